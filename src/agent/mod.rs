@@ -1,0 +1,1 @@
+//! The loop that reasons, calls tools and observes.

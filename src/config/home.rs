@@ -1,0 +1,114 @@
+//! The state folder. Settings sit at its top, the user's data under `data/`, and what can be
+//! rebuilt under `cache/`, so that deleting the cache never loses anything.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use sha2::{Digest, Sha256};
+
+use crate::problem::Problem;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self(folder.into())
+    }
+
+    /// `$SNAPCONTEXT_HOME`, else `~/.snapcontext`.
+    pub fn locate() -> Result<Self, Problem> {
+        let named = env::var_os("SNAPCONTEXT_HOME").filter(|folder| !folder.is_empty());
+        named
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".snapcontext")))
+            .and_then(|folder| std::path::absolute(folder).ok())
+            .map(Self)
+            .ok_or_else(|| {
+                Problem::usage("there is no home folder to keep settings in")
+                    .hint("set SNAPCONTEXT_HOME to a folder")
+            })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.0.join("config.json")
+    }
+
+    /// Where a project's disposable state goes. The folder may not exist yet.
+    pub fn project_cache(&self, root: &Path) -> PathBuf {
+        self.writable().join("cache").join(project_key(root))
+    }
+
+    /// Where a project's snapshots, verdicts and conversations go. The folder may not exist yet.
+    pub fn project_data(&self, root: &Path) -> PathBuf {
+        self.writable().join("data").join(project_key(root))
+    }
+
+    /// The state folder, or a private stand-in when the home is read-only, as in many containers.
+    pub fn writable(&self) -> PathBuf {
+        if create_private_folder(&self.0).is_ok() && can_write(&self.0) {
+            return self.0.clone();
+        }
+        stand_in().unwrap_or_else(|| self.0.clone())
+    }
+}
+
+/// The folder's name for people, and a hash of its path to tell namesakes apart.
+fn project_key(root: &Path) -> String {
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    let digest = Sha256::digest(root.as_os_str().as_encoded_bytes());
+    let hash: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    format!("{name}-{hash}")
+}
+
+/// Replaces a file of ours atomically, readable by its owner alone. A symlink is written through.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = target.parent().unwrap_or(Path::new("."));
+    create_private_folder(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(&target)?;
+    Ok(())
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+#[cfg(unix)]
+fn can_write(folder: &Path) -> bool {
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+#[cfg(not(unix))]
+fn can_write(folder: &Path) -> bool {
+    tempfile::tempfile_in(folder).is_ok()
+}
+
+#[cfg(unix)]
+fn stand_in() -> Option<PathBuf> {
+    use std::os::unix::fs::MetadataExt;
+
+    let user = rustix::process::geteuid().as_raw();
+    let folder = env::temp_dir().join(format!("snapcontext-state-{user}"));
+    create_private_folder(&folder).ok()?;
+    // The temporary folder is shared: someone else may have made this name first.
+    let found = fs::symlink_metadata(&folder).ok()?;
+    (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then_some(folder)
+}
+
+#[cfg(not(unix))]
+fn stand_in() -> Option<PathBuf> {
+    Some(env::temp_dir().join("snapcontext-state"))
+}

@@ -1,0 +1,1 @@
+//! Snapshots, step commits and revert.

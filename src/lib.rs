@@ -1,0 +1,27 @@
+//! SnapContext, a coding agent. `docs/architecture.md` is the map of this crate.
+//!
+//! Imports point down this list, never up.
+
+// Front ends
+pub mod cli;
+pub mod ui;
+
+// Drivers
+pub mod agent;
+pub mod job;
+
+// The only way to act
+pub mod tools;
+
+// Services
+pub mod history;
+pub mod index;
+pub mod provider;
+pub mod sandbox;
+pub mod work;
+
+// Ground
+pub mod config;
+pub mod policy;
+pub mod problem;
+pub mod workspace;

@@ -1,0 +1,1 @@
+//! Model APIs behind one message type.

@@ -1,0 +1,1 @@
+//! Drives the real executable, a module per capability.
