@@ -1,0 +1,250 @@
+//! Which files hold secrets. One list serves every route to the model: reading, searching,
+//! the index, diffs, direct commands and the sandbox's view of the project.
+//!
+//! A file is judged by its path alone, without regard to case, so the answer costs no I/O and
+//! holds on file systems that ignore case.
+
+use std::path::{Component, Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::problem::Problem;
+
+const NAMES: &[&str] = &[
+    ".env",
+    ".envrc",
+    ".dev.vars",
+    ".netrc",
+    "_netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".htpasswd",
+    ".git-credentials",
+    ".dockercfg",
+    ".vault-token",
+    ".s3cfg",
+    ".boto",
+    ".credentials.json",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ecdsa_sk",
+    "id_ed25519",
+    "id_ed25519_sk",
+    "kubeconfig",
+    "application_default_credentials.json",
+    "terraform.tfvars",
+];
+
+/// Beginnings and ends of names.
+const PATTERNS: &[(&str, &str)] = &[
+    (".env.", ""),
+    (".env-", ""),
+    (".env_", ""),
+    ("", ".env"),
+    ("id_rsa.", ""),
+    ("id_ed25519.", ""),
+    ("", ".pem"),
+    ("", ".key"),
+    ("", ".p8"),
+    ("", ".p12"),
+    ("", ".pfx"),
+    ("", ".ppk"),
+    ("", ".jks"),
+    ("", ".keystore"),
+    ("", ".kdbx"),
+    ("", ".tfstate"),
+    ("", ".tfstate.backup"),
+    ("client_secret", ".json"),
+    ("service-account", ".json"),
+    ("service_account", ".json"),
+];
+
+/// Secret as data (`secrets.yaml`), but not as source code (`secrets.py`).
+const DATA_STEMS: &[&str] = &["secrets", ".secrets", "credentials"];
+const DATA_ENDINGS: &[&str] = &["", ".json", ".yaml", ".yml", ".toml", ".ini", ".txt", ".csv"];
+
+/// Folders that hold little but keys.
+const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".aws", ".azure"];
+
+/// Files that are secret only in a folder of this name.
+const IN_FOLDER: &[(&str, &str)] = &[
+    (".docker", "config.json"),
+    (".kube", "config"),
+    (".snapcontext", "keys.json"),
+    ("gh", "hosts.yml"),
+];
+
+/// Words that mark a name as a template, or as the public half of a key.
+const HARMLESS_WORDS: &[&str] =
+    &["example", "sample", "template", "tmpl", "dist", "defaults", "schema", "pub"];
+const CERTIFICATE_WORDS: &[&str] = &[
+    "ca",
+    "cacert",
+    "cacerts",
+    "cert",
+    "certs",
+    "certificate",
+    "certificates",
+    "chain",
+    "fullchain",
+    "roots",
+    "public",
+    "pubkey",
+];
+const SOURCE_ENDINGS: &[&str] = &[".py", ".js", ".mjs", ".ts", ".go", ".rs", ".rb", ".md"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Secrets {
+    root: PathBuf,
+    extra: Vec<String>,
+    extra_set: GlobSet,
+    readable: GlobSet,
+}
+
+impl Secrets {
+    /// `extra` adds secrets and `readable` takes paths off the list. A pattern without a slash
+    /// matches at any depth, one with a slash from `root`; a folder covers what is beneath it.
+    pub fn new(root: &Path, extra: &[String], readable: &[String]) -> Result<Self, Problem> {
+        let extra: Vec<String> = extra.iter().flat_map(|text| path_globs(root, text)).collect();
+        let readable: Vec<String> =
+            readable.iter().flat_map(|text| path_globs(root, text)).collect();
+        Ok(Self {
+            root: root.to_owned(),
+            extra_set: compile(&extra)?,
+            extra,
+            readable: compile(&readable)?,
+        })
+    }
+
+    /// `path` is absolute, or relative to the project's root. Symlinks are the caller's to resolve.
+    /// Ask about files: a virtual environment may be a folder called `.env`.
+    pub fn is_secret(&self, path: &Path) -> bool {
+        let path = path.strip_prefix(&self.root).unwrap_or(path);
+        let path = path.strip_prefix(".").unwrap_or(path);
+        let listed =
+            is_well_known(path) || (!self.extra.is_empty() && self.extra_set.is_match(path));
+        listed && !self.readable.is_match(path)
+    }
+}
+
+/// The globs that a user's path pattern stands for, relative to `root` where it lies inside.
+pub(super) fn path_globs(root: &Path, pattern: &str) -> [String; 2] {
+    let pattern = pattern.trim_end_matches('/');
+    let glob = if let Ok(inside) = Path::new(pattern).strip_prefix(root) {
+        inside.to_string_lossy().into_owned()
+    } else if pattern.contains('/') {
+        pattern.trim_start_matches("./").to_owned()
+    } else {
+        format!("**/{pattern}")
+    };
+    [format!("{glob}/**"), glob]
+}
+
+pub(super) fn compile(globs: &[String]) -> Result<GlobSet, Problem> {
+    let invalid = |error: globset::Error| {
+        Problem::usage(format!("a path pattern is not valid: {error}"))
+            .hint("write it like `config/*.local.yml` or `vault/`")
+    };
+    let mut set = GlobSetBuilder::new();
+    for glob in globs {
+        let glob = GlobBuilder::new(glob).literal_separator(true).case_insensitive(true).build();
+        set.add(glob.map_err(invalid)?);
+    }
+    set.build().map_err(invalid)
+}
+
+fn is_well_known(path: &Path) -> bool {
+    let mut parts = path.components().rev().filter_map(|part| match part {
+        Component::Normal(part) => Some(part),
+        _ => None,
+    });
+    let Some(name) = parts.next() else { return false };
+    let name = name.to_string_lossy().to_ascii_lowercase();
+    let parent = parts.clone().next().unwrap_or_default();
+    is_secret_name(&name)
+        || IN_FOLDER
+            .iter()
+            .any(|&(folder, file)| file == name && parent.eq_ignore_ascii_case(folder))
+        || parts.any(|part| FOLDERS.iter().any(|folder| part.eq_ignore_ascii_case(folder)))
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let is_data =
+        |stem: &&str| name.strip_prefix(stem).is_some_and(|end| DATA_ENDINGS.contains(&end));
+    if NAMES.contains(&name) || DATA_STEMS.iter().any(is_data) {
+        return true;
+    }
+    PATTERNS.iter().any(|(start, end)| name.starts_with(start) && name.ends_with(end))
+        && !is_harmless(name)
+}
+
+fn is_harmless(name: &str) -> bool {
+    let words = || name.split(['.', '-', '_']);
+    if words().any(|word| word.ends_with("key") && word != "pubkey" || word == "private") {
+        return name.ends_with(".example") || name.ends_with(".pub");
+    }
+    if name.ends_with(".pem") {
+        return words().any(|word| CERTIFICATE_WORDS.contains(&word) || word == "pub");
+    }
+    words().any(|word| HARMLESS_WORDS.contains(&word))
+        || SOURCE_ENDINGS.iter().any(|end| name.ends_with(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn k3_keys_and_credentials_are_secret() {
+        for path in [
+            ".env",
+            "./api/.ENV.production",
+            "deploy/prod.env",
+            "/work/app/.env.local",
+            "certs/server.key",
+            "certs/example.com.key",
+            "certs/example.com.pem",
+            "certs/ca-key.pem",
+            "privkey.pem",
+            "id_ed25519",
+            "config/secrets.yml",
+            "credentials.json",
+            ".aws/config",
+            ".docker/config.json",
+        ] {
+            assert!(Secrets::default().is_secret(Path::new(path)), "{path}");
+        }
+    }
+
+    #[test]
+    fn k3_code_templates_and_certificates_are_not() {
+        for path in [
+            "secrets.py",
+            "pkg/credentials.go",
+            "secrets/mod.rs",
+            ".env.example",
+            ".env.local.sample",
+            "certifi/cacert.pem",
+            "ca-bundle.pem",
+            "id_rsa.pub",
+            "src/env.rs",
+            "config.json",
+            "",
+        ] {
+            assert!(!Secrets::default().is_secret(Path::new(path)), "{path}");
+        }
+    }
+
+    #[test]
+    fn users_add_patterns_and_opt_paths_out() {
+        let extra = ["vault/".to_owned(), "*.token".to_owned()];
+        let secrets = Secrets::new(Path::new("/p"), &extra, &["tests/.env".to_owned()]).unwrap();
+        let secret = |path| secrets.is_secret(Path::new(path));
+        assert!(secret("vault/a/b.txt") && secret("/p/x/a.token") && secret("/p/.env"));
+        assert!(!secret("tests/.env") && !secret("/p/tests/.env"));
+        assert!(Secrets::new(Path::new("/p"), &["a[".to_owned()], &[]).is_err());
+    }
+}
