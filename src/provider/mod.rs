@@ -1,1 +1,66 @@
 //! Model APIs behind one message type.
+//!
+//! Invariant: the same history always becomes the same bytes, so a conversation that only grows
+//! keeps its cached prefix. A key is sent to its own provider's address and nowhere else.
+
+mod choose;
+mod error;
+mod message;
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+pub use choose::{connect, running_ollama};
+pub use error::ProviderError;
+pub use message::{
+    Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
+};
+
+use crate::config::Price;
+
+pub trait Model: Send + Sync {
+    fn info(&self) -> &ModelInfo;
+
+    /// Retries what is worth retrying. Dropping the future cancels the request.
+    fn reply<'a>(
+        &'a self,
+        request: Request<'a>,
+        progress: &'a (dyn Fn(Progress) + Sync),
+    ) -> BoxFuture<'a, Result<Reply, ProviderError>>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Text(String),
+    Reasoning(String),
+    /// What was streamed so far is void.
+    Retrying {
+        attempt: u32,
+        wait: Duration,
+        reason: String,
+    },
+    Notice(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelInfo {
+    pub provider: String,
+    pub model: String,
+    /// In tokens, where it is known.
+    pub window: Option<u64>,
+    pub price: Option<Price>,
+}
+
+impl ModelInfo {
+    /// In US dollars, where the price is known.
+    pub fn cost(&self, usage: &Usage) -> Option<f64> {
+        let price = self.price?;
+        let fresh = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
+        let millionths = fresh as f64 * price.input
+            + usage.cached as f64 * price.cached.unwrap_or(price.input)
+            + usage.cache_written as f64 * price.cache_write.unwrap_or(price.input)
+            + usage.output as f64 * price.output;
+        Some(millionths / 1e6)
+    }
+}

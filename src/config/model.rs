@@ -1,0 +1,192 @@
+//! Which model answers, and how it is reached.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// The variables that hold each provider's key. The first one that is set wins.
+const KEY_VARIABLES: &[(&str, &[&str])] = &[
+    ("anthropic", &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]),
+    ("openai", &["OPENAI_API_KEY"]),
+    ("gemini", &["GOOGLE_API_KEY", "GEMINI_API_KEY"]),
+    ("deepseek", &["DEEPSEEK_API_KEY"]),
+    ("groq", &["GROQ_API_KEY"]),
+    ("openrouter", &["OPENROUTER_API_KEY"]),
+    ("ollama", &["OLLAMA_API_KEY"]),
+    ("llamacpp", &["LLAMA_API_KEY"]),
+    ("vllm", &["VLLM_API_KEY"]),
+];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelSettings {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    /// By provider. The provider's own variable wins over this.
+    pub api_keys: BTreeMap<String, String>,
+    /// By provider. The provider's own variable wins over this.
+    pub base_urls: BTreeMap<String, String>,
+    pub openai_api: Option<OpenAiApi>,
+    pub effort: Option<Effort>,
+    /// No hosted service is used.
+    pub local: bool,
+    pub context_window: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    /// `provider/model` names, tried in order when the chosen model is overloaded or out of quota.
+    pub fallback_models: Vec<String>,
+    pub prompt_profiles: BTreeMap<String, PromptProfile>,
+    pub prompt_caching: PromptCaching,
+    pub max_retries: Option<u32>,
+    /// Seconds of silence after which a reply is given up.
+    pub stream_timeout: Option<u64>,
+    /// PEM certificates to trust besides the system's.
+    pub ca_file: Option<PathBuf>,
+    /// By model name.
+    pub prices: BTreeMap<String, Price>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OpenAiApi {
+    Responses,
+    Chat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[derive(clap::ValueEnum)]
+pub enum Effort {
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+/// US dollars per million tokens. Cached and cache-written input cost `input` unless stated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cached: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PromptProfile {
+    pub system_prompt: Option<String>,
+    pub user_prompt_template: Option<String>,
+    pub config: ProfileConfig,
+    /// Overrides by kind of task.
+    #[serde(alias = "variantes")]
+    pub variants: BTreeMap<String, PromptProfile>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfileConfig {
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub cache_control: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "WrittenCaching")]
+pub struct PromptCaching {
+    pub enabled: bool,
+    /// Project memory and context get cache marks of their own.
+    pub layers_enabled: bool,
+}
+
+impl Default for PromptCaching {
+    fn default() -> Self {
+        Self { enabled: true, layers_enabled: true }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "true, false, or an object with `enabled` and `layers_enabled`")]
+enum WrittenCaching {
+    Switch(bool),
+    Parts {
+        #[serde(alias = "activo")]
+        enabled: Option<bool>,
+        #[serde(alias = "capas_activo")]
+        layers_enabled: Option<bool>,
+    },
+}
+
+impl From<WrittenCaching> for PromptCaching {
+    fn from(written: WrittenCaching) -> Self {
+        match written {
+            WrittenCaching::Switch(enabled) => Self { enabled, layers_enabled: true },
+            WrittenCaching::Parts { enabled, layers_enabled } => Self {
+                enabled: enabled.unwrap_or(true),
+                layers_enabled: layers_enabled.unwrap_or(true),
+            },
+        }
+    }
+}
+
+/// A provider's key, and the name of the place that it came from.
+#[derive(Clone)]
+pub struct ApiKey {
+    pub value: String,
+    pub source: String,
+}
+
+impl ModelSettings {
+    /// The provider's key, trimmed. An empty one counts as unset.
+    pub fn api_key(&self, provider: &str) -> Option<ApiKey> {
+        let from_variables = Self::key_variables(provider)
+            .iter()
+            .filter_map(|name| Some((env::var(name).ok()?, (*name).to_owned())));
+        let stored = entry_for(&self.api_keys, provider)
+            .map(|key| (key.clone(), format!("api_keys.{provider} in config.json")));
+        from_variables
+            .chain(stored)
+            .map(|(value, source)| ApiKey { value: value.trim().to_owned(), source })
+            .find(|key| !key.value.is_empty())
+    }
+
+    pub fn key_variables(provider: &str) -> &'static [&'static str] {
+        KEY_VARIABLES.iter().find(|(name, _)| *name == provider).map_or(&[], |(_, names)| names)
+    }
+
+    /// Every key that is set, whether in use or not, so that output can be cleared of them.
+    pub fn secret_values(&self) -> Vec<String> {
+        let variables = KEY_VARIABLES.iter().flat_map(|(_, names)| *names);
+        variables
+            .filter_map(|name| env::var(name).ok())
+            .chain(self.api_keys.values().cloned())
+            .map(|key| key.trim().to_owned())
+            .filter(|key| !key.is_empty())
+            .collect()
+    }
+
+    pub fn base_url(&self, provider: &str) -> Option<&str> {
+        entry_for(&self.base_urls, provider).map(String::as_str)
+    }
+
+    pub fn prompt_profile(&self, provider: &str) -> Option<&PromptProfile> {
+        entry_for(&self.prompt_profiles, provider)
+    }
+}
+
+fn entry_for<'a, T>(map: &'a BTreeMap<String, T>, provider: &str) -> Option<&'a T> {
+    map.iter().find(|(name, _)| provider_name(name) == provider).map(|(_, value)| value)
+}
+
+/// The one name of a provider that has several.
+pub fn provider_name(written: &str) -> String {
+    match written.trim().to_lowercase().as_str() {
+        "claude" => "anthropic",
+        "google" => "gemini",
+        "llama.cpp" | "llama-cpp" => "llamacpp",
+        other => other,
+    }
+    .to_owned()
+}

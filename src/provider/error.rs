@@ -1,0 +1,45 @@
+//! What went wrong with a model, in words for a person. No error is made without its next step.
+
+use crate::problem::{Exit, Problem};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    pub(super) kind: Kind,
+    pub(super) message: String,
+    pub(super) hint: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// Found before anything was sent.
+    Settings,
+    Key,
+    /// The request is too large; a smaller one may pass.
+    Overflow,
+    /// Overloaded, out of quota or out of reach; another model may answer.
+    Unavailable,
+    Rejected,
+}
+
+impl ProviderError {
+    pub(super) fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: hint.into() }
+    }
+
+    pub(super) fn settings(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Kind::Settings, message, hint)
+    }
+
+    /// The conversation must shrink before it is sent again.
+    pub fn is_overflow(&self) -> bool {
+        self.kind == Kind::Overflow
+    }
+}
+
+impl From<ProviderError> for Problem {
+    fn from(error: ProviderError) -> Self {
+        let exit = if error.kind == Kind::Settings { Exit::Usage } else { Exit::Provider };
+        Self::new(exit, error.message).hint(error.hint)
+    }
+}

@@ -1,0 +1,114 @@
+//! The one message type that every dialect is translated from and to.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: &'a [Message],
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    /// Blocks of text, the most stable first: those of the first message are cache layers.
+    User(Vec<String>),
+    Assistant(Reply),
+    ToolResults(Vec<ToolResult>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// JSON text as the model sent it, which may be malformed or empty.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub name: String,
+    pub content: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub text: String,
+    pub reasoning: String,
+    /// Empty unless `stop` is `EndTurn`: a call from a reply that was cut short is never run.
+    pub calls: Vec<ToolCall>,
+    pub stop: Stop,
+    pub usage: Usage,
+    /// The model that really answered.
+    pub model: String,
+    pub native: Option<Box<Native>>,
+}
+
+impl Reply {
+    pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
+        Self { text: text.into(), calls, ..Self::default() }
+    }
+}
+
+/// A reply as its provider sent it. It is replayed unchanged, and only to the model that wrote it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Native {
+    pub(super) origin: String,
+    /// A digest of all that preceded the reply, where the provider binds reasoning to it.
+    pub(super) prefix: Option<String>,
+    pub(super) blocks: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// The model finished, with or without tool calls.
+    #[default]
+    EndTurn,
+    OutputLimit,
+    Refused(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// All input, `cached` and `cache_written` included.
+    pub input: u64,
+    pub cached: u64,
+    pub cache_written: u64,
+    /// All output, reasoning included.
+    pub output: u64,
+    /// The server gave no figures, so some of these are guesses.
+    pub estimated: bool,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.cache_written = self.cache_written.saturating_add(other.cache_written);
+        self.output = self.output.saturating_add(other.output);
+        self.estimated |= other.estimated;
+    }
+}
+
+/// A guess that errs on the high side for code and prose, without a tokenizer.
+pub fn estimate_tokens(text: &str) -> u64 {
+    let ascii = text.bytes().filter(u8::is_ascii).count() as u64;
+    let other = text.len() as u64 - ascii;
+    (ascii * 2).div_ceil(7) + other.div_ceil(2)
+}
