@@ -1,1 +1,12 @@
-//! The project's files.
+//! The project's files: safe paths, text encodings, edits and atomic writes.
+
+pub mod conventions;
+mod dependencies;
+pub mod diff;
+pub mod edit;
+mod file;
+mod paths;
+pub mod text;
+
+pub use file::{ContentHash, FileError, MAX_FILE_BYTES};
+pub use paths::{Located, Workspace, find_root};

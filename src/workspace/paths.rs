@@ -1,0 +1,190 @@
+//! Turns a path that a model wrote into a place inside a root.
+//!
+//! Invariant: a [`Located`] path holds no symlink, and is opened from its root's handle without
+//! following any. A link swapped in after the check makes the open fail; it cannot redirect it.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs, io};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+
+use super::{FileError, dependencies};
+use crate::problem::Problem;
+
+const MAX_LINKS: usize = 40;
+const PROTECTED_FOLDERS: &[&str] = &[".git", ".snapcontext"];
+
+/// The git root of `cwd`, else `cwd`.
+pub fn find_root(cwd: &Path) -> PathBuf {
+    let is_root = |folder: &&Path| {
+        let git = folder.join(".git");
+        git.is_file() || git.join("HEAD").exists()
+    };
+    cwd.ancestors().find(is_root).unwrap_or(cwd).to_owned()
+}
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    project: Root,
+    extra: Vec<Root>,
+}
+
+#[derive(Clone, Debug)]
+struct Root {
+    path: PathBuf,
+    handle: Arc<Dir>,
+}
+
+impl Root {
+    fn open(path: &Path) -> io::Result<Self> {
+        let path = path.canonicalize()?;
+        let handle = Arc::new(Dir::open_ambient_dir(&path, ambient_authority())?);
+        Ok(Self { path, handle })
+    }
+}
+
+impl Workspace {
+    pub fn open(root: &Path, extra_roots: &[PathBuf]) -> Result<Self, Problem> {
+        let open = |path: &Path, flag: &str| {
+            Root::open(path).map_err(|error| {
+                Problem::usage(format!("cannot open the folder {}: {error}", path.display()))
+                    .hint(format!("give {flag} a folder that exists"))
+            })
+        };
+        Ok(Self {
+            project: open(root, "--directory")?,
+            extra: extra_roots
+                .iter()
+                .map(|path| open(path, "--add-dir"))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The project's folder, canonical.
+    pub fn root(&self) -> &Path {
+        &self.project.path
+    }
+
+    /// The folders added with `--add-dir`, canonical.
+    pub fn extra_roots(&self) -> impl Iterator<Item = &Path> {
+        self.extra.iter().map(|root| root.path.as_path())
+    }
+
+    /// Finds a path to read: inside a root, or among installed dependencies. It need not exist.
+    pub fn locate(&self, path: impl AsRef<Path>) -> Result<Located, FileError> {
+        let path = path.as_ref();
+        let given = self.absolute(path);
+        let resolved = resolve_links(&given)?;
+        let mut roots = std::iter::once(&self.project).chain(&self.extra);
+        let (root, writable) = match roots.find(|root| resolved.starts_with(&root.path)) {
+            Some(root) => (root.clone(), true),
+            None => {
+                let store = dependencies::store_of(&resolved).ok_or(FileError::Outside)?;
+                (Root::open(&store)?, false)
+            }
+        };
+        let inside = resolved.strip_prefix(&root.path).map_err(|_| FileError::Outside)?.to_owned();
+        let name = self.name_of(&resolved);
+        Ok(Located { given, resolved, name, root: root.handle, inside, writable })
+    }
+
+    /// Finds a path to write: inside a root. It need not exist.
+    pub fn locate_writable(&self, path: impl AsRef<Path>) -> Result<Located, FileError> {
+        let located = self.locate(path)?;
+        if located.writable { Ok(located) } else { Err(FileError::Dependency) }
+    }
+
+    /// How an absolute path is shown: from the project's folder when inside it, with `/`.
+    pub fn name_of(&self, path: &Path) -> String {
+        match path.strip_prefix(self.root()) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+            Ok(inside) => inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+            Err(_) => path.to_string_lossy().into_owned(),
+        }
+    }
+
+    fn absolute(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), env::home_dir()) {
+            (Ok(rest), Some(home)) if !self.root().join("~").exists() => home.join(rest),
+            _ => self.root().join(path),
+        }
+    }
+}
+
+/// A checked path.
+#[derive(Clone, Debug)]
+pub struct Located {
+    given: PathBuf,
+    resolved: PathBuf,
+    name: String,
+    pub(super) root: Arc<Dir>,
+    pub(super) inside: PathBuf,
+    pub(super) writable: bool,
+}
+
+impl Located {
+    /// Absolute, with its symlinks as they were written.
+    pub fn given(&self) -> &Path {
+        &self.given
+    }
+
+    /// Absolute, with every symlink resolved.
+    pub fn path(&self) -> &Path {
+        &self.resolved
+    }
+
+    /// The resolved path as people and models see it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether a write here could make git, or this program, run something else later.
+    pub fn is_protected(&self) -> bool {
+        let root = self.resolved.ancestors().nth(self.inside.components().count());
+        let given = root.and_then(|root| self.given.strip_prefix(root).ok());
+        // Some file systems ignore case, and Windows drops trailing dots and spaces.
+        self.inside.iter().chain(given.into_iter().flatten()).any(|part| {
+            let part = part.to_string_lossy().to_lowercase();
+            PROTECTED_FOLDERS.contains(&part.trim_end_matches(['.', ' ']))
+        })
+    }
+}
+
+/// Like `canonicalize`, but the path's tail, or a link's target, may be missing.
+fn resolve_links(path: &Path) -> Result<PathBuf, FileError> {
+    if let Ok(resolved) = path.canonicalize() {
+        return Ok(resolved);
+    }
+    let mut path = path.to_owned();
+    'restart: for _ in 0..MAX_LINKS {
+        let mut resolved = PathBuf::new();
+        let mut parts = path.components();
+        while let Some(part) = parts.next() {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => drop(resolved.pop()),
+                Component::Prefix(_) | Component::RootDir => resolved.push(part),
+                Component::Normal(name) => {
+                    if let Ok(target) = fs::read_link(resolved.join(name)) {
+                        path = resolved.join(target).components().chain(parts).collect();
+                        continue 'restart;
+                    }
+                    resolved.push(name);
+                }
+            }
+        }
+        return Ok(with_canonical_start(resolved));
+    }
+    Err(FileError::LinkLoop)
+}
+
+/// Spells the part that exists as the file system does, so that it compares equal to a root.
+fn with_canonical_start(path: PathBuf) -> PathBuf {
+    let respelled = path.ancestors().find_map(|start| {
+        let rest = path.strip_prefix(start).ok()?;
+        Some(start.canonicalize().ok()?.components().chain(rest.components()).collect())
+    });
+    respelled.unwrap_or(path)
+}
