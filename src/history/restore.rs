@@ -1,0 +1,144 @@
+//! Puts paths into given states. All new contents are written beside their places first, so a
+//! full disk changes nothing, and each file then arrives whole by a rename.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, OpenOptions};
+
+use super::disk::{Disk, reading};
+use super::journal::{State, Transition};
+use super::path::{RelPath, os_name};
+use super::platform;
+use super::store::Store;
+
+const STAGED: &str = ".snapcontext-undo-";
+
+/// `moves` are sorted by path, and each `before` is what the disk holds now.
+pub fn apply(root: &Path, store: &Store, moves: &[Transition]) -> Result<()> {
+    let disk = Disk::open(root)?;
+    let result = stage_and_swap(&disk, store, moves);
+    if result.is_err() {
+        remove_staged(root, moves.iter().map(|it| &it.path));
+    }
+    result
+}
+
+fn stage_and_swap(disk: &Disk, store: &Store, moves: &[Transition]) -> Result<()> {
+    let failed = |it: &Transition| format!("cannot restore {}", it.path);
+    let mut staged = Vec::new();
+    for (number, step) in moves.iter().enumerate() {
+        let name = format!("{STAGED}{number}");
+        staged.push(stage(disk, store, step, &name).with_context(|| failed(step))?);
+    }
+    for step in moves.iter().rev() {
+        clear(disk, step).with_context(|| failed(step))?;
+    }
+    for (step, staged) in moves.iter().zip(staged) {
+        place(disk, step, staged).with_context(|| failed(step))?;
+    }
+    // Last and innermost first, since a folder's mode may forbid writing in it.
+    for step in moves.iter().rev() {
+        if let State::Folder { mode } = step.after {
+            set_folder_mode(disk, &step.path, mode).with_context(|| failed(step))?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the new content into the deepest folder that already exists, and returns its path.
+fn stage(disk: &Disk, store: &Store, step: &Transition, name: &str) -> io::Result<Option<RelPath>> {
+    let Some(id) = step.after.id() else { return Ok(None) };
+    let bytes = store.get(id)?;
+    let mut home = RelPath::default();
+    for folder in step.path.folders() {
+        if !disk.nearest_folder(&folder.join(name.as_bytes()))?.1 {
+            break;
+        }
+        home = folder;
+    }
+    let path = home.join(name.as_bytes());
+    let folder = parent(disk, &path)?;
+    if let State::File { mode, .. } = step.after {
+        let mut file =
+            folder.open_with(name, OpenOptions::new().write(true).create_new(true))?.into_std();
+        platform::set_mode(&file, mode & 0o777)?;
+        file.write_all(&bytes)?;
+        platform::set_mode(&file, mode)?;
+        file.sync_data()?;
+    } else {
+        #[cfg(unix)]
+        folder.symlink_contents(os_name(&bytes), name)?;
+        #[cfg(not(unix))]
+        DirExt::symlink(&folder, os_name(&bytes), name)?;
+    }
+    Ok(Some(path))
+}
+
+/// Removes what a rename cannot replace.
+fn clear(disk: &Disk, step: &Transition) -> io::Result<()> {
+    let name = os_name(step.path.name());
+    match (step.before, step.after) {
+        (State::Folder { .. }, State::Folder { .. }) | (State::Absent, _) => Ok(()),
+        (State::Folder { .. }, after) => match parent(disk, &step.path)?.remove_dir(name) {
+            // It holds files that no step made.
+            Err(error)
+                if after == State::Absent && error.kind() == io::ErrorKind::DirectoryNotEmpty =>
+            {
+                Ok(())
+            }
+            other => other,
+        },
+        (_, State::Absent | State::Folder { .. }) => {
+            parent(disk, &step.path)?.remove_file_or_symlink(name)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn place(disk: &Disk, step: &Transition, staged: Option<RelPath>) -> io::Result<()> {
+    if step.after == State::Absent {
+        return Ok(());
+    }
+    let own = step.after.is_folder().then(|| step.path.clone());
+    for folder in step.path.folders().chain(own) {
+        match parent(disk, &folder)?.create_dir(os_name(folder.name())) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            other => other?,
+        }
+    }
+    let Some(staged) = staged else { return Ok(()) };
+    let (from, to) = (parent(disk, &staged)?, parent(disk, &step.path)?);
+    from.rename(os_name(staged.name()), &to, os_name(step.path.name()))
+}
+
+fn set_folder_mode(disk: &Disk, path: &RelPath, mode: u32) -> io::Result<()> {
+    if cfg!(not(unix)) {
+        return Ok(());
+    }
+    let folder = parent(disk, path)?.open_with(os_name(path.name()), &reading())?;
+    platform::set_mode(&folder.into_std(), mode)
+}
+
+fn parent(disk: &Disk, path: &RelPath) -> io::Result<Dir> {
+    match disk.nearest_folder(path)? {
+        (folder, true) => Ok(folder),
+        (_, false) => Err(io::Error::other("a file or symlink stands where its folder was")),
+    }
+}
+
+/// Removes what a failed or killed restore of these paths left behind.
+pub fn remove_staged<'a>(root: &Path, paths: impl Iterator<Item = &'a RelPath>) {
+    let Ok(disk) = Disk::open(root) else { return };
+    let mut folders: std::collections::BTreeSet<_> = paths.flat_map(RelPath::folders).collect();
+    folders.insert(RelPath::default());
+    for folder in folders.iter().filter_map(|it| parent(&disk, &it.join(b"any")).ok()) {
+        for entry in folder.entries().into_iter().flatten().flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(STAGED.as_bytes()) {
+                let _ = entry.remove_file();
+            }
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! Walks the project in parallel. Only files whose metadata changed since the last scan are read.
+
+use std::collections::HashSet;
+use std::fs::{self, DirEntry, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail};
+use rayon::prelude::*;
+
+use super::journal::Journal;
+use super::repo::Head;
+use super::rules::Rules;
+use super::store::{Id, Store};
+use super::tree::{self, File, Folder, Kept, Node};
+use super::{MAX_FILE_BYTES, platform};
+
+const MAX_ENTRIES: u64 = 500_000;
+const MAX_DEPTH: usize = 128;
+/// How much one scan may copy into the store.
+const MAX_COPIED_BYTES: u64 = 512 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Make sure that each file's bytes can be had after it changes.
+    Undo,
+    /// Hash every file, however large, and keep nothing.
+    Verdict,
+}
+
+pub struct Scan {
+    pub tree: Folder,
+    /// Files that this scan was the first to find too large to keep.
+    pub not_kept: Vec<String>,
+    rules: Rules,
+    /// Whether the stat cache holds something else than `tree`.
+    is_news: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("this folder holds more than {MAX_ENTRIES} files that are not ignored")]
+pub struct TooManyFiles;
+
+impl Scan {
+    /// `last` is any earlier scan's tree.
+    pub fn take(journal: &Journal, last: Option<&Folder>, purpose: Purpose) -> Result<Self> {
+        let root = &journal.root;
+        let rules = Rules::above(root);
+        let scanner = Scanner {
+            journal,
+            purpose,
+            started: SystemTime::now(),
+            entries: AtomicU64::new(0),
+            copied: AtomicU64::new(0),
+            is_news: AtomicBool::new(false),
+            not_kept: Mutex::default(),
+            lenders: Mutex::default(),
+        };
+        let Node::Folder(tree) = scanner.folder(root, 0, &rules, last)? else {
+            bail!("cannot read {}", root.display());
+        };
+        let not_kept = scanner.not_kept.into_inner().unwrap_or_default();
+        Ok(Self { tree, not_kept, rules, is_news: scanner.is_news.into_inner() })
+    }
+
+    /// Scans with the stat cache, and brings that up to date.
+    pub fn cached(journal: &Journal, purpose: Purpose) -> Result<Self> {
+        let scan = Self::take(journal, journal.stat_cache().as_ref(), purpose)?;
+        scan.save(journal);
+        Ok(scan)
+    }
+
+    pub fn save(&self, journal: &Journal) {
+        if self.is_news {
+            // A stale cache only makes the next scan read more.
+            let _ = journal.replace(&journal.stat_cache_file(), &tree::encode(&self.tree));
+        }
+    }
+
+    pub fn has_git(&self) -> bool {
+        self.rules.repo.is_some()
+    }
+
+    /// The error says why git is unreadable.
+    pub fn head(&self) -> Result<Option<Head>, String> {
+        let Some(repo) = &self.rules.repo else { return Ok(None) };
+        if self.tree.rules == 0 {
+            repo.index()?;
+        }
+        repo.head()
+    }
+}
+
+struct Scanner<'a> {
+    journal: &'a Journal,
+    purpose: Purpose,
+    started: SystemTime,
+    entries: AtomicU64,
+    copied: AtomicU64,
+    is_news: AtomicBool,
+    not_kept: Mutex<Vec<String>>,
+    /// The object folders whose packs are already linked.
+    lenders: Mutex<HashSet<PathBuf>>,
+}
+
+/// The folder being read.
+struct Place<'a> {
+    depth: usize,
+    rules: Rules,
+    last: Option<&'a Folder>,
+    /// Whether what the last scan decided about ignoring, tracking and borrowing still holds.
+    same_rules: bool,
+}
+
+impl Scanner<'_> {
+    fn folder(
+        &self,
+        path: &Path,
+        depth: usize,
+        rules: &Rules,
+        last: Option<&Folder>,
+    ) -> Result<Node> {
+        let Some((metadata, mut listed)) = list(path).filter(|_| depth < MAX_DEPTH) else {
+            return Ok(Node::Opaque);
+        };
+        if self.entries.fetch_add(listed.len() as u64, Relaxed) > MAX_ENTRIES {
+            bail!(TooManyFiles);
+        }
+        let has = |name: &[u8]| listed.binary_search_by(|(other, _)| (**other).cmp(name)).is_ok();
+        let nested = depth > 0 && has(b".git");
+        let mut rules = if nested { Rules::of_repository(path) } else { rules.clone() };
+        if has(b".gitignore") {
+            rules = rules.with_gitignore(path);
+        }
+        listed.retain(|(name, _)| **name != *b".git");
+
+        let same_rules = last.is_some_and(|last| last.rules == rules.stamp);
+        let readable = same_rules || rules.repo.as_ref().is_none_or(|repo| repo.index().is_ok());
+        let stamp = if readable { rules.stamp } else { 0 };
+        let place = Place { depth, rules, last, same_rules };
+        let entries = listed
+            .into_par_iter()
+            .map(|(name, entry)| Ok(self.entry(&name, &entry, &place)?.map(|node| (name, node))))
+            .filter_map(Result::transpose)
+            .collect::<Result<Vec<_>>>()?;
+
+        let folder = Folder { mode: platform::mode(&metadata), rules: stamp, entries };
+        if !same_rules || last.is_none_or(|last| !same_listing(last, &folder)) {
+            self.is_news.store(true, Relaxed);
+        }
+        Ok(Node::Folder(folder))
+    }
+
+    /// `None` for what vanished meanwhile.
+    fn entry(&self, name: &[u8], entry: &DirEntry, place: &Place) -> Result<Option<Node>> {
+        let Ok(kind) = entry.file_type() else { return Ok(Some(Node::Opaque)) };
+        let is_folder = kind.is_dir();
+        let last = place.last.and_then(|folder| folder.get(name));
+        let ignored = match last.filter(|_| place.same_rules) {
+            Some(Node::Ignored { is_folder: was_folder }) if *was_folder == is_folder => true,
+            Some(Node::Folder(_)) if is_folder => false,
+            Some(Node::File(_)) if !is_folder => false,
+            _ => place.rules.leaves_out(&entry.path(), is_folder),
+        };
+        if ignored || is_folder && entry.path() == self.journal.own_folder {
+            return Ok(Some(Node::Ignored { is_folder }));
+        }
+        if is_folder {
+            let last = last.and_then(Node::folder);
+            return self.folder(&entry.path(), place.depth + 1, &place.rules, last).map(Some);
+        }
+        match entry.metadata() {
+            Ok(found) if found.is_file() || found.is_symlink() => {
+                Ok(Some(Node::File(self.file(entry, &found, last.and_then(Node::file), place)?)))
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            _ => Ok(Some(Node::Opaque)),
+        }
+    }
+
+    fn file(
+        &self,
+        entry: &DirEntry,
+        found: &Metadata,
+        last: Option<&File>,
+        place: &Place,
+    ) -> Result<File> {
+        let stamp = platform::stamp(found);
+        let last = last.filter(|last| last.stamp == stamp);
+        let too_large = found.len() > MAX_FILE_BYTES;
+        let serves = |last: &&File| match self.purpose {
+            Purpose::Undo => too_large || matches!(last.kept, Kept::InStore | Kept::InGit),
+            Purpose::Verdict => last.kept != Kept::Unread,
+        };
+        if let Some(last) = last.filter(serves).filter(|_| place.same_rules) {
+            return Ok(*last);
+        }
+
+        let path = entry.path();
+        let in_index = place.rules.repo.as_ref().and_then(|repo| repo.entry(&path));
+        let known = last.filter(|last| last.kept != Kept::Unread);
+        let skip = too_large && self.purpose == Purpose::Undo;
+        let id = known.map(|last| last.id).or_else(|| (!skip).then(|| hash(&path, found).ok())?);
+        let lender = place.rules.repo.as_ref().and_then(|repo| repo.objects.as_deref());
+        let (id, kept) = match (id, lender) {
+            (None, _) => (Id::of("unread", &stamp.to_le_bytes()), Kept::Unread),
+            (Some(id), _) if known.is_some_and(|it| it.kept == Kept::InStore) => {
+                (id, Kept::InStore)
+            }
+            (Some(id), _) if too_large || self.purpose == Purpose::Verdict => (id, Kept::Nowhere),
+            (Some(id), Some(objects)) if in_index == Some(Some(id)) => {
+                self.borrow(objects, id, known.is_some_and(|last| last.kept == Kept::InGit));
+                (id, Kept::InGit)
+            }
+            (Some(id), _) => {
+                self.copy(&path, found)?.map_or((id, Kept::Nowhere), |id| (id, Kept::InStore))
+            }
+        };
+        if self.purpose == Purpose::Undo
+            && last.is_none()
+            && matches!(kept, Kept::Nowhere | Kept::Unread)
+        {
+            let inside = path.strip_prefix(&self.journal.root).ok().and_then(super::RelPath::new);
+            self.not_kept
+                .lock()
+                .unwrap_or_else(|e| e.into_inner())
+                .extend(inside.map(|it| it.to_string()));
+        }
+        let is_link = found.is_symlink();
+        Ok(File {
+            stamp: if self.is_too_fresh(found) { 0 } else { stamp },
+            mode: if is_link { 0 } else { platform::mode(found) },
+            is_link,
+            is_tracked: in_index.is_some(),
+            id,
+            kept,
+        })
+    }
+
+    /// A second write within one tick of the file system's clock would leave the same metadata.
+    fn is_too_fresh(&self, found: &Metadata) -> bool {
+        let changed = platform::changed_at(found);
+        let whole_seconds = changed.duration_since(UNIX_EPOCH).is_ok_and(|t| t.subsec_nanos() == 0);
+        changed + Duration::from_millis(if whole_seconds { 2100 } else { 30 }) > self.started
+    }
+
+    fn borrow(&self, objects: &Path, id: Id, already_borrowed: bool) {
+        if already_borrowed {
+            return;
+        }
+        let store = &self.journal.store;
+        let mut lenders = self.lenders.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if !lenders.contains(objects) {
+            lenders.insert(objects.to_owned());
+            store.borrow_packs(objects);
+        }
+        drop(lenders);
+        store.borrow_loose(objects, id);
+    }
+
+    /// `None` when the budget is spent, or the file changed under our hands.
+    fn copy(&self, path: &Path, found: &Metadata) -> Result<Option<Id>> {
+        if self.copied.fetch_add(found.len(), Relaxed) > MAX_COPIED_BYTES {
+            return Ok(None);
+        }
+        let copied = copy(&self.journal.store, path, found);
+        copied.with_context(|| format!("cannot save a copy of {}", path.display()))
+    }
+}
+
+type Listing = Vec<(Box<[u8]>, DirEntry)>;
+
+fn list(folder: &Path) -> Option<(Metadata, Listing)> {
+    let named = |entry: DirEntry| (entry.file_name().into_encoded_bytes().into(), entry);
+    let listed = fs::read_dir(folder).ok()?.map(|entry| entry.map(named));
+    let mut listed: Listing = listed.collect::<io::Result<_>>().ok()?;
+    listed.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Some((fs::metadata(folder).ok()?, listed))
+}
+
+/// Compares one level: each folder inside answers for itself.
+fn same_listing(a: &Folder, b: &Folder) -> bool {
+    let same = |(a, b): (&(_, Node), &(_, Node))| {
+        a.0 == b.0 && (a.1.folder().is_some() && b.1.folder().is_some() || a.1 == b.1)
+    };
+    (a.mode, a.entries.len()) == (b.mode, b.entries.len())
+        && a.entries.iter().zip(&b.entries).all(same)
+}
+
+fn hash(path: &Path, found: &Metadata) -> io::Result<Id> {
+    if found.is_symlink() {
+        return Ok(Id::of_blob(fs::read_link(path)?.as_os_str().as_encoded_bytes()));
+    }
+    Id::of_file(&mut platform::open_regular(path)?, &mut io::sink())
+}
+
+fn copy(store: &Store, path: &Path, found: &Metadata) -> io::Result<Option<Id>> {
+    if found.is_symlink() {
+        let target = fs::read_link(path).ok();
+        return target.map(|target| store.put(target.as_os_str().as_encoded_bytes())).transpose();
+    }
+    let Ok(mut file) = platform::open_regular(path) else { return Ok(None) };
+    match store.put_file(&mut file) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
+        other => other.map(Some),
+    }
+}
