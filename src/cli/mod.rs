@@ -1,1 +1,105 @@
-//! The command line.
+//! The command line: one file per subcommand.
+
+mod common;
+mod completions;
+mod flags;
+mod settings;
+mod spellings;
+mod tool;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::problem::{Exit, Problem};
+use crate::ui;
+use common::Common;
+
+const HELP: &str = "\
+A coding agent: finds the code, edits it, and verifies the change in a sandbox.
+
+Usage: snapcontext [OPTIONS] \"TASK\"      (`-` reads the task from stdin)
+       snapcontext COMMAND
+
+Options:
+  --test-loop          Run the tests and retry until they pass
+  --test-command CMD   The test command, when the detected one is wrong
+  --auto               Never prompt; refuse what would need a question
+  --provider NAME, --model NAME, --local   Choose the model
+  --preview            Show what would be sent, and change nothing
+  --json               Print JSON
+
+Commands:
+{subcommands}
+
+`snapcontext run --help` lists every option.";
+
+#[derive(Parser)]
+#[command(name = "snapcontext", version, help_template = HELP, disable_help_subcommand = true)]
+#[command(args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Call one tool by hand, through the same gate as the model
+    Tool(tool::Args),
+    /// Show each setting and where its value comes from
+    Config(settings::Args),
+    /// Print a shell completion script
+    #[command(hide = true)]
+    Completions(completions::Args),
+}
+
+fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
+    match command {
+        Command::Tool(args) => tool::run(args, common),
+        Command::Config(args) => settings::run(args, common),
+        Command::Completions(args) => completions::run(&args),
+    }
+}
+
+/// Runs one command line, reports what went wrong, and returns the exit code.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+    let outcome = parse(arguments).map_err(anyhow::Error::from).and_then(|parsed| match parsed {
+        Some(cli) => dispatch(cli.command, &cli.common),
+        None => Ok(Exit::Done),
+    });
+    match outcome.map_err(|error| error.downcast::<ExitWith>()) {
+        Ok(exit) => exit as u8,
+        Err(Ok(ExitWith(code))) => code,
+        Err(Err(error)) => {
+            let problem = Problem::from(error);
+            ui::report(&problem, if wants_json { ui::Format::Json } else { ui::Format::Plain });
+            problem.exit as u8
+        }
+    }
+}
+
+/// Ends a subcommand quietly with another program's exit code.
+#[derive(Debug, thiserror::Error)]
+#[error("exit code {0}")]
+struct ExitWith(u8);
+
+/// `None` when help or the version was asked for, and printed.
+fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
+    let canonical = spellings::canonical(arguments, &Cli::command())?;
+    canonical.remarks.iter().for_each(|remark| ui::notice(remark));
+    match Cli::try_parse_from(canonical.words) {
+        Ok(cli) => Ok(Some(cli)),
+        Err(error) if error.use_stderr() => {
+            let text = error.to_string();
+            Err(Problem::usage(text.trim().trim_start_matches("error: ")))
+        }
+        Err(help) => {
+            // A closed pipe is no failure.
+            let _ = help.print();
+            Ok(None)
+        }
+    }
+}

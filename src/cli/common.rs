@@ -1,0 +1,94 @@
+//! The flags that every subcommand takes, and the project that they lead to.
+
+use std::path::PathBuf;
+
+use crate::config::{Home, Layer, Project, Trust};
+use crate::problem::Problem;
+use crate::tools::{Attendance, Session};
+use crate::ui::{self, Format};
+use crate::workspace;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Every command")]
+pub struct Common {
+    /// The project's folder [default: the git root of the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// Print JSON; for a run, one event a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Never prompt; refuse what would need a question
+    #[arg(long, global = true)]
+    pub auto: bool,
+    /// Do not ask before edits
+    #[arg(long, global = true, overrides_with = "confirm")]
+    no_confirm: bool,
+    #[arg(long, global = true, hide = true)]
+    confirm: bool,
+    /// Use no hosted service
+    #[arg(long, global = true)]
+    local: bool,
+    /// Obey all of the project's own settings, for this run only
+    #[arg(long, global = true)]
+    trust_project: bool,
+    /// Show whole tool results and the usage of each request
+    #[arg(long, global = true)]
+    debug: bool,
+}
+
+impl Common {
+    /// Loads the settings, with a subcommand's own `flags` on top, and shows what was ignored.
+    pub fn project(&self, mut flags: Layer) -> Result<Project, Problem> {
+        flags.switch("confirm", self.confirm, self.no_confirm);
+        flags.switch("local", self.local, false);
+        flags.switch("debug", self.debug, false);
+        let trust = if self.trust_project { Trust::ForThisRun } else { Trust::AsSaved };
+        let project = Project::load(self.root()?, Home::locate()?, flags, trust)?;
+        project.warnings.iter().for_each(|warning| ui::warn(warning));
+        Ok(project)
+    }
+
+    pub fn root(&self) -> Result<PathBuf, Problem> {
+        let named = self.directory.as_deref();
+        let folder = named.unwrap_or(".".as_ref());
+        let unusable = |cause: String| {
+            Problem::usage(format!("cannot work in {}: {cause}", folder.display()))
+                .hint("name an existing folder with --directory")
+        };
+        let found = folder.canonicalize().map_err(|error| unusable(error.to_string()))?;
+        if !found.is_dir() {
+            return Err(unusable("it is not a folder".into()));
+        }
+        Ok(if named.is_some() { found } else { workspace::find_root(&found) })
+    }
+
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { Format::Plain }
+    }
+
+    pub fn attendance(&self) -> Attendance {
+        match ui::Terminal::open() {
+            _ if self.auto => Attendance::Auto,
+            Some(terminal) => Attendance::Person(Box::new(terminal)),
+            None => Attendance::Nobody,
+        }
+    }
+}
+
+/// Runs asynchronous work. One thread is enough, since blocking work has a pool of its own.
+pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // An unanswered prompt or a background index must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(result)
+}
+
+/// Runs `work` with Ctrl-C and SIGTERM cancelling the session, and leaves no process behind.
+pub async fn supervise<T>(session: &Session, work: impl Future<Output = T>) -> T {
+    let signals = ui::cancel_on_signal(session.cancel.clone());
+    let result = work.await;
+    session.close().await;
+    signals.abort();
+    result
+}

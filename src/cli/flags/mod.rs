@@ -1,0 +1,40 @@
+//! Flags that stand for settings, a file per area. Each group writes its keys into a layer.
+
+mod run;
+
+use crate::config::Layer;
+
+/// What matters to a tool call, whoever makes it.
+#[derive(clap::Args, Clone, Default)]
+pub struct ToolFlags {
+    #[command(flatten)]
+    access: run::AccessFlags,
+}
+
+impl ToolFlags {
+    pub fn layer(&self) -> Layer {
+        let mut layer = Layer::default();
+        self.access.apply(&mut layer);
+        layer
+    }
+}
+
+/// Everything that shapes a run.
+#[derive(clap::Args, Clone, Default)]
+pub struct RunFlags {
+    #[command(flatten)]
+    pub tests: run::TestFlags,
+    #[command(flatten)]
+    budget: run::BudgetFlags,
+    #[command(flatten)]
+    tools: ToolFlags,
+}
+
+impl RunFlags {
+    pub fn layer(&self) -> Layer {
+        let mut layer = self.tools.layer();
+        self.tests.apply(&mut layer);
+        self.budget.apply(&mut layer);
+        layer
+    }
+}

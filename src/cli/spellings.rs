@@ -1,0 +1,204 @@
+//! Turns any accepted command line into the one form that the parser knows:
+//! `snapcontext SUBCOMMAND ...`, in English.
+
+use std::ffi::OsString;
+
+use crate::config::nearest;
+use crate::problem::Problem;
+
+/// The Python original's flags, each with ours.
+const RENAMED: &[(&str, &str)] = &[
+    ("--aider-opciones", "--aider-options"),
+    ("--candidatos", "--candidates"),
+    ("--carpetas", "--folders"),
+    ("--comando-test", "--test-command"),
+    ("--confirmar", "--confirm"),
+    ("--depurar", "--debug"),
+    ("--directorio", "--directory"),
+    ("--experto", "--expert"),
+    ("--git-mensaje", "--commit-message"),
+    ("--iniciar-proyecto", "--new-project"),
+    ("--lsp-profundidad", "--lsp-depth"),
+    ("--lsp-simbolos-max", "--lsp-max-symbols"),
+    ("--max-archivos", "--max-files"),
+    ("--max-intentos-validacion", "--max-syntax-retries"),
+    ("--max-iteraciones", "--max-iterations"),
+    ("--modelo", "--model"),
+    ("--modo-edicion", "--edit-mode"),
+    ("--mostrar-diff", "--show-diff"),
+    ("--mostrar-razonamiento", "--show-reasoning"),
+    ("--no-confirmar", "--no-confirm"),
+    ("--no-prompt-caching-capas", "--no-cache-layers"),
+    ("--no-validar", "--new-project"),
+    ("--no-validar-proyecto", "--no-project-check"),
+    ("--no-validar-sintaxis", "--no-syntax-check"),
+    ("--prompt-caching-capas", "--cache-layers"),
+    ("--prune-umbral", "--prune-threshold"),
+    ("--react-max-iter", "--max-steps"),
+    ("--sandbox-comando", "--sandbox-setup"),
+    ("--sandbox-imagen", "--sandbox-image"),
+    ("--validar", "--syntax-check"),
+    ("--vista-previa", "--preview"),
+];
+
+/// Flags and first words that stand for a subcommand.
+const MODES: &[(&str, &[&str])] = &[
+    ("--demo", &["demo"]),
+    ("--diagnostico", &["doctor"]),
+    ("--git-revert", &["revert"]),
+    ("--init", &["init"]),
+    ("--react", &["run"]),
+    ("--sandbox-session-clean", &["sandbox", "clean"]),
+    ("fix", &["run", "--test-loop"]),
+    ("help", &["--help"]),
+    ("review", &["run", "--preview", "--expert"]),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Takes {
+    Nothing,
+    Value,
+}
+
+const EDITS: &str = "edits are always exact replacements";
+const NO_EFFECT: &str = "it had no effect in the Python tool either";
+const PRUNING: &str = "long tool output is always cut to its head and tail";
+
+/// Flags with no job left: accepted, with one line that says why.
+const RETIRED: &[(&str, Takes, &str)] = &[
+    ("--autocorregir", Takes::Nothing, NO_EFFECT),
+    ("--edit-mode", Takes::Value, EDITS),
+    ("--max-ciclos", Takes::Value, NO_EFFECT),
+    ("--max-syntax-retries", Takes::Value, "the model is told of a syntax error at once"),
+    ("--no-autocorregir", Takes::Nothing, NO_EFFECT),
+    ("--no-persist", Takes::Nothing, "only `init` saves a provider"),
+    ("--no-prune-context", Takes::Nothing, PRUNING),
+    ("--prune-context", Takes::Nothing, PRUNING),
+    ("--prune-threshold", Takes::Value, PRUNING),
+];
+
+/// The original's features that this version lacks. They must not be mistaken for a task.
+const ABSENT: &[&str] = &[
+    "--api",
+    "--asesor",
+    "--chat",
+    "--historial",
+    "--init-claude",
+    "--manual-loop",
+    "--multi-agent",
+    "--plan",
+    "--server-loop",
+    "--tui",
+    "--web",
+    "chat",
+    "curador",
+    "discord",
+    "github",
+    "hook",
+    "hooks",
+    "interactive",
+    "mcp",
+    "plan",
+    "plugin",
+    "serve",
+    "server",
+    "telegram",
+];
+
+pub struct Canonical {
+    pub words: Vec<OsString>,
+    pub remarks: Vec<String>,
+}
+
+pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canonical, Problem> {
+    let mut subcommand: Vec<&str> = Vec::new();
+    let mut rest: Vec<OsString> = Vec::new();
+    let mut operands: Vec<String> = Vec::new();
+    let mut remarks = Vec::new();
+    let mut words = arguments.into_iter().skip(1);
+    while let Some(word) = words.next() {
+        let text = word.to_string_lossy();
+        if text == "--" {
+            operands.push(text.into_owned());
+            rest.push(word);
+            rest.extend(words);
+            break;
+        }
+        let is_flag = text.starts_with('-') && text != "-";
+        let (name, value) = match text.split_once('=') {
+            Some((name, value)) if is_flag => (name, Some(value)),
+            _ => (&*text, None),
+        };
+        let name = RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new);
+        if subcommand.is_empty() && (is_flag || operands.is_empty()) {
+            if let Some(words) = subcommand_for(name, cli)? {
+                subcommand = words;
+                rest.extend(value.map(OsString::from));
+                continue;
+            }
+        }
+        if let Some((_, takes, why)) = RETIRED.iter().find(|(flag, ..)| *flag == name) {
+            remarks.push(format!("{name} is no longer needed: {why}"));
+            if *takes == Takes::Value && value.is_none() {
+                words.next();
+            }
+        } else if !is_flag {
+            operands.push(text.into_owned());
+            rest.push(word);
+        } else if let Some(value) = value {
+            rest.push(format!("{name}={value}").into());
+        } else {
+            rest.push(name.into());
+            if takes_value(name, cli) {
+                rest.extend(words.next());
+            }
+        }
+    }
+    if subcommand.is_empty() {
+        subcommand.extend(implied_subcommand(&rest, &operands, cli)?);
+    }
+    let front = ["snapcontext"].into_iter().chain(subcommand).map(OsString::from);
+    Ok(Canonical { words: front.chain(rest).collect(), remarks })
+}
+
+fn subcommand_for<'a>(word: &str, cli: &'a clap::Command) -> Result<Option<Vec<&'a str>>, Problem> {
+    if ABSENT.contains(&word) {
+        return Err(Problem::usage(format!("`{word}` is not available in this version"))
+            .hint("`snapcontext --help` lists what is; quote a task that starts with that word"));
+    }
+    let mode = MODES.iter().find(|(mode, _)| *mode == word).map(|(_, words)| words.to_vec());
+    Ok(mode.or_else(|| Some(vec![cli.find_subcommand(word)?.get_name()])))
+}
+
+fn implied_subcommand(
+    words: &[OsString],
+    operands: &[String],
+    cli: &clap::Command,
+) -> Result<Option<&'static str>, Problem> {
+    // A mistyped subcommand must not start a paid run.
+    if let [word] = operands
+        && !word.contains(char::is_whitespace)
+        && let Some(meant) = nearest(word, cli.get_subcommands().map(clap::Command::get_name))
+    {
+        return Err(Problem::usage(format!("unknown command `{word}`; did you mean `{meant}`?"))
+            .hint(format!("to give it as a task, use `snapcontext run {word}`")));
+    }
+    let has = |flags: [&str; 2]| words.iter().any(|word| flags.iter().any(|flag| word == flag));
+    Ok(if has(["--version", "-V"]) {
+        Some("--version")
+    } else if words.is_empty() || has(["--help", "-h"]) {
+        Some("--help")
+    } else {
+        Some("run")
+    })
+}
+
+fn takes_value(flag: &str, command: &clap::Command) -> bool {
+    let is_it = |argument: &clap::Arg| {
+        argument.get_long().is_some_and(|long| Some(long) == flag.strip_prefix("--"))
+            && argument.get_action().takes_values()
+            && argument.get_num_args().is_none_or(|count| count.min_values() > 0)
+    };
+    command.get_arguments().any(is_it)
+        || command.get_subcommands().any(|inner| takes_value(flag, inner))
+}

@@ -1,0 +1,51 @@
+//! `snapcontext tool NAME 'JSON'`
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::common::{self, Common};
+use super::flags::ToolFlags;
+use crate::problem::Exit;
+use crate::provider::ToolCall;
+use crate::tools::{Caller, Gate, Session};
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool, such as read_file, search, edit_file, write_file or run_command
+    name: String,
+    /// Its arguments as a JSON object, or `-` to read them from stdin
+    #[arg(default_value = "{}")]
+    arguments: String,
+    #[command(flatten)]
+    flags: ToolFlags,
+}
+
+pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    let arguments = if args.arguments == "-" { ui::read_stdin()? } else { args.arguments };
+    let project = common.project(args.flags.layer())?;
+    let task = format!("tool {}", args.name);
+    let notice = Arc::new(|text: String| ui::notice(&text));
+    let session = Session::open(project, &task, Caller::Person, common.attendance(), notice)?;
+    let gate = Gate::new(session.clone());
+    let call = ToolCall { id: "by-hand".into(), name: args.name, arguments };
+    let output = common::block_on(common::supervise(&session, gate.call(&call)))?;
+
+    if common.json {
+        let mut report = json!({"ok": output.ok, "output": output.text, "diff": output.diff});
+        if !output.ok {
+            report["error"] = output.text.as_str().into();
+        }
+        ui::print_json(&report);
+    } else if output.ok {
+        ui::print(&output.text);
+    } else {
+        ui::error(&output.text);
+    }
+    Ok(match output.ok {
+        _ if session.cancel.is_cancelled() => Exit::Interrupted,
+        true => Exit::Done,
+        false => Exit::NotDone,
+    })
+}

@@ -1,0 +1,143 @@
+//! Reads one source of settings (a file, the environment, the flags) into a checked layer.
+//!
+//! Each layer is checked alone, so that an error names the place where the bad value stands.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde_json::{Map, Value};
+
+use super::schema::Schema;
+use crate::problem::Problem;
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// Values by their English key, as one source gives them.
+#[derive(Clone, Debug, Default)]
+pub struct Layer(pub(super) Map<String, Value>);
+
+impl Layer {
+    /// Sets `key` when the flag was given.
+    pub fn set(&mut self, key: &str, value: Option<impl serde::Serialize>) {
+        if let Some(value) = value.and_then(|value| serde_json::to_value(value).ok()) {
+            self.0.insert(key.to_owned(), value);
+        }
+    }
+
+    /// Sets `key` from a switch and its negative form.
+    pub fn switch(&mut self, key: &str, on: bool, off: bool) {
+        self.set(key, (on || off).then_some(on && !off));
+    }
+
+    /// Lays `other` over this one. Objects are merged key by key.
+    pub(super) fn cover_with(&mut self, other: &Self) {
+        merge(&mut self.0, &other.0);
+    }
+}
+
+fn merge(below: &mut Map<String, Value>, above: &Map<String, Value>) {
+    for (key, value) in above {
+        match (below.get_mut(key), value) {
+            (Some(Value::Object(inner)), Value::Object(outer)) => merge(inner, outer),
+            _ => drop(below.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+/// The text of a hand-written settings file, or `None` when there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>, Problem> {
+    let unreadable = |cause: String| {
+        Problem::usage(format!("cannot read {}: {cause}", path.display()))
+            .hint("correct or remove that file")
+    };
+    let found = match fs::metadata(path) {
+        Ok(found) => found,
+        Err(error) if is_absence(&error) => return Ok(None),
+        Err(error) => return Err(unreadable(error.to_string())),
+    };
+    if !found.is_file() || found.len() > LARGEST_FILE {
+        return Err(unreadable("it is not a regular file of at most 1 MiB".into()));
+    }
+    let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+    let decoded = crate::workspace::text::decode(&bytes);
+    Ok(Some(decoded.ok_or_else(|| unreadable("it is not text".into()))?.text))
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Parses a hand-written file that must hold one JSON object. An empty file is an empty object.
+pub fn parse_object(path: &Path, text: &str) -> Result<Map<String, Value>, Problem> {
+    if text.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    serde_json::from_str(text).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+        let (line, column) = (error.line(), error.column().max(1));
+        Problem::usage(format!("{}: line {line}, column {column}: {cause}", path.display()))
+            .hint("the file must be one JSON object, with no comments or trailing commas")
+    })
+}
+
+pub(super) fn from_file(
+    path: &Path,
+    text: &str,
+    schema: &Schema,
+    warnings: &mut Vec<String>,
+) -> Result<Layer, Problem> {
+    let mut layer = Layer::default();
+    for (written, value) in parse_object(path, text)? {
+        let place = || format!("{}: {}", path.display(), position_of(&written, text));
+        let key = schema.english(&written);
+        if !schema.knows(key) {
+            warnings.extend(schema.remark_on(key).map(|remark| format!("{}: {remark}", place())));
+        } else if !value.is_null() {
+            schema.check(key, &value).map_err(|cause| {
+                Problem::usage(format!("{}: \"{written}\": {cause}", place()))
+                    .hint("docs/configuration.md lists every key and its values")
+            })?;
+            layer.0.insert(key.to_owned(), value);
+        }
+    }
+    Ok(layer)
+}
+
+fn position_of(key: &str, text: &str) -> String {
+    let quoted = Value::from(key).to_string();
+    let is_key = |(at, _): &(usize, &str)| text[at + quoted.len()..].trim_start().starts_with(':');
+    let before = &text[..text.match_indices(&quoted).find(is_key).map_or(0, |(at, _)| at)];
+    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+    format!("line {}, column {column}", before.matches('\n').count() + 1)
+}
+
+/// One layer per variable that is set, so that each value can name its source.
+pub(super) fn from_environment(schema: &Schema) -> Result<Vec<(&'static str, Layer)>, Problem> {
+    let mut layers = Vec::new();
+    // Reversed, because the first name listed for a key must end up on top.
+    for &(variable, key) in schema.variables.iter().rev() {
+        let text = std::env::var(variable).unwrap_or_default();
+        let text = text.trim();
+        if text.is_empty() {
+            continue;
+        }
+        let mut readings = readings_of(text).into_iter();
+        let value = readings.find(|value| schema.check(key, value).is_ok()).ok_or_else(|| {
+            let cause = schema.check(key, &text.into()).err().unwrap_or_default();
+            Problem::usage(format!("{variable}: {cause}")).hint("correct or unset that variable")
+        })?;
+        layers.push((variable, Layer(Map::from_iter([(key.to_owned(), value)]))));
+    }
+    Ok(layers)
+}
+
+fn readings_of(text: &str) -> Vec<Value> {
+    let switch = match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    };
+    let readings = [Some(text.into()), serde_json::from_str(text).ok(), switch.map(Value::from)];
+    readings.into_iter().flatten().collect()
+}

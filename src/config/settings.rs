@@ -1,0 +1,124 @@
+//! Stacks the layers: flags, then the environment, then the project's file, then the user's.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::layers::{self, Layer};
+use super::schema::Schema;
+use super::{Home, trust};
+use crate::problem::Problem;
+
+macro_rules! sections {
+    ($($field:ident: $section:ty,)*) => {
+        #[derive(Clone, Default)]
+        pub struct Settings {
+            $(pub $field: $section,)*
+        }
+
+        fn schema() -> Schema {
+            let mut schema = Schema::default();
+            $(schema.add::<$section>();)*
+            schema
+        }
+
+        fn resolve(merged: &Value) -> Result<Settings, serde_json::Error> {
+            Ok(Settings { $($field: <$section>::deserialize(merged)?,)* })
+        }
+    };
+}
+
+sections! {
+    model: super::ModelSettings,
+    run: super::RunSettings,
+}
+
+/// A folder to work in, and the settings in force there.
+#[derive(Clone)]
+pub struct Project {
+    pub root: PathBuf,
+    pub home: Home,
+    pub settings: Settings,
+    /// Whether the user lets this project's own files configure programs to run.
+    pub trusted: bool,
+    /// What was ignored while loading, for the front end to show.
+    pub warnings: Vec<String>,
+    /// Lowest first.
+    layers: Vec<(String, Layer)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    AsSaved,
+    ForThisRun,
+}
+
+impl Project {
+    pub fn load(root: PathBuf, home: Home, flags: Layer, trust: Trust) -> Result<Self, Problem> {
+        let schema = schema();
+        let mut warnings = Vec::new();
+        let mut stack = Vec::new();
+        let user_file = home.config_file();
+        if let Some(text) = layers::read_text(&user_file)? {
+            let layer = layers::from_file(&user_file, &text, &schema, &mut warnings)?;
+            stack.push((user_file.display().to_string(), layer));
+        }
+        let file = project_file(&root);
+        let text = if file == user_file { None } else { layers::read_text(&file)? };
+        let trusted = trust == Trust::ForThisRun || trust::holds(&home, &root, text.as_deref());
+        if let Some(text) = text {
+            let mut layer = layers::from_file(&file, &text, &schema, &mut warnings)?;
+            if !trusted {
+                warnings.extend(keep_harmless(&mut layer, &schema));
+            }
+            stack.push((file.display().to_string(), layer));
+        }
+        let variables = layers::from_environment(&schema)?;
+        stack.extend(variables.into_iter().map(|(name, layer)| (name.to_owned(), layer)));
+        for (key, value) in &flags.0 {
+            schema.check(key, value).map_err(|cause| {
+                Problem::usage(format!("the flag for \"{key}\" has a bad value: {cause}"))
+            })?;
+        }
+        stack.push(("flag".to_owned(), flags));
+
+        let settings = resolve(&Value::Object(merged(&stack).0))
+            .map_err(|error| Problem::usage(format!("the settings do not fit together: {error}")))?;
+        Ok(Self { root, home, settings, trusted, warnings, layers: stack })
+    }
+
+    /// Every key with its value and where that comes from.
+    pub fn sources(&self) -> Vec<(String, Value, String)> {
+        let mut values = Layer(schema().defaults);
+        values.cover_with(&merged(&self.layers));
+        let with_source = |(key, value): (String, Value)| {
+            let layer = self.layers.iter().rev().find(|(_, layer)| layer.0.contains_key(&key));
+            (key, value, layer.map_or("default", |(source, _)| source).to_owned())
+        };
+        values.0.into_iter().map(with_source).collect()
+    }
+}
+
+pub fn project_file(root: &Path) -> PathBuf {
+    root.join(".snapcontext").join("config.json")
+}
+
+fn merged(stack: &[(String, Layer)]) -> Layer {
+    let mut merged = Layer::default();
+    stack.iter().for_each(|(_, layer)| merged.cover_with(layer));
+    merged
+}
+
+fn keep_harmless(layer: &mut Layer, schema: &Schema) -> Option<String> {
+    let is_harmless = |key: &str| schema.harmless.contains(&key);
+    let inert: Vec<String> = layer.0.keys().filter(|key| !is_harmless(key)).cloned().collect();
+    layer.0.retain(|key, _| is_harmless(key));
+    (!inert.is_empty()).then(|| {
+        format!(
+            "this project is not trusted, so its settings {} are ignored; \
+             run `snapcontext trust`, or add --trust-project for this run only",
+            inert.join(", ")
+        )
+    })
+}
