@@ -1,1 +1,131 @@
 //! The gate and the tools behind it.
+//!
+//! Invariant: a tool cannot act while it prepares. It describes its effect and hands back the
+//! work, which only the gate runs.
+
+mod arguments;
+mod bound;
+mod gate;
+mod permission;
+mod person;
+mod session;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+pub use gate::Gate;
+pub use person::{Answer, Attendance, Detail, Person, Question};
+pub use session::{Caller, Notice, Session};
+
+use crate::policy::Effect;
+use crate::problem::Problem;
+use crate::provider::ToolSpec;
+
+fn built_in() -> Vec<Box<dyn Tool>> {
+    vec![]
+}
+
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    /// Other names that it answers to.
+    fn aliases(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Rewrites the arguments of a call made as `called`, before they are checked against the
+    /// schema. The original's common argument names have been translated already.
+    fn translate(&self, _called: &str, _arguments: &mut Map<String, Value>) {}
+
+    /// Whether its calls change nothing, and so may run side by side.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
+    /// Whether the model is told of it. A tool that is not offered can still be called by name.
+    fn is_offered(&self, _session: &Session) -> bool {
+        true
+    }
+
+    /// Works out what the call would do. `arguments` fit the schema. Runs on the blocking pool.
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError>;
+}
+
+/// Work that has not started, and what it will do.
+pub struct Action<T = Output> {
+    effect: Effect,
+    work: BoxFuture<'static, Result<T, ToolError>>,
+}
+
+impl<T: Send + 'static> Action<T> {
+    pub fn new(
+        effect: Effect,
+        work: impl Future<Output = Result<T, ToolError>> + Send + 'static,
+    ) -> Self {
+        Self { effect, work: Box::pin(work) }
+    }
+
+    pub fn blocking(
+        effect: Effect,
+        work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
+    ) -> Self {
+        Self::new(effect, off_thread(work))
+    }
+}
+
+/// Runs blocking work without stalling the loop. A panic becomes an error of that one call.
+pub async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
+) -> Result<T, ToolError> {
+    let finished = tokio::task::spawn_blocking(work).await;
+    finished.map_err(|error| ToolError::Failed(format!("internal error: {error}")))?
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Output {
+    /// What the model reads.
+    pub text: String,
+    pub ok: bool,
+    /// What an edit changed, for people.
+    pub diff: Option<String>,
+}
+
+impl From<String> for Output {
+    fn from(text: String) -> Self {
+        Self { text, ok: true, diff: None }
+    }
+}
+
+/// Why a call did nothing, in words that the model can act on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ToolError {
+    #[error("{0}")]
+    Failed(String),
+    /// Not allowed. These are listed in the run's result.
+    #[error("refused: {0}")]
+    Refused(String),
+}
+
+impl From<Problem> for ToolError {
+    fn from(Problem { message, hint, .. }: Problem) -> Self {
+        Self::Failed(match hint {
+            Some(hint) => format!("{message}; {hint}"),
+            None => message,
+        })
+    }
+}
+
+impl From<anyhow::Error> for ToolError {
+    fn from(error: anyhow::Error) -> Self {
+        Problem::from(error).into()
+    }
+}
+
+/// A tool's checked arguments as its own type.
+pub fn typed<T: DeserializeOwned>(arguments: Value) -> Result<T, ToolError> {
+    serde_json::from_value(arguments)
+        .map_err(|error| ToolError::Failed(format!("bad arguments: {error}")))
+}

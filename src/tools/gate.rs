@@ -1,0 +1,116 @@
+//! The one path of every call: validate, permission, snapshot, run, redact, bound.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::{Action, Output, Session, Tool, ToolError, arguments, bound, off_thread, permission};
+use crate::config::nearest;
+use crate::provider::{ToolCall, ToolSpec};
+
+pub struct Gate {
+    session: Arc<Session>,
+    /// Sorted by name, so that every request lists them alike.
+    tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
+    refusals: Mutex<Vec<String>>,
+}
+
+impl Gate {
+    pub fn new(session: Arc<Session>) -> Self {
+        let mut tools: Vec<(ToolSpec, Arc<dyn Tool>)> =
+            super::built_in().into_iter().map(|tool| (tool.spec(), tool.into())).collect();
+        tools.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+        Self { session, tools, refusals: Mutex::default() }
+    }
+
+    pub fn session(&self) -> &Arc<Session> {
+        &self.session
+    }
+
+    pub fn offered(&self) -> Vec<ToolSpec> {
+        let offered = self.tools.iter().filter(|(_, tool)| tool.is_offered(&self.session));
+        offered.map(|(spec, _)| spec.clone()).collect()
+    }
+
+    pub fn is_read_only(&self, call: &ToolCall) -> bool {
+        self.find(&call.name).is_ok_and(|(_, tool)| tool.is_read_only())
+    }
+
+    /// What was refused so far, each with its tool.
+    pub fn refusals(&self) -> Vec<String> {
+        self.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Every call gets exactly one result, whatever goes wrong.
+    pub async fn call(&self, call: &ToolCall) -> Output {
+        let output = self.attempt(call).await.unwrap_or_else(|error| {
+            let text = error.to_string();
+            if let ToolError::Refused(_) = error {
+                let refusal = self.redact(&format!("{}: {text}", call.name));
+                self.refusals.lock().unwrap_or_else(PoisonError::into_inner).push(refusal);
+            }
+            Output { text, ok: false, diff: None }
+        });
+        Output {
+            text: bound::head_and_tail(&self.redact(&output.text), self.session.output_limit()),
+            diff: output.diff.map(|diff| self.redact(&diff)),
+            ok: output.ok,
+        }
+    }
+
+    async fn attempt(&self, call: &ToolCall) -> Result<Output, ToolError> {
+        let (spec, tool) = self.find(&call.name)?;
+        let arguments = arguments::parse(&call.arguments)
+            .and_then(|mut given| {
+                tool.translate(&call.name, &mut given);
+                arguments::check(given, &spec.schema)
+            })
+            .map_err(|fault| {
+                let takes = arguments::signature(&spec.schema);
+                ToolError::Failed(format!("{fault}. {} takes {takes}", spec.name))
+            })?;
+        let (tool, session) = (tool.clone(), self.session.clone());
+        let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
+        self.perform(&spec.name, action.await?).await
+    }
+
+    /// Permission, snapshot, run. The caller redacts what it passes on.
+    pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
+        let Action { effect, work } = action;
+        self.interruptible(permission::obtain(&self.session, tool, &effect)).await?;
+        if let crate::policy::Effect::Read { .. } = effect {
+            return self.interruptible(work).await;
+        }
+        // A change is never dropped halfway: a write finishes, and a command watches the token.
+        work.await
+    }
+
+    async fn interruptible<T>(
+        &self,
+        work: impl Future<Output = Result<T, ToolError>>,
+    ) -> Result<T, ToolError> {
+        tokio::select! {
+            biased;
+            () = self.session.cancel.cancelled() => {
+                Err(ToolError::Failed("not run: the run was interrupted".into()))
+            }
+            result = work => result,
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<&(ToolSpec, Arc<dyn Tool>), ToolError> {
+        let mut tools = self.tools.iter();
+        tools.find(|(spec, tool)| spec.name == name || tool.aliases().contains(&name)).ok_or_else(
+            || {
+                let offered = self.offered();
+                let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
+                let guess = nearest(name, names.iter().copied());
+                let guess = guess.map(|meant| format!("did you mean `{meant}`? "));
+                let (guess, names) = (guess.unwrap_or_default(), names.join(", "));
+                ToolError::Failed(format!("unknown tool `{name}`; {guess}the tools are: {names}"))
+            },
+        )
+    }
+
+    pub(super) fn redact(&self, text: &str) -> String {
+        self.session.redactor.redact(text).into_owned()
+    }
+}

@@ -1,0 +1,41 @@
+//! How the gate reaches a person. Authority comes from here and from nowhere else.
+
+use futures_util::future::BoxFuture;
+
+pub enum Attendance {
+    /// `--auto`: the user said not to ask.
+    Auto,
+    /// There is no terminal to ask on.
+    Nobody,
+    Person(Box<dyn Person>),
+}
+
+/// A front end that can put a question to the user.
+pub trait Person: Send + Sync {
+    fn ask(&self, question: Question) -> BoxFuture<'_, Answer>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    /// Such as "Edit src/a.rs?".
+    pub title: String,
+    pub detail: Detail,
+    /// Reasons and warnings, a line each.
+    pub notes: Vec<String>,
+    /// The rule that "always" would save, where that is on offer.
+    pub always: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Diff(String),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Once,
+    Always,
+    /// With the user's reason, when they gave one.
+    No(Option<String>),
+}

@@ -1,0 +1,77 @@
+//! What the tools of one run share. Opening it starts nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Answer, Attendance, Question};
+use crate::config::Project;
+use crate::policy::{Redactor, Secrets};
+use crate::problem::Problem;
+
+const LARGEST_OUTPUT: usize = 40_000;
+const SMALLEST_OUTPUT: usize = 1_500;
+
+/// Tells the user something in passing.
+pub type Notice = Arc<dyn Fn(String) + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Model,
+    /// `snapcontext tool` and other subcommands, where no earlier read is needed.
+    Person,
+}
+
+pub struct Session {
+    pub project: Project,
+    pub caller: Caller,
+    pub attendance: Attendance,
+    pub notice: Notice,
+    pub cancel: CancellationToken,
+    pub secrets: Secrets,
+    pub redactor: Redactor,
+    output_limit: AtomicUsize,
+}
+
+impl Session {
+    pub fn open(
+        project: Project,
+        _task: &str,
+        caller: Caller,
+        attendance: Attendance,
+        notice: Notice,
+    ) -> Result<Arc<Self>, Problem> {
+        let secrets = Secrets::new(&project.root, &[], &[])?;
+        Ok(Arc::new(Self {
+            redactor: Redactor::new(project.settings.model.secret_values()),
+            cancel: CancellationToken::new(),
+            output_limit: AtomicUsize::new(LARGEST_OUTPUT),
+            secrets,
+            project,
+            caller,
+            attendance,
+            notice,
+        }))
+    }
+
+    /// The bytes of one result that reach the model. The gate cuts the middle out of more.
+    pub fn output_limit(&self) -> usize {
+        self.output_limit.load(Ordering::Relaxed)
+    }
+
+    /// Keeps one result to about a seventh of a window of that many tokens.
+    pub fn fit_output_to(&self, window: u64) {
+        let bytes = usize::try_from(window / 2).unwrap_or(usize::MAX);
+        self.output_limit.store(bytes.clamp(SMALLEST_OUTPUT, LARGEST_OUTPUT), Ordering::Relaxed);
+    }
+
+    /// `None` when nobody can be asked, or the run is interrupted first.
+    pub async fn ask(&self, question: Question) -> Option<Answer> {
+        let Attendance::Person(person) = &self.attendance else { return None };
+        self.cancel.run_until_cancelled(person.ask(question)).await
+    }
+
+    /// Ends every process and container that the run started.
+    pub async fn close(&self) {}
+}
