@@ -1,0 +1,110 @@
+//! `snapcontext doctor`: what works here, what does not, and the fix for each.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::common::{self, Common};
+use super::flags::RunFlags;
+use crate::config::Project;
+use crate::problem::Exit;
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub health: Health,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ok,
+    /// A feature is lost, but a run can go ahead.
+    Warning,
+    Failed,
+}
+
+impl Check {
+    pub fn ok(name: &'static str, detail: impl Into<String>) -> Self {
+        Self { name, health: Health::Ok, detail: detail.into(), fix: None }
+    }
+
+    pub fn warning(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { name, health: Health::Warning, detail: detail.into(), fix: Some(fix.into()) }
+    }
+
+    pub fn failed(name: &'static str, detail: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { health: Health::Failed, ..Self::warning(name, detail, fix) }
+    }
+}
+
+async fn checks(project: &Project) -> Vec<Check> {
+    let mut checks = Vec::new();
+    checks.push(state(project));
+    checks.push(git(project));
+    checks
+}
+
+pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    let checks = match common.project(args.flags.layer()) {
+        Ok(project) => common::block_on(checks(&project))?,
+        Err(problem) if common.json => return Err(problem.into()),
+        Err(problem) => return Err(anyhow::Error::from(problem).context("the settings are broken")),
+    };
+    let healthy = checks.iter().all(|check| check.health != Health::Failed);
+    if common.json {
+        ui::print_json(&json!({"ok": healthy, "checks": checks}));
+    } else {
+        checks.iter().for_each(show);
+    }
+    Ok(if healthy { Exit::Done } else { Exit::NotDone })
+}
+
+fn show(check: &Check) {
+    let mark = match check.health {
+        Health::Ok => "ok",
+        Health::Warning => "warn",
+        Health::Failed => "FAIL",
+    };
+    ui::print(&format!("{mark:<5}{:<18}{}", check.name, check.detail));
+    if let Some(fix) = &check.fix {
+        ui::print(&format!("{:<23}fix: {fix}", ""));
+    }
+}
+
+fn state(project: &Project) -> Check {
+    let (usual, used) = (project.home.path(), project.home.writable());
+    if usual == used {
+        return Check::ok("state", usual.display().to_string());
+    }
+    let detail = format!("{} is not writable, so {} stands in", usual.display(), used.display());
+    Check::warning("state", detail, "set SNAPCONTEXT_HOME to a folder that lasts")
+}
+
+fn git(project: &Project) -> Check {
+    let repository = git2::Repository::discover(&project.root);
+    match (repository, which::which("git")) {
+        (Err(error), _) if error.code() == git2::ErrorCode::NotFound => Check::warning(
+            "git",
+            "not a repository: undo works, commits and git diffs do not",
+            "run `git init`",
+        ),
+        (Err(error), _) => Check::failed(
+            "git",
+            format!("the repository cannot be read: {}", error.message()),
+            "run `git status` to see why",
+        ),
+        (Ok(_), Err(_)) => {
+            Check::warning("git", "git is not on PATH: the agent cannot run it", "install git")
+        }
+        (Ok(repository), Ok(_)) => Check::ok("git", repository.path().display().to_string()),
+    }
+}

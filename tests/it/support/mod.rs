@@ -1,0 +1,5 @@
+//! A scratch project, and the real binary run in it with a private home and a clean environment.
+
+mod scratch;
+
+pub use scratch::{Ran, Scratch};
