@@ -2,6 +2,7 @@
 
 mod common;
 mod completions;
+mod doctor;
 mod flags;
 mod settings;
 mod spellings;
@@ -46,6 +47,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Check keys, sandbox, git, tests and language servers
+    Doctor(doctor::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -57,6 +60,7 @@ enum Command {
 
 fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
     match command {
+        Command::Doctor(args) => doctor::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

@@ -1,9 +1,18 @@
 //! Typed settings and their layers.
 
 mod home;
+mod layers;
 mod model;
+mod run;
+mod schema;
+mod settings;
+pub mod trust;
 
 pub use home::{Home, write_private};
 pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, ProfileConfig, PromptProfile, provider_name,
 };
+pub use layers::{Layer, parse_object, read_text};
+pub use run::RunSettings;
+pub use schema::{Section, nearest};
+pub use settings::{Project, Settings, Trust, project_file};

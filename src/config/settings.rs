@@ -29,6 +29,8 @@ macro_rules! sections {
     };
 }
 
+impl super::Section for super::ModelSettings {}
+
 sections! {
     model: super::ModelSettings,
     run: super::RunSettings,
