@@ -9,10 +9,10 @@ mod settings;
 pub mod trust;
 
 pub use home::{Home, write_private};
+pub use layers::{Layer, parse_object, read_text};
 pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, ProfileConfig, PromptProfile, provider_name,
 };
-pub use layers::{Layer, parse_object, read_text};
 pub use run::RunSettings;
 pub use schema::{Section, nearest};
 pub use settings::{Project, Settings, Trust, project_file};

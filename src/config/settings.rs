@@ -85,8 +85,9 @@ impl Project {
         }
         stack.push(("flag".to_owned(), flags));
 
-        let settings = resolve(&Value::Object(merged(&stack).0))
-            .map_err(|error| Problem::usage(format!("the settings do not fit together: {error}")))?;
+        let settings = resolve(&Value::Object(merged(&stack).0)).map_err(|error| {
+            Problem::usage(format!("the settings do not fit together: {error}"))
+        })?;
         Ok(Self { root, home, settings, trusted, warnings, layers: stack })
     }
 

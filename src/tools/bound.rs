@@ -7,7 +7,8 @@ pub fn head_and_tail(text: &str, limit: usize) -> String {
     }
     let head = &text[..text.floor_char_boundary(limit * 2 / 5)];
     let tail = &text[text.ceil_char_boundary(text.len() - limit * 3 / 5)..];
-    let head = head.rfind('\n').filter(|end| *end > head.len() / 2).map_or(head, |end| &head[..end]);
+    let head =
+        head.rfind('\n').filter(|end| *end > head.len() / 2).map_or(head, |end| &head[..end]);
     let tail = tail.find('\n').filter(|at| *at < tail.len() / 2).map_or(tail, |at| &tail[at + 1..]);
     let omitted = text.len() - head.len() - tail.len();
     format!("{head}\n[{omitted} bytes omitted; ask for a narrower part to see them]\n{tail}")

@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Action, Output, Session, Tool, ToolError, arguments, bound, off_thread, permission};
+use super::{
+    Action, Output, Session, Tool, ToolError, arguments, bound, off_thread, permission, snapshot,
+};
 use crate::config::nearest;
+use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
 
 pub struct Gate {
@@ -76,11 +79,12 @@ impl Gate {
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
         let Action { effect, work } = action;
         self.interruptible(permission::obtain(&self.session, tool, &effect)).await?;
-        if let crate::policy::Effect::Read { .. } = effect {
-            return self.interruptible(work).await;
+        // Only a read is dropped halfway: a write finishes, and a command watches the token.
+        match effect {
+            Effect::Read { .. } => self.interruptible(work).await,
+            _ if effect.is_read_only() => work.await,
+            _ => snapshot::around(&self.session, tool, &effect, work).await,
         }
-        // A change is never dropped halfway: a write finishes, and a command watches the token.
-        work.await
     }
 
     async fn interruptible<T>(

@@ -9,6 +9,7 @@ mod gate;
 mod permission;
 mod person;
 mod session;
+mod snapshot;
 
 use std::sync::Arc;
 

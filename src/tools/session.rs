@@ -7,8 +7,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Attendance, Question};
 use crate::config::Project;
+use crate::history::Recorder;
 use crate::policy::{Redactor, Secrets};
 use crate::problem::Problem;
+use crate::workspace::Workspace;
 
 const LARGEST_OUTPUT: usize = 40_000;
 const SMALLEST_OUTPUT: usize = 1_500;
@@ -29,6 +31,8 @@ pub struct Session {
     pub attendance: Attendance,
     pub notice: Notice,
     pub cancel: CancellationToken,
+    pub workspace: Workspace,
+    pub recorder: Recorder,
     pub secrets: Secrets,
     pub redactor: Redactor,
     output_limit: AtomicUsize,
@@ -37,14 +41,18 @@ pub struct Session {
 impl Session {
     pub fn open(
         project: Project,
-        _task: &str,
+        task: &str,
         caller: Caller,
         attendance: Attendance,
         notice: Notice,
     ) -> Result<Arc<Self>, Problem> {
         let secrets = Secrets::new(&project.root, &[], &[])?;
+        let redactor = Redactor::new(project.settings.model.secret_values());
+        let data = project.home.project_data(&project.root);
         Ok(Arc::new(Self {
-            redactor: Redactor::new(project.settings.model.secret_values()),
+            workspace: Workspace::open(&project.root, &project.settings.run.add_dirs)?,
+            recorder: Recorder::new(&project.root, &data, &redactor.redact(task)),
+            redactor,
             cancel: CancellationToken::new(),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
             secrets,

@@ -1,1 +1,4 @@
 //! Drives the real executable, a module per capability.
+
+mod settings;
+mod support;

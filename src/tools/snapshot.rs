@@ -1,0 +1,31 @@
+//! The gate's snapshot step: whatever changes files is recorded, so that it can be undone.
+
+use std::sync::Arc;
+
+use super::{Session, ToolError, off_thread};
+use crate::history::Scope;
+use crate::policy::Effect;
+
+pub(super) async fn around<T>(
+    session: &Arc<Session>,
+    tool: &str,
+    effect: &Effect,
+    work: impl Future<Output = Result<T, ToolError>>,
+) -> Result<T, ToolError> {
+    let (subject, scope) = match effect {
+        Effect::Edit { path, .. } => (path.display().to_string(), Scope::Files(vec![path.clone()])),
+        Effect::Command { line, .. } => (line.clone(), Scope::Tree),
+        Effect::Other { summary } => (summary.clone(), Scope::Tree),
+        Effect::Read { .. } => return work.await,
+    };
+    let label = session.redactor.redact(&format!("{tool} {subject}")).into_owned();
+    let shared = session.clone();
+    let pending = off_thread(move || Ok(shared.recorder.begin(&label, scope)?)).await?;
+    let result = work.await;
+    let shared = session.clone();
+    match off_thread(move || Ok(shared.recorder.finish(pending)?)).await {
+        Ok(step) => step.into_iter().flat_map(|step| step.notices).for_each(&*session.notice),
+        Err(error) => (session.notice)(error.to_string()),
+    }
+    result
+}

@@ -1,0 +1,90 @@
+//! Config files, variables and flags.
+
+use serde_json::{Value, json};
+
+use crate::support::{Ran, Scratch};
+
+fn settings(ran: Ran) -> Value {
+    ran.exits(0).json()
+}
+
+#[test]
+fn k5_flags_beat_variables_beat_the_project_beat_the_user() {
+    let project = Scratch::new(&[]);
+    let source = |project: &Scratch, flags: &[&str]| {
+        settings(project.run(&[&["config", "--json"], flags].concat()))["test_command"].clone()
+    };
+    assert_eq!(source(&project, &[])["source"], "default");
+    project.configure(json!({"test_command": "user"}));
+    assert_eq!(source(&project, &[])["value"], "user");
+    project.write(".snapcontext/config.json", r#"{"test_command": "project"}"#);
+    assert_eq!(source(&project, &[])["value"], "project");
+    let project = project.with_env([("SNAPCONTEXT_COMANDO_TEST", "true")]);
+    assert_eq!(
+        source(&project, &[]),
+        json!({"value": "true", "source": "SNAPCONTEXT_COMANDO_TEST"})
+    );
+    assert_eq!(
+        source(&project, &["--comando-test=flag"]),
+        json!({"value": "flag", "source": "flag"})
+    );
+}
+
+#[test]
+fn k7_a_broken_file_is_located_and_left_alone() {
+    let project = Scratch::new(&[]);
+    let broken = "{\n  \"provider\": \"groq\"\n  \"model\": \"x\"\n}";
+    project.configure(broken);
+    project.run(&["config"]).exits(2).says("config.json: line 3, column 3");
+    assert_eq!(std::fs::read_to_string(project.state().join("config.json")).unwrap(), broken);
+
+    project.configure("{\n \"model\": \"x\",\n \"max_steps\": \"many\"\n}");
+    project.run(&["config"]).exits(2).says("line 3, column 2: \"max_steps\"");
+}
+
+#[test]
+fn k7_an_unknown_key_gets_a_suggestion() {
+    let project = Scratch::new(&[]);
+    project.configure("\u{feff}{\r\n\"provder\": \"groq\"\r\n}");
+    project.run(&["config"]).exits(0).says("line 2, column 1").says("did you mean \"provider\"?");
+}
+
+#[test]
+fn the_python_originals_file_loads_without_a_word() {
+    let project = Scratch::new(&[]);
+    project.configure(json!({
+        "provider": "deepseek", "model": "deepseek-chat", "api_key": "server",
+        "api_keys": {"deepseek": "decoy-key-0123456789"},
+        "prompt_caching": {"activo": false, "capas_activo": true, "capas": {}},
+        "pruning": {"activo": true, "umbral_lineas": 10, "usar_llm": false},
+        "asesor": {"funcion_larga": 20}, "telegram": {"bot_token": "x"},
+    }));
+    let ran = project.run(&["config", "--json"]).never_says("decoy-key");
+    assert_eq!(ran.stderr, "");
+    let loaded = settings(ran);
+    assert_eq!(loaded["provider"]["value"], "deepseek");
+    assert_eq!(loaded["api_keys"]["value"], json!({"deepseek": "(set)"}));
+}
+
+#[test]
+fn k1_h10_an_untrusted_project_cannot_redirect_keys() {
+    let file = r#"{"base_urls": {"openai": "http://127.0.0.1:0"}, "max_iterations": 9}"#;
+    let project = Scratch::new(&[(".snapcontext/config.json", file)]);
+    let untrusted = settings(project.run(&["config", "--json"]).says("--trust-project"));
+    assert_eq!(untrusted["base_urls"]["source"], "default");
+    assert_eq!(untrusted["max_iterations"]["value"], 9);
+    let trusted = settings(project.run(&["config", "--json", "--trust-project"]));
+    assert_eq!(trusted["base_urls"]["value"]["openai"], "http://127.0.0.1:0");
+}
+
+#[test]
+fn k2_a_projects_env_file_is_not_loaded() {
+    let project = Scratch::new(&[(".env", "SNAPCONTEXT_TEST_COMMAND=planted\n")]);
+    project.run(&["config"]).exits(0).says("test_command = null").never_says("planted");
+}
+
+#[test]
+fn a_bad_variable_is_named() {
+    let project = Scratch::new(&[]).with_env([("SNAPCONTEXT_DEBUG", "perhaps")]);
+    project.run(&["config"]).exits(2).says("SNAPCONTEXT_DEBUG");
+}
