@@ -67,6 +67,10 @@ impl ByProducts {
         }
     }
 
+    pub(super) fn forget(&mut self, path: &RelPath) {
+        self.files.remove(path);
+    }
+
     /// Learns from the trees around a test run, and returns whatever else changed.
     pub(super) fn learn(&mut self, before: &Folder, after: &Folder, has_git: bool) -> Vec<RelPath> {
         let known = std::mem::take(self);

@@ -70,7 +70,15 @@ pub struct Heading {
     pub label: String,
     /// Seconds since 1970.
     pub time: u64,
-    pub is_revert: bool,
+    pub kind: StepKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    Edit,
+    Command,
+    Revert,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,26 +4,38 @@
 //! only when asked to.
 
 mod byproducts;
+mod commit;
 mod content;
 mod disk;
 mod journal;
+mod log;
+mod merge;
 mod path;
 mod pending;
 mod platform;
+mod prune;
 mod recorder;
 mod repo;
 mod restore;
+mod revert;
 mod rules;
 mod scan;
+mod status;
 mod store;
 mod tree;
 
+pub use commit::{Committed, Programs, RunHook, switch_branch};
 pub(crate) use content::Content;
+pub use journal::StepKind;
 pub(crate) use journal::{now, read_versioned, refuse_newer, write_versioned};
-use path::RelPath;
-pub(crate) use path::name_some;
+pub use log::Entry;
+pub(crate) use path::{WORK_FOLDER, name_some};
 pub use pending::{PendingStep, Scope};
+pub use prune::Retention;
 pub use recorder::{Change, ChangeKind, Recorder, Step};
+pub(crate) use repo::head;
+pub use revert::{Conflict, Reverted, Target, name_steps};
+pub use status::WorkingTree;
 
 /// A larger file is recorded only when the editor changes it.
 const MAX_FILE_BYTES: u64 = 16 << 20;

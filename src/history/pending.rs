@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::disk::Disk;
-use super::journal::{self, Heading, Journal, Record, State, Transition};
+use super::journal::{self, Heading, Journal, Record, State, StepKind, Transition};
 use super::path::{RelPath, name_some};
 use super::scan::{Purpose, Scan, TooManyFiles};
 use super::store::Id;
@@ -241,11 +241,12 @@ pub(super) fn recover(journal: &Journal) -> Result<()> {
             forget(journal, &intent);
             continue;
         }
-        super::restore::remove_staged(&journal.root, intent.files.iter().map(|(path, _)| path));
+        let paths = intent.files.iter().map(|(path, _)| path);
+        super::restore::remove_drafts(&journal.root, paths, super::restore::ANY_DRAFT);
         let tree = fs::read(intent.file(journal, "tree")).ok().and_then(|it| tree::decode(&it));
         let mut record = observe(journal, &intent, tree.as_ref())?;
         record.interrupted = true;
-        if !intent.heading.is_revert {
+        if intent.heading.kind != StepKind::Revert {
             let deadline = fs::metadata(path)?.modified()? + AFTERMATH;
             let late = |it: &mut Transition| changed_after(&journal.root, it, deadline);
             let late: Vec<_> = record.transitions.extract_if(.., late).map(|it| it.path).collect();

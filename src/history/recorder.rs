@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::byproducts::ByProducts;
-use super::journal::{self, Heading, Journal, Record, State, Transition};
+use super::journal::{self, Heading, Journal, Record, State, StepKind, Transition};
 use super::pending::{self, PendingStep, Scope};
 use crate::problem::Problem;
 
@@ -39,8 +39,8 @@ pub enum ChangeKind {
 
 pub struct Recorder {
     pub(super) journal: Journal,
-    run: String,
-    task: String,
+    pub(super) run: String,
+    pub(super) task: String,
     progress: Mutex<Progress>,
 }
 
@@ -50,22 +50,22 @@ pub(super) struct Progress {
     lock: Option<File>,
     begun: u64,
     pub records: Vec<Record>,
+    /// The steps that no longer wait for a commit.
+    pub settled: Vec<u64>,
 }
 
 impl Recorder {
     /// Writes nothing until the first step. `data` is `Home::project_data(root)`.
     pub fn new(root: &Path, data: &Path, task: &str) -> Self {
-        Self::on(Journal::new(root, data), task)
-    }
-
-    pub(super) fn on(journal: Journal, task: &str) -> Self {
+        let journal = Journal::new(root, data);
         let run = format!("{:016x}", fastrand::u64(..));
         Self { journal, run, task: one_line(task), progress: Mutex::default() }
     }
 
     /// Call before a change. After an error the change could not be undone, and must not be made.
     pub fn begin(&self, label: &str, scope: Scope) -> Result<PendingStep> {
-        self.heading(label)
+        let kind = if matches!(scope, Scope::Tree) { StepKind::Command } else { StepKind::Edit };
+        self.heading(label, kind)
             .and_then(|heading| PendingStep::begin(&self.journal, heading, scope))
             .map_err(|error| {
                 self.explain(error, "nothing was changed, since no snapshot could be taken")
@@ -92,7 +92,7 @@ impl Recorder {
         changes(&net)
     }
 
-    pub(super) fn heading(&self, label: &str) -> Result<Heading> {
+    pub(super) fn heading(&self, label: &str, kind: StepKind) -> Result<Heading> {
         let mut progress = self.progress();
         if progress.lock.is_none() {
             pending::recover(&self.journal)?;
@@ -108,7 +108,7 @@ impl Recorder {
             task: self.task.clone(),
             label: one_line(label),
             time: journal::now(),
-            is_revert: false,
+            kind,
         })
     }
 

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Once, OnceLock};
 use std::{env, fs};
 
+use anyhow::Context;
 use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
 use super::path::{RelPath, os_name};
@@ -28,6 +29,34 @@ pub fn open(top: &Path) -> Result<Repository, git2::Error> {
     let repository = Repository::open_ext(top, RepositoryOpenFlags::NO_SEARCH, [""; 0])?;
     repository.set_workdir(top, false)?;
     Ok(repository)
+}
+
+/// Like [`open`], for showing or writing history. A `.git` file or link could name any repository
+/// on this machine, so that one must name this folder in return.
+pub fn open_own(top: &Path) -> anyhow::Result<Repository> {
+    let repository = open(top).context("git is unreadable")?;
+    let (own, common) =
+        (fs::canonicalize(repository.path())?, fs::canonicalize(repository.commondir())?);
+    let leads_to =
+        |path: &Path, goal: &Path| fs::canonicalize(own.join(path)).is_ok_and(|it| it == goal);
+    let is_own = if own == common {
+        let worktree = repository.config()?.get_path("core.worktree");
+        own.starts_with(top) || worktree.is_ok_and(|worktree| leads_to(&worktree, top))
+    } else {
+        let pointer = os_name(read_small(&own.join("gitdir")).trim_ascii());
+        own.starts_with(&common) && leads_to(pointer.as_ref(), &top.join(".git"))
+    };
+    anyhow::ensure!(
+        is_own,
+        "`.git` points to {}, which does not point back; if it belongs here, set its core.worktree",
+        common.display()
+    );
+    Ok(repository)
+}
+
+/// HEAD of the repository around `root`, if there is one with a commit.
+pub fn head(root: &Path) -> Option<Head> {
+    Repo::at(find_top(root)?).head().ok()?
 }
 
 /// The commit that HEAD names, unless the branch has none yet.
@@ -143,24 +172,31 @@ fn list_files(top: &Path) -> Option<Index> {
 }
 
 fn git(top: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
-    let mut command = Command::new(program_outside("git", top)?);
-    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_"))
-    {
-        command.env_remove(name);
-    }
-    let output = command
-        .current_dir(top)
-        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_OPTIONAL_LOCKS", "0")])
-        .args(["--git-dir=.git", "--work-tree=.", "-c", "core.fsmonitor=", "--no-pager"])
-        .args(arguments)
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
+    let output = host_git(top)?.args(arguments).output().ok()?;
     output.status.success().then_some(output.stdout)
 }
 
+/// The installed git, with hooks, the file monitor and the network off. Filters and signers stay
+/// on: a caller whose subcommand starts those must vet them.
+pub fn host_git(top: &Path) -> Option<Command> {
+    const KEPT: [&str; 3] = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+    let mut command = Command::new(program_outside("git", top)?);
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("GIT_") && !KEPT.contains(&name)) {
+            command.env_remove(name);
+        }
+    }
+    command
+        .current_dir(top)
+        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_OPTIONAL_LOCKS", "0")])
+        .args(["--git-dir=.git", "--work-tree=.", "--no-pager"])
+        .args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"])
+        .stdin(Stdio::null());
+    Some(command)
+}
+
 /// Looks a program up on PATH, passing over any that the project could have put there.
-pub fn program_outside(name: &str, top: &Path) -> Option<PathBuf> {
+fn program_outside(name: &str, top: &Path) -> Option<PathBuf> {
     let outside = |path: &PathBuf| fs::canonicalize(path).is_ok_and(|real| !real.starts_with(top));
     which::which_all(name).ok()?.filter(|path| path.is_absolute()).find(outside)
 }

@@ -15,22 +15,31 @@ use super::platform;
 use super::store::Store;
 
 const STAGED: &str = ".snapcontext-undo-";
+/// Also matches the editor's temporary files.
+pub const ANY_DRAFT: &str = ".snapcontext-";
 
 /// `moves` are sorted by path, and each `before` is what the disk holds now.
 pub fn apply(root: &Path, store: &Store, moves: &[Transition]) -> Result<()> {
     let disk = Disk::open(root)?;
     let result = stage_and_swap(&disk, store, moves);
     if result.is_err() {
-        remove_staged(root, moves.iter().map(|it| &it.path));
+        remove_drafts(root, moves.iter().map(|it| &it.path), STAGED);
     }
     result
 }
 
 fn stage_and_swap(disk: &Disk, store: &Store, moves: &[Transition]) -> Result<()> {
     let failed = |it: &Transition| format!("cannot restore {}", it.path);
+    for step in moves {
+        if let State::Folder { mode } = step.before
+            && mode & 0o200 == 0
+        {
+            set_folder_mode(disk, &step.path, mode | 0o200).with_context(|| failed(step))?;
+        }
+    }
     let mut staged = Vec::new();
     for (number, step) in moves.iter().enumerate() {
-        let name = format!("{STAGED}{number}");
+        let name = format!("{STAGED}{number}.tmp");
         staged.push(stage(disk, store, step, &name).with_context(|| failed(step))?);
     }
     for step in moves.iter().rev() {
@@ -129,14 +138,16 @@ fn parent(disk: &Disk, path: &RelPath) -> io::Result<Dir> {
     }
 }
 
-/// Removes what a failed or killed restore of these paths left behind.
-pub fn remove_staged<'a>(root: &Path, paths: impl Iterator<Item = &'a RelPath>) {
+/// Removes the temporary files that a failed or killed write of these paths left behind.
+pub fn remove_drafts<'a>(root: &Path, paths: impl Iterator<Item = &'a RelPath>, prefix: &str) {
     let Ok(disk) = Disk::open(root) else { return };
     let mut folders: std::collections::BTreeSet<_> = paths.flat_map(RelPath::folders).collect();
     folders.insert(RelPath::default());
     for folder in folders.iter().filter_map(|it| parent(&disk, &it.join(b"any")).ok()) {
         for entry in folder.entries().into_iter().flatten().flatten() {
-            if entry.file_name().as_encoded_bytes().starts_with(STAGED.as_bytes()) {
+            let name = entry.file_name();
+            if name.to_str().is_some_and(|name| name.starts_with(prefix) && name.ends_with(".tmp"))
+            {
                 let _ = entry.remove_file();
             }
         }

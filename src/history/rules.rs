@@ -66,12 +66,17 @@ impl Rules {
         Self { in_ignored_folder: self.matches(folder, true), ..self }
     }
 
+    /// The object folder that unchanged files can be borrowed from.
+    pub fn lender(&self) -> Option<&Path> {
+        self.repo.as_ref()?.objects.as_deref()
+    }
+
     pub fn leaves_out(&self, path: &Path, is_folder: bool) -> bool {
         !self.tracks(path) && self.is_ignored(path, is_folder)
     }
 
     /// A scan enters an ignored folder that holds tracked files, so the folders above count too.
-    fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
+    pub fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let outermost = self.layers.first().map_or(path, |layer| &layer.folder);
         let mut above = path.ancestors().skip(1).take_while(|it| it.starts_with(outermost));
         self.matches(path, is_folder) || above.any(|folder| self.matches(folder, true))

@@ -1,17 +1,17 @@
 //! Walks the project in parallel. Only files whose metadata changed since the last scan are read.
 
-use std::collections::HashSet;
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::journal::Journal;
+use super::path::RelPath;
 use super::repo::Head;
 use super::rules::Rules;
 use super::store::{Id, Store};
@@ -34,7 +34,7 @@ pub enum Purpose {
 pub struct Scan {
     pub tree: Folder,
     /// Files that this scan was the first to find too large to keep.
-    pub not_kept: Vec<String>,
+    pub not_kept: Vec<RelPath>,
     rules: Rules,
     /// Whether the stat cache holds something else than `tree`.
     is_news: bool,
@@ -57,7 +57,6 @@ impl Scan {
             copied: AtomicU64::new(0),
             is_news: AtomicBool::new(false),
             not_kept: Mutex::default(),
-            lenders: Mutex::default(),
         };
         let Node::Folder(tree) = scanner.folder(root, 0, &rules, last)? else {
             bail!("cannot read {}", root.display());
@@ -101,9 +100,7 @@ struct Scanner<'a> {
     entries: AtomicU64,
     copied: AtomicU64,
     is_news: AtomicBool,
-    not_kept: Mutex<Vec<String>>,
-    /// The object folders whose packs are already linked.
-    lenders: Mutex<HashSet<PathBuf>>,
+    not_kept: Mutex<Vec<RelPath>>,
 }
 
 /// The folder being read.
@@ -134,6 +131,11 @@ impl Scanner<'_> {
         let mut rules = if nested { Rules::of_repository(path) } else { rules.clone() };
         if has(b".gitignore") {
             rules = rules.with_gitignore(path);
+        }
+        if let Some(objects) = rules.lender().filter(|_| nested || depth == 0)
+            && self.purpose == Purpose::Undo
+        {
+            self.journal.store.borrow_packs(objects);
         }
         listed.retain(|(name, _)| **name != *b".git");
 
@@ -192,7 +194,7 @@ impl Scanner<'_> {
         let last = last.filter(|last| last.stamp == stamp);
         let too_large = found.len() > MAX_FILE_BYTES;
         let serves = |last: &&File| match self.purpose {
-            Purpose::Undo => too_large || matches!(last.kept, Kept::InStore | Kept::InGit),
+            Purpose::Undo => last.kept != Kept::NotYet && (too_large || last.kept != Kept::Unread),
             Purpose::Verdict => last.kept != Kept::Unread,
         };
         if let Some(last) = last.filter(serves).filter(|_| place.same_rules) {
@@ -204,30 +206,25 @@ impl Scanner<'_> {
         let known = last.filter(|last| last.kept != Kept::Unread);
         let skip = too_large && self.purpose == Purpose::Undo;
         let id = known.map(|last| last.id).or_else(|| (!skip).then(|| hash(&path, found).ok())?);
-        let lender = place.rules.repo.as_ref().and_then(|repo| repo.objects.as_deref());
-        let (id, kept) = match (id, lender) {
-            (None, _) => (Id::of("unread", &stamp.to_le_bytes()), Kept::Unread),
-            (Some(id), _) if known.is_some_and(|it| it.kept == Kept::InStore) => {
-                (id, Kept::InStore)
-            }
-            (Some(id), _) if too_large || self.purpose == Purpose::Verdict => (id, Kept::Nowhere),
-            (Some(id), Some(objects)) if in_index == Some(Some(id)) => {
-                self.borrow(objects, id, known.is_some_and(|last| last.kept == Kept::InGit));
+        let lender = place.rules.lender().filter(|_| in_index == Some(id));
+        let (id, kept) = match (id, known.map(|last| last.kept), lender) {
+            (None, ..) => (Id::of("unread", &stamp.to_le_bytes()), Kept::Unread),
+            (Some(id), Some(Kept::InGit), Some(_)) => (id, Kept::InGit),
+            (Some(id), Some(kept @ (Kept::InStore | Kept::Nowhere)), _) => (id, kept),
+            (Some(id), ..) if self.purpose == Purpose::Verdict => (id, Kept::NotYet),
+            (Some(id), ..) if too_large => (id, Kept::Nowhere),
+            (Some(id), _, Some(objects)) => {
+                self.journal.store.borrow_loose(objects, id);
                 (id, Kept::InGit)
             }
-            (Some(id), _) => {
+            (Some(id), _, None) => {
                 self.copy(&path, found)?.map_or((id, Kept::Nowhere), |id| (id, Kept::InStore))
             }
         };
-        if self.purpose == Purpose::Undo
-            && last.is_none()
-            && matches!(kept, Kept::Nowhere | Kept::Unread)
-        {
-            let inside = path.strip_prefix(&self.journal.root).ok().and_then(super::RelPath::new);
-            self.not_kept
-                .lock()
-                .unwrap_or_else(|e| e.into_inner())
-                .extend(inside.map(|it| it.to_string()));
+        let is_new = last.is_none_or(|last| last.kept != kept);
+        if is_new && matches!(kept, Kept::Nowhere | Kept::Unread) {
+            let inside = path.strip_prefix(&self.journal.root).ok().and_then(RelPath::new);
+            self.not_kept.lock().unwrap_or_else(PoisonError::into_inner).extend(inside);
         }
         let is_link = found.is_symlink();
         Ok(File {
@@ -245,20 +242,6 @@ impl Scanner<'_> {
         let changed = platform::changed_at(found);
         let whole_seconds = changed.duration_since(UNIX_EPOCH).is_ok_and(|t| t.subsec_nanos() == 0);
         changed + Duration::from_millis(if whole_seconds { 2100 } else { 30 }) > self.started
-    }
-
-    fn borrow(&self, objects: &Path, id: Id, already_borrowed: bool) {
-        if already_borrowed {
-            return;
-        }
-        let store = &self.journal.store;
-        let mut lenders = self.lenders.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if !lenders.contains(objects) {
-            lenders.insert(objects.to_owned());
-            store.borrow_packs(objects);
-        }
-        drop(lenders);
-        store.borrow_loose(objects, id);
     }
 
     /// `None` when the budget is spent, or the file changed under our hands.

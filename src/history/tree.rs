@@ -42,6 +42,8 @@ pub struct File {
 pub enum Kept {
     InStore,
     InGit,
+    /// Hashed for a verdict; the next snapshot decides.
+    NotYet,
     Nowhere,
     /// Nowhere, and the id stands for the metadata alone.
     Unread,
@@ -177,7 +179,7 @@ fn compare<'a>(
 }
 
 const MAGIC: &[u8] = b"snapcontext tree 1\n";
-const KEPT: [Kept; 4] = [Kept::InStore, Kept::InGit, Kept::Nowhere, Kept::Unread];
+const KEPT: [Kept; 5] = [Kept::InStore, Kept::InGit, Kept::NotYet, Kept::Nowhere, Kept::Unread];
 
 pub fn encode(folder: &Folder) -> Vec<u8> {
     let mut bytes = MAGIC.to_vec();

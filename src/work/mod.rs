@@ -1,7 +1,18 @@
 //! Verdicts and the `.work` documents.
 
+mod document;
+mod error;
+mod fields;
+mod item;
+mod record;
+mod template;
 mod time;
 mod verdict;
 
+pub use error::WorkError;
+pub use fields::Update;
+pub use item::{Authority, Item};
+pub use record::Recorded;
+pub use template::Mandate;
 pub use time::utc;
-pub use verdict::{Anchor, Counts, TestOutcome, Validity, Verdict, judge};
+pub use verdict::{Anchor, Counts, TestOutcome, Validity, Verdict};
