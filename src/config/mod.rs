@@ -4,6 +4,7 @@ mod home;
 mod layers;
 mod model;
 mod run;
+mod sandbox;
 mod schema;
 mod settings;
 pub mod trust;
@@ -14,5 +15,6 @@ pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, ProfileConfig, PromptProfile, provider_name,
 };
 pub use run::RunSettings;
+pub use sandbox::{BackendChoice, SandboxSettings};
 pub use schema::{Section, nearest};
 pub use settings::{Project, Settings, Trust, project_file};

@@ -34,6 +34,7 @@ impl super::Section for super::ModelSettings {}
 sections! {
     model: super::ModelSettings,
     run: super::RunSettings,
+    sandbox: super::SandboxSettings,
 }
 
 /// A folder to work in, and the settings in force there.
