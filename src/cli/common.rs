@@ -62,6 +62,11 @@ impl Common {
         Ok(if named.is_some() { found } else { workspace::find_root(&found) })
     }
 
+    /// Prints a report in the form that was asked for.
+    pub fn show(&self, json: &impl serde::Serialize, text: &str) {
+        if self.json { ui::print_json(json) } else { ui::print(text) }
+    }
+
     pub fn format(&self) -> Format {
         if self.json { Format::Json } else { Format::Plain }
     }

@@ -4,6 +4,7 @@ mod common;
 mod completions;
 mod doctor;
 mod flags;
+mod revert;
 mod settings;
 mod spellings;
 mod tool;
@@ -47,6 +48,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Undo the last run, or one step
+    Revert(revert::Args),
     /// Check keys, sandbox, git, tests and language servers
     Doctor(doctor::Args),
     /// Call one tool by hand, through the same gate as the model
@@ -60,6 +63,7 @@ enum Command {
 
 fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
     match command {
+        Command::Revert(args) => revert::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),

@@ -1,5 +1,6 @@
 //! Typed settings and their layers.
 
+mod history;
 mod home;
 mod layers;
 mod model;
@@ -9,6 +10,7 @@ mod schema;
 mod settings;
 pub mod trust;
 
+pub use history::HistorySettings;
 pub use home::{Home, write_private};
 pub use layers::{Layer, parse_object, read_text};
 pub use model::{

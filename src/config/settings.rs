@@ -34,6 +34,7 @@ impl super::Section for super::ModelSettings {}
 sections! {
     model: super::ModelSettings,
     run: super::RunSettings,
+    history: super::HistorySettings,
     sandbox: super::SandboxSettings,
 }
 

@@ -12,6 +12,7 @@ use super::path::RelPath;
 use super::recorder::Recorder;
 use super::store::Id;
 use super::tree::Kept;
+use crate::config::HistorySettings;
 
 const INTERVAL: Duration = Duration::from_secs(3600);
 
@@ -19,6 +20,12 @@ const INTERVAL: Duration = Duration::from_secs(3600);
 pub struct Retention {
     pub days: u64,
     pub megabytes: u64,
+}
+
+impl From<&HistorySettings> for Retention {
+    fn from(settings: &HistorySettings) -> Self {
+        Self { days: settings.history_days, megabytes: settings.history_megabytes }
+    }
 }
 
 impl Recorder {

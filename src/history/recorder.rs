@@ -92,6 +92,14 @@ impl Recorder {
         changes(&net)
     }
 
+    /// A changed file's bytes from before this run.
+    pub fn original(&self, path: &str) -> Option<Vec<u8>> {
+        let progress = self.progress();
+        let mut transitions = progress.records.iter().flat_map(|record| &record.transitions);
+        let first = transitions.find(|transition| transition.path.to_string() == path)?;
+        self.journal.store.get(first.before.id()?).ok()
+    }
+
     pub(super) fn heading(&self, label: &str, kind: StepKind) -> Result<Heading> {
         let mut progress = self.progress();
         if progress.lock.is_none() {

@@ -73,6 +73,7 @@ impl Recorder {
         let record = record.context("the revert left no record")?;
 
         let mut step = Step::from(&record);
+        step.notices.extend(plan.notices);
         step.notices.extend(chosen.iter().flat_map(|record| record.notices.iter().cloned()));
         if chosen.iter().any(|record| record.heading.kind == StepKind::Command) {
             step.notices.push(
@@ -142,6 +143,7 @@ struct Plan<'a> {
     /// What each path holds now, and what it should hold.
     paths: BTreeMap<RelPath, (State, State)>,
     conflicts: BTreeSet<RelPath>,
+    notices: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
@@ -151,7 +153,13 @@ impl<'a> Plan<'a> {
         by_products: &ByProducts,
     ) -> Result<Self> {
         let disk = Disk::open(&journal.root)?;
-        let mut plan = Self { journal, disk, paths: BTreeMap::new(), conflicts: BTreeSet::new() };
+        let mut plan = Self {
+            journal,
+            disk,
+            paths: BTreeMap::new(),
+            conflicts: BTreeSet::new(),
+            notices: Vec::new(),
+        };
         // Step by step rather than by net effect: the user may have edited between two steps.
         for record in chosen.iter().rev() {
             for transition in &record.transitions {
@@ -162,6 +170,10 @@ impl<'a> Plan<'a> {
                     Some(merged) => *planned = merged,
                     None if record.heading.kind != StepKind::Edit
                         && by_products.explains(transition) => {}
+                    // Verdicts and progress are written there all the time.
+                    None if path.is_work_document() => {
+                        plan.notices.push(format!("{path} changed since, and stays"))
+                    }
                     None => drop(plan.conflicts.insert(path.clone())),
                 }
             }

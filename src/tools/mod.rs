@@ -6,10 +6,12 @@
 mod arguments;
 mod bound;
 mod gate;
+mod git;
 mod permission;
 mod person;
 mod session;
 mod snapshot;
+mod work;
 
 use std::sync::Arc;
 
@@ -26,7 +28,12 @@ use crate::problem::Problem;
 use crate::provider::ToolSpec;
 
 fn built_in() -> Vec<Box<dyn Tool>> {
-    vec![]
+    vec![
+        Box::new(git::Git::Status),
+        Box::new(git::Git::Diff),
+        Box::new(work::Work::State),
+        Box::new(work::Work::Update),
+    ]
 }
 
 pub trait Tool: Send + Sync {

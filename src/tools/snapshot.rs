@@ -21,6 +21,7 @@ pub(super) async fn around<T>(
     let label = session.redactor.redact(&format!("{tool} {subject}")).into_owned();
     let shared = session.clone();
     let pending = off_thread(move || Ok(shared.recorder.begin(&label, scope)?)).await?;
+    pending.notices.iter().cloned().for_each(&*session.notice);
     let result = work.await;
     let shared = session.clone();
     match off_thread(move || Ok(shared.recorder.finish(pending)?)).await {

@@ -11,8 +11,10 @@ use super::fields::{FIELDS, OPERATION, Shape, Update, field};
 use super::record::{self, Recorded};
 use super::template::{self, ASSERTIONS, DECISIONS, Ledger, Mandate};
 use super::verdict::{Verdict, current_sha};
+use crate::config::Project;
 use crate::history::{self, WORK_FOLDER};
-use crate::workspace::{ContentHash, FileError, Located, Workspace};
+use crate::problem::{Exit, Problem};
+use crate::workspace::{ContentHash, FileError, Located, Workspace, diff};
 
 const STATE: &str = "state.md";
 const MAX_BYTES: usize = 1 << 20;
@@ -43,6 +45,17 @@ impl Item {
             return Err(WorkError::BadId(id.to_owned()));
         }
         Ok(Self { root: root.to_owned(), id: id.to_owned() })
+    }
+
+    /// The item that the settings bind runs to, which must exist and be open.
+    pub fn bound(project: &Project) -> Result<Option<Self>, Problem> {
+        let Some(id) = &project.settings.history.work else { return Ok(None) };
+        let item = Self::at(&project.root, id)?;
+        if item.is_closed().map_err(|error| Problem { exit: Exit::Usage, ..error.into() })? {
+            return Err(Problem::usage(format!("the work item `{id}` is closed"))
+                .hint(format!("to reopen it, change `Ciclo de vida` in {}", item.state_file())));
+        }
+        Ok(Some(item))
     }
 
     /// In the order of their ids.
@@ -160,8 +173,16 @@ impl Item {
         Ok(Some(self.document()?.get(field("verify_command"))).filter(|it| !it.is_empty()))
     }
 
-    pub fn is_closed(&self) -> Result<bool, WorkError> {
+    fn is_closed(&self) -> Result<bool, WorkError> {
         Ok(self.document()?.get(field("lifecycle")) == "cerrado")
+    }
+
+    /// The update as a diff of `state.md`.
+    pub fn preview(&self, update: &Update) -> Result<String, WorkError> {
+        let mut document = self.document()?;
+        let before = document.text();
+        update.0.iter().for_each(|(field, text)| document.set(field, text));
+        Ok(diff::unified(&self.state_file(), &before, &document.text()))
     }
 
     /// Writes all of the update or none of it.

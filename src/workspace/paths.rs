@@ -14,7 +14,7 @@ use super::{FileError, dependencies};
 use crate::problem::Problem;
 
 const MAX_LINKS: usize = 40;
-const PROTECTED_FOLDERS: &[&str] = &[".git", ".snapcontext"];
+const PROTECTED_FOLDERS: &[&str] = &[".git", ".snapcontext", ".work"];
 
 /// The git root of `cwd`, else `cwd`.
 pub fn find_root(cwd: &Path) -> PathBuf {

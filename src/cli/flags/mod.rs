@@ -1,5 +1,6 @@
 //! Flags that stand for settings, a file per area. Each group writes its keys into a layer.
 
+mod history;
 mod run;
 
 use crate::config::Layer;
@@ -9,12 +10,15 @@ use crate::config::Layer;
 pub struct ToolFlags {
     #[command(flatten)]
     access: run::AccessFlags,
+    #[command(flatten)]
+    history: history::HistoryFlags,
 }
 
 impl ToolFlags {
     pub fn layer(&self) -> Layer {
         let mut layer = Layer::default();
         self.access.apply(&mut layer);
+        self.history.apply(&mut layer);
         layer
     }
 }

@@ -10,6 +10,7 @@ use std::{env, io, thread};
 use anyhow::{Context, Result, bail};
 use git2::{AttrCheckFlags, BranchType, Oid, Repository, RepositoryState, Signature};
 
+use crate::config::Project;
 use crate::history::path::RelPath;
 use crate::history::repo;
 use crate::problem::Problem;
@@ -21,6 +22,12 @@ pub enum Programs {
     OfUser,
     /// Also those that the repository's configuration names.
     OfTrustedProject,
+}
+
+impl From<&Project> for Programs {
+    fn from(project: &Project) -> Self {
+        if project.trusted { Self::OfTrustedProject } else { Self::OfUser }
+    }
 }
 
 pub struct Git {

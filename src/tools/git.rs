@@ -1,0 +1,66 @@
+//! `git_status` and `git_diff`. They run in process, so no program of the repository starts.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Action, Session, Tool, ToolError, typed};
+use crate::history::{self, WorkingTree};
+use crate::policy::Effect;
+use crate::problem::Problem;
+use crate::provider::ToolSpec;
+
+#[derive(Clone, Copy)]
+pub enum Git {
+    Status,
+    Diff,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    path: Option<PathBuf>,
+}
+
+impl Tool for Git {
+    fn spec(&self) -> ToolSpec {
+        let (name, description) = match self {
+            Self::Status => ("git_status", "Branch and changed files."),
+            Self::Diff => ("git_diff", "Uncommitted changes."),
+        };
+        let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}});
+        ToolSpec { name: name.into(), description: description.into(), schema }
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        if let Some(Value::String(folder)) = arguments.remove("directory") {
+            let file = arguments.get("path").and_then(Value::as_str).unwrap_or(".");
+            arguments.insert("path".into(), json!(Path::new(&folder).join(file)));
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
+    fn is_offered(&self, session: &Session) -> bool {
+        history::find_top(&session.project.root).is_some()
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let Arguments { path } = typed(arguments)?;
+        let path = path.map(|it| it.strip_prefix(&session.project.root).unwrap_or(&it).to_owned());
+        let tool = *self;
+        Ok(Action::blocking(Effect::Read { path: path.clone() }, move || {
+            let is_hidden = |path: &Path| session.secrets.is_secret(path);
+            let tree =
+                WorkingTree::open(&session.project.root, &path.unwrap_or_default(), &is_hidden);
+            let text = tree.and_then(|tree| match tool {
+                Self::Status => tree.status(),
+                Self::Diff => tree.diff(),
+            });
+            Ok(text.map_err(Problem::from)?.into())
+        }))
+    }
+}

@@ -1,0 +1,119 @@
+//! `work_state` and `work_state_update`.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Action, Answer, Attendance, Detail, Output, Question, Session, Tool, ToolError, off_thread,
+    typed,
+};
+use crate::policy::Effect;
+use crate::provider::ToolSpec;
+use crate::work::{Authority, Item, Update, WorkError};
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    State,
+    Update,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    work_id: Option<String>,
+    #[serde(default)]
+    changes: Map<String, Value>,
+}
+
+impl Tool for Work {
+    fn spec(&self) -> ToolSpec {
+        let mut schema = json!({"type": "object", "properties": {"work_id": {"type": "string"}}});
+        let (name, description) = match self {
+            Self::State => ("work_state", "Read a work item; by default this run's."),
+            Self::Update => {
+                let (list, text) = (
+                    json!({"type": "array", "items": {"type": "string"}}),
+                    json!({"type": "string"}),
+                );
+                schema["properties"]["changes"] = json!({"type": "object", "properties": {
+                    "done": list, "pending": list, "blockers": list, "next_step": text}});
+                schema["required"] = json!(["changes"]);
+                ("work_state_update", "Replace fields of the work item. \"\" clears one.")
+            }
+        };
+        ToolSpec { name: name.into(), description: description.into(), schema }
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        // The original's callers send these. An argument never grants authority.
+        arguments.remove("autorizacion");
+        arguments.remove("authorized");
+        if arguments.get("directory").is_some_and(|folder| folder == ".") {
+            arguments.remove("directory");
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        matches!(self, Self::State)
+    }
+
+    fn is_offered(&self, session: &Session) -> bool {
+        session.project.settings.history.work.is_some()
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let Arguments { work_id, changes } = typed(arguments)?;
+        let id = work_id.or_else(|| session.project.settings.history.work.clone());
+        let id = id.ok_or_else(|| ToolError::Failed("the argument `work_id` is missing".into()))?;
+        let action = Item::at(&session.project.root, &id).and_then(|item| match self {
+            Self::State => {
+                let effect = Effect::Read { path: Some(item.state_file().into()) };
+                Ok(Action::blocking(effect, move || Ok(output(item.state()))))
+            }
+            Self::Update => update(item, &changes, session),
+        });
+        Ok(action.unwrap_or_else(|error| {
+            Action::blocking(Effect::Read { path: None }, || Ok(output(Err(error))))
+        }))
+    }
+}
+
+fn update(
+    item: Item,
+    changes: &Map<String, Value>,
+    session: Arc<Session>,
+) -> Result<Action, WorkError> {
+    let update = Update::check(changes)?;
+    let reserved = update.needing_a_person();
+    if !reserved.is_empty() && !matches!(session.attendance, Attendance::Person(_)) {
+        return Err(WorkError::NeedsPerson(reserved));
+    }
+    let effect = Effect::Edit {
+        path: item.state_file().into(),
+        diff: item.preview(&update)?,
+        protected: false,
+    };
+    Ok(Action::new(effect, async move {
+        // Asked each time: no saved rule stands in for a person here.
+        let question = Question {
+            title: format!("Change {} of the work item `{}`?", reserved.join(" and "), item.id()),
+            detail: Detail::Text(update.describe()),
+            notes: Vec::new(),
+            always: None,
+        };
+        let agreed = !reserved.is_empty() && session.ask(question).await == Some(Answer::Once);
+        let authority = if agreed { Authority::Person } else { Authority::Agent };
+        off_thread(move || {
+            let state = item.update(&update, authority).and_then(|()| item.state());
+            let report = |state| json!({"categoria": "actualizado", "actualizados": update.names(), "estado": state});
+            Ok(output(state.map(report)))
+        })
+        .await
+    }))
+}
+
+fn output(result: Result<Value, WorkError>) -> Output {
+    let ok = result.is_ok();
+    Output { ok, ..result.unwrap_or_else(|error| error.report()).to_string().into() }
+}
