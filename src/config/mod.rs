@@ -1,5 +1,6 @@
 //! Typed settings and their layers.
 
+mod editor;
 mod history;
 mod home;
 mod layers;
@@ -10,6 +11,7 @@ mod schema;
 mod settings;
 pub mod trust;
 
+pub use editor::{Editor, EditorSettings};
 pub use history::HistorySettings;
 pub use home::{Home, write_private};
 pub use layers::{Layer, parse_object, read_text};

@@ -5,10 +5,12 @@
 
 mod arguments;
 mod bound;
+mod files;
 mod gate;
 mod git;
 mod permission;
 mod person;
+mod seen;
 mod session;
 mod snapshot;
 mod work;
@@ -21,6 +23,7 @@ use serde_json::{Map, Value};
 
 pub use gate::Gate;
 pub use person::{Answer, Attendance, Detail, Person, Question};
+pub use seen::Seen;
 pub use session::{Caller, Notice, Session};
 
 use crate::policy::Effect;
@@ -33,6 +36,11 @@ fn built_in() -> Vec<Box<dyn Tool>> {
         Box::new(git::Git::Diff),
         Box::new(work::Work::State),
         Box::new(work::Work::Update),
+        Box::new(files::EditFile),
+        Box::new(files::ListFiles),
+        Box::new(files::ReadFile),
+        Box::new(files::Search),
+        Box::new(files::WriteFile),
     ]
 }
 

@@ -140,6 +140,20 @@ impl Located {
         &self.name
     }
 
+    /// A file that a walk of this folder found. Opening it fails if the way holds a symlink.
+    pub fn beneath(&self, found: &Path) -> Option<Self> {
+        let rest = found.strip_prefix(&self.resolved).ok()?;
+        let extend = |path: &Path| path.components().chain(rest.components()).collect::<PathBuf>();
+        Some(Self {
+            given: extend(&self.given),
+            resolved: found.to_owned(),
+            name: extend(self.name.as_ref()).to_string_lossy().into_owned(),
+            inside: extend(&self.inside),
+            root: self.root.clone(),
+            writable: false,
+        })
+    }
+
     /// Whether a write here could make git, or this program, run something else later.
     pub fn is_protected(&self) -> bool {
         let root = self.resolved.ancestors().nth(self.inside.components().count());

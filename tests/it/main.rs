@@ -1,4 +1,6 @@
 //! Drives the real executable, a module per capability.
 
+mod editor;
+mod reading;
 mod settings;
 mod support;

@@ -1,5 +1,6 @@
 //! Flags that stand for settings, a file per area. Each group writes its keys into a layer.
 
+mod editor;
 mod history;
 mod run;
 
@@ -12,6 +13,8 @@ pub struct ToolFlags {
     access: run::AccessFlags,
     #[command(flatten)]
     history: history::HistoryFlags,
+    #[command(flatten)]
+    editor: editor::EditorFlags,
 }
 
 impl ToolFlags {
@@ -19,6 +22,7 @@ impl ToolFlags {
         let mut layer = Layer::default();
         self.access.apply(&mut layer);
         self.history.apply(&mut layer);
+        self.editor.apply(&mut layer);
         layer
     }
 }

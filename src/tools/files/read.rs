@@ -1,0 +1,115 @@
+//! `read_file`
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Content, NOTE_BYTES, readable, reading, rename};
+use crate::provider::ToolSpec;
+use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::workspace::{ContentHash, Located};
+
+const DEFAULT_LINES: usize = 2000;
+const LONG_LINE_BYTES: usize = 2000;
+
+pub struct ReadFile;
+
+#[derive(Deserialize)]
+struct Arguments {
+    path: String,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+impl Tool for ReadFile {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: "read_file".into(),
+            description: "Read numbered lines of a file, from line `offset`.".into(),
+            schema: json!({"type": "object", "required": ["path"], "properties": {
+                "path": {"type": "string"},
+                "offset": {"type": "integer"},
+                "limit": {"type": "integer"},
+            }}),
+        }
+    }
+
+    fn aliases(&self) -> &'static [&'static str] {
+        &["leer_archivo"]
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        let names =
+            [("linea_inicio", "offset"), ("start_line", "offset"), ("linea_fin", "end_line")];
+        rename(arguments, &names);
+        let number = |name| {
+            let value = arguments.get(name)?;
+            value.as_u64().or_else(|| value.as_str()?.parse().ok())
+        };
+        if let Some(last) = number("end_line") {
+            let before = number("offset").unwrap_or(1).saturating_sub(1);
+            arguments.remove("end_line");
+            arguments.insert("limit".into(), last.saturating_sub(before).into());
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let arguments: Arguments = typed(arguments)?;
+        let file = readable(&session, &arguments.path)?;
+        Ok(Action::blocking(reading(&file), move || {
+            read(&session, &file, &arguments).map(Into::into)
+        }))
+    }
+}
+
+fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<String, ToolError> {
+    let Content { bytes, decoded } = Content::read(file)?;
+    let (name, hash, total) = (file.name(), ContentHash::of(&bytes), decoded.text.lines().count());
+    let first = arguments.offset.unwrap_or(1).max(1);
+    let limit = arguments.limit.unwrap_or(DEFAULT_LINES);
+    if total == 0 {
+        session.seen.saw_whole(file.path(), hash);
+        return Ok(format!("{name} is empty"));
+    }
+    if first > total {
+        let message = format!("offset {first} is past the end of {name}, which has {total} lines");
+        return Err(ToolError::Failed(message));
+    }
+    if limit == 0 {
+        return Err(ToolError::Failed(
+            "the range holds no lines; `limit` must be 1 or more".into(),
+        ));
+    }
+
+    let budget = session.output_limit() - NOTE_BYTES;
+    let longest = if limit == 1 { budget } else { LONG_LINE_BYTES.min(budget) };
+    let (mut text, mut last, mut complete) = (String::new(), first, Vec::new());
+    for (line, number) in decoded.text.lines().zip(1..).skip(first - 1).take(limit) {
+        let shown = &line[..line.floor_char_boundary(longest)];
+        if number > first && text.len() + shown.len() > budget {
+            break;
+        }
+        let _ = match line.len() - shown.len() {
+            0 => {
+                complete.push(number);
+                writeln!(text, "{number}\t{shown}")
+            }
+            cut if limit == 1 => writeln!(text, "{number}\t{shown}[{cut} more bytes; use search]"),
+            cut => writeln!(text, "{number}\t{shown}[{cut} more bytes; read it with limit 1]"),
+        };
+        last = number;
+    }
+    session.seen.saw_lines(file.path(), hash, &complete, total);
+    if last < total {
+        let _ = write!(text, "[lines {first}-{last} of {total}; go on with offset {}]", last + 1);
+    } else if first > 1 {
+        let _ = write!(text, "[lines {first}-{last} of {total}]");
+    }
+    Ok(text)
+}

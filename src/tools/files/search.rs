@@ -1,0 +1,226 @@
+//! `search`, on ripgrep's crates. Results come in path order, so a repeated search repeats itself.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::walk::Walk;
+use super::{Content, NOTE_BYTES, readable, reading, rename};
+use crate::provider::ToolSpec;
+use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::workspace::{Located, MAX_FILE_BYTES, text};
+
+const DEFAULT_MATCHES: usize = 100;
+const MOST_MATCHES: usize = 2000;
+const SHOWN_LINE_BYTES: usize = 300;
+const FILES_PER_BATCH: usize = 512;
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+/// Spent on ignored files, and only to explain an empty result.
+const IGNORED_TIME_LIMIT: Duration = Duration::from_secs(1);
+
+pub struct Search;
+
+#[derive(Deserialize)]
+struct Arguments {
+    pattern: String,
+    #[serde(default)]
+    path: String,
+    glob: Option<String>,
+    limit: Option<usize>,
+}
+
+impl Tool for Search {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: "search".into(),
+            description: "Find lines by regex, as ripgrep does.".into(),
+            schema: json!({"type": "object", "required": ["pattern"], "properties": {
+                "pattern": {"type": "string"}, "path": {"type": "string"},
+                "glob": {"type": "string"}, "limit": {"type": "integer"},
+            }}),
+        }
+    }
+
+    fn aliases(&self) -> &'static [&'static str] {
+        &["grep", "buscar_codigo"]
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        rename(arguments, &[("directory", "path"), ("include", "glob")]);
+        rename(arguments, &[("max_resultados", "limit"), ("max_results", "limit")]);
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let arguments: Arguments = typed(arguments)?;
+        let start = readable(&session, &arguments.path)?;
+        Ok(Action::blocking(reading(&start), move || {
+            search(&session, &start, &arguments).map(Into::into)
+        }))
+    }
+}
+
+fn compile(pattern: &str) -> Result<RegexMatcher, ToolError> {
+    let bad = |why: &str| ToolError::Failed(format!("bad pattern, so nothing was searched: {why}"));
+    if pattern.is_empty() {
+        return Err(bad("it is empty"));
+    }
+    // `crlf` lets `$` match before a carriage return; the searcher still splits lines at LF.
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    // The matcher wraps its pattern in a group, which would let `a)(b` through.
+    regex::bytes::Regex::new(pattern)
+        .map_err(|error| error.to_string())
+        .and_then(|_| builder.build(pattern).map_err(|error| error.to_string()))
+        .map_err(|error| {
+            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            bad(&format!(
+                "{cause}. It is a regex for one line; escape literal ( [ {{ with a backslash"
+            ))
+        })
+}
+
+fn search(session: &Session, start: &Located, arguments: &Arguments) -> Result<String, ToolError> {
+    let scan = Scan {
+        matcher: compile(&arguments.pattern)?,
+        start,
+        decodes: !arguments.pattern.is_ascii(),
+    };
+    let mut walk = Walk::new(session, start, arguments.glob.as_deref(), TIME_LIMIT)?;
+    let mut found = walk.visible();
+    let limit = arguments.limit.unwrap_or(DEFAULT_MATCHES).clamp(1, MOST_MATCHES);
+    let (hits, unreadable) = scan.files(&found.files, limit + 1, &walk);
+    found.unreadable += unreadable;
+
+    let (mut text, mut shown) = (String::new(), 0);
+    for Hit { file, number, line } in hits.iter().take(limit) {
+        let entry = format!("{}:{number}:{line}", session.workspace.name_of(file));
+        if text.len() + entry.len() > session.output_limit() - NOTE_BYTES {
+            break;
+        }
+        let _ = write!(text, "{}{entry}", if shown == 0 { "" } else { "\n" });
+        shown += 1;
+    }
+    if shown < hits.len() {
+        let _ = write!(
+            text,
+            "\n[more matches follow these {shown}; narrow `pattern`, `path` or `glob`]"
+        );
+    } else if walk.is_out_of_time() {
+        text.push_str("\n[the search timed out and is incomplete; narrow `path` or `glob`]");
+    } else if hits.is_empty() {
+        if start.path().metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES) {
+            // Says so if the file is binary.
+            Content::read(start)?;
+        }
+        let ignored = walk.ignored(&found.files, IGNORED_TIME_LIMIT);
+        let mut names: Vec<_> = scan
+            .files(&ignored, 20, &walk)
+            .0
+            .iter()
+            .map(|hit| session.workspace.name_of(hit.file))
+            .collect();
+        names.dedup();
+        names.truncate(5);
+        text = match found.files.len() {
+            0 => format!("No files to search in {}; check `path` and `glob`.", start.name()),
+            count => format!("No matches in {count} file{}.", if count == 1 { "" } else { "s" }),
+        };
+        if !names.is_empty() {
+            let _ =
+                write!(text, " Ignored files do match; give one as `path`: {}", names.join(", "));
+        } else if walk.is_out_of_time() {
+            text.push_str(" Ignored files were not all searched; give their folder as `path`.");
+        }
+    }
+    Ok(text.trim_start_matches('\n').to_owned() + &found.omissions())
+}
+
+struct Scan<'a> {
+    matcher: RegexMatcher,
+    start: &'a Located,
+    /// Only a pattern beyond ASCII needs a legacy encoding decoded in order to match.
+    decodes: bool,
+}
+
+struct Hit<'a> {
+    file: &'a PathBuf,
+    number: u64,
+    line: String,
+}
+
+impl Scan<'_> {
+    /// The first hits, `wanted` at least if there are so many, and how many files failed to open.
+    fn files<'f>(&self, files: &'f [PathBuf], wanted: usize, walk: &Walk) -> (Vec<Hit<'f>>, usize) {
+        let searcher = || {
+            let mut builder = SearcherBuilder::new();
+            builder
+                .binary_detection(BinaryDetection::quit(0))
+                .heap_limit(Some(MAX_FILE_BYTES as usize));
+            builder.build()
+        };
+        let (mut hits, mut unreadable) = (Vec::new(), 0);
+        for batch in files.chunks(FILES_PER_BATCH) {
+            let missing = wanted - hits.len();
+            let search = |searcher: &mut Searcher, file| match walk.is_out_of_time() {
+                true => Some(Vec::new()),
+                false => self.file(searcher, file, missing),
+            };
+            let results: Vec<_> =
+                batch.par_iter().with_min_len(32).map_init(searcher, search).collect();
+            unreadable += results.iter().filter(|result| result.is_none()).count();
+            hits.extend(results.into_iter().flatten().flatten());
+            if hits.len() >= wanted {
+                break;
+            }
+        }
+        (hits, unreadable)
+    }
+
+    fn file<'f>(
+        &self,
+        searcher: &mut Searcher,
+        file: &'f PathBuf,
+        most: usize,
+    ) -> Option<Vec<Hit<'f>>> {
+        let located = self.start.beneath(file)?;
+        let mut hits = Vec::new();
+        let sink = sinks::Bytes(|number, line| {
+            hits.push(Hit { file, number, line: self.excerpt(line) });
+            Ok(hits.len() < most)
+        });
+        match self.decodes.then(|| text::decode(&located.read().ok()?)).flatten() {
+            Some(decoded) => searcher.search_slice(&self.matcher, decoded.text.as_bytes(), sink),
+            None => searcher.search_file(&self.matcher, &located.open().ok()?, sink),
+        }
+        .ok()?;
+        Some(hits)
+    }
+
+    /// A long line is cut to the part around its first match.
+    fn excerpt(&self, line: &[u8]) -> String {
+        let line = line.trim_ascii_end();
+        let line =
+            text::decode(line).map_or_else(|| String::from_utf8_lossy(line).into(), |it| it.text);
+        if line.len() <= SHOWN_LINE_BYTES {
+            return line;
+        }
+        let found =
+            self.matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+        let from = line.floor_char_boundary(found.saturating_sub(SHOWN_LINE_BYTES / 3));
+        let to = line.floor_char_boundary(from + SHOWN_LINE_BYTES);
+        let mark = |is_cut| if is_cut { "…" } else { "" };
+        format!("{}{}{}", mark(from > 0), &line[from..to], mark(to < line.len()))
+    }
+}

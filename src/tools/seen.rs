@@ -1,0 +1,70 @@
+//! Which content of which file the model has seen.
+//!
+//! Content is compared by hash, so a `touch` changes nothing here. Paths are resolved and absolute.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::workspace::ContentHash;
+
+#[derive(Default)]
+pub struct Seen(Mutex<HashMap<PathBuf, Sight>>);
+
+struct Sight {
+    hash: ContentHash,
+    whole: bool,
+    /// Which lines were shown, so that reading page by page adds up to the whole.
+    lines: Vec<bool>,
+}
+
+/// What the model knows of a file's present content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Knowledge {
+    Unseen,
+    Outdated,
+    Part,
+    Whole,
+}
+
+impl Seen {
+    pub fn saw_whole(&self, path: &Path, hash: ContentHash) {
+        self.files().insert(path.to_owned(), Sight { hash, whole: true, lines: Vec::new() });
+    }
+
+    pub fn saw_part(&self, path: &Path, hash: ContentHash) {
+        self.saw_lines(path, hash, &[], 1);
+    }
+
+    /// `numbers` count from 1 to `total`.
+    pub(super) fn saw_lines(
+        &self,
+        path: &Path,
+        hash: ContentHash,
+        numbers: &[usize],
+        total: usize,
+    ) {
+        let fresh = || Sight { hash, whole: false, lines: Vec::new() };
+        let mut files = self.files();
+        let sight = files.entry(path.to_owned()).or_insert_with(fresh);
+        if sight.hash != hash {
+            *sight = fresh();
+        }
+        sight.lines.resize(total.max(sight.lines.len()), false);
+        numbers.iter().for_each(|number| sight.lines[number - 1] = true);
+        sight.whole |= sight.lines.iter().all(|shown| *shown);
+    }
+
+    pub(super) fn knowledge(&self, path: &Path, present: ContentHash) -> Knowledge {
+        match self.files().get(path) {
+            None => Knowledge::Unseen,
+            Some(sight) if sight.hash != present => Knowledge::Outdated,
+            Some(sight) if sight.whole => Knowledge::Whole,
+            Some(_) => Knowledge::Part,
+        }
+    }
+
+    fn files(&self) -> MutexGuard<'_, HashMap<PathBuf, Sight>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
