@@ -1,9 +1,14 @@
 //! What may run, and what may be seen.
 
+mod command;
 mod effect;
 mod redact;
 mod secrets;
 
+pub use command::{
+    Call, Classification, Decision, GitCall, GitOutput, Joint, Scope, Step, allowlist_warning,
+    classify, direct_steps,
+};
 pub use effect::{Effect, Reach};
 pub use redact::{REDACTION_MARKER, Redactor};
 pub use secrets::Secrets;

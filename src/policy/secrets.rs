@@ -4,6 +4,8 @@
 //! A file is judged by its path alone, without regard to case, so the answer costs no I/O and
 //! holds on file systems that ignore case.
 
+mod pathspec;
+
 use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};

@@ -2,6 +2,7 @@
 
 mod command;
 mod denial;
+pub mod direct;
 mod error;
 
 use std::path::{Path, PathBuf};
