@@ -2,9 +2,11 @@
 
 mod common;
 mod completions;
+mod demo;
 mod doctor;
 mod flags;
 mod revert;
+mod run;
 mod settings;
 mod spellings;
 mod tool;
@@ -50,6 +52,10 @@ struct Cli {
 enum Command {
     /// Undo the last run, or one step
     Revert(revert::Args),
+    /// Do a task (the default)
+    Run(run::Args),
+    /// Watch a bug being fixed; needs no key
+    Demo,
     /// Check keys, sandbox, git, tests and language servers
     Doctor(doctor::Args),
     /// Call one tool by hand, through the same gate as the model
@@ -64,6 +70,8 @@ enum Command {
 fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
     match command {
         Command::Revert(args) => revert::run(args, common),
+        Command::Run(args) => run::run(args, common),
+        Command::Demo => demo::run(common),
         Command::Doctor(args) => doctor::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),

@@ -21,6 +21,7 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+pub use bound::head_and_tail;
 pub use gate::Gate;
 pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use seen::Seen;
@@ -131,6 +132,12 @@ impl From<Problem> for ToolError {
             Some(hint) => format!("{message}; {hint}"),
             None => message,
         })
+    }
+}
+
+impl From<ToolError> for Problem {
+    fn from(error: ToolError) -> Self {
+        Self::failed(error.to_string())
     }
 }
 

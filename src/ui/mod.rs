@@ -1,11 +1,28 @@
 //! Everything that is printed or asked on a terminal.
 
 mod output;
+mod plain;
 mod signals;
 mod style;
+mod summary;
 mod terminal;
+
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
 pub use signals::cancel_on_signal;
 pub use style::inert;
 pub use terminal::Terminal;
+
+use crate::agent::Events;
+use crate::config::RunSettings;
+
+pub fn renderer(format: Format, settings: &RunSettings) -> Events {
+    match format {
+        Format::Json => Arc::new(|event| print_json(&event)),
+        Format::Plain => {
+            let plain = Mutex::new(plain::Plain::new(settings));
+            Arc::new(move |event| plain.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+        }
+    }
+}

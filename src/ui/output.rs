@@ -54,11 +54,13 @@ pub fn error(text: &str) {
     labelled(Tone::Red, "error:", text);
 }
 
+pub(super) fn hint(text: &str) {
+    labelled(Tone::Cyan, "hint:", text);
+}
+
 pub fn report(problem: &Problem, format: Format) {
     error(&problem.message);
-    if let Some(hint) = &problem.hint {
-        labelled(Tone::Cyan, "hint:", hint);
-    }
+    problem.hint.iter().for_each(|text| hint(text));
     if format == Format::Json {
         print_json(&json!({
             "type": "result",

@@ -6,6 +6,7 @@ pub mod diff;
 pub mod edit;
 mod file;
 mod paths;
+pub mod project;
 pub mod text;
 
 pub use file::{ContentHash, FileError, MAX_FILE_BYTES};

@@ -23,6 +23,11 @@ pub struct TestFlags {
 }
 
 impl TestFlags {
+    /// Naming a command on the command line asks for the test loop.
+    pub fn names_a_command(&self) -> bool {
+        self.test_command.is_some() || self.lint_command.is_some()
+    }
+
     pub fn apply(&self, layer: &mut Layer) {
         layer.set("test_command", self.test_command.as_ref());
         layer.set("lint_command", self.lint_command.as_ref());

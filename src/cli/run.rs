@@ -1,0 +1,139 @@
+//! `snapcontext [run] "task"`
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::common::{self, Common};
+use super::flags::RunFlags;
+use crate::agent::context::Opening;
+use crate::agent::{self, Event, Events, Summary};
+use crate::config::Project;
+use crate::job::Job;
+use crate::job::testing::{TestCommand, Tests};
+use crate::problem::{Exit, Problem};
+use crate::tools::{Attendance, Caller, Gate, Session};
+use crate::{provider, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do; `-` reads it from stdin
+    task: Vec<String>,
+    /// Run the tests and retry until they pass
+    #[arg(long)]
+    test_loop: bool,
+    /// Show what would be sent, and change nothing
+    #[arg(long)]
+    preview: bool,
+    /// Show the model's reasoning
+    #[arg(long)]
+    show_reasoning: bool,
+    /// Start a project in an empty folder
+    #[arg(long, alias = "no-project-check")]
+    new_project: bool,
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    let task = read_task(&args.task)?;
+    let mut layer = args.flags.layer();
+    layer.switch("show_reasoning", args.show_reasoning, false);
+    let project = common.project(layer)?;
+    if !args.new_project {
+        require_files(&project)?;
+    }
+    let wants_tests = args.test_loop || args.flags.tests.names_a_command();
+    let tests = wants_tests.then(|| TestCommand::find(&project, &task));
+    let events = ui::renderer(common.format(), &project.settings.run);
+    let gate = open_gate(project, &task, common.attendance(), &events)?;
+    if args.preview {
+        let tests = tests.transpose()?;
+        return common::block_on(preview(&gate, &task, tests, common))?;
+    }
+    let session = gate.session().clone();
+    let work = async {
+        let tests = tests.transpose()?.map(|found| Tests::new(found, session.clone(), gate.clone()));
+        let connecting = provider::connect(&session.project.settings.model);
+        let model = session.cancel.run_until_cancelled(connecting).await;
+        let model = model.ok_or_else(agent::interrupted)??.into();
+        Ok::<_, Problem>(Job { task, model, gate, events: events.clone() }.run(tests).await)
+    };
+    let summary = common::block_on(common::supervise(&session, work))??;
+    finish(summary, &events)
+}
+
+pub(super) fn open_gate(
+    project: Project,
+    task: &str,
+    attendance: Attendance,
+    events: &Events,
+) -> Result<Arc<Gate>, Problem> {
+    let events = events.clone();
+    let notice = Arc::new(move |message| events(Event::Notice { message }));
+    Ok(Arc::new(Gate::new(Session::open(project, task, Caller::Model, attendance, notice)?)))
+}
+
+pub(super) fn finish(summary: Summary, events: &Events) -> anyhow::Result<Exit> {
+    let code = summary.exit_code;
+    events(Event::Result(Box::new(summary)));
+    if code == 0 { Ok(Exit::Done) } else { Err(super::ExitWith(code).into()) }
+}
+
+/// Stdin is read only when asked for, so an open and silent pipe cannot hold a run up.
+fn read_task(words: &[String]) -> Result<String, Problem> {
+    let read = |word: &String| if word == "-" { ui::read_stdin() } else { Ok(word.clone()) };
+    let task = words.iter().map(read).collect::<Result<Vec<_>, _>>()?.join(" ");
+    if task.trim().is_empty() {
+        return Err(Problem::usage("the task is empty")
+            .hint("say what to do, as in: snapcontext \"fix the bug\" --test-loop"));
+    }
+    Ok(task.trim().to_owned())
+}
+
+fn require_files(project: &Project) -> Result<(), Problem> {
+    let mut entries = std::fs::read_dir(&project.root).into_iter().flatten().flatten();
+    let is_ours = |name: std::ffi::OsString| name == ".git" || name == ".snapcontext";
+    if entries.all(|entry| is_ours(entry.file_name())) {
+        return Err(Problem::usage(format!("the folder {} is empty", project.root.display()))
+            .hint("run this inside a project, or add --new-project to start one here"));
+    }
+    Ok(())
+}
+
+async fn preview(
+    gate: &Arc<Gate>,
+    task: &str,
+    tests: Option<TestCommand>,
+    common: &Common,
+) -> anyhow::Result<Exit> {
+    let opening = Opening::build(gate, None, task, "").await?;
+    let (tools, test_command) = (gate.offered(), tests.map(|tests| tests.line()));
+    if common.json {
+        ui::print_json(&json!({
+            "type": "result",
+            "ok": true,
+            "exit_code": 0,
+            "system": opening.system,
+            "tools": tools,
+            "message": opening.blocks,
+            "files": opening.files,
+            "instructions": opening.instructions,
+            "tokens": opening.tokens,
+            "test_command": test_command,
+        }));
+        return Ok(Exit::Done);
+    }
+    let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+    ui::print(&format!("== System prompt ==\n{}\n", opening.system));
+    ui::print(&format!("\n== Tools ==\n{}\n", names.join(", ")));
+    ui::print(&format!("\n== First message ==\n{}\n", opening.blocks.join("\n\n")));
+    for file in &opening.files {
+        ui::progress(&format!("{}: {}", file.path, file.reasons.join("; ")));
+    }
+    if let Some(command) = test_command {
+        ui::progress(&format!("a real run starts with `{command}`, and its failures steer this choice"));
+    }
+    ui::progress(&format!("about {} tokens; nothing was sent or changed", opening.tokens));
+    Ok(Exit::Done)
+}

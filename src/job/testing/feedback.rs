@@ -1,0 +1,93 @@
+//! Trims a test run to what explains its failures.
+
+use super::{Failure, Outcome, Relevance};
+use crate::agent::TestRun;
+use crate::tools::head_and_tail;
+
+const MOST_IN_DETAIL: usize = 6;
+const MOST_BY_NAME: usize = 15;
+const ROOM_FOR_PEOPLE: usize = 2000;
+
+/// Lines that report progress or success.
+const NOISE_AT_START: &[&str] =
+    &["Compiling ", "Download", "Finished ", "Locking ", "Updating ", "[INFO]", "ok ", "PASS ", "✓"];
+const NOISE_AT_END: &[&str] = &["... ok", "%]", " PASSED"];
+
+/// For the first prompt. `room` is in bytes.
+pub fn first(outcome: &Outcome, relevance: &Relevance, room: usize) -> String {
+    let lead = format!(
+        "When you reply without a tool call, `{}` is run for you; the task is done when it passes. \
+         Result before any change: {}.",
+        outcome.command, outcome.status
+    );
+    if outcome.passed {
+        return lead;
+    }
+    let failures = outcome.report.failures.iter();
+    let (others, ours): (Vec<_>, Vec<_>) = failures.partition(|it| relevance.passes_over(it));
+    let caveat = match relevance.names_any() || ours.is_empty() {
+        true => "",
+        false => " Leave alone the failures that the task does not concern.",
+    };
+    format!("{lead}{caveat}\n\n{}", explain(outcome, &ours, &others, room))
+}
+
+pub fn after_attempt(outcome: &Outcome, ours: &[&Failure], others: &[&Failure], room: usize) -> String {
+    let next = match outcome.report.found_no_tests {
+        true => "That is not a pass: tests must exist and run.",
+        false => "Find the cause and fix it.",
+    };
+    let explanation = explain(outcome, ours, others, room);
+    format!("Not done yet. `{}`: {}.\n\n{explanation}\n\n{next}", outcome.command, outcome.status)
+}
+
+pub fn for_people(outcome: &Outcome) -> TestRun {
+    let failures: Vec<&Failure> = outcome.report.failures.iter().collect();
+    TestRun {
+        command: outcome.command.clone(),
+        passed: outcome.passed,
+        status: outcome.status.clone(),
+        counts: outcome.report.counts,
+        failures: failures.iter().map(|failure| failure.name.clone()).collect(),
+        output: match outcome.passed {
+            true => String::new(),
+            false => explain(outcome, &failures, &[], ROOM_FOR_PEOPLE),
+        },
+        seconds: outcome.duration.as_secs_f64(),
+    }
+}
+
+fn explain(outcome: &Outcome, ours: &[&Failure], others: &[&Failure], room: usize) -> String {
+    let (detailed, rest) = ours.split_at(ours.len().min(MOST_IN_DETAIL));
+    let is_explained = detailed.iter().any(|failure| !failure.detail.trim().is_empty())
+        && outcome.names_every_failure();
+    let mut parts: Vec<String> = if is_explained {
+        let account = |failure: &&Failure| {
+            let text = format!("FAILED {}\n{}", failure.name, without_noise(&failure.detail));
+            head_and_tail(&text, room / detailed.len())
+        };
+        detailed.iter().map(account).collect()
+    } else {
+        vec![head_and_tail(&without_noise(&outcome.output), room)]
+    };
+    parts.extend(list("Also failing", rest));
+    parts.extend(list("Failing before this task and unrelated to it, so leave them", others));
+    parts.join("\n\n")
+}
+
+fn list(title: &str, failures: &[&Failure]) -> Option<String> {
+    let shown = failures.iter().take(MOST_BY_NAME).map(|failure| failure.name.as_str());
+    let mut names = shown.map(|name| &name[..name.floor_char_boundary(120)]).collect::<Vec<_>>();
+    let more = format!("and {} more", failures.len() - names.len());
+    names.extend((failures.len() > MOST_BY_NAME).then_some(more.as_str()));
+    (!names.is_empty()).then(|| format!("{title}: {}", names.join(", ")))
+}
+
+fn without_noise(text: &str) -> String {
+    let is_noise = |line: &str| {
+        line.is_empty()
+            || NOISE_AT_START.iter().any(|start| line.starts_with(start))
+            || NOISE_AT_END.iter().any(|end| line.ends_with(end))
+    };
+    text.lines().filter(|line| !is_noise(line.trim())).collect::<Vec<_>>().join("\n")
+}

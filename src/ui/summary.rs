@@ -1,0 +1,64 @@
+//! The lines that end a run.
+
+use super::output::{error, hint, warn, write_stderr};
+use super::plain::some_of;
+use super::style::{Tone, paint};
+use crate::agent::{Summary, TestSummary};
+use crate::history::{Change, ChangeKind};
+use crate::provider::Usage;
+
+pub(super) fn show(summary: &Summary) {
+    if !summary.changes.is_empty() {
+        line(Tone::Bold, &format!("changed: {}", some_of(described(&summary.changes))));
+    }
+    if !summary.changed_tests.is_empty() {
+        let names = described(&summary.changed_tests).join(", ");
+        warn(&format!("this run changed tests or test configuration: {names}"));
+    }
+    summary.refusals.iter().for_each(|refusal| warn(refusal));
+    if let Some(tests) = &summary.tests {
+        show_tests(tests, summary.ok);
+    }
+    if summary.requests > 0 {
+        let cost = summary.cost.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
+        let (requests, seconds) = (summary.requests, summary.seconds);
+        let spent = tokens(&summary.usage);
+        line(Tone::Dim, &format!("{requests} request(s), {spent}, {cost}, {seconds:.1} s"));
+    }
+    summary.error.iter().for_each(|message| error(message));
+    summary.hint.iter().for_each(|text| hint(text));
+}
+
+fn show_tests(tests: &TestSummary, ok: bool) {
+    if let Some((before, after)) = tests.count_before.zip(tests.count_after)
+        && after < before
+    {
+        warn(&format!("the number of tests run dropped from {before} to {after}"));
+    }
+    if !tests.unrelated_failures.is_empty() {
+        let names = some_of(tests.unrelated_failures.clone());
+        warn(&format!("already failing before this run, and unrelated to the task: {names}"));
+    }
+    if let (true, Some(run), Some(verdict)) = (ok, &tests.last_run, &tests.verdict) {
+        let tree: String = verdict.tree_sha.iter().flat_map(|sha| sha.chars()).take(12).collect();
+        line(Tone::Green, &format!("verified: {} on tree {tree}", run.status));
+    }
+}
+
+pub(super) fn tokens(usage: &Usage) -> String {
+    let about = if usage.estimated { "about " } else { "" };
+    format!("{about}{} tokens in ({} cached), {} out", usage.input, usage.cached, usage.output)
+}
+
+fn described(changes: &[Change]) -> Vec<String> {
+    let describe = |change: &Change| match change.kind {
+        ChangeKind::Modified => change.path.clone(),
+        ChangeKind::Added => format!("{} (new)", change.path),
+        ChangeKind::Deleted => format!("{} (deleted)", change.path),
+    };
+    changes.iter().map(describe).collect()
+}
+
+fn line(tone: Tone, text: &str) {
+    write_stderr(&format!("{}\n", paint(tone, text)));
+}
