@@ -1,0 +1,8 @@
+# Linters, and what the tests of the loop run.
+if ! hash shellcheck tmux 2>/dev/null || [[ ! -x "$CI_TOOLS/lint/bin/mypy" ]]; then
+  apt-get update -qq
+  apt-get install -y -qq shellcheck tmux >/dev/null
+  python3 -m venv "$CI_TOOLS/lint"
+  "$CI_TOOLS/lint/bin/pip" install --quiet ruff mypy pytest
+fi
+export SNAPCONTEXT_TEST_PYTEST_VENV="$CI_TOOLS/lint"

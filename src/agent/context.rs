@@ -1,0 +1,82 @@
+//! Builds the first request, with the code that the task is about already in it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{ContextFile, Event, Instructions, prompt};
+use crate::index::{Index, Options, Pack};
+use crate::problem::Problem;
+use crate::provider::{Model, estimate_tokens};
+use crate::tools::{Gate, Session, ToolError, off_thread};
+
+const MOST_FILES: usize = 12;
+const CODE_HEADING: &str = "Code from the project that is likely to matter:\n\n";
+
+pub struct Opening {
+    pub system: String,
+    /// The first message, its most stable block first: instructions, code, task.
+    pub blocks: Vec<String>,
+    pub files: Vec<ContextFile>,
+    pub instructions: Vec<String>,
+    /// An estimate for the whole request, instruction files aside.
+    pub tokens: u64,
+}
+
+impl Opening {
+    /// `evidence` is what the tests said. There is no `model` in a preview.
+    pub async fn build(
+        gate: &Arc<Gate>,
+        model: Option<&dyn Model>,
+        task: &str,
+        evidence: &str,
+    ) -> Result<Self, Problem> {
+        let session = gate.session();
+        let system = prompt::SYSTEM.to_owned();
+        let request = session.redactor.redact(format!("{task}\n\n{evidence}").trim()).into_owned();
+        let fixed = [&system, &json!(gate.offered()).to_string(), CODE_HEADING, &request];
+        let fixed: u64 = fixed.into_iter().map(estimate_tokens).sum();
+        let limit = session.project.settings.run.first_request_tokens.get();
+        let window = model.and_then(|model| model.info().window);
+        let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
+
+        let (shared, query) = (session.clone(), request.clone());
+        let pack = off_thread(move || choose(&shared, &query, room)).await?;
+        let instructions = Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
+        let code = (!pack.text.is_empty())
+            .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
+        let blocks = [instructions.text, code.unwrap_or_default(), request];
+        let describe = |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
+        Ok(Self {
+            system,
+            blocks: blocks.into_iter().filter(|block| !block.is_empty()).collect(),
+            tokens: fixed + estimate_tokens(&pack.text),
+            files: pack.files.into_iter().map(describe).collect(),
+            instructions: instructions.paths,
+        })
+    }
+
+    pub fn event(&self) -> Event {
+        Event::Context {
+            files: self.files.clone(),
+            instructions: self.instructions.clone(),
+            tokens: self.tokens,
+        }
+    }
+}
+
+fn choose(session: &Session, query: &str, room: u64) -> Result<Pack, ToolError> {
+    let project = &session.project;
+    let cache = project.home.project_cache(&project.root);
+    let index = Index::open(&project.root, &cache, &session.secrets, Options::default())?;
+    index.warning().map(str::to_owned).into_iter().for_each(&*session.notice);
+    let pack = index.pack(&index.rank(query, MOST_FILES), room);
+    for file in &pack.files {
+        let path = project.root.join(&file.path);
+        match file.whole {
+            true => session.seen.saw_whole(&path, file.hash),
+            false => session.seen.saw_part(&path, file.hash),
+        }
+    }
+    Ok(pack)
+}
