@@ -1,11 +1,14 @@
 //! `snapcontext doctor`: what works here, what does not, and the fix for each.
 
+use std::env;
+
 use serde::Serialize;
 use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::Project;
+use crate::job::testing::TestCommand;
 use crate::problem::Exit;
 use crate::ui;
 
@@ -50,6 +53,7 @@ async fn checks(project: &Project) -> Vec<Check> {
     let mut checks = Vec::new();
     checks.push(state(project));
     checks.push(git(project));
+    checks.push(test_command(project));
     checks
 }
 
@@ -106,5 +110,29 @@ fn git(project: &Project) -> Check {
             Check::warning("git", "git is not on PATH: the agent cannot run it", "install git")
         }
         (Ok(repository), Ok(_)) => Check::ok("git", repository.path().display().to_string()),
+    }
+}
+
+fn test_command(project: &Project) -> Check {
+    const NAME: &str = "test command";
+    let command = match TestCommand::find(project, "") {
+        Ok(command) => command,
+        Err(problem) => {
+            return Check::warning(NAME, problem.message, problem.hint.unwrap_or_default());
+        }
+    };
+    let TestCommand::Detected(suites) = &command else { return Check::ok(NAME, command.line()) };
+    let missing = suites.iter().find_map(|suite| {
+        let program = suite.command.split(' ').next()?;
+        let found = which::which_in(program, env::var_os("PATH"), project.root.join(&suite.folder));
+        found.is_err().then_some(program)
+    });
+    match missing {
+        None => Check::ok(NAME, command.line()),
+        Some(program) => Check::warning(
+            NAME,
+            format!("`{}` needs {program}, which was not found", command.line()),
+            format!("install {program}, or name another command with --test-command CMD"),
+        ),
     }
 }

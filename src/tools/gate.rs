@@ -1,5 +1,6 @@
 //! The one path of every call: validate, permission, snapshot, run, redact, bound.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
@@ -14,6 +15,7 @@ pub struct Gate {
     /// Sorted by name, so that every request lists them alike.
     tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
     refusals: Mutex<Vec<String>>,
+    refused_a_change: AtomicBool,
 }
 
 impl Gate {
@@ -21,7 +23,7 @@ impl Gate {
         let mut tools: Vec<(ToolSpec, Arc<dyn Tool>)> =
             super::built_in().into_iter().map(|tool| (tool.spec(), tool.into())).collect();
         tools.sort_by(|a, b| a.0.name.cmp(&b.0.name));
-        Self { session, tools, refusals: Mutex::default() }
+        Self { session, tools, refusals: Mutex::default(), refused_a_change: AtomicBool::new(false) }
     }
 
     pub fn session(&self) -> &Arc<Session> {
@@ -40,6 +42,10 @@ impl Gate {
     /// What was refused so far, each with its tool.
     pub fn refusals(&self) -> Vec<String> {
         self.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn has_refused_a_change(&self) -> bool {
+        self.refused_a_change.load(Ordering::Relaxed)
     }
 
     /// Every call gets exactly one result, whatever goes wrong.
@@ -78,7 +84,10 @@ impl Gate {
     /// Permission, snapshot, run. The caller redacts what it passes on.
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
         let Action { effect, work } = action;
-        self.interruptible(permission::obtain(&self.session, tool, &effect)).await?;
+        let permitted = self.interruptible(permission::obtain(&self.session, tool, &effect)).await;
+        let refused_a_change = permitted.is_err() && !effect.is_read_only();
+        self.refused_a_change.fetch_or(refused_a_change, Ordering::Relaxed);
+        permitted?;
         // Only a read is dropped halfway: a write finishes, and a command watches the token.
         match effect {
             Effect::Read { .. } => self.interruptible(work).await,

@@ -6,6 +6,7 @@
 mod arguments;
 mod bound;
 mod files;
+mod command;
 mod gate;
 mod git;
 mod permission;

@@ -10,6 +10,7 @@ use crate::config::Project;
 use crate::history::Recorder;
 use crate::policy::{Redactor, Secrets};
 use crate::problem::Problem;
+use crate::sandbox::Sandbox;
 use crate::workspace::Workspace;
 
 const LARGEST_OUTPUT: usize = 40_000;
@@ -34,6 +35,7 @@ pub struct Session {
     pub workspace: Workspace,
     pub recorder: Recorder,
     pub seen: super::Seen,
+    pub sandbox: Sandbox,
     pub secrets: Secrets,
     pub redactor: Redactor,
     output_limit: AtomicUsize,
@@ -53,6 +55,14 @@ impl Session {
         Ok(Arc::new(Self {
             workspace: Workspace::open(&project.root, &project.settings.run.add_dirs)?,
             recorder: Recorder::new(&project.root, &data, &redactor.redact(task)),
+            sandbox: Sandbox::new(
+                &project.root,
+                &project.settings.run.add_dirs,
+                &project.home,
+                &project.settings.sandbox,
+                &secrets,
+                notice.clone(),
+            ),
             redactor,
             cancel: CancellationToken::new(),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
@@ -83,5 +93,7 @@ impl Session {
     }
 
     /// Ends every process and container that the run started.
-    pub async fn close(&self) {}
+    pub async fn close(&self) {
+        self.sandbox.shutdown().await;
+    }
 }
