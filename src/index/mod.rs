@@ -1,1 +1,243 @@
-//! Finds the code that a task is about.
+//! Finds the code that a task is about, with no model.
+//!
+//! An [`Index`] is a view of the project as it was when opened. Opening is cheap once the index
+//! exists, so callers open it again rather than keep one across edits. `docs/context.md` describes
+//! the ranking.
+
+mod chunk;
+mod language;
+mod pack;
+mod rank;
+mod role;
+mod source;
+mod store;
+mod syntax;
+mod words;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use language::Language;
+pub use pack::{Pack, PackedFile};
+pub use rank::{RankedFile, Ranking, Symbol};
+pub use role::Role;
+pub use store::Skip;
+pub use syntax::{Definition, Facts, Import, Kind, Reference, SyntaxError, facts, syntax_errors};
+
+use crate::policy::Secrets;
+use crate::problem::Problem;
+use chunk::Chunk;
+use store::{Job, Occurrence, State, Store};
+use words::{Space, Term};
+
+#[derive(Default)]
+pub struct Options {
+    /// Rank and pack only files under these folders, given relative to the root. Empty for all.
+    pub folders: Vec<String>,
+    pub progress: Option<Box<dyn Fn(Progress) + Send + Sync>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    /// Another process is updating the index.
+    Waiting,
+    /// Counts of new and changed files.
+    Reading { done: usize, total: usize },
+}
+
+pub struct Index {
+    root: PathBuf,
+    store: Store,
+    files: Vec<File>,
+    /// For each segment, its first chunk's number and the file of each of its documents.
+    layout: Vec<(ChunkId, Vec<Option<FileId>>)>,
+    folders: Vec<String>,
+    warning: Option<String>,
+    /// Holds the segments when the cache folder cannot be used.
+    _scratch: Option<tempfile::TempDir>,
+}
+
+/// A position in `Index::files`.
+type FileId = u32;
+/// Chunks are numbered across all segments.
+type ChunkId = u32;
+
+struct File {
+    /// Its folder and its position there, in the manifest.
+    entry: (u32, u32),
+    segment: usize,
+    chunks: Range<ChunkId>,
+    /// In terms.
+    length: u32,
+    role: Role,
+}
+
+#[derive(Clone, Copy)]
+struct Posting {
+    file: FileId,
+    chunk: ChunkId,
+    chunk_length: u32,
+    how: Occurrence,
+}
+
+impl Index {
+    /// Blocks until the index reflects the disk. `cache` is the project's cache folder.
+    pub fn open(root: &Path, cache: &Path, secrets: &Secrets, options: Options) -> Result<Self> {
+        let unreadable = |error| {
+            Problem::failed(format!("cannot index {}: {error}", root.display()))
+                .hint("check that the folder is readable and that the disk has room")
+        };
+        std::fs::read_dir(root).map_err(unreadable)?;
+        let progress = options.progress.as_deref().unwrap_or(&|_| {});
+        let run = |folder: &Path| Job { root, folder, secrets, progress }.run();
+        let folder = cache.join(store::FOLDER);
+        let (store, warning, scratch) = match run(&folder) {
+            Ok(store) => (store, None, None),
+            Err(error) => {
+                let scratch = tempfile::tempdir().map_err(unreadable)?;
+                let warning = format!(
+                    "the index in {} cannot be updated ({error}), so a temporary one was built",
+                    folder.display()
+                );
+                (run(scratch.path()).map_err(unreadable)?, Some(warning), Some(scratch))
+            }
+        };
+        let (files, layout) = lay_out(&store);
+        let folders = options.folders;
+        Ok(Self { root: root.to_owned(), store, files, layout, folders, warning, _scratch: scratch })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Something that went wrong without spoiling the answers.
+    pub fn warning(&self) -> Option<&str> {
+        self.warning.as_deref()
+    }
+
+    /// Every indexed file, relative to the root and with `/` between the parts.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        (0..self.files.len() as FileId).map(|file| self.path(file))
+    }
+
+    /// The files and folders left out for another reason than an ignore rule.
+    pub fn skipped(&self) -> impl Iterator<Item = (&str, Skip)> {
+        let folders = self.store.manifest.folders.iter();
+        let folders = folders.filter_map(|folder| Some((folder.path.as_str(), folder.skip?)));
+        folders.chain(self.store.manifest.entries().filter_map(|entry| match entry.state {
+            State::Excluded(skip) | State::Rejected(skip) => Some((entry.path.as_str(), skip)),
+            State::New | State::Indexed { .. } => None,
+        }))
+    }
+
+    /// The files that may define exactly this unqualified name outside a function's body. Rarely
+    /// one too many: [`Self::facts`] has the last word.
+    pub fn files_defining(&self, name: &str) -> Vec<&str> {
+        self.files_with(Space::Defined.term(name)).into_iter().map(|file| self.path(file)).collect()
+    }
+
+    /// Every file that holds this identifier, and also those with another spelling of it.
+    pub fn files_mentioning(&self, name: &str) -> Vec<&str> {
+        let longest = words::words(name).max_by_key(|word| word.len());
+        let files = longest.map(|word| self.files_with(words::whole(word))).unwrap_or_default();
+        files.into_iter().map(|file| self.path(file)).collect()
+    }
+
+    /// The present text of an indexed file.
+    pub fn text(&self, path: &str) -> Option<String> {
+        source::decode(&self.bytes(self.find(path)?)?)
+    }
+
+    /// Parses an indexed file. `None` for any other file, and where no grammar fits.
+    pub fn facts(&self, path: &str) -> Option<Facts> {
+        facts(Path::new(path), &self.text(path)?)
+    }
+
+    fn find(&self, path: &str) -> Option<FileId> {
+        let namesakes = self.files_with(Space::Module.term(&words::stem_of(path).to_lowercase()));
+        namesakes.into_iter().find(|&file| self.path(file) == path)
+    }
+
+    fn file(&self, file: FileId) -> &File {
+        &self.files[file as usize]
+    }
+
+    fn entry(&self, file: FileId) -> &store::Entry {
+        let (folder, position) = self.file(file).entry;
+        &self.store.manifest.folders[folder as usize].files[position as usize]
+    }
+
+    fn path(&self, file: FileId) -> &str {
+        &self.entry(file).path
+    }
+
+    fn bytes(&self, file: FileId) -> Option<Vec<u8>> {
+        let path = self.path(file);
+        source::read_bytes(&self.root.join(path), store::max_bytes(path)).ok()
+    }
+
+    fn in_scope(&self, file: FileId) -> bool {
+        let holds = |folder: &String| Path::new(self.path(file)).starts_with(folder);
+        self.folders.is_empty() || self.folders.iter().any(holds)
+    }
+
+    fn chunk(&self, file: FileId, chunk: ChunkId) -> Option<Chunk> {
+        let segment = self.file(file).segment;
+        self.store.segments[segment].chunk(chunk - self.layout[segment].0)
+    }
+
+    fn chunk_length(&self, file: FileId, chunk: ChunkId) -> u32 {
+        let segment = self.file(file).segment;
+        self.store.segments[segment].size(chunk - self.layout[segment].0).map_or(0, |[_, it]| it)
+    }
+
+    fn chunks(&self, file: FileId) -> impl Iterator<Item = (ChunkId, Chunk)> {
+        self.file(file).chunks.clone().filter_map(move |id| Some((id, self.chunk(file, id)?)))
+    }
+
+    /// The postings of one file are adjacent.
+    fn postings(&self, term: Term) -> impl Iterator<Item = Posting> {
+        self.store.segments.iter().zip(&self.layout).flat_map(move |(segment, (base, files))| {
+            segment.postings(term).filter_map(move |(chunk, how)| {
+                let [document, chunk_length] = segment.size(chunk)?;
+                let file = (*files.get(document as usize)?)?;
+                Some(Posting { file, chunk: base + chunk, chunk_length, how })
+            })
+        })
+    }
+
+    fn files_with(&self, term: Term) -> Vec<FileId> {
+        let mut files: Vec<FileId> = self.postings(term).map(|posting| posting.file).collect();
+        files.dedup();
+        files.sort_unstable();
+        files
+    }
+}
+
+fn lay_out(store: &Store) -> (Vec<File>, Vec<(ChunkId, Vec<Option<FileId>>)>) {
+    let mut layout = Vec::new();
+    let mut next_chunk = 0;
+    for segment in &store.segments {
+        layout.push((next_chunk, vec![None; segment.document_count()]));
+        next_chunk += segment.chunk_count();
+    }
+    let mut files = Vec::new();
+    for (folder, entries) in (0..).zip(&store.manifest.folders) {
+        for (position, entry) in (0..).zip(&entries.files) {
+            if let State::Indexed { segment, document } = entry.state
+                && let Some(segment) = store.manifest.segments.iter().position(|it| it.id == segment)
+                && let Some(summary) = store.segments[segment].document(document)
+            {
+                let (base, documents) = &mut layout[segment];
+                documents[document as usize] = Some(files.len() as FileId);
+                let chunks = *base + summary.chunks.start..*base + summary.chunks.end;
+                let (length, role) = (summary.length, summary.role);
+                files.push(File { entry: (folder, position), segment, chunks, length, role });
+            }
+        }
+    }
+    (files, layout)
+}

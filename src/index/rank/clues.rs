@@ -1,0 +1,120 @@
+//! Exact clues in a task: names that the project defines, its messages, and pasted lines.
+
+use foldhash::{HashMap, HashSet};
+
+use super::Focus;
+use super::evidence::{Evidence, Signal};
+use super::task::Task;
+use crate::index::words::{self, Space};
+use crate::index::{ChunkId, FileId, Index, Posting};
+
+const MAX_NAMES: usize = 600;
+const MAX_PHRASES: usize = 2000;
+/// A name or phrase in more places than this is too common to point anywhere.
+const MAX_HOLDERS: usize = 200;
+const MIN_PASTED_BYTES: usize = 16;
+
+/// The definitions of `name`, each with the chance that it is the one meant.
+pub fn definitions(index: &Index, focus: &Focus, name: &str) -> Vec<(Posting, f32)> {
+    let postings: Vec<Posting> = index.postings(Space::Defined.term(name)).take(MAX_HOLDERS + 1).collect();
+    if postings.len() > MAX_HOLDERS {
+        return Vec::new();
+    }
+    let files = postings.chunk_by(|a, b| a.file == b.file);
+    let rivals: f32 = files.map(|it| focus.share(index.file(it[0].file).role)).sum();
+    postings.into_iter().map(|posting| (posting, rivals.max(1.0).powf(-super::tune("defp", 0.7)))).collect()
+}
+
+pub fn defined_names(index: &Index, task: &Task, focus: &Focus, evidence: &mut Evidence) {
+    let said: HashSet<&str> = task.names.iter().map(|name| name.text).collect();
+    for name in task.names.iter().take(MAX_NAMES) {
+        let signal = match (name.is_code, name.in_title, name.in_prose) {
+            (true, true, _) => Signal::DefinesInTitle,
+            (true, false, true) => Signal::DefinesInProse,
+            (true, false, false) => Signal::Defines,
+            (false, true, _) => Signal::DefinesPlainWord,
+            (false, false, _) => continue,
+        };
+        let mut last_file = None;
+        for (posting, chance) in definitions(index, focus, name.text) {
+            if last_file.replace(posting.file) != Some(posting.file) {
+                evidence.for_file(posting.file, signal, 0.6 * chance, name.text);
+            }
+            evidence.for_chunk(posting.chunk, signal, chance.sqrt());
+            let Some(chunk) = index.chunk(posting.file, posting.chunk) else { continue };
+            let mut parts = chunk.name.rsplit('.');
+            let owner = parts.next().and_then(|last| if last == name.text { parts.next() } else { Some(last) });
+            let Some(owner) = owner else { continue };
+            let strength = if name.owners.iter().any(|it| it.eq_ignore_ascii_case(owner)) {
+                if name.in_prose { 0.9 } else { 0.5 }
+            } else if said.contains(owner) {
+                0.2
+            } else {
+                continue;
+            };
+            evidence.for_file(posting.file, Signal::DefinesMember, strength, &format!("{owner}.{}", name.text));
+            evidence.for_chunk(posting.chunk, Signal::DefinesMember, strength);
+        }
+    }
+}
+
+/// Runs of words that the task shares with a string literal, such as an error message.
+pub fn messages(index: &Index, task: &Task, evidence: &mut Evidence) {
+    let mut seen = HashSet::default();
+    for line in &task.lines {
+        let mut shared: HashMap<(FileId, ChunkId), (u32, f32)> = HashMap::default();
+        for phrase in words::phrases(line) {
+            if seen.len() < MAX_PHRASES && seen.insert(phrase) {
+                let holders: Vec<Posting> = index.postings(phrase).take(MAX_HOLDERS).collect();
+                let files = holders.chunk_by(|a, b| a.file == b.file).count() as f32;
+                for holder in holders {
+                    let (count, rarity) = shared.entry((holder.file, holder.chunk)).or_default();
+                    *count += 1;
+                    *rarity += 1.0 / files;
+                }
+            }
+        }
+        let mut strongest: HashMap<FileId, f32> = HashMap::default();
+        for ((file, chunk), (_, rarity)) in shared.into_iter().filter(|(_, (count, _))| *count > 1) {
+            let strength = rarity / (rarity + 3.0);
+            evidence.for_chunk(chunk, Signal::Message, strength);
+            let best = strongest.entry(file).or_default();
+            *best = best.max(strength);
+        }
+        for (file, strength) in strongest {
+            evidence.for_file(file, Signal::Message, strength, "");
+        }
+    }
+}
+
+/// Looks in the leading files for lines of code that the task quotes.
+pub fn pasted_lines(index: &Index, task: &Task, leaders: &[FileId], evidence: &mut Evidence) {
+    let unmarked = task.lines.iter().map(|line| line.trim_start_matches(|c: char| "+->| \t".contains(c) || c.is_ascii_digit()));
+    let is_telling = |line: &&str| line.len() >= MIN_PASTED_BYTES && line.contains(['(', '=', '[']) && !line.contains("import ");
+    let quoted: HashSet<&[u8]> = unmarked.filter(is_telling).map(str::as_bytes).collect();
+    if quoted.is_empty() {
+        return;
+    }
+    let mut holders: HashMap<&[u8], Vec<(FileId, u32)>> = HashMap::default();
+    for &file in leaders {
+        let Some(bytes) = index.bytes(file) else { continue };
+        let mut start = 0;
+        for (number, end) in (1..).zip(memchr::memchr_iter(b'\n', &bytes).chain([bytes.len()])) {
+            if let Some(line) = quoted.get(bytes[start..end].trim_ascii()) {
+                holders.entry(line).or_default().push((file, number));
+            }
+            start = end + 1;
+        }
+    }
+    let mut holders: Vec<_> = holders.into_values().filter(|places| places.len() <= 8).collect();
+    holders.sort_unstable();
+    for places in holders {
+        let strength = 0.4 / places.len() as f32;
+        for (file, line) in places {
+            evidence.for_file(file, Signal::PastedLine, strength, "");
+            if let Some(chunk) = super::places::chunk_at(index, file, line) {
+                evidence.for_chunk(chunk, Signal::PastedLine, strength);
+            }
+        }
+    }
+}

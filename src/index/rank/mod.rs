@@ -1,0 +1,218 @@
+//! Ranks files, and the symbols in them, for a task.
+//!
+//! Every file is scored from the stored index alone; only the leaders are then read. A score is a
+//! weighted sum of signals and acts as log-odds, which is how the ranking knows when it is unsure.
+
+mod clues;
+mod evidence;
+mod failing;
+mod focus;
+mod lexical;
+mod places;
+mod reasons;
+mod task;
+
+use serde::Serialize;
+
+use super::chunk::{Chunk, Shape};
+use super::{FileId, Index};
+use evidence::{Evidence, Signal, Signals};
+use focus::Focus;
+use lexical::Lexical;
+use task::Task;
+
+/// How many files are read for a closer look.
+const LEADERS: usize = 20;
+/// The likeliest symbols across all files are listed; a file after them gets only its best one.
+const LISTED_SYMBOLS: usize = 10;
+const SPANS_PER_FILE: usize = 12;
+/// Below this chance that one of the first three files is right, the ranking is unsure.
+const SURE: f32 = 0.35;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Ranking {
+    /// Best first.
+    pub files: Vec<RankedFile>,
+    /// No file stands out.
+    pub unsure: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RankedFile {
+    pub path: String,
+    pub score: f32,
+    pub reasons: Vec<String>,
+    /// Best first.
+    pub symbols: Vec<Symbol>,
+    /// A person or a model chose it, so it is packed whatever its score.
+    #[serde(skip)]
+    pub pinned: bool,
+    /// The parts worth showing, best first, each with its chance of being the place to change.
+    #[serde(skip)]
+    pub(super) spans: Vec<(Chunk, f32)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Symbol {
+    pub name: String,
+    pub start_line: u32,
+    pub end_line: u32,
+}
+
+pub(crate) fn tune(name: &str, default: f32) -> f32 {
+    static T: std::sync::OnceLock<Vec<(String, f32)>> = std::sync::OnceLock::new();
+    let all = T.get_or_init(|| std::env::var("TUNE").unwrap_or_default().split(',').filter_map(|it| it.split_once('=')).map(|(k, v)| (k.to_owned(), v.parse().unwrap())).collect());
+    all.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
+}
+
+impl Index {
+    /// At most `limit` files, and none for which nothing speaks.
+    pub fn rank(&self, task: &str, limit: usize) -> Ranking {
+        let task = Task::read(task);
+        let focus = Focus::of(&task);
+        let lexical = Lexical::score(self, &task, &focus);
+        let mut evidence = Evidence::default();
+        let places = places::find(self, &task, &mut evidence);
+        clues::defined_names(self, &task, &focus, &mut evidence);
+        clues::messages(self, &task, &mut evidence);
+        failing::follow(self, &task, &places.frames, &focus, &mut evidence);
+        let mut scorer = Scorer { index: self, focus, lexical, evidence, named: places.named };
+
+        let everything = (0..self.files.len() as FileId).filter(|&file| self.in_scope(file));
+        let shortlist = scorer.best(everything, limit.max(2 * LEADERS));
+        let shortlist: Vec<FileId> = shortlist.into_iter().map(|(file, _)| file).collect();
+        let leaders = &shortlist[..shortlist.len().min(LEADERS)];
+        clues::pasted_lines(self, &task, leaders, &mut scorer.evidence);
+        let scored = scorer.best(shortlist.into_iter(), usize::MAX);
+        if std::env::var_os("DUMP").is_some() {
+            scorer.dump(&scored, &task);
+        }
+
+        let chances = chances(scored.iter().map(|&(_, score)| score));
+        let unsure = chances.iter().take(3).sum::<f32>() < SURE || scored.is_empty();
+        let is_named = |file| scorer.named.contains(&file);
+        let others = limit.saturating_sub(scored.iter().filter(|it| is_named(it.0)).count());
+        let mut room = 0..others;
+        let chosen = scored.iter().zip(chances).filter(|(it, _)| is_named(it.0) || room.next().is_some());
+        let chosen: Vec<_> = chosen.take(limit).collect();
+        let ids: Vec<FileId> = chosen.iter().map(|((file, _), _)| *file).collect();
+        let reasons = reasons::explain(self, &task, &scorer.evidence, &ids);
+        let files = chosen.into_iter().zip(reasons).map(|((&(file, score), chance), reasons)| RankedFile {
+            path: self.path(file).to_owned(),
+            score: (score * 100.0).round() / 100.0,
+            reasons,
+            symbols: Vec::new(),
+            pinned: is_named(file),
+            spans: scorer.spans(file, chance),
+        });
+        let mut files: Vec<RankedFile> = files.collect();
+        list_symbols(&mut files);
+        Ranking { files, unsure }
+    }
+}
+
+struct Scorer<'a> {
+    index: &'a Index,
+    focus: Focus,
+    lexical: Lexical,
+    evidence: Evidence,
+    named: Vec<FileId>,
+}
+
+impl Scorer<'_> {
+    fn signals(&self, file: FileId) -> Signals {
+        let mut signals = self.evidence.files.get(&file).copied().unwrap_or_default();
+        self.lexical.fill_file(file, &mut signals);
+        signals
+    }
+
+    fn share(&self, file: FileId) -> f32 {
+        let share = self.focus.share(self.index.file(file).role);
+        let is_pointed_at = self.named.contains(&file) || self.evidence.has(file, Signal::FailingTest);
+        if is_pointed_at { share.max(0.75) } else { share }
+    }
+
+    fn score(&self, file: FileId) -> Option<f32> {
+        let mut signals = self.signals(file);
+        if signals.0.iter().all(|&strength| strength == 0.0) {
+            return None;
+        }
+        signals[Signal::Size] = size(self.index.file(file).length);
+        Some(signals.file_score() * self.share(file))
+    }
+
+    /// The `count` best of `files` and any that the task names, best first.
+    fn best(&self, files: impl Iterator<Item = FileId>, count: usize) -> Vec<(FileId, f32)> {
+        let mut scored: Vec<_> = files.filter_map(|file| Some((file, self.score(file)?))).collect();
+        let order = |a: &(FileId, f32), b: &(FileId, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+        if count < scored.len() {
+            scored.select_nth_unstable_by(count, order);
+            let rest = scored.split_off(count);
+            scored.extend(rest.into_iter().filter(|(file, _)| self.named.contains(file)));
+        }
+        scored.sort_unstable_by(order);
+        scored
+    }
+
+    fn chunk_signals(&self, file: FileId) -> Vec<(Chunk, Signals)> {
+        let describe = |(id, chunk): (_, Chunk)| {
+            let mut signals = self.evidence.chunks.get(&id).copied().unwrap_or_default();
+            self.lexical.fill_chunk(id, &mut signals);
+            signals[Signal::Size] = size(self.index.chunk_length(file, id));
+            signals[Signal::IsFunction] = f32::from(chunk.shape == Shape::Function);
+            (chunk, signals)
+        };
+        self.index.chunks(file).map(describe).collect()
+    }
+
+    fn spans(&self, file: FileId, file_chance: f32) -> Vec<(Chunk, f32)> {
+        let chunks = self.chunk_signals(file);
+        let chances = chances(chunks.iter().map(|(_, signals)| signals.chunk_score()));
+        let spans = chunks.into_iter().zip(chances).map(|((chunk, _), it)| (chunk, it * file_chance));
+        let mut spans: Vec<_> = spans.collect();
+        spans.sort_by(|a, b| b.1.total_cmp(&a.1));
+        spans.truncate(SPANS_PER_FILE);
+        spans
+    }
+
+    fn dump(&self, scored: &[(FileId, f32)], task: &Task) {
+        let files: Vec<_> = scored.iter().enumerate().map(|(at, &(file, _))| {
+            let mut signals = self.signals(file);
+            signals[Signal::Size] = size(self.index.file(file).length);
+            let chunks: Vec<_> = if at < tune("dumpchunks", 0.0) as usize { self.chunk_signals(file) } else { Vec::new() };
+            let chunks: Vec<_> = chunks.into_iter().map(|(c, s)| serde_json::json!([c.name, c.start_line, c.end_line, c.shape as u8, s.0.to_vec()])).collect();
+            serde_json::json!({"path": self.index.path(file), "share": self.share(file), "role": self.index.file(file).role as u8, "x": signals.0.to_vec(), "chunks": chunks})
+        }).collect();
+        let names: Vec<_> = evidence::WEIGHTS.iter().map(|it| format!("{:?}", it.0)).collect();
+        let terms: Vec<_> = task.terms.iter().map(|it| serde_json::json!([it.text, it.in_title, it.in_prose, it.in_code])).collect();
+        eprintln!("{}", serde_json::json!({"names": names, "files": files, "terms": terms}));
+    }
+}
+
+fn size(terms: u32) -> f32 {
+    (terms as f32).ln_1p() / 10.0
+}
+
+/// Turns log-odds into chances that add up to 1.
+fn chances(scores: impl Iterator<Item = f32> + Clone) -> Vec<f32> {
+    let best = scores.clone().fold(f32::MIN, f32::max);
+    let total: f32 = scores.clone().map(|score| (score - best).exp()).sum();
+    scores.map(|score| (score - best).exp() / total).collect()
+}
+
+fn list_symbols(files: &mut [RankedFile]) {
+    fn named(file: &RankedFile) -> impl Iterator<Item = &(Chunk, f32)> {
+        file.spans.iter().filter(|(chunk, _)| !chunk.name.is_empty())
+    }
+    let mut all: Vec<(f32, usize)> = Vec::new();
+    for (position, file) in files.iter().enumerate() {
+        all.extend(named(file).map(|&(_, chance)| (chance, position)));
+    }
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    all.truncate(LISTED_SYMBOLS);
+    for (position, file) in files.iter_mut().enumerate() {
+        let count = all.iter().filter(|it| it.1 == position).count().max(1);
+        let symbol = |(chunk, _): &(Chunk, f32)| Symbol { name: chunk.name.clone(), start_line: chunk.start_line, end_line: chunk.end_line };
+        file.symbols = named(file).take(count).map(symbol).collect();
+    }
+}

@@ -1,0 +1,85 @@
+//! What a file is for, judged by its path.
+
+use std::path::Path;
+
+use super::Language;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Source,
+    Test,
+    Docs,
+    /// Examples, demos and benchmarks.
+    Example,
+    /// Other people's code, or a build's output.
+    Foreign,
+    /// Settings, build scripts, templates and styles.
+    Support,
+    /// Translations, tables, fixtures and logs of changes.
+    Data,
+}
+
+impl Role {
+    pub(super) const ALL: [Self; 7] = [
+        Self::Source,
+        Self::Test,
+        Self::Docs,
+        Self::Example,
+        Self::Foreign,
+        Self::Support,
+        Self::Data,
+    ];
+
+    /// `path` is relative, with `/` between its parts.
+    pub fn of(path: &str) -> Self {
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        // Below these, folders are package names, such as `com/example`.
+        let folders = folders.split("src/main/").next().unwrap_or_default().to_ascii_lowercase();
+        let under = |names: &str| folders.split('/').any(|folder| listed(names, folder));
+        let is_code = Language::of_path(Path::new(name)).is_some() || listed(OTHER_CODE, extension);
+        let title = stem.to_ascii_lowercase();
+        if under(FOREIGN_FOLDERS) || listed("build dist out", folders.split('/').next().unwrap_or("")) {
+            Self::Foreign
+        } else if listed(DATA, extension) || !is_code && listed(HISTORIES, &title) {
+            Self::Data
+        } else if is_code && is_test_name(stem) || under(TEST_FOLDERS) || folders.ends_with(".tests") {
+            if is_code { Self::Test } else { Self::Data }
+        } else if under("example examples demo demos sample samples benchmark benchmarks benches bench tutorials") {
+            Self::Example
+        } else if is_code && !under("doc docs documentation") {
+            Self::Source
+        } else if under("doc docs documentation man") || listed(PROSE, extension) && stem != "CMakeLists" && !stem.starts_with("requirements") || title == "readme" {
+            Self::Docs
+        } else {
+            Self::Support
+        }
+    }
+}
+
+const FOREIGN_FOLDERS: &str =
+    "vendor vendors _vendor vendored third_party third-party thirdparty 3rdparty extern cextern";
+const TEST_FOLDERS: &str =
+    "test tests __tests__ spec testsuite testdata fixtures __snapshots__ selftests e2e unittests";
+const OTHER_CODE: &str = "pyx pxd vue svelte astro scala groovy lua pl pm ex exs erl hs ml clj zig \
+    nim jl r R m mm f90 fs vb sql cu S s asm y l el tcl ps1 sol";
+const PROSE: &str = "md mdx markdown rst txt adoc texi tex pod org 1 3 5 7 8";
+const DATA: &str = "po pot csv tsv svg dat log patch diff snap ipynb jsonl xlf eps afm";
+const HISTORIES: &str = "changelog changes news history authors license copying contributors thanks";
+
+/// Whether `word` is one of the words of `list`.
+pub(super) fn listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|entry| entry == word)
+}
+
+fn is_test_name(stem: &str) -> bool {
+    tested_name(stem).is_some() || matches!(stem, "test" | "tests" | "conftest")
+}
+
+/// The `parser` of `test_parser`, `parser.spec` or `ParserTest`.
+pub(super) fn tested_name(stem: &str) -> Option<&str> {
+    const SUFFIXES: [&str; 9] =
+        ["_test", "_tests", "_spec", ".test", ".spec", "-test", "_unittest", "Test", "Tests"];
+    let prefixed = ["test_", "test-"].iter().find_map(|prefix| stem.strip_prefix(prefix));
+    prefixed.or_else(|| SUFFIXES.iter().find_map(|suffix| stem.strip_suffix(suffix)))
+}
