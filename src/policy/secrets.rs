@@ -104,6 +104,7 @@ pub struct Secrets {
     extra: Vec<String>,
     extra_set: GlobSet,
     readable: GlobSet,
+    patterns: String,
 }
 
 impl Secrets {
@@ -115,10 +116,16 @@ impl Secrets {
             readable.iter().flat_map(|text| path_globs(root, text)).collect();
         Ok(Self {
             root: root.to_owned(),
+            patterns: format!("{extra:?}{readable:?}"),
             extra_set: compile(&extra)?,
             extra,
             readable: compile(&readable)?,
         })
+    }
+
+    /// Text that differs whenever the user's patterns do, for caches of this list's answers.
+    pub fn patterns(&self) -> &str {
+        &self.patterns
     }
 
     /// `path` is absolute, or relative to the project's root. Symlinks are the caller's to resolve.

@@ -58,7 +58,7 @@ impl<'a> Walk<'a> {
     /// differs from the manifest as it was.
     pub fn refresh(self, manifest: &mut Manifest) -> bool {
         let (rules, digest) = outer_rules(self.root);
-        let digest = mix(digest, self.secrets.fingerprint());
+        let digest = mix(digest, hash(self.secrets.patterns().as_bytes()));
         let rules_changed = std::mem::replace(&mut manifest.outer_rules, digest) != digest;
         let folders = std::mem::take(&mut manifest.folders);
         let mut known: HashMap<u64, Folder> =
