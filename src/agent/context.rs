@@ -42,11 +42,13 @@ impl Opening {
 
         let (shared, query) = (session.clone(), request.clone());
         let pack = off_thread(move || choose(&shared, &query, room)).await?;
-        let instructions = Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
+        let instructions =
+            Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
         let blocks = [instructions.text, code.unwrap_or_default(), request];
-        let describe = |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
+        let describe =
+            |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {
             system,
             blocks: blocks.into_iter().filter(|block| !block.is_empty()).collect(),

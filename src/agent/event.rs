@@ -14,19 +14,53 @@ pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    Start { provider: String, model: String, root: String },
-    Context { files: Vec<ContextFile>, instructions: Vec<String>, tokens: u64 },
-    Text { text: String },
-    Reasoning { text: String },
+    Start {
+        provider: String,
+        model: String,
+        root: String,
+    },
+    Context {
+        files: Vec<ContextFile>,
+        instructions: Vec<String>,
+        tokens: u64,
+    },
+    Text {
+        text: String,
+    },
+    Reasoning {
+        text: String,
+    },
     /// The text and reasoning since the last reply are void.
-    Retry { attempt: u32, wait_seconds: f64, reason: String },
-    Reply { model: String, usage: Usage },
-    ToolCall { id: String, name: String, arguments: Value },
-    ToolResult { id: String, name: String, ok: bool, output: String, diff: Option<String> },
+    Retry {
+        attempt: u32,
+        wait_seconds: f64,
+        reason: String,
+    },
+    Reply {
+        model: String,
+        usage: Usage,
+    },
+    ToolCall {
+        id: String,
+        name: String,
+        arguments: Value,
+    },
+    ToolResult {
+        id: String,
+        name: String,
+        ok: bool,
+        output: String,
+        diff: Option<String>,
+    },
     /// Attempt 0 is the run before any change.
-    TestsStarted { command: String, attempt: u32 },
+    TestsStarted {
+        command: String,
+        attempt: u32,
+    },
     Tests(TestRun),
-    Notice { message: String },
+    Notice {
+        message: String,
+    },
     Result(Box<Summary>),
 }
 

@@ -28,7 +28,9 @@ impl Instructions {
             };
             let name = path.to_string_lossy().replace('\\', "/");
             if text.len() > LARGEST {
-                (session.notice)(format!("{name} is long: only its first {LARGEST} bytes are used"));
+                (session.notice)(format!(
+                    "{name} is long: only its first {LARGEST} bytes are used"
+                ));
             }
             let text = &text[..text.floor_char_boundary(LARGEST)];
             loaded.text += &format!("The project's instructions, from {name}:\n\n{text}\n\n");

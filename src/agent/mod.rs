@@ -64,7 +64,9 @@ impl Agent {
                 self.messages.push(Message::Assistant(reply));
             }
             let correction = match stop {
-                Stop::Refused(why) => return Err(Problem::failed(format!("the model refused: {why}"))),
+                Stop::Refused(why) => {
+                    return Err(Problem::failed(format!("the model refused: {why}")));
+                }
                 Stop::OutputLimit => Some(prompt::CUT_OFF),
                 Stop::EndTurn if is_empty => Some(prompt::EMPTY_REPLY),
                 Stop::EndTurn if calls.is_empty() => return Ok(text),
@@ -85,7 +87,8 @@ impl Agent {
     }
 
     async fn ask_model(&self) -> Result<Reply, Problem> {
-        let request = Request { system: &self.system, tools: &self.tools, messages: &self.messages };
+        let request =
+            Request { system: &self.system, tools: &self.tools, messages: &self.messages };
         let progress = |progress: Progress| (self.events)(progress.into());
         let cancel = &self.gate.session().cancel;
         if cancel.is_cancelled() {

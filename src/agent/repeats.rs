@@ -29,7 +29,8 @@ impl Repeats {
     pub fn observe(&mut self, calls: &[ToolCall], results: &[ToolResult]) -> Standing {
         let is_new = self.seen.insert(fingerprint(calls, results));
         self.stale = if is_new { 0 } else { self.stale + 1 };
-        self.failed = if results.iter().all(|result| result.is_error) { self.failed + 1 } else { 0 };
+        self.failed =
+            if results.iter().all(|result| result.is_error) { self.failed + 1 } else { 0 };
         let stuck = |why: &str| {
             let problem = Problem::failed(format!("stopped: the model {why}"));
             Standing::Stuck(problem.hint("make the task more specific, or try another model"))

@@ -35,7 +35,10 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
     let model = Arc::new(ScriptedModel::default());
     let job = Job { task: demo::TASK.into(), model, gate, events: events.clone() };
     let (summary, installed) = common::block_on(common::supervise(&session, async {
-        tokio::join!(job.run(Some(tests)), provider::running_ollama(&session.project.settings.model))
+        tokio::join!(
+            job.run(Some(tests)),
+            provider::running_ollama(&session.project.settings.model)
+        )
     }))?;
     let exit = run::finish(summary, &events);
     ui::notice(&match installed.as_deref() {

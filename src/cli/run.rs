@@ -53,7 +53,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let session = gate.session().clone();
     let work = async {
-        let tests = tests.transpose()?.map(|found| Tests::new(found, session.clone(), gate.clone()));
+        let tests =
+            tests.transpose()?.map(|found| Tests::new(found, session.clone(), gate.clone()));
         let connecting = provider::connect(&session.project.settings.model);
         let model = session.cancel.run_until_cancelled(connecting).await;
         let model = model.ok_or_else(agent::interrupted)??.into();
@@ -132,7 +133,9 @@ async fn preview(
         ui::progress(&format!("{}: {}", file.path, file.reasons.join("; ")));
     }
     if let Some(command) = test_command {
-        ui::progress(&format!("a real run starts with `{command}`, and its failures steer this choice"));
+        ui::progress(&format!(
+            "a real run starts with `{command}`, and its failures steer this choice"
+        ));
     }
     ui::progress(&format!("about {} tokens; nothing was sent or changed", opening.tokens));
     Ok(Exit::Done)

@@ -29,7 +29,8 @@ pub enum Shape {
 }
 
 impl Shape {
-    pub const ALL: [Self; 5] = [Self::Function, Self::Type, Self::Value, Self::Section, Self::Lines];
+    pub const ALL: [Self; 5] =
+        [Self::Function, Self::Type, Self::Value, Self::Section, Self::Lines];
 }
 
 pub fn of_definitions(definitions: &[Definition], lines: &[&str]) -> Vec<Chunk> {
@@ -68,9 +69,11 @@ pub fn of_headings(lines: &[&str]) -> Vec<Chunk> {
     let mut fenced = false;
     for (number, line) in (1..).zip(lines) {
         fenced ^= line.starts_with("```");
-        let hashed = line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#'));
+        let hashed =
+            line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#'));
         let below = lines.get(number as usize).map_or("", |below| below.trim_end());
-        let underlined = below.len() >= 3 && ["=", "-", "~"].iter().any(|c| below.trim_matches(|it| c.contains(it)).is_empty());
+        let underlined = below.len() >= 3
+            && ["=", "-", "~"].iter().any(|c| below.trim_matches(|it| c.contains(it)).is_empty());
         let title = hashed.or(underlined.then_some(line)).map(str::trim);
         if let Some(title) = title.filter(|it| !fenced && it.contains(char::is_alphanumeric)) {
             if let Some(previous) = sections.last_mut() {
@@ -103,7 +106,13 @@ pub fn cover(chunks: &mut Vec<Chunk>, lines: &[&str]) -> Vec<Option<usize>> {
             let open = run.filter(|&run| number - chunks[run].start_line < RUN_LINES);
             let index = open.unwrap_or_else(|| {
                 let (name, shape) = (String::new(), Shape::Lines);
-                chunks.push(Chunk { name, shape, start_line: number, end_line: number, name_line: number });
+                chunks.push(Chunk {
+                    name,
+                    shape,
+                    start_line: number,
+                    end_line: number,
+                    name_line: number,
+                });
                 chunks.len() - 1
             });
             chunks[index].end_line = number;

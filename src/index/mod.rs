@@ -106,7 +106,15 @@ impl Index {
         };
         let (files, layout) = lay_out(&store);
         let folders = options.folders;
-        Ok(Self { root: root.to_owned(), store, files, layout, folders, warning, _scratch: scratch })
+        Ok(Self {
+            root: root.to_owned(),
+            store,
+            files,
+            layout,
+            folders,
+            warning,
+            _scratch: scratch,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -228,7 +236,8 @@ fn lay_out(store: &Store) -> (Vec<File>, Vec<(ChunkId, Vec<Option<FileId>>)>) {
     for (folder, entries) in (0..).zip(&store.manifest.folders) {
         for (position, entry) in (0..).zip(&entries.files) {
             if let State::Indexed { segment, document } = entry.state
-                && let Some(segment) = store.manifest.segments.iter().position(|it| it.id == segment)
+                && let Some(segment) =
+                    store.manifest.segments.iter().position(|it| it.id == segment)
                 && let Some(summary) = store.segments[segment].document(document)
             {
                 let (base, documents) = &mut layout[segment];

@@ -42,14 +42,22 @@ pub struct PackedFile {
 
 impl Index {
     pub fn pack(&self, ranking: &Ranking, budget_tokens: u64) -> Pack {
-        let wanted = ranking.files.iter().enumerate().filter(|(at, it)| it.pinned || *at < MAX_FILES);
-        let sheets = wanted.filter_map(|(_, ranked)| Sheet::read(self, self.find(&ranked.path)?, ranked));
+        let wanted =
+            ranking.files.iter().enumerate().filter(|(at, it)| it.pinned || *at < MAX_FILES);
+        let sheets =
+            wanted.filter_map(|(_, ranked)| Sheet::read(self, self.find(&ranked.path)?, ranked));
         let mut packer = Packer { sheets: sheets.collect(), budget: budget_tokens, spent: 0 };
         if self.fits(budget_tokens) {
-            let rest = RankedFile { reasons: vec!["the whole project fits".to_owned()], ..RankedFile::default() };
+            let rest = RankedFile {
+                reasons: vec!["the whole project fits".to_owned()],
+                ..RankedFile::default()
+            };
             let files = (0..self.files.len() as FileId).filter(|&file| self.is_worth_showing(file));
-            let files: Vec<_> = files.filter(|&file| packer.sheets.iter().all(|it| it.file != file)).collect();
-            packer.sheets.extend(files.into_iter().filter_map(|file| Sheet::read(self, file, &rest)));
+            let files: Vec<_> =
+                files.filter(|&file| packer.sheets.iter().all(|it| it.file != file)).collect();
+            packer
+                .sheets
+                .extend(files.into_iter().filter_map(|file| Sheet::read(self, file, &rest)));
             (0..packer.sheets.len()).for_each(|at| _ = packer.show_whole(at));
         }
         packer.budget = packer.spent.max((budget_tokens as f32 * BODY_SHARE) as u64);
@@ -60,7 +68,8 @@ impl Index {
         packer.show_outlines(self);
         packer.show_spans();
         let shown = packer.sheets.into_iter().filter(|sheet| sheet.cost > 0);
-        let (texts, files): (String, _) = shown.map(|sheet| (sheet.render(), sheet.packed())).unzip();
+        let (texts, files): (String, _) =
+            shown.map(|sheet| (sheet.render(), sheet.packed())).unzip();
         Pack { text: texts + &neighbours, files }
     }
 
@@ -75,7 +84,9 @@ impl Index {
     }
 
     fn is_worth_showing(&self, file: FileId) -> bool {
-        self.in_scope(file) && self.entry(file).size > 0 && !matches!(self.file(file).role, Role::Data | Role::Foreign)
+        self.in_scope(file)
+            && self.entry(file).size > 0
+            && !matches!(self.file(file).role, Role::Data | Role::Foreign)
     }
 }
 
@@ -126,7 +137,8 @@ impl Packer {
 
     /// Pinned files share the budget evenly at first, so that each of them is in.
     fn show_pinned(&mut self) {
-        let pinned: Vec<usize> = (0..self.sheets.len()).filter(|&at| self.sheets[at].ranked.pinned).collect();
+        let pinned: Vec<usize> =
+            (0..self.sheets.len()).filter(|&at| self.sheets[at].ranked.pinned).collect();
         for (done, &at) in pinned.iter().enumerate() {
             let allowance = (self.budget - self.spent) / (pinned.len() - done) as u64;
             if !self.show_whole_within(at, allowance) {
@@ -151,7 +163,9 @@ impl Packer {
         spans.sort_by(|a, b| b.0.total_cmp(&a.0));
         let best = spans.iter().map(|span| span.1).fold(0.0, f32::max);
         for (_, chance, at, lines) in spans.into_iter().filter(|span| span.1 >= best * FAINT) {
-            if self.sheets[at].shown[lines.clone()].iter().all(|&shown| shown) || self.show_whole_within(at, SHORT_FILE_TOKENS) {
+            if self.sheets[at].shown[lines.clone()].iter().all(|&shown| shown)
+                || self.show_whole_within(at, SHORT_FILE_TOKENS)
+            {
                 continue;
             }
             let fitted = self.try_change(at, self.budget, |it| it.shown[lines.clone()].fill(true));
@@ -164,7 +178,9 @@ impl Packer {
     /// For a span that is too long to go in whole.
     fn show_start_of(&mut self, at: usize, lines: std::ops::Range<usize>, allowance: u64) {
         let mut count = lines.len().min(allowance as usize);
-        while count > 0 && !self.try_change(at, allowance, |it| it.shown[lines.start..][..count].fill(true)) {
+        while count > 0
+            && !self.try_change(at, allowance, |it| it.shown[lines.start..][..count].fill(true))
+        {
             count = count * 3 / 4;
         }
     }
@@ -172,14 +188,16 @@ impl Packer {
     fn show_outlines(&mut self, index: &Index) {
         for at in 0..self.sheets.len().min(OUTLINED_FILES) {
             let sheet = &self.sheets[at];
-            let shown: Vec<usize> = (0..sheet.lines.len()).filter(|&line| sheet.shown[line]).collect();
+            let shown: Vec<usize> =
+                (0..sheet.lines.len()).filter(|&line| sheet.shown[line]).collect();
             let named = index.chunks(sheet.file).map(|(_, it)| it).filter(|it| !it.name.is_empty());
             // The types around what is shown come first, then the nearest definitions.
             let mut heads: Vec<(usize, usize)> = Vec::new();
             for chunk in named {
                 let head = (chunk.name_line as usize).saturating_sub(1);
                 let distance = shown.iter().map(|line| line.abs_diff(head)).min().unwrap_or(head);
-                let encloses = shown.iter().any(|&line| (head..chunk.end_line as usize).contains(&line));
+                let encloses =
+                    shown.iter().any(|&line| (head..chunk.end_line as usize).contains(&line));
                 if sheet.shown.get(head) == Some(&false) {
                     heads.push((if encloses { 0 } else { distance }, head));
                 }
@@ -198,26 +216,39 @@ impl Packer {
     fn neighbours(&mut self, index: &Index) -> String {
         const HEADER: &str = "==> called from the code above <==\n";
         let best = self.sheets.first().filter(|sheet| sheet.cost > 0);
-        let Some((sheet, (chunk, _))) = best.and_then(|it| Some((it, it.ranked.spans.first()?))) else {
+        let Some((sheet, (chunk, _))) = best.and_then(|it| Some((it, it.ranked.spans.first()?)))
+        else {
             return String::new();
         };
-        let code = sheet.lines[sheet.extent(chunk)].iter().flat_map(|line| line.split_inclusive('('));
+        let code =
+            sheet.lines[sheet.extent(chunk)].iter().flat_map(|line| line.split_inclusive('('));
         let called = code.filter(|it| it.ends_with('(')).filter_map(|it| words::words(it).last());
         let mut lines: Vec<String> = Vec::new();
         let mut text = HEADER.to_owned();
         let mut tried = foldhash::HashSet::default();
         for name in called.filter(|name| tried.insert(*name)).take(4 * MAX_NEIGHBOURS) {
             let homes = index.postings(Space::Defined.term(name));
-            let homes: Vec<_> = homes.filter(|it| index.file(it.file).role == Role::Source).take(2).collect();
-            let is_shown = |file| self.sheets.iter().any(|it| it.file == file && (file == sheet.file || it.is_whole()));
+            let homes: Vec<_> =
+                homes.filter(|it| index.file(it.file).role == Role::Source).take(2).collect();
+            let is_shown = |file| {
+                self.sheets
+                    .iter()
+                    .any(|it| it.file == file && (file == sheet.file || it.is_whole()))
+            };
             if let [home] = homes[..]
                 && !is_shown(home.file)
                 && lines.len() < MAX_NEIGHBOURS
-                && let Some(chunk) = index.chunk(home.file, home.chunk).filter(|it| it.name.ends_with(name))
+                && let Some(chunk) =
+                    index.chunk(home.file, home.chunk).filter(|it| it.name.ends_with(name))
                 && let Some(source) = index.bytes(home.file).and_then(|it| source::decode(&it))
                 && let Some(head) = source.lines().nth((chunk.name_line as usize).saturating_sub(1))
             {
-                lines.push(format!("{}:{}: {}\n", index.path(home.file), chunk.name_line, clip(head.trim())));
+                lines.push(format!(
+                    "{}:{}: {}\n",
+                    index.path(home.file),
+                    chunk.name_line,
+                    clip(head.trim())
+                ));
             }
         }
         let allowance = (self.budget - self.spent) / 3;
@@ -272,22 +303,31 @@ impl Sheet {
         let mut next = 0;
         while let Some(start) = (next..total).find(|&line| self.shown[line]) {
             // Two spans with only blank lines between them read better as one.
-            let stop = (start..total).find(|&it| !self.shown[it] && !self.lines[it].trim().is_empty());
+            let stop =
+                (start..total).find(|&it| !self.shown[it] && !self.lines[it].trim().is_empty());
             next = (start..stop.unwrap_or(total)).rfind(|&it| self.shown[it]).unwrap_or(start) + 1;
             _ = writeln!(text, "==> {path} (lines {}-{next} of {total}) <==", start + 1);
             self.lines[start..next].iter().for_each(|line| _ = writeln!(text, "{line}"));
         }
-        let mut outline: Vec<usize> = self.outline.iter().copied().filter(|&it| !self.shown[it]).collect();
+        let mut outline: Vec<usize> =
+            self.outline.iter().copied().filter(|&it| !self.shown[it]).collect();
         outline.sort_unstable();
         if !outline.is_empty() {
             _ = writeln!(text, "==> {path} (outline) <==");
         }
-        outline.into_iter().for_each(|it| _ = writeln!(text, "{}: {}", it + 1, clip(&self.lines[it])));
+        outline
+            .into_iter()
+            .for_each(|it| _ = writeln!(text, "{}: {}", it + 1, clip(&self.lines[it])));
         text + "\n"
     }
 
     fn packed(self) -> PackedFile {
-        PackedFile { whole: self.is_whole(), path: self.path, hash: self.hash, reasons: self.ranked.reasons }
+        PackedFile {
+            whole: self.is_whole(),
+            path: self.path,
+            hash: self.hash,
+            reasons: self.ranked.reasons,
+        }
     }
 }
 

@@ -39,17 +39,27 @@ impl Role {
         let under = |names: &str| folders.split('/').any(|folder| listed(names, folder));
         let is_code = Language::of_path(Path::new(name)).is_some() || listed(OTHER_CODE, extension);
         let title = stem.to_ascii_lowercase();
-        if under(FOREIGN_FOLDERS) || listed("build dist out", folders.split('/').next().unwrap_or("")) {
+        if under(FOREIGN_FOLDERS)
+            || listed("build dist out", folders.split('/').next().unwrap_or(""))
+        {
             Self::Foreign
         } else if listed(DATA, extension) || !is_code && listed(HISTORIES, &title) {
             Self::Data
-        } else if is_code && is_test_name(stem) || under(TEST_FOLDERS) || folders.ends_with(".tests") {
+        } else if is_code && is_test_name(stem)
+            || under(TEST_FOLDERS)
+            || folders.ends_with(".tests")
+        {
             if is_code { Self::Test } else { Self::Data }
-        } else if under("example examples demo demos sample samples benchmark benchmarks benches bench tutorials") {
+        } else if under(
+            "example examples demo demos sample samples benchmark benchmarks benches bench tutorials",
+        ) {
             Self::Example
         } else if is_code && !under("doc docs documentation") {
             Self::Source
-        } else if under("doc docs documentation man") || listed(PROSE, extension) && stem != "CMakeLists" && !stem.starts_with("requirements") || title == "readme" {
+        } else if under("doc docs documentation man")
+            || listed(PROSE, extension) && stem != "CMakeLists" && !stem.starts_with("requirements")
+            || title == "readme"
+        {
             Self::Docs
         } else {
             Self::Support
@@ -65,7 +75,8 @@ const OTHER_CODE: &str = "pyx pxd vue svelte astro scala groovy lua pl pm ex exs
     nim jl r R m mm f90 fs vb sql cu S s asm y l el tcl ps1 sol";
 const PROSE: &str = "md mdx markdown rst txt adoc texi tex pod org 1 3 5 7 8";
 const DATA: &str = "po pot csv tsv svg dat log patch diff snap ipynb jsonl xlf eps afm";
-const HISTORIES: &str = "changelog changes news history authors license copying contributors thanks";
+const HISTORIES: &str =
+    "changelog changes news history authors license copying contributors thanks";
 
 /// Whether `word` is one of the words of `list`.
 pub(super) fn listed(list: &str, word: &str) -> bool {

@@ -9,7 +9,10 @@ use super::Skip;
 pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Skip> {
     let mut options = File::options();
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    std::os::unix::fs::OpenOptionsExt::custom_flags(
+        &mut options,
+        libc::O_NOFOLLOW | libc::O_NONBLOCK,
+    );
     let file = options.read(true).open(path).map_err(|_| Skip::Unreadable)?;
     let found = file.metadata().map_err(|_| Skip::Unreadable)?;
     if !found.is_file() {

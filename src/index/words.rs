@@ -39,12 +39,14 @@ impl Space {
 /// A quick hash that stays the same between builds, as stored values must.
 pub fn hash(bytes: &[u8]) -> u64 {
     let (words, tail) = bytes.as_chunks::<8>();
-    let state = words.iter().fold(bytes.len() as u64, |state, word| mix(state, u64::from_le_bytes(*word)));
+    let state =
+        words.iter().fold(bytes.len() as u64, |state, word| mix(state, u64::from_le_bytes(*word)));
     mix(state, tail.iter().fold(0, |last, &byte| last << 8 | u64::from(byte)))
 }
 
 pub fn mix(state: u64, value: u64) -> u64 {
-    let product = u128::from(state.rotate_left(23) ^ value ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
+    let product =
+        u128::from(state.rotate_left(23) ^ value ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
     product as u64 ^ (product >> 64) as u64
 }
 
@@ -88,7 +90,8 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Addresses, masks and long numbers would swell the dictionary and are rarely searched for.
 fn is_noise(word: &str) -> bool {
-    word.as_bytes()[0].is_ascii_digit() && (word.len() > 6 || word.len() == 1 || word.starts_with("0x"))
+    word.as_bytes()[0].is_ascii_digit()
+        && (word.len() > 6 || word.len() == 1 || word.starts_with("0x"))
 }
 
 /// The `HTTP`, `Server` and `2` of `HTTPServer_2`.
@@ -102,7 +105,8 @@ pub fn parts(word: &str) -> impl Iterator<Item = &str> {
                 before.is_ascii_digit() != here.is_ascii_digit()
                     || here.is_ascii_uppercase() && (before.is_ascii_lowercase() || lower_follows)
             };
-            let (part, after) = rest.split_at((1..bytes.len()).find(starts_part).unwrap_or(bytes.len()));
+            let (part, after) =
+                rest.split_at((1..bytes.len()).find(starts_part).unwrap_or(bytes.len()));
             rest = after;
             (!part.is_empty()).then_some(part)
         })
@@ -113,7 +117,9 @@ pub fn parts(word: &str) -> impl Iterator<Item = &str> {
 pub fn whole(word: &str) -> Term {
     let mut plain = word.to_lowercase();
     plain.retain(|c| c != '_');
-    if (4..=MAX_STEMMED_BYTES).contains(&plain.len()) && plain.bytes().all(|b| b.is_ascii_lowercase()) {
+    if (4..=MAX_STEMMED_BYTES).contains(&plain.len())
+        && plain.bytes().all(|b| b.is_ascii_lowercase())
+    {
         return Space::Word.term(&Stemmer::create(Algorithm::English).stem(&plain));
     }
     Space::Word.term(&plain)

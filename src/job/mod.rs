@@ -102,7 +102,9 @@ impl Job {
         &self,
         work: impl Future<Output = Result<(), Problem>>,
     ) -> Result<(), Problem> {
-        let Some(limit) = self.session().project.settings.run.max_seconds else { return work.await };
+        let Some(limit) = self.session().project.settings.run.max_seconds else {
+            return work.await;
+        };
         let mut work = std::pin::pin!(work);
         match tokio::time::timeout(Duration::from_secs(limit.get()), &mut work).await {
             Ok(outcome) => outcome,
@@ -129,7 +131,8 @@ impl Job {
         }
         let tests_in = |bytes: Option<Vec<u8>>| {
             let text = String::from_utf8_lossy(&bytes?).into_owned();
-            let start = ["#[cfg(test)]", "#[test]"].iter().filter_map(|mark| text.find(mark)).min()?;
+            let start =
+                ["#[cfg(test)]", "#[test]"].iter().filter_map(|mark| text.find(mark)).min()?;
             Some(text[start..].to_owned())
         };
         let session = self.session();

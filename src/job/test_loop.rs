@@ -25,9 +25,11 @@ pub(super) async fn run(
     let relevance = Relevance::new(&job.task, outcome.report.failures.clone());
 
     let room = job.session().output_limit().min(settings.first_request_tokens.get() as usize);
-    let (mut agent, mut input) = job.open(budget, &feedback::first(&outcome, &relevance, room)).await?;
+    let (mut agent, mut input) =
+        job.open(budget, &feedback::first(&outcome, &relevance, room)).await?;
     let mut failing: Vec<String> = Vec::new();
-    failing.extend(outcome.report.failures.iter().filter(|it| !relevance.passes_over(it)).map(name));
+    failing
+        .extend(outcome.report.failures.iter().filter(|it| !relevance.passes_over(it)).map(name));
     loop {
         progress.attempts += 1;
         *answer = agent.turn(input).await?;
@@ -55,8 +57,10 @@ pub(super) async fn run(
         let (ours, others): (Vec<_>, Vec<_>) = outcome.report.failures.iter().partition(concerns);
         progress.unrelated_failures = others.iter().copied().map(name).collect();
         if ours.is_empty() && !others.is_empty() && outcome.names_every_failure() {
-            return Err(Problem::failed("the tests still fail, but only as they did before this run")
-                .hint("give those failures a task of their own, or narrow --test-command"));
+            return Err(Problem::failed(
+                "the tests still fail, but only as they did before this run",
+            )
+            .hint("give those failures a task of their own, or narrow --test-command"));
         }
         if is_last {
             let message = format!("the tests do not pass after {attempts} attempt(s)");
@@ -70,7 +74,8 @@ pub(super) async fn run(
 
 /// A pass counts only if it is about the tree as it is now.
 async fn confirm(job: &Job, tests: &Tests, progress: &mut TestSummary) -> Result<(), Problem> {
-    let holds = |progress: &TestSummary| progress.verdict.as_ref().is_some_and(|it| it.is_valid_pass());
+    let holds =
+        |progress: &TestSummary| progress.verdict.as_ref().is_some_and(|it| it.is_valid_pass());
     // A first run may rewrite a lock file or a snapshot; a second then settles it.
     if progress.verdict.as_ref().is_some_and(|verdict| !verdict.changed_during_tests.is_empty()) {
         whole_suite(job, tests, progress).await?;
@@ -83,7 +88,11 @@ async fn confirm(job: &Job, tests: &Tests, progress: &mut TestSummary) -> Result
         .hint("put that right, then run `snapcontext work verify`"))
 }
 
-async fn whole_suite(job: &Job, tests: &Tests, progress: &mut TestSummary) -> Result<Outcome, Problem> {
+async fn whole_suite(
+    job: &Job,
+    tests: &Tests,
+    progress: &mut TestSummary,
+) -> Result<Outcome, Problem> {
     job.emit(Event::TestsStarted { command: tests.command(), attempt: progress.attempts });
     let (outcome, verdict) = tests.verify().await?;
     progress.verdict = Some(verdict);

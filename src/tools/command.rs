@@ -12,8 +12,12 @@ impl Gate {
     /// not cut down to what a model may see.
     pub async fn run_command(&self, line: &str, timeout: Duration) -> Result<Finished, ToolError> {
         let session = self.session().clone();
-        let effect =
-            Effect::Command { line: line.into(), reach: Reach::Contained, reason: None, warning: None };
+        let effect = Effect::Command {
+            line: line.into(),
+            reach: Reach::Contained,
+            reason: None,
+            warning: None,
+        };
         let command = Command::new(line, Placement::Contained, timeout);
         let action = Action::new(effect, async move {
             Ok(session.sandbox.run(command, &session.cancel).await.map_err(Problem::from)?)

@@ -23,7 +23,12 @@ impl Gate {
         let mut tools: Vec<(ToolSpec, Arc<dyn Tool>)> =
             super::built_in().into_iter().map(|tool| (tool.spec(), tool.into())).collect();
         tools.sort_by(|a, b| a.0.name.cmp(&b.0.name));
-        Self { session, tools, refusals: Mutex::default(), refused_a_change: AtomicBool::new(false) }
+        Self {
+            session,
+            tools,
+            refusals: Mutex::default(),
+            refused_a_change: AtomicBool::new(false),
+        }
     }
 
     pub fn session(&self) -> &Arc<Session> {

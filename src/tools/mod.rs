@@ -5,8 +5,8 @@
 
 mod arguments;
 mod bound;
-mod files;
 mod command;
+mod files;
 mod gate;
 mod git;
 mod permission;

@@ -45,7 +45,9 @@ impl Plain {
         match event {
             Event::Text { text } if self.live => self.stream(Stream::Text, &text),
             Event::Text { text } => self.held += &text,
-            Event::Reasoning { text } if self.show_reasoning => self.stream(Stream::Reasoning, &text),
+            Event::Reasoning { text } if self.show_reasoning => {
+                self.stream(Stream::Reasoning, &text)
+            }
             Event::Reasoning { .. } => {}
             Event::Start { provider, model, .. } => self.dim(&format!("model: {provider}/{model}")),
             Event::Context { files, instructions, tokens } => {
@@ -76,7 +78,8 @@ impl Plain {
                 diff.into_iter().for_each(|diff| self.line(&paint_diff(&diff)));
             }
             Event::TestsStarted { command, attempt } => {
-                let when = if attempt == 0 { "before".into() } else { format!("attempt {attempt}") };
+                let when =
+                    if attempt == 0 { "before".into() } else { format!("attempt {attempt}") };
                 let title = paint(Tone::Cyan, &format!("tests ({when})"));
                 self.line(&format!("{title} {}", inert(&command)));
             }

@@ -25,7 +25,9 @@ fn the_demo_needs_no_key_and_no_program_and_leaves_nothing() {
     let of_type = |kind: &'static str| events.iter().filter(move |event| event["type"] == kind);
     let failed: Vec<&Value> = of_type("tests").map(|run| &run["counts"]["failed"]).collect();
     assert_eq!(failed, [2, 1, 0]);
-    assert!(of_type("context").any(|event| event["files"].to_string().contains("shop/shipping.py")));
+    assert!(
+        of_type("context").any(|event| event["files"].to_string().contains("shop/shipping.py"))
+    );
     for folder in [&project.root, &project.home] {
         assert_eq!(std::fs::read_dir(folder).unwrap().count(), 0);
     }
@@ -49,7 +51,8 @@ fn the_first_request_keeps_to_its_budget() {
         project.write(&format!("shop/price_{file}.py"), (0..60).map(function).collect::<String>());
     }
     let tokens = |flags: &[&str]| {
-        let ran = project.run(&[&["the cart price is wrong", "--preview", "--json"], flags].concat());
+        let ran =
+            project.run(&[&["the cart price is wrong", "--preview", "--json"], flags].concat());
         ran.exits(0).json()["tokens"].as_u64().unwrap()
     };
     assert!((3000..=6000).contains(&tokens(&[])));
@@ -71,7 +74,8 @@ fn what_cannot_start_says_why_and_exits_2() {
 
 #[test]
 fn a_retired_flag_is_accepted_with_one_line() {
-    let ran = Scratch::new(CALC).run(&["--modo-edicion", "parche", "fix add", "--preview", "--json"]);
+    let ran =
+        Scratch::new(CALC).run(&["--modo-edicion", "parche", "fix add", "--preview", "--json"]);
     assert_eq!(ran.stderr.lines().count(), 1);
     let preview = ran.exits(0).says("no longer needed").json();
     assert_eq!(preview["message"].as_array().unwrap().last().unwrap(), "fix add");

@@ -1,6 +1,8 @@
 //! Drives the real executable, a module per capability.
 
+mod detection;
 mod editor;
+mod first_contact;
 mod reading;
 mod settings;
 mod support;

@@ -16,13 +16,17 @@ const MIN_PASTED_BYTES: usize = 16;
 
 /// The definitions of `name`, each with the chance that it is the one meant.
 pub fn definitions(index: &Index, focus: &Focus, name: &str) -> Vec<(Posting, f32)> {
-    let postings: Vec<Posting> = index.postings(Space::Defined.term(name)).take(MAX_HOLDERS + 1).collect();
+    let postings: Vec<Posting> =
+        index.postings(Space::Defined.term(name)).take(MAX_HOLDERS + 1).collect();
     if postings.len() > MAX_HOLDERS {
         return Vec::new();
     }
     let files = postings.chunk_by(|a, b| a.file == b.file);
     let rivals: f32 = files.map(|it| focus.share(index.file(it[0].file).role)).sum();
-    postings.into_iter().map(|posting| (posting, rivals.max(1.0).powf(-super::tune("defp", 0.7)))).collect()
+    postings
+        .into_iter()
+        .map(|posting| (posting, rivals.max(1.0).powf(-super::tune("defp", 0.7))))
+        .collect()
 }
 
 pub fn defined_names(index: &Index, task: &Task, focus: &Focus, evidence: &mut Evidence) {
@@ -43,7 +47,9 @@ pub fn defined_names(index: &Index, task: &Task, focus: &Focus, evidence: &mut E
             evidence.for_chunk(posting.chunk, signal, chance.sqrt());
             let Some(chunk) = index.chunk(posting.file, posting.chunk) else { continue };
             let mut parts = chunk.name.rsplit('.');
-            let owner = parts.next().and_then(|last| if last == name.text { parts.next() } else { Some(last) });
+            let owner = parts
+                .next()
+                .and_then(|last| if last == name.text { parts.next() } else { Some(last) });
             let Some(owner) = owner else { continue };
             let strength = if name.owners.iter().any(|it| it.eq_ignore_ascii_case(owner)) {
                 if name.in_prose { 0.9 } else { 0.5 }
@@ -52,7 +58,12 @@ pub fn defined_names(index: &Index, task: &Task, focus: &Focus, evidence: &mut E
             } else {
                 continue;
             };
-            evidence.for_file(posting.file, Signal::DefinesMember, strength, &format!("{owner}.{}", name.text));
+            evidence.for_file(
+                posting.file,
+                Signal::DefinesMember,
+                strength,
+                &format!("{owner}.{}", name.text),
+            );
             evidence.for_chunk(posting.chunk, Signal::DefinesMember, strength);
         }
     }
@@ -75,7 +86,8 @@ pub fn messages(index: &Index, task: &Task, evidence: &mut Evidence) {
             }
         }
         let mut strongest: HashMap<FileId, f32> = HashMap::default();
-        for ((file, chunk), (_, rarity)) in shared.into_iter().filter(|(_, (count, _))| *count > 1) {
+        for ((file, chunk), (_, rarity)) in shared.into_iter().filter(|(_, (count, _))| *count > 1)
+        {
             let strength = rarity / (rarity + 3.0);
             evidence.for_chunk(chunk, Signal::Message, strength);
             let best = strongest.entry(file).or_default();
@@ -89,8 +101,15 @@ pub fn messages(index: &Index, task: &Task, evidence: &mut Evidence) {
 
 /// Looks in the leading files for lines of code that the task quotes.
 pub fn pasted_lines(index: &Index, task: &Task, leaders: &[FileId], evidence: &mut Evidence) {
-    let unmarked = task.lines.iter().map(|line| line.trim_start_matches(|c: char| "+->| \t".contains(c) || c.is_ascii_digit()));
-    let is_telling = |line: &&str| line.len() >= MIN_PASTED_BYTES && line.contains(['(', '=', '[']) && !line.contains("import ");
+    let unmarked = task
+        .lines
+        .iter()
+        .map(|line| line.trim_start_matches(|c: char| "+->| \t".contains(c) || c.is_ascii_digit()));
+    let is_telling = |line: &&str| {
+        line.len() >= MIN_PASTED_BYTES
+            && line.contains(['(', '=', '['])
+            && !line.contains("import ")
+    };
     let quoted: HashSet<&[u8]> = unmarked.filter(is_telling).map(str::as_bytes).collect();
     if quoted.is_empty() {
         return;

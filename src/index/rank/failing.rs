@@ -11,7 +11,8 @@ use crate::index::{ChunkId, FileId, Index, Role, role, source};
 
 const MAX_TESTS: usize = 6;
 const MAX_NAMES_PER_TEST: usize = 200;
-const FAILURE_MARKS: [&str; 10] = ["FAIL", "ERROR:", "Failure", "Failed", "failed", "not ok", "panicked", "●", "✗", "✕"];
+const FAILURE_MARKS: [&str; 10] =
+    ["FAIL", "ERROR:", "Failure", "Failed", "failed", "not ok", "panicked", "●", "✗", "✕"];
 
 struct Failure {
     file: FileId,
@@ -19,7 +20,13 @@ struct Failure {
     line: Option<u32>,
 }
 
-pub fn follow(index: &Index, task: &Task, frames: &[Frame], focus: &Focus, evidence: &mut Evidence) {
+pub fn follow(
+    index: &Index,
+    task: &Task,
+    frames: &[Frame],
+    focus: &Focus,
+    evidence: &mut Evidence,
+) {
     let failures = failures(index, task, frames, focus);
     for Failure { file, chunk, line } in failures {
         let text = index.bytes(file).and_then(|bytes| source::decode(&bytes));
@@ -28,7 +35,9 @@ pub fn follow(index: &Index, task: &Task, frames: &[Frame], focus: &Focus, evide
         evidence.for_file(file, Signal::FailingTest, 1.0, label);
         evidence.for_chunk(chunk, Signal::FailingTest, 1.0);
 
-        let body = (1..).zip(text.lines()).filter(|(it, _)| (test.start_line..=test.end_line).contains(it));
+        let body = (1..)
+            .zip(text.lines())
+            .filter(|(it, _)| (test.start_line..=test.end_line).contains(it));
         let mut used: Vec<(&str, f32)> = Vec::new();
         for (number, code) in body {
             let nearness = if Some(number) == line { 0.8 } else { 0.35 };
@@ -60,7 +69,8 @@ pub fn follow(index: &Index, task: &Task, frames: &[Frame], focus: &Focus, evide
             }
         }
         let tested = role::tested_name(words::stem_of(index.path(file))).map(str::to_lowercase);
-        let mut twins = tested.map(|it| index.files_with(Space::Module.term(&it))).unwrap_or_default();
+        let mut twins =
+            tested.map(|it| index.files_with(Space::Module.term(&it))).unwrap_or_default();
         twins.retain(|&twin| index.file(twin).role == Role::Source);
         for &twin in &twins {
             evidence.for_file(twin, Signal::UnderTest, 0.4 / twins.len() as f32, label);
@@ -70,16 +80,26 @@ pub fn follow(index: &Index, task: &Task, frames: &[Frame], focus: &Focus, evide
 
 fn failures(index: &Index, task: &Task, frames: &[Frame], focus: &Focus) -> Vec<Failure> {
     let is_test = |file: FileId, chunk: ChunkId| {
-        let is_inline = || index.chunk(file, chunk).is_some_and(|it| it.shape == Shape::Function && (it.name.starts_with("tests.") || it.name.starts_with("test.")));
+        let is_inline = || {
+            index.chunk(file, chunk).is_some_and(|it| {
+                it.shape == Shape::Function
+                    && (it.name.starts_with("tests.") || it.name.starts_with("test."))
+            })
+        };
         index.file(file).role == Role::Test || is_inline()
     };
     let located = frames.iter().filter_map(|&Frame { file, line }| {
         Some(Failure { file, chunk: chunk_at(index, file, line)?, line: Some(line) })
     });
-    let reports = task.lines.iter().filter(|line| FAILURE_MARKS.iter().any(|mark| line.contains(mark)) || line.starts_with(task.title));
+    let reports = task.lines.iter().filter(|line| {
+        FAILURE_MARKS.iter().any(|mark| line.contains(mark)) || line.starts_with(task.title)
+    });
     let names = reports.take(40).flat_map(|line| {
         let is_title = line.starts_with(task.title);
-        let is_test_name = move |word: &&str| words::parts(word).nth(1).is_some() && (!is_title || word.to_lowercase().starts_with("test"));
+        let is_test_name = move |word: &&str| {
+            words::parts(word).nth(1).is_some()
+                && (!is_title || word.to_lowercase().starts_with("test"))
+        };
         // A JavaScript test goes by its description, which ends the line.
         let description = line.rsplit(['›', '>', '●', '✕', '-']).next().map(str::trim);
         words::words(line).filter(is_test_name).take(20).chain(description)
@@ -87,11 +107,19 @@ fn failures(index: &Index, task: &Task, frames: &[Frame], focus: &Focus) -> Vec<
     let named = names.flat_map(|name| {
         let mut found = clues::definitions(index, focus, name);
         if found.len() > 1 {
-            let is_mentioned = |file| task.places.iter().any(|it| it.text.contains(words::stem_of(index.path(file))));
+            let is_mentioned = |file| {
+                task.places.iter().any(|it| it.text.contains(words::stem_of(index.path(file))))
+            };
             found.retain(|(it, _)| is_mentioned(it.file));
         }
-        found.retain(|(it, _)| index.chunk(it.file, it.chunk).is_some_and(|it| it.shape == Shape::Function));
-        found.into_iter().take(2).map(|(it, _)| Failure { file: it.file, chunk: it.chunk, line: None })
+        found.retain(|(it, _)| {
+            index.chunk(it.file, it.chunk).is_some_and(|it| it.shape == Shape::Function)
+        });
+        found.into_iter().take(2).map(|(it, _)| Failure {
+            file: it.file,
+            chunk: it.chunk,
+            line: None,
+        })
     });
     let mut failures: Vec<Failure> = Vec::new();
     for failure in located.chain(named).filter(|it| is_test(it.file, it.chunk)) {

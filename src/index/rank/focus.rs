@@ -29,7 +29,8 @@ impl Focus {
         let asks_for = |topic: &str| {
             title.iter().enumerate().filter(|(_, word)| listed(topic, word)).any(|(at, _)| {
                 let next = title.get(at + 1).map_or("", String::as_str);
-                let is_place = at > 0 && title[at.saturating_sub(2)..at].iter().any(|it| listed("in en", it));
+                let is_place =
+                    at > 0 && title[at.saturating_sub(2)..at].iter().any(|it| listed("in en", it));
                 title[at.saturating_sub(REQUEST_REACH)..at].iter().any(is_request)
                     || listed("for of para de", next) && at < 3
                     || topic != TESTS && (at == 0 || is_place)
@@ -44,8 +45,15 @@ impl Focus {
             Role::Support => tune("rsup", 0.6),
             Role::Data => 0.35,
         });
-        let topics = [(Role::Test, TESTS), (Role::Docs, DOCS), (Role::Support, SUPPORT), (Role::Data, DATA), (Role::Example, EXAMPLES)];
-        let documents = title.first().is_some_and(|verb| listed("document documenta documentar", verb));
+        let topics = [
+            (Role::Test, TESTS),
+            (Role::Docs, DOCS),
+            (Role::Support, SUPPORT),
+            (Role::Data, DATA),
+            (Role::Example, EXAMPLES),
+        ];
+        let documents =
+            title.first().is_some_and(|verb| listed("document documenta documentar", verb));
         for (role, topic) in topics {
             if asks_for(topic) || role == Role::Docs && documents {
                 shares[role as usize] = 1.0;

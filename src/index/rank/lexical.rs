@@ -34,16 +34,20 @@ impl Lexical {
         let mut files = vec![[0.0; 11]; index.files.len()];
         let mut chunks = vec![[0.0; 5]; slots];
         let mut postings: Vec<Posting> = Vec::new();
-        let (fk, fb, ck, cb) = (tune("fk", 1.2), tune("fb", 0.75), tune("ck", 1.2), tune("cb", 0.8));
-        let (nw, ow, mixr, pw) = (tune("nw", 3.0), tune("ow", 1.0), tune("mixr", 0.0), tune("pw", 1.0));
+        let (fk, fb, ck, cb) =
+            (tune("fk", 1.2), tune("fb", 0.75), tune("ck", 1.2), tune("cb", 0.8));
+        let (nw, ow, mixr, pw) =
+            (tune("nw", 3.0), tune("ow", 1.0), tune("mixr", 0.0), tune("pw", 1.0));
         for word in &task.terms {
             postings.clear();
             index.postings(word.term).for_each(|posting| postings.push(posting));
             let by_file = || postings.chunk_by(|a, b| a.file == b.file);
             let weights = weights(word);
             let file_rarity = rarity(by_file().count(), index.files.len()).powf(pw);
-            let chunk_rarity = rarity(postings.len(), chunk_count).powf(pw) * (1.0 - mixr) + file_rarity * mixr;
-            let namers = by_file().filter(|it| it.iter().any(|posting| posting.how.in_name())).count();
+            let chunk_rarity =
+                rarity(postings.len(), chunk_count).powf(pw) * (1.0 - mixr) + file_rarity * mixr;
+            let namers =
+                by_file().filter(|it| it.iter().any(|posting| posting.how.in_name())).count();
             let name_rarity = rarity(namers, index.files.len());
             for group in by_file() {
                 let (mut count, mut named) = (0, 0);
@@ -52,7 +56,9 @@ impl Lexical {
                     count += how.count();
                     named += u32::from(how.in_name());
                     let length = 1.0 - cb + cb * posting.chunk_length as f32 / usual_chunk;
-                    let frequency = how.count() as f32 / length + nw * f32::from(how.in_name()) + ow * f32::from(how.in_owner());
+                    let frequency = how.count() as f32 / length
+                        + nw * f32::from(how.in_name())
+                        + ow * f32::from(how.in_owner());
                     let scores = &mut chunks[posting.chunk as usize];
                     add(&mut scores[..3], weights, chunk_rarity * saturate(frequency, ck));
                     if how.in_name() {
@@ -63,7 +69,9 @@ impl Lexical {
                 let scores = &mut files[group[0].file as usize];
                 let length = 1.0 - fb + fb * file.length as f32 / usual_file;
                 add(&mut scores[..3], weights, file_rarity * saturate(count as f32 / length, fk));
-                let length = 0.5 + 0.5 * file.chunks.len() as f32 * index.files.len() as f32 / chunk_count as f32;
+                let length = 0.5
+                    + 0.5 * file.chunks.len() as f32 * index.files.len() as f32
+                        / chunk_count as f32;
                 add(&mut scores[3..5], weights, name_rarity * saturate(named as f32 / length, 1.2));
             }
             postings.clear();
@@ -83,14 +91,19 @@ impl Lexical {
     fn summarise(&mut self, index: &Index, focus: &Focus) {
         let mut best = [f32::MIN_POSITIVE; 11];
         self.best_chunk = [f32::MIN_POSITIVE; 5];
-        for (file, scores) in index.files.iter().zip(&mut self.files).filter(|(_, it)| it[0] + it[5] > 0.0) {
+        for (file, scores) in
+            index.files.iter().zip(&mut self.files).filter(|(_, it)| it[0] + it[5] > 0.0)
+        {
             let share = focus.share(file.role);
             for chunk in &self.chunks[file.chunks.start as usize..file.chunks.end as usize] {
                 scores[8] = scores[8].max(scores[7].min(chunk[0]));
                 scores[7] = scores[7].max(chunk[0]);
                 scores[9] = scores[9].max(chunk[1]);
                 scores[10] = scores[10].max(chunk[2]);
-                self.best_chunk.iter_mut().zip(chunk).for_each(|(best, it)| *best = best.max(it * share));
+                self.best_chunk
+                    .iter_mut()
+                    .zip(chunk)
+                    .for_each(|(best, it)| *best = best.max(it * share));
             }
             best.iter_mut().zip(*scores).for_each(|(best, score)| *best = best.max(score * share));
         }
@@ -105,14 +118,20 @@ impl Lexical {
     }
 
     pub fn fill_chunk(&self, chunk: ChunkId, signals: &mut Signals) {
-        let scaled = self.chunks[chunk as usize].iter().zip(self.best_chunk).map(|(it, best)| it / best);
-        signals.0[..=Signal::TitleNameWords as usize].iter_mut().zip(scaled).for_each(|(to, it)| *to = it);
+        let scaled =
+            self.chunks[chunk as usize].iter().zip(self.best_chunk).map(|(it, best)| it / best);
+        signals.0[..=Signal::TitleNameWords as usize]
+            .iter_mut()
+            .zip(scaled)
+            .for_each(|(to, it)| *to = it);
     }
 }
 
 fn weights(word: &Word) -> Scores {
     let title = f32::from(word.in_title);
-    let all = saturate(word.in_prose as f32 + tune("codew", 1.0) * word.in_code as f32, tune("k3", 8.0)) + tune("title", 4.0) * title;
+    let all =
+        saturate(word.in_prose as f32 + tune("codew", 1.0) * word.in_code as f32, tune("k3", 8.0))
+            + tune("title", 4.0) * title;
     [all, title, saturate(word.in_prose as f32, tune("k3p", 8.0))]
 }
 

@@ -61,7 +61,14 @@ pub struct Symbol {
 
 pub(crate) fn tune(name: &str, default: f32) -> f32 {
     static T: std::sync::OnceLock<Vec<(String, f32)>> = std::sync::OnceLock::new();
-    let all = T.get_or_init(|| std::env::var("TUNE").unwrap_or_default().split(',').filter_map(|it| it.split_once('=')).map(|(k, v)| (k.to_owned(), v.parse().unwrap())).collect());
+    let all = T.get_or_init(|| {
+        std::env::var("TUNE")
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|it| it.split_once('='))
+            .map(|(k, v)| (k.to_owned(), v.parse().unwrap()))
+            .collect()
+    });
     all.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
 }
 
@@ -93,18 +100,20 @@ impl Index {
         let is_named = |file| scorer.named.contains(&file);
         let others = limit.saturating_sub(scored.iter().filter(|it| is_named(it.0)).count());
         let mut room = 0..others;
-        let chosen = scored.iter().zip(chances).filter(|(it, _)| is_named(it.0) || room.next().is_some());
+        let chosen =
+            scored.iter().zip(chances).filter(|(it, _)| is_named(it.0) || room.next().is_some());
         let chosen: Vec<_> = chosen.take(limit).collect();
         let ids: Vec<FileId> = chosen.iter().map(|((file, _), _)| *file).collect();
         let reasons = reasons::explain(self, &task, &scorer.evidence, &ids);
-        let files = chosen.into_iter().zip(reasons).map(|((&(file, score), chance), reasons)| RankedFile {
-            path: self.path(file).to_owned(),
-            score: (score * 100.0).round() / 100.0,
-            reasons,
-            symbols: Vec::new(),
-            pinned: is_named(file),
-            spans: scorer.spans(file, chance),
-        });
+        let files =
+            chosen.into_iter().zip(reasons).map(|((&(file, score), chance), reasons)| RankedFile {
+                path: self.path(file).to_owned(),
+                score: (score * 100.0).round() / 100.0,
+                reasons,
+                symbols: Vec::new(),
+                pinned: is_named(file),
+                spans: scorer.spans(file, chance),
+            });
         let mut files: Vec<RankedFile> = files.collect();
         list_symbols(&mut files);
         Ranking { files, unsure }
@@ -128,7 +137,8 @@ impl Scorer<'_> {
 
     fn share(&self, file: FileId) -> f32 {
         let share = self.focus.share(self.index.file(file).role);
-        let is_pointed_at = self.named.contains(&file) || self.evidence.has(file, Signal::FailingTest);
+        let is_pointed_at =
+            self.named.contains(&file) || self.evidence.has(file, Signal::FailingTest);
         if is_pointed_at { share.max(0.75) } else { share }
     }
 
@@ -168,7 +178,8 @@ impl Scorer<'_> {
     fn spans(&self, file: FileId, file_chance: f32) -> Vec<(Chunk, f32)> {
         let chunks = self.chunk_signals(file);
         let chances = chances(chunks.iter().map(|(_, signals)| signals.chunk_score()));
-        let spans = chunks.into_iter().zip(chances).map(|((chunk, _), it)| (chunk, it * file_chance));
+        let spans =
+            chunks.into_iter().zip(chances).map(|((chunk, _), it)| (chunk, it * file_chance));
         let mut spans: Vec<_> = spans.collect();
         spans.sort_by(|a, b| b.1.total_cmp(&a.1));
         spans.truncate(SPANS_PER_FILE);
@@ -184,7 +195,11 @@ impl Scorer<'_> {
             serde_json::json!({"path": self.index.path(file), "share": self.share(file), "role": self.index.file(file).role as u8, "x": signals.0.to_vec(), "chunks": chunks})
         }).collect();
         let names: Vec<_> = evidence::WEIGHTS.iter().map(|it| format!("{:?}", it.0)).collect();
-        let terms: Vec<_> = task.terms.iter().map(|it| serde_json::json!([it.text, it.in_title, it.in_prose, it.in_code])).collect();
+        let terms: Vec<_> = task
+            .terms
+            .iter()
+            .map(|it| serde_json::json!([it.text, it.in_title, it.in_prose, it.in_code]))
+            .collect();
         eprintln!("{}", serde_json::json!({"names": names, "files": files, "terms": terms}));
     }
 }
@@ -212,7 +227,11 @@ fn list_symbols(files: &mut [RankedFile]) {
     all.truncate(LISTED_SYMBOLS);
     for (position, file) in files.iter_mut().enumerate() {
         let count = all.iter().filter(|it| it.1 == position).count().max(1);
-        let symbol = |(chunk, _): &(Chunk, f32)| Symbol { name: chunk.name.clone(), start_line: chunk.start_line, end_line: chunk.end_line };
+        let symbol = |(chunk, _): &(Chunk, f32)| Symbol {
+            name: chunk.name.clone(),
+            start_line: chunk.start_line,
+            end_line: chunk.end_line,
+        };
         file.symbols = named(file).take(count).map(symbol).collect();
     }
 }

@@ -30,8 +30,10 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
         let Some(matched) = resolve(index, place.text) else { continue };
         let share = 1.0 / matched.files.len() as f32;
         for &file in &matched.files {
-            let is_output = !place.in_prose && !place.context.contains("://") || place.context.starts_with(place.text);
-            let is_frame = place.line.is_some() && is_output || !place.in_prose && place.context.contains(" in ");
+            let is_output = !place.in_prose && !place.context.contains("://")
+                || place.context.starts_with(place.text);
+            let is_frame = place.line.is_some() && is_output
+                || !place.in_prose && place.context.contains(" in ");
             if !matched.is_file {
                 let signal = if place.in_prose { Signal::ProseModule } else { Signal::Module };
                 evidence.for_file(file, signal, share * matched.sureness, place.text);
@@ -43,7 +45,10 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
                     evidence.for_chunk(chunk, Signal::Path, 1.0);
                 }
             }
-            if matched.is_file && share * matched.sureness >= 1.0 && (!is_frame || place.context.starts_with(task.title)) {
+            if matched.is_file
+                && share * matched.sureness >= 1.0
+                && (!is_frame || place.context.starts_with(task.title))
+            {
                 found.named.push(file);
             }
         }
@@ -85,7 +90,9 @@ fn resolve(index: &Index, text: &str) -> Option<Match> {
     for (at, name) in names.iter().enumerate() {
         let mut stems = vec![name.to_lowercase()];
         // A stem may hold a dot itself, as in `app.test.js`.
-        stems.extend(at.checked_sub(1).map(|before| format!("{}.{name}", names[before]).to_lowercase()));
+        stems.extend(
+            at.checked_sub(1).map(|before| format!("{}.{name}", names[before]).to_lowercase()),
+        );
         stems.push(format!(".{name}"));
         for file in stems.iter().flat_map(|stem| index.files_with(Space::Module.term(stem))) {
             let path = index.path(file);
@@ -93,7 +100,8 @@ fn resolve(index: &Index, text: &str) -> Option<Match> {
             let shared = |own: &[&str], end: usize| {
                 own.iter().rev().zip(names[..end].iter().rev()).take_while(|(a, b)| a == b).count()
             };
-            let has_extension = words::stem_of(path).len() < path.rsplit('/').next().map_or(0, str::len);
+            let has_extension =
+                words::stem_of(path).len() < path.rsplit('/').next().map_or(0, str::len);
             let as_file = shared(&own, names.len().min(at + 1 + usize::from(has_extension)));
             let is_file = as_file > usize::from(has_extension)
                 && (has_extension || at + 1 == names.len() && (as_file > 1 || names.len() == 1))
@@ -129,10 +137,17 @@ fn frame_chunk(index: &Index, file: FileId, place: &Place) -> Option<ChunkId> {
     let rest = place.context.replace(place.text, " ");
     let said: Vec<&str> = words::words(&rest).collect();
     let named = index.chunks(file).filter(|(_, chunk)| {
-        chunk.shape == crate::index::chunk::Shape::Function && chunk.name.rsplit('.').next().is_some_and(|name| name != "line" && said.contains(&name))
+        chunk.shape == crate::index::chunk::Shape::Function
+            && chunk
+                .name
+                .rsplit('.')
+                .next()
+                .is_some_and(|name| name != "line" && said.contains(&name))
     });
     let line = place.line.unwrap_or(0);
-    let nearest = named.min_by_key(|(_, it)| line.abs_diff(line.clamp(it.start_line, it.end_line.max(it.start_line))));
+    let nearest = named.min_by_key(|(_, it)| {
+        line.abs_diff(line.clamp(it.start_line, it.end_line.max(it.start_line)))
+    });
     let is_stack = place.context.starts_with("at ") || place.context.contains(" in ");
     nearest.filter(|_| is_stack).map(|(id, _)| id).or_else(|| chunk_at(index, file, place.line?))
 }

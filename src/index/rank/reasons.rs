@@ -10,7 +10,12 @@ const WORDS_TRIED: usize = 12;
 const FAINT: f32 = 0.1;
 
 /// At least one reason for each of `files`.
-pub fn explain(index: &Index, task: &Task, evidence: &Evidence, files: &[FileId]) -> Vec<Vec<String>> {
+pub fn explain(
+    index: &Index,
+    task: &Task,
+    evidence: &Evidence,
+    files: &[FileId],
+) -> Vec<Vec<String>> {
     let mut shared: Vec<Vec<(usize, &str)>> = vec![Vec::new(); files.len()];
     for word in task.terms.iter().take(WORDS_TRIED) {
         let holders = index.files_with(word.term);
@@ -21,7 +26,8 @@ pub fn explain(index: &Index, task: &Task, evidence: &Evidence, files: &[FileId]
         }
     }
     let reasons = |(&file, mut words): (&FileId, Vec<(usize, &str)>)| {
-        let mut notes: Vec<&Note> = evidence.notes.iter().filter(|it| it.file == file && it.strength >= FAINT).collect();
+        let mut notes: Vec<&Note> =
+            evidence.notes.iter().filter(|it| it.file == file && it.strength >= FAINT).collect();
         let worth = |note: &Note| note.strength * note.signal.file_weight();
         notes.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
         let mut reasons = Vec::new();
@@ -47,7 +53,11 @@ fn phrase(Note { signal, detail, .. }: &Note) -> Option<String> {
         Signal::Path => "named in the task".to_owned(),
         Signal::Module | Signal::ProseModule => format!("the task names {detail}"),
         Signal::Frame => format!("in the error output{detail}"),
-        Signal::Defines | Signal::DefinesInProse | Signal::DefinesInTitle | Signal::DefinesPlainWord | Signal::DefinesMember => format!("defines {detail}"),
+        Signal::Defines
+        | Signal::DefinesInProse
+        | Signal::DefinesInTitle
+        | Signal::DefinesPlainWord
+        | Signal::DefinesMember => format!("defines {detail}"),
         Signal::Message => "holds a message that the task quotes".to_owned(),
         Signal::PastedLine => "holds code that the task quotes".to_owned(),
         Signal::UnderTest => format!("tested by {detail}"),

@@ -64,9 +64,16 @@ impl<'a> Task<'a> {
         let pieces = if text.len() <= 2 * END_BYTES { [text, ""] } else { [head, tail] };
         let lines = pieces.into_iter().flat_map(str::lines).map(str::trim);
         let lines: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
-        let title = lines.first().map_or("", |line| &line[..line.floor_char_boundary(MAX_TITLE_BYTES)]);
+        let title =
+            lines.first().map_or("", |line| &line[..line.floor_char_boundary(MAX_TITLE_BYTES)]);
         let mut reader = Reader {
-            task: Self { terms: Vec::new(), names: Vec::new(), places: Vec::new(), lines: Vec::new(), title },
+            task: Self {
+                terms: Vec::new(),
+                names: Vec::new(),
+                places: Vec::new(),
+                lines: Vec::new(),
+                title,
+            },
             stop_words: STOP_WORDS.split(' ').collect(),
             vocabulary: Vocabulary::default(),
             terms: HashMap::default(),
@@ -85,7 +92,9 @@ impl<'a> Task<'a> {
         }
         let mut task = reader.task;
         if task.terms.len() > MAX_TERMS {
-            task.terms.sort_by_key(|word| (!word.in_title, word.in_prose == 0, std::cmp::Reverse(word.text.len())));
+            task.terms.sort_by_key(|word| {
+                (!word.in_title, word.in_prose == 0, std::cmp::Reverse(word.text.len()))
+            });
             task.terms.truncate(MAX_TERMS);
         }
         task.lines = lines;
@@ -117,10 +126,17 @@ impl<'a> Reader<'a> {
             read_to = start + word.len();
             quoted ^= gap.split(|c| c != '`').filter(|run| !run.is_empty()).count() % 2 == 1;
             let in_title = is_first && start < MAX_TITLE_BYTES;
-            let owner = (matches!(gap, "." | "::" | "->" | "#") && !previous.is_empty()).then_some(previous);
-            let owns = after.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_alphabetic));
+            let owner = (matches!(gap, "." | "::" | "->" | "#") && !previous.is_empty())
+                .then_some(previous);
+            let owns =
+                after.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_alphabetic));
             let is_capital = word.starts_with(char::is_uppercase) && gap == " ";
-            let is_code = quoted || owner.is_some() || owns || after.starts_with('(') || word.contains('_') || words::parts(word).nth(1).is_some()
+            let is_code = quoted
+                || owner.is_some()
+                || owns
+                || after.starts_with('(')
+                || word.contains('_')
+                || words::parts(word).nth(1).is_some()
                 || is_capital && tune("capital", 1.0) > 0.0;
             previous = word;
             if self.is_stop_word(word) && !(after.starts_with('(') || word.len() == 1 && quoted) {
@@ -165,9 +181,16 @@ impl<'a> Reader<'a> {
 
 /// Tells a sentence from pasted code or output.
 fn is_prose(line: &str) -> bool {
-    let is_plain = |word: &&str| word.trim_end_matches([',', '.', ':', '?', '!']).chars().all(|c| c.is_alphabetic() || c == '\'');
-    let (plain, all) = (line.split_whitespace().filter(is_plain).count(), line.split_whitespace().count());
-    let is_statement = ["from ", "import ", "File ", "class ", "def ", "return ", ">>>", "at "].iter().any(|it| line.starts_with(it));
+    let is_plain = |word: &&str| {
+        word.trim_end_matches([',', '.', ':', '?', '!'])
+            .chars()
+            .all(|c| c.is_alphabetic() || c == '\'')
+    };
+    let (plain, all) =
+        (line.split_whitespace().filter(is_plain).count(), line.split_whitespace().count());
+    let is_statement = ["from ", "import ", "File ", "class ", "def ", "return ", ">>>", "at "]
+        .iter()
+        .any(|it| line.starts_with(it));
     !is_statement && (plain >= 6 || plain >= 2 && plain * 2 > all && !line.contains(" = "))
 }
 
@@ -175,21 +198,32 @@ fn places(line: &str, in_prose: bool) -> impl Iterator<Item = Place<'_>> {
     let is_part = |c: char| c.is_alphanumeric() || "_-./\\:@+".contains(c);
     line.split(move |c| !is_part(c)).filter_map(move |token| {
         let start = token.as_ptr().addr() - line.as_ptr().addr();
-        let numbered = token.match_indices(':').find(|(at, _)| token[at + 1..].starts_with(|c: char| c.is_ascii_digit()));
+        let numbered = token
+            .match_indices(':')
+            .find(|(at, _)| token[at + 1..].starts_with(|c: char| c.is_ascii_digit()));
         let text = numbered.map_or(token, |(at, _)| &token[..at]).trim_end_matches(":line");
         let text = text.trim_end_matches(['.', ':', '-']);
         let line_number = line_number(&line[start + text.len()..]);
-        let is_bare_name = text.ends_with("file") && text.starts_with(char::is_uppercase) || text == "README";
-        (text.contains(['.', '/', '\\', ':']) || is_bare_name).then_some(Place { text, line: line_number, context: line, in_prose })
+        let is_bare_name =
+            text.ends_with("file") && text.starts_with(char::is_uppercase) || text == "README";
+        (text.contains(['.', '/', '\\', ':']) || is_bare_name).then_some(Place {
+            text,
+            line: line_number,
+            context: line,
+            in_prose,
+        })
     })
 }
 
 /// The line that follows a path, in the forms that compilers and runtimes print.
 fn line_number(after: &str) -> Option<u32> {
-    const MARKS: [&str; 10] = ["\", line ", ", line ", ": line ", ":line ", " on line ", " line ", "#L", ":[", ":", "("];
+    const MARKS: [&str; 10] =
+        ["\", line ", ", line ", ": line ", ":line ", " on line ", " line ", "#L", ":[", ":", "("];
     let digits = MARKS.iter().find_map(|mark| after.strip_prefix(mark)).or_else(|| {
         // Dart prints `file.dart 12:5`.
-        after.strip_prefix(' ').filter(|it| it.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(':'))
+        after
+            .strip_prefix(' ')
+            .filter(|it| it.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(':'))
     })?;
     digits.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

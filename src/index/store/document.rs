@@ -53,7 +53,9 @@ impl Document {
 fn analyse(path: &str, text: &str, vocabulary: &mut Vocabulary) -> Document {
     let language = Language::of(Path::new(path), text);
     let role = match Role::of(path) {
-        Role::Support if language.is_some() && !path.contains('.') && path != "configure" => Role::Source,
+        Role::Support if language.is_some() && !path.contains('.') && path != "configure" => {
+            Role::Source
+        }
         role => role,
     };
     let lines: Vec<&str> = text.lines().collect();

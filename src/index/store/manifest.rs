@@ -51,7 +51,10 @@ pub enum State {
     Excluded(Skip),
     /// Left out for what it held.
     Rejected(Skip),
-    Indexed { segment: u32, document: u32 },
+    Indexed {
+        segment: u32,
+        document: u32,
+    },
 }
 
 impl Manifest {

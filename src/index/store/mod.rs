@@ -92,7 +92,8 @@ impl Job<'_> {
         if damaged {
             store.retain_segments(|_| true);
         }
-        let walk = Walk::new(self.root, self.folder, self.secrets).ok_or_else(io::Error::last_os_error)?;
+        let walk =
+            Walk::new(self.root, self.folder, self.secrets).ok_or_else(io::Error::last_os_error)?;
         let changed = walk.refresh(&mut store.manifest);
         Ok((store, changed || damaged))
     }
@@ -121,7 +122,9 @@ impl Job<'_> {
 
     fn index_changes(&self, store: &mut Store, lock: &File) -> io::Result<()> {
         let place = Place::open(self.root).ok_or_else(io::Error::last_os_error)?;
-        let is_due = |entry: &Entry| entry.stamp == Stamp::UNKNOWN && !matches!(entry.state, State::Excluded(_));
+        let is_due = |entry: &Entry| {
+            entry.stamp == Stamp::UNKNOWN && !matches!(entry.state, State::Excluded(_))
+        };
         let folders = store.manifest.folders.iter().enumerate();
         let due: Vec<(usize, usize)> = folders
             .flat_map(|(at, folder)| {
@@ -135,15 +138,18 @@ impl Job<'_> {
             (self.progress)(Progress::Reading { done, total: due.len() });
             // Shows a waiting process that this one is alive.
             drop(lock.set_modified(std::time::SystemTime::now()));
-            let entry = |&(folder, file): &(usize, usize)| &store.manifest.folders[folder].files[file];
+            let entry =
+                |&(folder, file): &(usize, usize)| &store.manifest.folders[folder].files[file];
             let mut bytes = 0;
             let fits = |at: &&(usize, usize)| {
                 let fits = bytes < BATCH_BYTES;
                 bytes += fs::metadata(self.root.join(&entry(at).path)).map_or(0, |it| it.len());
                 fits
             };
-            let batch = &due[done..][..due[done..].iter().take(BATCH_FILES).take_while(fits).count()];
-            let read: Vec<_> = batch.par_iter().with_max_len(1).map(|at| self.read(entry(at), &place)).collect();
+            let batch =
+                &due[done..][..due[done..].iter().take(BATCH_FILES).take_while(fits).count()];
+            let read: Vec<_> =
+                batch.par_iter().with_max_len(1).map(|at| self.read(entry(at), &place)).collect();
             for (&(folder, file), (mut entry, document)) in batch.iter().zip(read) {
                 if let Some(document) = document {
                     entry.state = State::Indexed { segment: id, document: builder.add(document) };
@@ -151,7 +157,9 @@ impl Job<'_> {
                 store.manifest.folders[folder].files[file] = entry;
             }
             done += batch.len();
-            if builder.documents() > 0 && (builder.postings() >= SEGMENT_POSTINGS || done == due.len()) {
+            if builder.documents() > 0
+                && (builder.postings() >= SEGMENT_POSTINGS || done == due.len())
+            {
                 self.add_segment(store, std::mem::take(&mut builder), id)?;
                 id = fastrand::u32(..);
                 if done < due.len() {
@@ -167,7 +175,8 @@ impl Job<'_> {
     fn read(&self, old: &Entry, place: &Place) -> (Entry, Option<Document>) {
         // Taken first, so that a write during the read shows next time.
         let stamp = place.stamp(&old.path);
-        let mut entry = Entry { path: old.path.clone(), stamp, size: 0, content: 0, state: old.state };
+        let mut entry =
+            Entry { path: old.path.clone(), stamp, size: 0, content: 0, state: old.state };
         let bytes = source::read_bytes(&self.root.join(&old.path), max_bytes(&old.path));
         let document = bytes.and_then(|bytes| {
             (entry.size, entry.content) = (bytes.len() as u32, hash(&bytes));
@@ -185,7 +194,8 @@ impl Job<'_> {
     fn add_segment(&self, store: &mut Store, builder: Builder, id: u32) -> io::Result<()> {
         let path = self.folder.join(segment_name(id));
         builder.write(&File::create_new(&path)?)?;
-        let (segment, seal) = Segment::open(&path).zip(seal(&path)).ok_or(io::ErrorKind::InvalidData)?;
+        let (segment, seal) =
+            Segment::open(&path).zip(seal(&path)).ok_or(io::ErrorKind::InvalidData)?;
         store.segments.push(segment);
         store.manifest.segments.push(SegmentFile { id, seal });
         Ok(())
@@ -198,7 +208,8 @@ impl Job<'_> {
         let mut file = tempfile::NamedTempFile::new_in(self.folder)?;
         file.write_all(&store.manifest.encode())?;
         file.persist(self.folder.join(MANIFEST))?;
-        let kept: Vec<String> = store.manifest.segments.iter().map(|it| segment_name(it.id)).collect();
+        let kept: Vec<String> =
+            store.manifest.segments.iter().map(|it| segment_name(it.id)).collect();
         for entry in fs::read_dir(self.folder)?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             if name.starts_with(".tmp") || name.ends_with(".segment") && !kept.contains(&name) {
@@ -228,11 +239,16 @@ impl Store {
     fn release_wasteful_segments(&mut self) {
         let live = self.live_documents();
         let ids = self.manifest.segments.iter().map(|file| file.id);
-        let stored: HashMap<u32, usize> = ids.zip(self.segments.iter().map(Segment::document_count)).collect();
-        let crowded = |limit: usize| stored.values().filter(|&&count| count < limit).count() > MAX_SMALL_SEGMENTS;
+        let stored: HashMap<u32, usize> =
+            ids.zip(self.segments.iter().map(Segment::document_count)).collect();
+        let crowded = |limit: usize| {
+            stored.values().filter(|&&count| count < limit).count() > MAX_SMALL_SEGMENTS
+        };
         let tiers = [SMALL_SEGMENT_FILES, SMALL_SEGMENT_FILES * MAX_SMALL_SEGMENTS];
         let too_small = tiers.into_iter().find(|&limit| crowded(limit)).unwrap_or(0);
-        self.retain_segments(|id| stored[&id] >= too_small && live.get(&id).is_some_and(|live| live * 3 >= stored[&id]));
+        self.retain_segments(|id| {
+            stored[&id] >= too_small && live.get(&id).is_some_and(|live| live * 3 >= stored[&id])
+        });
     }
 
     /// Drops the other segments, and marks the files that were in a missing one as unread.

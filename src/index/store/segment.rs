@@ -46,7 +46,10 @@ impl Builder {
     pub fn add(&mut self, document: Document) -> u32 {
         let first = self.chunks;
         let length = document.chunks.iter().map(|(_, length)| length).sum();
-        self.put(Section::Documents, [first, document.chunks.len() as u32, length, document.role as u32]);
+        self.put(
+            Section::Documents,
+            [first, document.chunks.len() as u32, length, document.role as u32],
+        );
         for (chunk, length) in &document.chunks {
             self.put(Section::Sizes, [self.documents, *length]);
             self.put(Section::Places, [self.sections[Section::Descriptions as usize].len() as u32]);
@@ -77,7 +80,8 @@ impl Builder {
 
     pub fn write(mut self, file: &File) -> io::Result<()> {
         let mut postings = std::mem::take(&mut self.postings);
-        postings.par_sort_unstable_by_key(|&(term, chunk, _)| u64::from(term) << 32 | u64::from(chunk));
+        postings
+            .par_sort_unstable_by_key(|&(term, chunk, _)| u64::from(term) << 32 | u64::from(chunk));
         for list in postings.chunk_by(|a, b| a.0 == b.0) {
             let out = &mut self.sections[Section::Postings as usize];
             let mut previous = 0;
@@ -181,7 +185,8 @@ impl Segment {
 
     fn posting_bytes(&self, term: Term) -> Option<&[u8]> {
         let (rows, _) = self.bytes(Section::Terms).as_chunks::<8>();
-        let index = rows.binary_search_by_key(&term, |row| u64::from_le_bytes(*row) as Term).ok()?;
+        let index =
+            rows.binary_search_by_key(&term, |row| u64::from_le_bytes(*row) as Term).ok()?;
         let end = |index: usize| (u64::from_le_bytes(rows[index]) >> 32) as usize;
         self.bytes(Section::Postings).get(index.checked_sub(1).map_or(0, end)..end(index))
     }

@@ -72,7 +72,11 @@ impl<'a> Walk<'a> {
             level.par_iter_mut().with_min_len(8).for_each(|visit| self.visit(visit));
             let mut next = Vec::new();
             for Visit { folder, rules, rules_changed } in level {
-                let visit = |path: &String| Visit { folder: take(path), rules: rules.clone(), rules_changed };
+                let visit = |path: &String| Visit {
+                    folder: take(path),
+                    rules: rules.clone(),
+                    rules_changed,
+                };
                 next.extend(folder.subfolders.iter().map(visit));
                 manifest.folders.push(folder);
             }
@@ -134,7 +138,10 @@ impl<'a> Walk<'a> {
             .collect();
         names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let listing = names.iter().fold(1, |digest, (name, kind)| {
-            mix(digest, hash(name.as_bytes()) ^ u64::from(kind.is_dir()) ^ u64::from(kind.is_file()) << 1)
+            mix(
+                digest,
+                hash(name.as_bytes()) ^ u64::from(kind.is_dir()) ^ u64::from(kind.is_file()) << 1,
+            )
         });
         if std::mem::replace(&mut folder.listing, listing) == listing {
             return Ok(());
@@ -155,7 +162,9 @@ impl<'a> Walk<'a> {
                 continue;
             }
             let path = [&*folder.path, &name].concat();
-            let excluded = if name.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
+            let excluded = if name
+                .contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER)
+            {
                 Some(Skip::BadName)
             } else if kind.is_dir() {
                 if decision.is_whitelist() || !skip::is_dependency_folder(&location, &name) {
@@ -166,11 +175,20 @@ impl<'a> Walk<'a> {
             } else if !kind.is_file() {
                 Some(if kind.is_symlink() { Skip::Link } else { Skip::Special })
             } else {
-                skip::by_name(&name).or_else(|| self.secrets.is_secret(Path::new(&path)).then_some(Skip::Secret))
+                skip::by_name(&name)
+                    .or_else(|| self.secrets.is_secret(Path::new(&path)).then_some(Skip::Secret))
             };
-            let kept = known.remove(&path).filter(|it| excluded.is_none() && !matches!(it.state, State::Excluded(_)));
+            let kept = known
+                .remove(&path)
+                .filter(|it| excluded.is_none() && !matches!(it.state, State::Excluded(_)));
             let state = excluded.map_or(State::New, State::Excluded);
-            folder.files.push(kept.unwrap_or(Entry { path, stamp: Stamp::UNKNOWN, size: 0, content: 0, state }));
+            folder.files.push(kept.unwrap_or(Entry {
+                path,
+                stamp: Stamp::UNKNOWN,
+                size: 0,
+                content: 0,
+                state,
+            }));
         }
         Ok(())
     }
@@ -184,7 +202,8 @@ impl Rules {
     /// The nearest rule that matches decides.
     fn decide(&self, path: &Path, is_folder: bool) -> Match<()> {
         let chain = std::iter::successors(Some(self), |rules| rules.outer.as_deref());
-        let mut decisions = chain.map(|rules| rules.compiled().matched(path, is_folder).map(|_| ()));
+        let mut decisions =
+            chain.map(|rules| rules.compiled().matched(path, is_folder).map(|_| ()));
         decisions.find(|decision| !decision.is_none()).unwrap_or(Match::None)
     }
 
@@ -222,7 +241,10 @@ fn outer_rules(root: &Path) -> (Arc<Rules>, u64) {
 }
 
 fn digest(files: &[PathBuf]) -> u64 {
-    files.iter().filter_map(|file| read_rules(file)).fold(0, |state, bytes| mix(state, hash(&bytes)))
+    files
+        .iter()
+        .filter_map(|file| read_rules(file))
+        .fold(0, |state, bytes| mix(state, hash(&bytes)))
 }
 
 fn read_rules(file: &Path) -> Option<Vec<u8>> {

@@ -29,8 +29,8 @@ pub fn read(
         (None, Some(outer)) if outer.kind != Kind::TypeAlias => Some(outer.qualified_name.clone()),
         (None, _) => None,
     };
-    let is_member = owner.is_some()
-        && outer.is_none_or(|it| !it.kind.is_callable() && it.kind != Kind::Module);
+    let is_member =
+        owner.is_some() && outer.is_none_or(|it| !it.kind.is_callable() && it.kind != Kind::Module);
     let end = node.end_position();
     let definition = Definition {
         qualified_name: owner.map_or_else(|| name.clone(), |owner| format!("{owner}.{name}")),
@@ -58,7 +58,11 @@ fn refine(node: Node, kind: Kind, text: &str) -> Option<Kind> {
         "variable_declarator" | "field_definition" | "public_field_definition" => match held() {
             Some(value) if is_function(value) => Some(Kind::Function),
             Some("class") => Some(Kind::Class),
-            _ if field(node, &["value"]).is_some_and(|it| source(it, text).starts_with("require(")) => None,
+            _ if field(node, &["value"])
+                .is_some_and(|it| source(it, text).starts_with("require(")) =>
+            {
+                None
+            }
             _ => Some(kind),
         },
         "type_spec" => Some(match node.child_by_field_name("type")?.kind() {
@@ -108,7 +112,10 @@ fn name_node(language: Language, node: Node) -> Option<Node> {
             }
             Some(inner)
         }
-        "declaration" | "method_declaration" | "function_declaration" | "getter_declaration"
+        "declaration"
+        | "method_declaration"
+        | "function_declaration"
+        | "getter_declaration"
         | "setter_declaration"
             if language == Language::Dart =>
         {
@@ -135,7 +142,8 @@ fn split_name(node: Node, written: &str) -> Option<(Option<String>, String)> {
     if written.starts_with(['"', '\'']) {
         return Some((None, one_line(written.trim_matches(['"', '\'']), MAX_NAME_BYTES)));
     }
-    let plain = if written.contains("operator") { written.into() } else { without_brackets(written) };
+    let plain =
+        if written.contains("operator") { written.into() } else { without_brackets(written) };
     let mut parts: Vec<&str> = plain.split(['.', ':']).map(str::trim).collect();
     let last = parts.pop().filter(|name| !name.is_empty())?;
     if node.kind() == "impl_item" {
@@ -164,7 +172,8 @@ fn signature(node: Node, name: Node, text: &str) -> String {
     // Comments between the declaration and its body are not part of it.
     let kept = rest.find("\n").map_or(rest.len(), |_| {
         let is_remark = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with('#');
-        rest.len() - rest.split_inclusive('\n').rev().take_while(is_remark).map(str::len).sum::<usize>()
+        rest.len()
+            - rest.split_inclusive('\n').rev().take_while(is_remark).map(str::len).sum::<usize>()
     });
     let head = text.get(node.start_byte()..name.end_byte() + kept).unwrap_or_default();
     one_line(head, MAX_SIGNATURE_BYTES).trim_end_matches([' ', ':', '{', ';']).to_owned()
@@ -172,9 +181,20 @@ fn signature(node: Node, name: Node, text: &str) -> String {
 
 fn bases(node: Node, text: &str) -> Vec<String> {
     const CLAUSES: [&str; 14] = [
-        "superclass", "super_interfaces", "extends_interfaces", "interfaces", "mixins",
-        "class_heritage", "extends_type_clause", "base_class_clause", "base_list", "base_clause",
-        "class_interface_clause", "delegation_specifiers", "inheritance_specifier", "trait_bounds",
+        "superclass",
+        "super_interfaces",
+        "extends_interfaces",
+        "interfaces",
+        "mixins",
+        "class_heritage",
+        "extends_type_clause",
+        "base_class_clause",
+        "base_list",
+        "base_clause",
+        "class_interface_clause",
+        "delegation_specifiers",
+        "inheritance_specifier",
+        "trait_bounds",
     ];
     const KEYWORDS: [&str; 8] =
         ["extends", "implements", "with", "public", "private", "protected", "virtual", "by"];

@@ -182,7 +182,8 @@ fn extract(language: Language, text: &str, depth: Depth) -> Option<Facts> {
                 if let Some((mut found, name_start)) =
                     definitions::read(language, node, kind, parent, text)
                 {
-                    found.start_line = decorator_lines.remove(&node.id()).unwrap_or(found.start_line);
+                    found.start_line =
+                        decorator_lines.remove(&node.id()).unwrap_or(found.start_line);
                     let is_leaf = found.kind.is_callable() || found.kind == Kind::Macro;
                     defining.insert(name_start);
                     open.push((facts.definitions.len(), node.end_byte()));
@@ -219,7 +220,11 @@ fn parse(language: Language, text: &str) -> Option<Tree> {
         parser.set_language(&language.grammar()).ok()?;
         let deadline = Instant::now() + PARSE_LIMIT;
         let mut in_time = |_: &ParseState| {
-            if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if Instant::now() < deadline {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         };
         let options = ParseOptions::new().progress_callback(&mut in_time);
         let mut read = |offset: usize, _| text.as_bytes().get(offset..).unwrap_or_default();

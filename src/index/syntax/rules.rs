@@ -42,24 +42,55 @@ fn rule(language: Language, node: &str) -> Rule {
         "import" if language == Language::Kotlin => Rule::Import,
         "import_declaration" if language != Language::Go => Rule::Import,
         "use_declaration" if language == Language::Rust => Rule::Import,
-        "import_statement" | "import_from_statement" | "import_spec" | "export_statement"
-        | "preproc_include" | "using_directive" | "namespace_use_declaration"
-        | "import_or_export" | "part_directive" | "require_expression"
-        | "require_once_expression" | "include_expression" | "include_once_expression" => {
-            Rule::Import
-        }
-        "call" | "call_expression" | "new_expression" | "macro_invocation" | "method_invocation"
-        | "object_creation_expression" | "invocation_expression" | "function_call_expression"
-        | "member_call_expression" | "nullsafe_member_call_expression"
-        | "scoped_call_expression" | "constructor_invocation" | "const_object_expression"
-        | "cascade_call_expression" | "command" | "struct_expression" | "composite_literal"
-        | "jsx_opening_element" | "jsx_self_closing_element" => Rule::Call,
+        "import_statement"
+        | "import_from_statement"
+        | "import_spec"
+        | "export_statement"
+        | "preproc_include"
+        | "using_directive"
+        | "namespace_use_declaration"
+        | "import_or_export"
+        | "part_directive"
+        | "require_expression"
+        | "require_once_expression"
+        | "include_expression"
+        | "include_once_expression" => Rule::Import,
+        "call"
+        | "call_expression"
+        | "new_expression"
+        | "macro_invocation"
+        | "method_invocation"
+        | "object_creation_expression"
+        | "invocation_expression"
+        | "function_call_expression"
+        | "member_call_expression"
+        | "nullsafe_member_call_expression"
+        | "scoped_call_expression"
+        | "constructor_invocation"
+        | "const_object_expression"
+        | "cascade_call_expression"
+        | "command"
+        | "struct_expression"
+        | "composite_literal"
+        | "jsx_opening_element"
+        | "jsx_self_closing_element" => Rule::Call,
         "attribute" if language == Language::Python => Rule::Member,
-        "member_expression" | "field_expression" | "selector_expression" | "field_access"
-        | "scoped_identifier" | "scoped_type_identifier" | "qualified_identifier"
-        | "qualified_type" | "qualified_name" | "navigation_expression" | "scope_resolution"
-        | "member_access_expression" | "null_aware_member_expression" | "method_reference"
-        | "class_constant_access_expression" | "nested_type_identifier" => Rule::Member,
+        "member_expression"
+        | "field_expression"
+        | "selector_expression"
+        | "field_access"
+        | "scoped_identifier"
+        | "scoped_type_identifier"
+        | "qualified_identifier"
+        | "qualified_type"
+        | "qualified_name"
+        | "navigation_expression"
+        | "scope_resolution"
+        | "member_access_expression"
+        | "null_aware_member_expression"
+        | "method_reference"
+        | "class_constant_access_expression"
+        | "nested_type_identifier" => Rule::Member,
         _ if is_name(node) => Rule::Name,
         _ => Rule::Other,
     }
@@ -103,7 +134,10 @@ fn defines(language: Language, node: &str) -> Option<Kind> {
         }
         (Python, "class_definition")
         | (Rust, "struct_item" | "enum_item" | "union_item")
-        | (C | Cpp, "struct_specifier" | "enum_specifier" | "union_specifier" | "class_specifier")
+        | (
+            C | Cpp,
+            "struct_specifier" | "enum_specifier" | "union_specifier" | "class_specifier",
+        )
         | (Ruby, "class")
         | (Go, "type_spec")
         | (_, "class_declaration" | "abstract_class_declaration" | "enum_declaration")

@@ -29,7 +29,8 @@ impl Runner for BuiltInCheck {
             let program = program.map_err(|error| ToolError::Failed(error.to_string()))?;
             let (passed, failures) = run_tests(&program);
             let (failed, duration) = (failures.len(), started.elapsed());
-            let totals = format!("{failed} failed, {passed} passed in {:.2}s", duration.as_secs_f64());
+            let totals =
+                format!("{failed} failed, {passed} passed in {:.2}s", duration.as_secs_f64());
             Ok(Finished {
                 status: Status::Exited((failed > 0).into()),
                 output: failures.concat() + &totals,
@@ -47,7 +48,8 @@ fn run_tests(text: &str) -> (usize, Vec<String>) {
     let tree = parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok();
     let Some(tree) = tree.and_then(|()| parser.parse(text, None)) else { return (0, Vec::new()) };
     let program = Program { text, module: tree.root_node() };
-    let names = children(program.module).into_iter().filter_map(|it| it.child_by_field_name("name"));
+    let names =
+        children(program.module).into_iter().filter_map(|it| it.child_by_field_name("name"));
     let tests = names.map(|name| program.text_of(name)).filter(|name| name.starts_with("test_"));
     let results: Vec<_> = tests.map(|name| (name, program.call(name, &[]))).collect();
     let listed = results.iter().filter_map(|(name, result)| {
@@ -87,7 +89,9 @@ impl<'a> Program<'a> {
                     self.block(field(statement, "consequence")?, variables)?
                 }
                 "if_statement" if statement.child_by_field_name("alternative").is_none() => None,
-                "assert_statement" if operand()? == 0 => return Err(self.text_of(statement).into()),
+                "assert_statement" if operand()? == 0 => {
+                    return Err(self.text_of(statement).into());
+                }
                 "assert_statement" => None,
                 _ if self.text_of(statement).starts_with('"') => None,
                 other => return Err(format!("cannot run {other}")),
@@ -111,12 +115,14 @@ impl<'a> Program<'a> {
                 let arguments = values_in(field(node, "arguments")?)?;
                 self.call(self.text_of(field(node, "function")?), &arguments)?
             }
-            "comparison_operator" => match (field(node, "operators")?.kind(), &values_in(node)?[..]) {
-                ("==", [a, b]) => Some((a == b).into()),
-                ("<", [a, b]) => Some((a < b).into()),
-                (">", [a, b]) => Some((a > b).into()),
-                _ => None,
-            },
+            "comparison_operator" => {
+                match (field(node, "operators")?.kind(), &values_in(node)?[..]) {
+                    ("==", [a, b]) => Some((a == b).into()),
+                    ("<", [a, b]) => Some((a < b).into()),
+                    (">", [a, b]) => Some((a > b).into()),
+                    _ => None,
+                }
+            }
             _ => None,
         };
         value.ok_or_else(|| format!("cannot evaluate {text}"))
@@ -144,6 +150,9 @@ mod tests {
         let with = |body: &str| {
             run_tests(&format!("def f(n):\n    {body}\ndef test_f():\n    assert f(3) == 3\n")).0
         };
-        assert_eq!([with("return n"), with("return 4"), with("return n +"), with("pass")], [1, 0, 0, 0]);
+        assert_eq!(
+            [with("return n"), with("return 4"), with("return n +"), with("pass")],
+            [1, 0, 0, 0]
+        );
     }
 }

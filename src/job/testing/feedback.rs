@@ -9,8 +9,17 @@ const MOST_BY_NAME: usize = 15;
 const ROOM_FOR_PEOPLE: usize = 2000;
 
 /// Lines that report progress or success.
-const NOISE_AT_START: &[&str] =
-    &["Compiling ", "Download", "Finished ", "Locking ", "Updating ", "[INFO]", "ok ", "PASS ", "✓"];
+const NOISE_AT_START: &[&str] = &[
+    "Compiling ",
+    "Download",
+    "Finished ",
+    "Locking ",
+    "Updating ",
+    "[INFO]",
+    "ok ",
+    "PASS ",
+    "✓",
+];
 const NOISE_AT_END: &[&str] = &["... ok", "%]", " PASSED"];
 
 /// For the first prompt. `room` is in bytes.
@@ -32,7 +41,12 @@ pub fn first(outcome: &Outcome, relevance: &Relevance, room: usize) -> String {
     format!("{lead}{caveat}\n\n{}", explain(outcome, &ours, &others, room))
 }
 
-pub fn after_attempt(outcome: &Outcome, ours: &[&Failure], others: &[&Failure], room: usize) -> String {
+pub fn after_attempt(
+    outcome: &Outcome,
+    ours: &[&Failure],
+    others: &[&Failure],
+    room: usize,
+) -> String {
     let next = match outcome.report.found_no_tests {
         true => "That is not a pass: tests must exist and run.",
         false => "Find the cause and fix it.",

@@ -45,15 +45,19 @@ impl TestCommand {
     pub fn find(project: &Project, task: &str) -> Result<Self, Problem> {
         match &project.settings.run.test_command {
             Some(line) if line.trim().is_empty() => {
-                Err(Problem::usage("the test command is empty").hint("give --test-command a command"))
+                Err(Problem::usage("the test command is empty")
+                    .hint("give --test-command a command"))
             }
             Some(line) => Ok(Self::Given(line.clone())),
             None => {
                 let here = std::env::current_dir().and_then(|here| here.canonicalize());
                 let suites = project::suites_for(&project.root, &here.unwrap_or_default(), task);
                 (!suites.is_empty()).then_some(Self::Detected(suites)).ok_or_else(|| {
-                    Problem::usage(format!("no test command was found for {}", project.root.display()))
-                        .hint("name it with --test-command CMD")
+                    Problem::usage(format!(
+                        "no test command was found for {}",
+                        project.root.display()
+                    ))
+                    .hint("name it with --test-command CMD")
                 })
             }
         }

@@ -16,7 +16,8 @@ pub fn narrowed(command: &str, names: &[String]) -> Option<String> {
     let short: Vec<&str> = names.iter().map(|name| short_name(name)).collect();
     let each = |flag: &str| short.iter().map(|name| format!("{flag} {}", quote(name))).collect();
     let any_of = |flag: &str, joint: &str| vec![format!("{flag}{}", quote(&short.join(joint)))];
-    let filter: Vec<String> = if last.ends_with("pytest") && names.iter().all(|n| n.contains("::")) {
+    let filter: Vec<String> = if last.ends_with("pytest") && names.iter().all(|n| n.contains("::"))
+    {
         names.iter().map(|id| quote(&format!("./{id}"))).collect()
     } else if runs("pytest") {
         any_of("-k ", " or ")

@@ -88,7 +88,8 @@ fn words(text: &str) -> BTreeSet<String> {
 /// Without what differs between two equal failures: addresses, ids, times and line numbers.
 fn steady(detail: &str) -> String {
     static UNSTEADY: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"0x[0-9a-fA-F]+|\d+\.\d+|\d+ ?m?s\b|:\d+|line \d+|\(\d+\)|/tmp\S*|note: .*|\s";
+        let pattern =
+            r"0x[0-9a-fA-F]+|\d+\.\d+|\d+ ?m?s\b|:\d+|line \d+|\(\d+\)|/tmp\S*|note: .*|\s";
         Regex::new(pattern).expect("a fixed pattern is valid")
     });
     UNSTEADY.replace_all(detail, "").into_owned()
@@ -104,8 +105,10 @@ mod tests {
 
     #[track_caller]
     fn check(task: &str, changed: &str, expected: [bool; 2]) {
-        let before =
-            [failure("test_calc.py::test_add", "1 != 3"), failure("test_calc.py::test_div", "zero")];
+        let before = [
+            failure("test_calc.py::test_add", "1 != 3"),
+            failure("test_calc.py::test_div", "zero"),
+        ];
         let relevance = Relevance::new(task, before.to_vec());
         assert_eq!(before.map(|old| relevance.concerns(&old, &[changed.into()])), expected);
     }

@@ -79,7 +79,8 @@ const HEADINGS: &[&str] = &[
 /// Lines that end such an account.
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     let rule = r"={3,} .* ={3,}$|={30,}$|failures:$|test result: |Ran \d+ tests? in ";
-    let next = r"FAIL(?:\s|$)|PASS(?:\s|$)|\s*ok\s|Test Suites: |Finished in |\d+:\d\d \+\d+|1\.\.\d";
+    let next =
+        r"FAIL(?:\s|$)|PASS(?:\s|$)|\s*ok\s|Test Suites: |Finished in |\d+:\d\d \+\d+|1\.\.\d";
     compile(&format!("^(?:{rule}|{next})"))
 });
 
@@ -197,13 +198,22 @@ mod tests {
             FAILED t/test_a.py::TestA::test_x - assert 1\n=== 1 failed, 4 passed, 2 skipped in 0.1s ===";
         check(pytest, (4, 1, 2), &["t/test_a.py::TestA::test_x"]);
         check("3 passed, 1 warning in 0.01s", (3, 0, 0), &[]);
-        let unittest = "FAIL: test_x (m.A.test_x)\nRan 5 tests in 0.0s\n\nFAILED (failures=1, skipped=1)";
+        let unittest =
+            "FAIL: test_x (m.A.test_x)\nRan 5 tests in 0.0s\n\nFAILED (failures=1, skipped=1)";
         check(unittest, (3, 1, 1), &["test_x (m.A.test_x)"]);
         let cargo = "test result: ok. 2 passed; 0 failed; 1 ignored; 0 measured; 7 filtered out\n\
             ---- a::b stdout ----\ntest result: FAILED. 1 passed; 1 failed; 0 ignored";
         check(cargo, (3, 1, 1), &["a::b"]);
-        check("  ● cart › adds\nTests:       1 failed, 2 passed, 3 total", (2, 1, 0), &["cart › adds"]);
-        check(" FAIL  a.test.ts > adds\n      Tests  1 failed | 2 passed (3)", (2, 1, 0), &["a.test.ts > adds"]);
+        check(
+            "  ● cart › adds\nTests:       1 failed, 2 passed, 3 total",
+            (2, 1, 0),
+            &["cart › adds"],
+        );
+        check(
+            " FAIL  a.test.ts > adds\n      Tests  1 failed | 2 passed (3)",
+            (2, 1, 0),
+            &["a.test.ts > adds"],
+        );
         check("    1) adds\n  2 passing (4ms)\n  1 failing\n  1) adds", (2, 1, 0), &["adds"]);
         check("not ok 1 - adds\n# tests 3\n# pass 2\n# fail 1\n# skipped 0", (2, 1, 0), &["adds"]);
         let maven = "[ERROR] Tests run: 3, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 1 s\n\
@@ -214,7 +224,11 @@ mod tests {
         check("  1) Cart adds\n4 examples, 1 failure, 1 pending", (2, 1, 1), &["Cart adds"]);
         check("3 runs, 9 assertions, 1 failures, 0 errors, 0 skips", (2, 1, 0), &[]);
         check("1 doctest, 2 tests, 0 failures", (3, 0, 0), &[]);
-        check("1) CartTest::testAdds\nTests: 3, Assertions: 3, Failures: 1.", (2, 1, 0), &["CartTest::testAdds"]);
+        check(
+            "1) CartTest::testAdds\nTests: 3, Assertions: 3, Failures: 1.",
+            (2, 1, 0),
+            &["CartTest::testAdds"],
+        );
         check("OK (3 tests, 5 assertions)", (3, 0, 0), &[]);
         let dotnet = "  Failed A.Adds [3 ms]\nFailed!  - Failed:     1, Passed:     2, Skipped:     0, Total:     3";
         check(dotnet, (2, 1, 0), &["A.Adds"]);

@@ -84,7 +84,10 @@ fn rust(folder: &Folder) -> Option<String> {
 
 fn gradle(folder: &Folder) -> Option<String> {
     let markers = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
-    markers.iter().any(|name| folder.has(name)).then(|| folder.wrapper("gradlew", "gradle") + " test")
+    markers
+        .iter()
+        .any(|name| folder.has(name))
+        .then(|| folder.wrapper("gradlew", "gradle") + " test")
 }
 
 fn dart(folder: &Folder) -> Option<String> {
@@ -155,7 +158,8 @@ fn dotnet(folder: &Folder) -> Option<String> {
 fn make(folder: &Folder) -> Option<String> {
     let text = ["GNUmakefile", "makefile", "Makefile"].map(|name| folder.text(name)).join("\n");
     let rules = text.lines().filter(|line| !line.starts_with(['\t', '#', '.']));
-    let heads = rules.filter_map(|line| line.split_once(':')).filter(|(_, rest)| !rest.starts_with('='));
+    let heads =
+        rules.filter_map(|line| line.split_once(':')).filter(|(_, rest)| !rest.starts_with('='));
     let targets: Vec<&str> = heads.flat_map(|(head, _)| head.split_whitespace()).collect();
     let target = ["test", "tests", "check"].into_iter().find(|name| targets.contains(name))?;
     Some(format!("make {target}"))

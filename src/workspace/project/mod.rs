@@ -49,9 +49,9 @@ pub fn suites_for(root: &Path, current_folder: &Path, task: &str) -> Vec<Suite> 
     if let Some(suite) = standing {
         return vec![suite];
     }
-    let (named, others): (Vec<_>, Vec<_>) = packages(root)
-        .into_iter()
-        .partition(|suite| words.iter().any(|word| suite.folder.file_name() == Some(word.as_ref())));
+    let (named, others): (Vec<_>, Vec<_>) = packages(root).into_iter().partition(|suite| {
+        words.iter().any(|word| suite.folder.file_name() == Some(word.as_ref()))
+    });
     match (named.is_empty(), others.len()) {
         (false, _) => named,
         (true, ..=MOST_PACKAGES) => others,
@@ -111,7 +111,8 @@ fn packages(root: &Path) -> Vec<Suite> {
         .sort_by_file_name(Ord::cmp)
         .filter_entry(|entry| !NOT_PACKAGES.iter().any(|name| entry.file_name() == *name))
         .build();
-    for entry in walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir())) {
+    for entry in walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
+    {
         let folder = entry.path().strip_prefix(root).unwrap_or(entry.path());
         if !found.iter().any(|suite| folder.starts_with(&suite.folder)) {
             found.extend(manifest::suite(root, folder));

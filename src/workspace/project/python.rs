@@ -27,10 +27,17 @@ const MANAGERS: &[(&str, &str)] = &[
 pub(super) fn by_manifest(folder: &Folder) -> Option<String> {
     let is_package = |name: &&str| match *name {
         // `docs/` and `tests/` often keep one, and are no packages.
-        "requirements.txt" => !["docs", "doc", "tests"].iter().any(|n| folder.relative.ends_with(n)),
+        "requirements.txt" => {
+            !["docs", "doc", "tests"].iter().any(|n| folder.relative.ends_with(n))
+        }
         _ => true,
     };
-    MANIFESTS.iter().copied().filter(is_package).any(|name| folder.has(name)).then(|| command(folder))
+    MANIFESTS
+        .iter()
+        .copied()
+        .filter(is_package)
+        .any(|name| folder.has(name))
+        .then(|| command(folder))
 }
 
 /// A few scripts and their tests, with nothing declared.
@@ -49,14 +56,18 @@ fn command(folder: &Folder) -> String {
     let system = if which::which("python3").is_ok() { "python3" } else { "python" };
     let python = own.as_deref().unwrap_or(system);
 
-    let declares_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"]
-        .iter()
-        .any(|name| folder.has(name))
-        || MANIFESTS.iter().chain(&["requirements-dev.txt"]).any(|m| folder.text(m).contains("pytest"));
+    let declares_pytest =
+        ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|name| folder.has(name))
+            || MANIFESTS
+                .iter()
+                .chain(&["requirements-dev.txt"])
+                .any(|m| folder.text(m).contains("pytest"));
     let tests = test_files::python_tests(folder);
     let has_plain_functions = |name: &String| {
         let text = folder.text(name);
-        text.starts_with("def test") || text.contains("\ndef test") || text.contains("import pytest")
+        text.starts_with("def test")
+            || text.contains("\ndef test")
+            || text.contains("import pytest")
     };
     let only_requirements = tests.is_empty() && folder.has("requirements.txt");
     if !declares_pytest && folder.has("manage.py") {

@@ -66,7 +66,10 @@ pub(super) fn python_tests(folder: &Folder) -> Vec<String> {
         let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
         let names = names.filter_map(|name| name.into_string().ok());
         let is_test = |name: &String| name.starts_with("test") || name.ends_with("_test.py");
-        names.filter(|name| name.ends_with(".py")).filter(is_test).map(move |n| format!("{place}{n}"))
+        names
+            .filter(|name| name.ends_with(".py"))
+            .filter(is_test)
+            .map(move |n| format!("{place}{n}"))
     };
     ["", "tests/", "test/", "tests/unit/"].into_iter().flat_map(in_place).take(20).collect()
 }
