@@ -4,12 +4,16 @@ mod common;
 mod completions;
 mod demo;
 mod doctor;
+mod explain;
 mod flags;
+mod permissions;
 mod revert;
 mod run;
+mod sandbox;
 mod settings;
 mod spellings;
 mod tool;
+mod trust;
 
 use std::ffi::OsString;
 
@@ -58,6 +62,12 @@ enum Command {
     Demo,
     /// Check keys, sandbox, git, tests and language servers
     Doctor(doctor::Args),
+    /// Explain how a command would be run
+    Sandbox(sandbox::Args),
+    /// Save, list and remove rules of allow, ask and deny
+    Permissions(permissions::Args),
+    /// Obey this project's own settings, until they change
+    Trust(trust::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -73,6 +83,9 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Run(args) => run::run(args, common),
         Command::Demo => demo::run(common),
         Command::Doctor(args) => doctor::run(args, common),
+        Command::Sandbox(args) => sandbox::run(args, common),
+        Command::Permissions(args) => permissions::run(args, common),
+        Command::Trust(args) => trust::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

@@ -39,7 +39,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let task = read_task(&args.task)?;
     let mut layer = args.flags.layer();
     layer.switch("show_reasoning", args.show_reasoning, false);
-    let project = common.project(layer)?;
+    let project = super::trust::project_for_work(common, layer)?;
     if !args.new_project {
         require_files(&project)?;
     }

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let arguments = if args.arguments == "-" { ui::read_stdin()? } else { args.arguments };
-    let project = common.project(args.flags.layer())?;
+    let project = super::trust::project_for_work(common, args.flags.layer())?;
     let task = format!("tool {}", args.name);
     let notice = Arc::new(|text: String| ui::notice(&text));
     let session = Session::open(project, &task, Caller::Person, common.attendance(), notice)?;

@@ -5,6 +5,7 @@ mod history;
 mod home;
 mod layers;
 mod model;
+mod policy;
 mod run;
 mod sandbox;
 mod schema;
@@ -18,6 +19,7 @@ pub use layers::{Layer, parse_object, read_text};
 pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, ProfileConfig, PromptProfile, provider_name,
 };
+pub use policy::PolicySettings;
 pub use run::RunSettings;
 pub use sandbox::{BackendChoice, SandboxSettings};
 pub use schema::{Section, nearest};

@@ -35,6 +35,7 @@ sections! {
     editor: super::EditorSettings,
     model: super::ModelSettings,
     run: super::RunSettings,
+    policy: super::PolicySettings,
     history: super::HistorySettings,
     sandbox: super::SandboxSettings,
 }
@@ -47,6 +48,8 @@ pub struct Project {
     pub settings: Settings,
     /// Whether the user lets this project's own files configure programs to run.
     pub trusted: bool,
+    /// Whether some of its settings were ignored for want of trust.
+    pub awaits_trust: bool,
     /// What was ignored while loading, for the front end to show.
     pub warnings: Vec<String>,
     /// Lowest first.
@@ -72,10 +75,13 @@ impl Project {
         let file = project_file(&root);
         let text = if file == user_file { None } else { layers::read_text(&file)? };
         let trusted = trust == Trust::ForThisRun || trust::holds(&home, &root, text.as_deref());
+        let mut awaits_trust = false;
         if let Some(text) = text {
             let mut layer = layers::from_file(&file, &text, &schema, &mut warnings)?;
             if !trusted {
-                warnings.extend(keep_harmless(&mut layer, &schema));
+                let ignored = keep_harmless(&mut layer, &schema);
+                awaits_trust = ignored.is_some();
+                warnings.extend(ignored);
             }
             stack.push((file.display().to_string(), layer));
         }
@@ -91,7 +97,13 @@ impl Project {
         let settings = resolve(&Value::Object(merged(&stack).0)).map_err(|error| {
             Problem::usage(format!("the settings do not fit together: {error}"))
         })?;
-        Ok(Self { root, home, settings, trusted, warnings, layers: stack })
+        Ok(Self { root, home, settings, trusted, awaits_trust, warnings, layers: stack })
+    }
+
+    /// The entries of a list in all layers, for a list that no layer may shorten.
+    pub fn in_every_layer(&self, key: &str) -> impl Iterator<Item = &str> {
+        let lists = self.layers.iter().filter_map(move |(_, layer)| layer.0.get(key)?.as_array());
+        lists.flatten().filter_map(Value::as_str)
     }
 
     /// Every key with its value and where that comes from.

@@ -28,3 +28,10 @@ pub(super) fn holds(home: &Home, root: &Path, settings: Option<&str>) -> bool {
 pub fn grant(home: &Home, root: &Path, settings: Option<&str>) -> io::Result<()> {
     write_private(&record_file(home, root), record(settings).to_string().as_bytes())
 }
+
+pub fn revoke(home: &Home, root: &Path) -> io::Result<()> {
+    match fs::remove_file(record_file(home, root)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}

@@ -2,6 +2,7 @@
 
 mod command;
 mod effect;
+mod permissions;
 mod redact;
 mod secrets;
 
@@ -10,5 +11,6 @@ pub use command::{
     classify, direct_steps,
 };
 pub use effect::{Effect, Reach};
+pub use permissions::{Mode, Permissions, Rule, RuleStore, Ruling, Stance};
 pub use redact::{REDACTION_MARKER, Redactor};
 pub use secrets::Secrets;

@@ -10,6 +10,8 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::RuleStore;
+use crate::config::Project;
 use crate::problem::Problem;
 
 const NAMES: &[&str] = &[
@@ -108,6 +110,21 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// The built-in list, with the user's patterns, opt-outs and rules against reading.
+    pub fn of(project: &Project) -> Result<Self, Problem> {
+        let mut extra: Vec<String> =
+            project.in_every_layer("secret_files").map(String::from).collect();
+        extra.extend(RuleStore::of(&project.home).permissions(&project.root)?.unreadable_paths());
+        // The user's own settings hold provider keys, and may lie where the tools can reach.
+        let keys = project.home.config_file();
+        if let Ok(inside) = keys.strip_prefix(&project.root) {
+            extra.push(format!("./{}", globset::escape(&inside.to_string_lossy())));
+        } else if !project.settings.run.add_dirs.is_empty() {
+            extra.push(globset::escape(&keys.to_string_lossy()));
+        }
+        Self::new(&project.root, &extra, &project.settings.policy.readable_files)
+    }
+
     /// `extra` adds secrets and `readable` takes paths off the list. A pattern without a slash
     /// matches at any depth, one with a slash from `root`; a folder covers what is beneath it.
     pub fn new(root: &Path, extra: &[String], readable: &[String]) -> Result<Self, Problem> {
@@ -149,7 +166,9 @@ pub(super) fn path_globs(root: &Path, pattern: &str) -> [String; 2] {
     } else {
         format!("**/{pattern}")
     };
-    [format!("{glob}/**"), glob]
+    let beneath =
+        if matches!(glob.as_str(), "" | "**/.") { "**".into() } else { format!("{glob}/**") };
+    [beneath, glob]
 }
 
 pub(super) fn compile(globs: &[String]) -> Result<GlobSet, Problem> {

@@ -83,7 +83,13 @@ impl Gate {
             })?;
         let (tool, session) = (tool.clone(), self.session.clone());
         let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
-        self.perform(&spec.name, action.await?).await
+        let action = action.await?;
+        let committed = super::committed_secrets::redactor(&self.session, &action.effect);
+        let mut output = self.perform(&spec.name, action).await?;
+        if let Some(committed) = committed {
+            output.text = committed.redact(&output.text).into_owned();
+        }
+        Ok(output)
     }
 
     /// Permission, snapshot, run. The caller redacts what it passes on.

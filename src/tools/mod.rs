@@ -6,6 +6,7 @@
 mod arguments;
 mod bound;
 mod command;
+mod committed_secrets;
 mod files;
 mod gate;
 mod git;
@@ -44,6 +45,11 @@ fn built_in() -> Vec<Box<dyn Tool>> {
         Box::new(files::Search),
         Box::new(files::WriteFile),
     ]
+}
+
+/// Each tool's name and the other names that it answers to.
+pub fn names() -> Vec<(String, &'static [&'static str])> {
+    built_in().iter().map(|tool| (tool.spec().name, tool.aliases())).collect()
 }
 
 pub trait Tool: Send + Sync {

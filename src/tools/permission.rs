@@ -1,34 +1,102 @@
 //! The gate's permission step: decide, and ask where the decision is to ask.
 
+use std::sync::{MutexGuard, PoisonError};
+
 use super::{Answer, Attendance, Detail, Question, Session, ToolError};
-use crate::policy::{Effect, Reach};
+use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling};
 
 pub(super) async fn obtain(
     session: &Session,
     tool: &str,
     effect: &Effect,
 ) -> Result<(), ToolError> {
-    let settings = &session.project.settings.run;
-    if effect.is_read_only() {
-        return Ok(());
-    }
-    if settings.read_only {
-        return Err(ToolError::Refused("this run is read-only".into()));
-    }
-    let edits_go_ahead = !settings.confirm || matches!(session.attendance, Attendance::Auto);
-    let (title, detail) = match effect {
-        Effect::Read { .. } | Effect::Command { reach: Reach::Contained, .. } => return Ok(()),
-        Effect::Edit { protected: false, .. } if edits_go_ahead => return Ok(()),
-        Effect::Edit { path, diff, .. } => {
-            (format!("Edit {}?", path.display()), Detail::Diff(diff.clone()))
-        }
-        Effect::Command { line, .. } => ("Run this?".into(), Detail::Text(line.clone())),
-        Effect::Other { summary } => (format!("Allow {tool}?"), Detail::Text(summary.clone())),
+    let ruling = permissions(session).decide(tool, effect, mode(session));
+    let (because, always) = match ruling {
+        Ruling::Allow => return Ok(()),
+        Ruling::Refuse(why) => return Err(ToolError::Refused(why)),
+        Ruling::Ask { because, always } => (because, always),
     };
-    match session.ask(Question { title, detail, notes: Vec::new(), always: None }).await {
-        Some(Answer::Once | Answer::Always) => Ok(()),
+    let question = question(session, tool, effect, because, &always);
+    let unanswered = unanswered(session, effect, &question);
+    match session.ask(question).await {
+        Some(Answer::Once) => Ok(()),
+        Some(Answer::Always) => {
+            if let Err(problem) = RuleStore::of(&session.project.home).add(&always) {
+                (session.notice)(format!("{problem}; the rule holds for this run only"));
+            }
+            permissions(session).extend(always);
+            Ok(())
+        }
         Some(Answer::No(None)) => Err(ToolError::Refused("the user declined".into())),
         Some(Answer::No(Some(why))) => Err(ToolError::Refused(format!("the user declined: {why}"))),
-        None => Err(ToolError::Refused("this needs approval, and nobody can be asked".into())),
+        None => Err(ToolError::Refused(unanswered)),
     }
+}
+
+fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
+    session.permissions.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn mode(session: &Session) -> Mode {
+    let settings = &session.project.settings.run;
+    match session.attendance {
+        _ if settings.read_only => Mode::ReadOnly,
+        Attendance::Nobody | Attendance::Person(_) if settings.confirm => Mode::ConfirmEdits,
+        _ => Mode::AcceptEdits,
+    }
+}
+
+fn question(
+    session: &Session,
+    tool: &str,
+    effect: &Effect,
+    because: Option<String>,
+    always: &[Rule],
+) -> Question {
+    let mut notes = Vec::from_iter(because);
+    let (title, detail) = match effect {
+        Effect::Read { path } => {
+            let path = path.as_deref().unwrap_or(&session.project.root);
+            (format!("Allow {tool}?"), Detail::Text(path.display().to_string()))
+        }
+        Effect::Edit { path, diff, .. } => (
+            format!("Edit {}?", path.display()),
+            Detail::Diff(session.redactor.redact(diff).into()),
+        ),
+        Effect::Command { line, reach, reason, warning } => {
+            notes.extend(reason.clone());
+            notes.extend(warning.as_ref().map(|warning| format!("warning: {warning}")));
+            let title = match reach {
+                Reach::Direct => "Run this read-only command?",
+                Reach::Contained => "Run this in the sandbox?",
+                Reach::Network => "Run this in the sandbox, with the network?",
+                Reach::Host => "Run this on your machine, outside the sandbox?",
+            };
+            (title.into(), Detail::Text(line.clone()))
+        }
+        Effect::Other { summary } => (format!("Allow {tool}?"), Detail::Text(summary.clone())),
+    };
+    let rules: Vec<String> = always.iter().map(Rule::to_string).collect();
+    Question { title, detail, notes, always: (!rules.is_empty()).then(|| rules.join("; ")) }
+}
+
+/// Tells the model what was missing, and the user what would supply it.
+fn unanswered(session: &Session, effect: &Effect, question: &Question) -> String {
+    let what = match effect {
+        Effect::Command { reach: Reach::Host, .. } => "running outside the sandbox",
+        Effect::Command { reach: Reach::Network, .. } => "using the network",
+        _ => "this",
+    };
+    let notes: String = question.notes.iter().map(|note| format!(" ({note})")).collect();
+    let why = match session.attendance {
+        Attendance::Auto => " under --auto",
+        Attendance::Nobody => " without a terminal",
+        Attendance::Person(_) => "",
+    };
+    let remedy = match (effect, &question.always) {
+        (_, None) => "",
+        (Effect::Edit { .. }, _) => "; the user can pass --auto or --no-confirm",
+        _ => "; the user can save a rule with `snapcontext permissions allow`",
+    };
+    format!("{what} needs approval{notes}, and nobody can be asked{why}{remedy}")
 }

@@ -1,14 +1,14 @@
 //! What the tools of one run share. Opening it starts nothing.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Attendance, Question};
 use crate::config::Project;
 use crate::history::Recorder;
-use crate::policy::{Redactor, Secrets};
+use crate::policy::{Permissions, Redactor, RuleStore, Secrets};
 use crate::problem::Problem;
 use crate::sandbox::Sandbox;
 use crate::workspace::Workspace;
@@ -38,6 +38,7 @@ pub struct Session {
     pub sandbox: Sandbox,
     pub secrets: Secrets,
     pub redactor: Redactor,
+    pub(super) permissions: Mutex<Permissions>,
     output_limit: AtomicUsize,
 }
 
@@ -49,7 +50,8 @@ impl Session {
         attendance: Attendance,
         notice: Notice,
     ) -> Result<Arc<Self>, Problem> {
-        let secrets = Secrets::new(&project.root, &[], &[])?;
+        let secrets = Secrets::of(&project)?;
+        let permissions = RuleStore::of(&project.home).permissions(&project.root)?;
         let redactor = Redactor::new(project.settings.model.secret_values());
         let data = project.home.project_data(&project.root);
         Ok(Arc::new(Self {
@@ -68,6 +70,7 @@ impl Session {
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
             seen: super::Seen::default(),
             secrets,
+            permissions: Mutex::new(permissions),
             project,
             caller,
             attendance,

@@ -28,8 +28,11 @@ pub use allowlist::allowlist_warning;
 pub use git::{GitCall, GitOutput};
 pub use syntax::Joint;
 pub(super) use syntax::{every_command, plain_commands};
+pub(super) use word::fits;
 
 use super::Secrets;
+use crate::config::Project;
+use crate::problem::Problem;
 use files::{Disk, Files};
 use paths::Place;
 use syntax::{Redirect, Simple};
@@ -51,6 +54,16 @@ impl Scope {
     pub fn new(root: &Path, secrets: Secrets) -> Self {
         let (root, cwd) = (root.to_owned(), root.to_owned());
         Self { root, cwd, extra_roots: Vec::new(), secrets, allowlist: Vec::new() }
+    }
+
+    /// The project's root, with the user's settings and rules.
+    pub fn of(project: &Project) -> Result<Self, Problem> {
+        let added = project.settings.run.add_dirs.iter();
+        Ok(Self {
+            extra_roots: added.filter_map(|folder| folder.canonicalize().ok()).collect(),
+            allowlist: project.settings.policy.sandbox_allowlist.clone(),
+            ..Self::new(&project.root, Secrets::of(project)?)
+        })
     }
 
     pub fn contains(&self, path: &Path) -> bool {

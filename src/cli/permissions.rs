@@ -1,0 +1,149 @@
+//! `snapcontext permissions`: saves, lists and removes rules.
+
+use serde_json::json;
+
+use super::common::Common;
+use super::doctor::Check;
+use crate::config::{Home, Project, nearest};
+use crate::policy::{Rule, RuleStore, Scope, Stance, allowlist_warning};
+use crate::problem::{Exit, Problem};
+use crate::{tools, ui};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Let matching calls go ahead unasked
+    Allow(Target),
+    /// Ask before matching calls
+    Ask(Target),
+    /// Refuse matching calls, whatever else allows them
+    Deny(Target),
+    /// Show the rules in force in this project
+    List,
+    /// Remove a rule, by its number in the list or by its tool and pattern
+    Remove {
+        #[arg(value_name = "NUMBER|TOOL")]
+        which: String,
+        pattern: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// A tool such as edit_file or run_command, or '*' for all
+    tool: String,
+    /// A path pattern; for run_command, the command's first words as one argument
+    pattern: Option<String>,
+    /// Apply the rule in every project
+    #[arg(long)]
+    global: bool,
+}
+
+pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    let store = RuleStore::of(&Home::locate()?);
+    match args.action.unwrap_or(Action::List) {
+        Action::Allow(target) => save(Stance::Allow, &target, &store, common)?,
+        Action::Ask(target) => save(Stance::Ask, &target, &store, common)?,
+        Action::Deny(target) => save(Stance::Deny, &target, &store, common)?,
+        Action::List => list(&store, common)?,
+        Action::Remove { which, pattern } => remove(&which, pattern.as_deref(), &store, common)?,
+    }
+    Ok(Exit::Done)
+}
+
+fn save(
+    action: Stance,
+    target: &Target,
+    store: &RuleStore,
+    common: &Common,
+) -> Result<(), Problem> {
+    let root = common.root()?;
+    let project = (!target.global).then_some(root.as_path());
+    let rule = Rule::new(action, &tool_name(&target.tool)?, target.pattern.as_deref(), project);
+    store.add(std::slice::from_ref(&rule))?;
+    if action == Stance::Allow && rule.pattern.is_none() && rule.names_tool("run_command") {
+        ui::notice("leaving the sandbox still asks; to allow that, name the command's first words");
+    }
+    common.show(&json!({"saved": rule}), &format!("Saved: {}", describe(&rule)));
+    Ok(())
+}
+
+/// A misspelt tool would make a deny rule that denies nothing.
+fn tool_name(given: &str) -> Result<String, Problem> {
+    let known = tools::names();
+    let probe = Rule::new(Stance::Deny, given, None, None);
+    if known.iter().any(|(name, _)| probe.names_tool(name)) {
+        return Ok(given.to_owned());
+    }
+    if let Some((name, _)) = known.iter().find(|(_, aliases)| aliases.contains(&given)) {
+        return Ok(name.clone());
+    }
+    let names: Vec<&str> = known.iter().map(|(name, _)| name.as_str()).collect();
+    let guess =
+        nearest(given, names.iter().copied()).map(|meant| format!("; did you mean `{meant}`?"));
+    Err(Problem::usage(format!("unknown tool `{given}`{}", guess.unwrap_or_default()))
+        .hint(format!("the tools are: {}", names.join(", "))))
+}
+
+fn describe(rule: &Rule) -> String {
+    format!("{rule} ({})", if rule.project.is_some() { "this project" } else { "every project" })
+}
+
+fn list(store: &RuleStore, common: &Common) -> Result<(), Problem> {
+    let root = common.root()?;
+    let (mut saved, inherited) = (store.saved()?, store.inherited()?);
+    saved.retain(|rule| rule.applies_in(&root));
+    let numbered =
+        saved.iter().zip(1..).map(|(rule, number)| format!("{number:>2}  {}", describe(rule)));
+    let unnumbered = inherited.iter().map(|rule| format!("    {rule} (permisos.json)"));
+    let lines: Vec<String> = numbered.chain(unnumbered).collect();
+    let text = if lines.is_empty() { "No rules are saved.".into() } else { lines.join("\n") };
+    common.show(&json!({"rules": saved, "inherited": inherited}), &text);
+    Ok(())
+}
+
+fn remove(
+    which: &str,
+    pattern: Option<&str>,
+    store: &RuleStore,
+    common: &Common,
+) -> Result<(), Problem> {
+    let root = common.root()?;
+    let number = which.parse::<usize>().ok();
+    let named =
+        Rule::new(Stance::Deny, &tool_name(which).unwrap_or_else(|_| which.into()), pattern, None);
+    let mut listed = 0;
+    let removed = store.remove(|rule| {
+        listed += usize::from(rule.applies_in(&root));
+        let is_named = rule.tool == named.tool && rule.pattern == named.pattern;
+        rule.applies_in(&root) && (number == Some(listed) || is_named)
+    })?;
+    if removed.is_empty() {
+        return Err(Problem::failed("no saved rule matches")
+            .hint("`snapcontext permissions list` shows them; permisos.json is edited by hand"));
+    }
+    let lines: Vec<String> =
+        removed.iter().map(|rule| format!("Removed: {}", describe(rule))).collect();
+    common.show(&json!({"removed": removed}), &lines.join("\n"));
+    Ok(())
+}
+
+/// What `doctor` says of the rules and the allow-list.
+pub fn checks(project: &Project) -> Vec<Check> {
+    let rules = match Scope::of(project) {
+        Ok(_) => Check::ok("permissions", "the rules and the list of secret files load"),
+        Err(problem) => {
+            Check::failed("permissions", problem.message, problem.hint.unwrap_or_default())
+        }
+    };
+    let warnings = project.settings.policy.sandbox_allowlist.iter().filter_map(|program| {
+        let detail = format!("`{program}` {}", allowlist_warning(program)?);
+        Some(Check::warning("allow-list", detail, "take it out of sandbox_allowlist"))
+    });
+    [rules].into_iter().chain(warnings).collect()
+}

@@ -1,0 +1,97 @@
+//! Decides whether a tool call goes ahead, needs a question, or is refused.
+//!
+//! Invariant: deny beats ask, and ask beats allow, whatever their order or source.
+
+mod rule;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+pub use rule::{Rule, Stance};
+pub use store::RuleStore;
+
+use super::{Effect, Reach};
+
+/// How much goes ahead without a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    ReadOnly,
+    ConfirmEdits,
+    /// `--auto` and `--no-confirm`. They differ only in whether a question can be put.
+    AcceptEdits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ruling {
+    Allow,
+    Ask {
+        /// Why the question is needed, where the call itself does not show that.
+        because: Option<String>,
+        /// The rules that the answer "always" would save. Empty when none would be narrow.
+        always: Vec<Rule>,
+    },
+    Refuse(String),
+}
+
+/// The rules in force in one project.
+#[derive(Clone, Debug)]
+pub struct Permissions {
+    root: PathBuf,
+    rules: Vec<Rule>,
+}
+
+impl Permissions {
+    pub fn new(root: &Path, mut rules: Vec<Rule>) -> Self {
+        rules.retain(|rule| rule.applies_in(root));
+        Self { root: root.to_owned(), rules }
+    }
+
+    pub fn extend(&mut self, rules: Vec<Rule>) {
+        self.rules.extend(rules);
+    }
+
+    /// Paths that may not be read. They are kept from every route, as secrets are.
+    pub(super) fn unreadable_paths(&self) -> impl Iterator<Item = String> {
+        let denied = self.taking(Stance::Deny).filter(|rule| rule.names_tool("read_file"));
+        denied.filter_map(|rule| rule.pattern.clone())
+    }
+
+    pub fn decide(&self, tool: &str, effect: &Effect, mode: Mode) -> Ruling {
+        let catching =
+            |stance| self.taking(stance).find(|rule| rule.catches(tool, effect, &self.root));
+        if let Some(rule) = catching(Stance::Deny) {
+            return Ruling::Refuse(format!("the user's rule `{rule}` forbids this"));
+        }
+        if mode == Mode::ReadOnly && !effect.is_read_only() {
+            return Ruling::Refuse("this run is read-only".into());
+        }
+        let ask_each_time = |because| Ruling::Ask { because: Some(because), always: Vec::new() };
+        if let Some(rule) = catching(Stance::Ask) {
+            return ask_each_time(format!("the rule `{rule}` asks first"));
+        }
+        match effect {
+            Effect::Read { .. }
+            | Effect::Command { reach: Reach::Direct | Reach::Contained, .. } => Ruling::Allow,
+            Effect::Edit { protected: true, .. } => {
+                ask_each_time("this file can make git or snapcontext run programs".into())
+            }
+            Effect::Edit { .. } if mode == Mode::AcceptEdits => Ruling::Allow,
+            _ if rule::allow(
+                &self.taking(Stance::Allow).collect::<Vec<_>>(),
+                tool,
+                effect,
+                &self.root,
+            ) =>
+            {
+                Ruling::Allow
+            }
+            _ => Ruling::Ask { because: None, always: rule::narrowest(tool, effect, &self.root) },
+        }
+    }
+
+    fn taking(&self, stance: Stance) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(move |rule| rule.action == stance)
+    }
+}

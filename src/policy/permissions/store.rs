@@ -1,0 +1,134 @@
+//! The saved rules: our `permissions.json`, and the Python tool's `permisos.json`.
+//!
+//! A file that cannot be understood stops the run, since going on would drop its deny rules.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Permissions, Rule, Stance};
+use crate::config::{Home, parse_object, read_text, write_private};
+use crate::problem::Problem;
+
+const VERSION: u64 = 1;
+
+/// The original's kinds of action, and the tools that do them here.
+const ORIGINAL_KINDS: &[(&str, &[&str])] = &[
+    ("editar", &["edit_file", "write_file"]),
+    ("ejecutar", &["run_command"]),
+    ("herramienta", &["work_state_update"]),
+];
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Saved {
+    #[serde(default = "version")]
+    version: u64,
+    #[serde(default)]
+    rules: Vec<Rule>,
+}
+
+fn version() -> u64 {
+    VERSION
+}
+
+pub struct RuleStore {
+    folder: PathBuf,
+}
+
+impl RuleStore {
+    pub fn of(home: &Home) -> Self {
+        Self { folder: home.path().to_owned() }
+    }
+
+    pub fn permissions(&self, root: &Path) -> Result<Permissions, Problem> {
+        Ok(Permissions::new(root, [self.saved()?, self.inherited()?].concat()))
+    }
+
+    /// The rules of `permissions.json`, for all projects.
+    pub fn saved(&self) -> Result<Vec<Rule>, Problem> {
+        let file = self.file();
+        let Some(text) = read_text(&file)? else { return Ok(Vec::new()) };
+        let object = parse_object(&file, &text)?;
+        if object.get("version").and_then(serde_json::Value::as_u64) > Some(VERSION) {
+            return Err(Problem::usage(format!(
+                "{} was written by a newer snapcontext",
+                file.display()
+            ))
+            .hint("upgrade snapcontext"));
+        }
+        if object.is_empty() {
+            return Ok(Vec::new());
+        }
+        let saved: Saved = serde_json::from_str(&text).map_err(|error| broken(&file, &error))?;
+        saved.rules.iter().try_for_each(Rule::check).map_err(|problem| broken(&file, &problem))?;
+        Ok(saved.rules)
+    }
+
+    /// The rules that `permisos.json` stands for. That file is only ever read.
+    pub fn inherited(&self) -> Result<Vec<Rule>, Problem> {
+        let file = self.folder.join("permisos.json");
+        let Some(text) = read_text(&file)? else { return Ok(Vec::new()) };
+        let mut rules = Vec::new();
+        for (kind, answer) in parse_object(&file, &text)? {
+            let action = match answer.as_str().map(|answer| answer.trim().to_lowercase()).as_deref()
+            {
+                Some("siempre" | "always") => Stance::Allow,
+                Some("nunca" | "never") => Stance::Deny,
+                _ => {
+                    let cause =
+                        format!("\"{kind}\" is {answer}, and must be \"siempre\" or \"nunca\"");
+                    return Err(broken(&file, &cause));
+                }
+            };
+            let known =
+                ORIGINAL_KINDS.iter().filter(|(name, _)| name.eq_ignore_ascii_case(kind.trim()));
+            let tools = known.flat_map(|(_, tools)| tools.iter());
+            rules.extend(tools.map(|tool| Rule::new(action, tool, None, None)));
+        }
+        Ok(rules)
+    }
+
+    pub fn add(&self, new: &[Rule]) -> Result<(), Problem> {
+        new.iter().try_for_each(Rule::check)?;
+        self.change(|rules| {
+            for rule in new {
+                if !rules.contains(rule) {
+                    rules.push(rule.clone());
+                }
+            }
+        })
+    }
+
+    /// Returns the rules that were removed.
+    pub fn remove(&self, mut is_unwanted: impl FnMut(&Rule) -> bool) -> Result<Vec<Rule>, Problem> {
+        self.change(|rules| rules.extract_if(.., |rule| is_unwanted(rule)).collect())
+    }
+
+    fn change<T>(&self, edit: impl FnOnce(&mut Vec<Rule>) -> T) -> Result<T, Problem> {
+        let file = self.file();
+        let unwritable = |error: std::io::Error| {
+            Problem::failed(format!("cannot save {}: {error}", file.display()))
+                .hint("set SNAPCONTEXT_HOME to a folder that you can write to")
+        };
+        fs::create_dir_all(&self.folder).map_err(unwritable)?;
+        let lock = File::create(self.folder.join("permissions.lock")).map_err(unwritable)?;
+        lock.lock().map_err(unwritable)?;
+        let mut rules = self.saved()?;
+        let result = edit(&mut rules);
+        let text = serde_json::to_string_pretty(&Saved { version: VERSION, rules });
+        let text = text.map_err(|error| unwritable(error.into()))?;
+        write_private(&file, format!("{text}\n").as_bytes()).map_err(unwritable)?;
+        Ok(result)
+    }
+
+    fn file(&self) -> PathBuf {
+        self.folder.join("permissions.json")
+    }
+}
+
+fn broken(file: &Path, cause: &dyn std::fmt::Display) -> Problem {
+    Problem::usage(format!("{}: {cause}", file.display()))
+        .hint("correct that file; nothing runs while its rules cannot be read")
+}

@@ -1,0 +1,49 @@
+//! A sandbox hides a secret file, but not the copy that git keeps of it. What a git command
+//! prints is therefore cleared of that copy's lines.
+
+use std::path::Path;
+
+use super::Session;
+use crate::history;
+use crate::policy::{Effect, Reach, Redactor};
+
+const LARGEST_SECRET: usize = 64 * 1024;
+
+/// `None` when the call cannot print a committed secret.
+pub(super) fn redactor(session: &Session, effect: &Effect) -> Option<Redactor> {
+    match effect {
+        Effect::Command { line, reach, .. } if *reach != Reach::Direct && line.contains("git") => {
+            lines(session).map(Redactor::new)
+        }
+        _ => None,
+    }
+}
+
+/// The lines of secret files, as staged and as last committed.
+fn lines(session: &Session) -> Option<Vec<String>> {
+    let top = history::find_top(&session.project.root)?;
+    let repository = history::open_repository(top).ok()?;
+    let mut blobs = Vec::new();
+    let mut consider = |path: &[u8], id| {
+        if session.secrets.is_secret(&top.join(Path::new(&*String::from_utf8_lossy(path)))) {
+            blobs.push(id);
+        }
+    };
+    for entry in repository.index().iter().flat_map(git2::Index::iter) {
+        consider(&entry.path, entry.id);
+    }
+    if let Ok(tree) = repository.head().and_then(|head| head.peel_to_tree()) {
+        let _ = tree.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
+            consider(&[folder.as_bytes(), entry.name_bytes()].concat(), entry.id());
+            git2::TreeWalkResult::Ok
+        });
+    }
+    blobs.sort();
+    blobs.dedup();
+    let mut lines = Vec::new();
+    for blob in blobs.into_iter().filter_map(|id| repository.find_blob(id).ok()) {
+        let text = String::from_utf8_lossy(&blob.content()[..blob.size().min(LARGEST_SECRET)]);
+        lines.extend(text.lines().map(String::from));
+    }
+    Some(lines)
+}
