@@ -3,6 +3,7 @@
 mod detection;
 mod editor;
 mod first_contact;
+mod history;
 mod reading;
 mod settings;
 mod support;

@@ -1,0 +1,57 @@
+use super::*;
+
+#[test]
+fn status_and_diff_show_all_uncommitted_work() {
+    let scratch = Scratch::repository(&[("a", "old\n"), ("sub/b", "old\n"), ("gone", "old\n")]);
+    scratch.tool("git_diff", json!({})).exits(0).says("no changes");
+    by_hand(
+        &scratch,
+        "echo staged > a; git add a; echo unstaged > sub/b; echo fresh > sub/c; rm gone",
+    );
+    let git = picture(&scratch.root.join(".git"));
+    let status = scratch.tool("git_status", json!({"directorio": "."})).exits(0).stdout;
+    assert_eq!(status, "## main\nM  a\n D gone\n M sub/b\n?? sub/c\n");
+    scratch.tool("git_diff", json!({})).says("+staged").says("+unstaged").says("+fresh");
+    scratch
+        .tool("git_diff", json!({"path": "sub"}))
+        .says("+unstaged")
+        .says("+fresh")
+        .never_says("+staged");
+    scratch.tool("git_diff", json!({"archivo": "a"})).says("-old\n+staged").never_says("sub/");
+    scratch.tool("git_diff", json!({"path": "../other"})).exits(1).says("outside the project");
+    assert!(picture(&scratch.root.join(".git")) == git);
+}
+
+#[test]
+fn secrets_are_not_shown_and_no_program_of_the_repository_starts() {
+    let scratch = Scratch::repository(&[(".env", "A=first\n"), ("a", "old\n")]);
+    by_hand(
+        &scratch,
+        "echo A=second > .env; echo new > a; echo '* filter=x diff=x' > .gitattributes
+        for key in core.fsmonitor diff.external diff.x.textconv filter.x.clean; do
+            git config $key 'touch ../ran'
+        done",
+    );
+    for tool in ["git_status", "git_diff"] {
+        scratch.tool(tool, json!({})).exits(0).says("1 secret").never_says(".env").never_says("A=");
+    }
+    assert!(!scratch.root.join("../ran").exists());
+}
+
+#[test]
+fn only_the_projects_own_repository_is_read() {
+    let (other, scratch) = (Scratch::repository(&[("private", "theirs\n")]), Scratch::new(&[]));
+    scratch.tool("git_status", json!({})).exits(1).says("not in a git repository");
+    scratch.write(".git", format!("gitdir: {}/.git\n", other.root.display()));
+    scratch.tool("git_diff", json!({})).exits(1).says("does not point back");
+
+    by_hand(
+        &scratch,
+        &format!("rm .git; git -C {:?} worktree add -q \"$PWD\" -b side", other.root),
+    );
+    scratch.tool("git_status", json!({})).exits(0).says("## side\nno changes");
+
+    let scratch = Scratch::repository(&[]);
+    scratch.git(&["config", "core.worktree", other.root.to_str().unwrap()]);
+    scratch.tool("git_diff", json!({})).never_says("theirs");
+}
