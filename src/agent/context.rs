@@ -9,6 +9,7 @@ use crate::index::{Index, Options, Pack};
 use crate::problem::Problem;
 use crate::provider::{Model, estimate_tokens};
 use crate::tools::{Gate, Session, ToolError, off_thread};
+use crate::work::Item;
 
 const MOST_FILES: usize = 12;
 const CODE_HEADING: &str = "Code from the project that is likely to matter:\n\n";
@@ -34,7 +35,10 @@ impl Opening {
         let session = gate.session();
         let system = prompt::SYSTEM.to_owned();
         let request = session.redactor.redact(format!("{task}\n\n{evidence}").trim()).into_owned();
-        let fixed = [&system, &json!(gate.offered()).to_string(), CODE_HEADING, &request];
+        let briefing = Item::bound(&session.project)?.map(|item| item.briefing()).transpose()?;
+        let briefing = session.redactor.redact(&briefing.unwrap_or_default()).into_owned();
+        let fixed =
+            [&system, &briefing, &json!(gate.offered()).to_string(), CODE_HEADING, &request];
         let fixed: u64 = fixed.into_iter().map(estimate_tokens).sum();
         let limit = session.project.settings.run.first_request_tokens.get();
         let window = model.and_then(|model| model.info().window);
@@ -46,7 +50,7 @@ impl Opening {
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
-        let blocks = [instructions.text, code.unwrap_or_default(), request];
+        let blocks = [instructions.text, code.unwrap_or_default(), briefing, request];
         let describe =
             |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {

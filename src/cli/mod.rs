@@ -14,6 +14,7 @@ mod settings;
 mod spellings;
 mod tool;
 mod trust;
+mod work;
 
 use std::ffi::OsString;
 
@@ -56,6 +57,8 @@ struct Cli {
 enum Command {
     /// Undo the last run, or one step
     Revert(revert::Args),
+    /// Verdicts (status, verify) and work items
+    Work(work::Args),
     /// Do a task (the default)
     Run(run::Args),
     /// Watch a bug being fixed; needs no key
@@ -79,6 +82,7 @@ enum Command {
 
 fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
     match command {
+        Command::Work(args) => work::run(args, common),
         Command::Revert(args) => revert::run(args, common),
         Command::Run(args) => run::run(args, common),
         Command::Demo => demo::run(common),

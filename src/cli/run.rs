@@ -44,9 +44,12 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         require_files(&project)?;
     }
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
-    let tests = wants_tests.then(|| TestCommand::find(&project, &task));
     let events = ui::renderer(common.format(), &project.settings.run);
     let gate = open_gate(project, &task, common.attendance(), &events)?;
+    if !args.preview {
+        gate.session().enter()?;
+    }
+    let tests = wants_tests.then(|| TestCommand::find(&gate.session().project, &task));
     if args.preview {
         let tests = tests.transpose()?;
         return common::block_on(preview(&gate, &task, tests, common))?;

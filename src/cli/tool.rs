@@ -28,6 +28,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let task = format!("tool {}", args.name);
     let notice = Arc::new(|text: String| ui::notice(&text));
     let session = Session::open(project, &task, Caller::Person, common.attendance(), notice)?;
+    session.enter()?;
     let gate = Gate::new(session.clone());
     let call = ToolCall { id: "by-hand".into(), name: args.name, arguments };
     let output = common::block_on(common::supervise(&session, gate.call(&call)))?;

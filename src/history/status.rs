@@ -111,7 +111,7 @@ fn finish(shown: String, hidden: usize) -> String {
     match hidden {
         0 if shown.is_empty() => "no changes\n".to_owned(),
         0 => shown,
-        _ => format!("{shown}({hidden} secret or unreadable file(s) not shown)\n"),
+        _ => format!("{shown}({hidden} secret file(s) not shown)\n"),
     }
 }
 

@@ -85,7 +85,11 @@ impl Gate {
         let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
         let action = action.await?;
         let committed = super::committed_secrets::redactor(&self.session, &action.effect);
+        let may_change_files = !action.effect.is_read_only();
         let mut output = self.perform(&spec.name, action).await?;
+        if may_change_files && let Some(fault) = super::commit::after_change(&self.session).await {
+            output.text += &format!("\n{fault}");
+        }
         if let Some(committed) = committed {
             output.text = committed.redact(&output.text).into_owned();
         }

@@ -6,6 +6,7 @@
 mod arguments;
 mod bound;
 mod command;
+mod commit;
 mod committed_secrets;
 mod files;
 mod gate;

@@ -98,5 +98,8 @@ impl Session {
     /// Ends every process and container that the run started.
     pub async fn close(&self) {
         self.sandbox.shutdown().await;
+        if let Err(error) = self.recorder.prune_if_due((&self.project.settings.history).into()) {
+            (self.notice)(format!("old snapshots could not be pruned: {error:#}"));
+        }
     }
 }

@@ -209,9 +209,6 @@ impl Item {
             for (name, value) in known {
                 value.as_ref().inspect(|value| document.set(field(name), value));
             }
-            if document.get(field("verify_command")).is_empty() {
-                document.set(field("verify_command"), &verdict.command);
-            }
         })
     }
 

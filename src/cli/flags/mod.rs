@@ -46,3 +46,20 @@ impl RunFlags {
         layer
     }
 }
+
+/// What matters to a run of the tests alone.
+#[derive(clap::Args, Clone, Default)]
+pub struct VerifyFlags {
+    #[command(flatten)]
+    tests: run::TestFlags,
+    #[command(flatten)]
+    tools: ToolFlags,
+}
+
+impl VerifyFlags {
+    pub fn layer(&self) -> Layer {
+        let mut layer = self.tools.layer();
+        self.tests.apply(&mut layer);
+        layer
+    }
+}

@@ -21,7 +21,7 @@ use crate::config::Project;
 use crate::problem::Problem;
 use crate::sandbox::{Finished, Status};
 use crate::tools::{Gate, Session, ToolError, off_thread};
-use crate::work::{Anchor, TestOutcome, Verdict};
+use crate::work::{Anchor, Item, TestOutcome, Verdict};
 use crate::workspace::project::{self, Suite};
 
 /// What carries out a test command: the gate, or the demo's built-in check.
@@ -43,7 +43,8 @@ pub enum TestCommand {
 
 impl TestCommand {
     pub fn find(project: &Project, task: &str) -> Result<Self, Problem> {
-        match &project.settings.run.test_command {
+        let of_work_item = Item::bound(project)?.map(|item| item.verify_command()).transpose()?;
+        match &project.settings.run.test_command.clone().or(of_work_item.flatten()) {
             Some(line) if line.trim().is_empty() => {
                 Err(Problem::usage("the test command is empty")
                     .hint("give --test-command a command"))
@@ -103,7 +104,20 @@ impl Tests {
             duration: outcome.duration,
         };
         let verdict = off_thread(move || Ok(Verdict::conclude(anchor, tested)?)).await?;
+        if let Some(id) = &project.settings.history.work {
+            Item::at(&project.root, id)?.record(&verdict)?;
+        }
         Ok((outcome, verdict))
+    }
+
+    /// The last verdict, if exactly this code has passed exactly these commands.
+    pub fn valid_pass(&self) -> Result<Option<Verdict>, Problem> {
+        let project = &self.session.project;
+        let lint = project.settings.run.lint_command.as_ref().map(|lint| format!(" && {lint}"));
+        let command = self.command() + &lint.unwrap_or_default();
+        let command = self.session.redactor.redact(&command);
+        let last = Verdict::last(&project.root, &project.home.project_data(&project.root))?;
+        Ok(last.filter(|verdict| verdict.is_valid_pass() && verdict.command == command))
     }
 
     pub(super) async fn run(&self, line: &str) -> Result<Outcome, Problem> {

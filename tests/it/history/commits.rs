@@ -25,11 +25,16 @@ fn g13_a_commit_holds_the_step_alone_and_is_reverted_by_a_commit() {
         "git config user.name Own; git config user.email own@example.invalid
         echo new > staged; echo first >> f; git add .; echo second >> f; echo mine > untracked",
     );
-    let state = || (scratch.git(&["status", "--short"]), scratch.git(&["diff", "--cached", "-U0", "staged"]));
+    let state = || {
+        (scratch.git(&["status", "--short"]), scratch.git(&["diff", "--cached", "-U0", "staged"]))
+    };
     let before = state();
     let line = "sed -i.log s/^1/one/ f; rm gone; echo n > new; chmod +x new; mkdir .work __pycache__; touch .work/x __pycache__/x.pyc";
     committing(&scratch, line, &["--git-mensaje", "Say one"]).exits(0);
-    assert_eq!(last_commit(&scratch, "%an <%ce> %B"), "Own <own@example.invalid> Say one\n\n\nM\tf\nD\tgone\nA\tnew\n");
+    assert_eq!(
+        last_commit(&scratch, "%an <%ce> %B"),
+        "Own <own@example.invalid> Say one\n\n\nM\tf\nD\tgone\nA\tnew\n"
+    );
     assert_eq!(scratch.git(&["show", "HEAD:f"]), LINES.replace('1', "one"));
     assert_eq!(scratch.git(&["show", ":f"]), LINES.replace('1', "one") + "first\n");
     assert!(scratch.git(&["ls-tree", "HEAD", "new"]).starts_with("100755"));
@@ -47,7 +52,9 @@ fn g13_a_commit_holds_the_step_alone_and_is_reverted_by_a_commit() {
 fn a_change_that_rests_on_uncommitted_work_is_left_out() {
     let scratch = repository(&[("f", "old\n")]);
     by_hand(&scratch, "echo mine > f; echo mine > untracked");
-    committing(&scratch, "echo x >> f; echo x >> untracked; echo x > new", &[]).exits(0).says("uncommitted work: f, untracked");
+    committing(&scratch, "echo x >> f; echo x >> untracked; echo x > new", &[])
+        .exits(0)
+        .says("uncommitted work: f, untracked");
     assert_eq!(last_commit(&scratch, ""), "A\tnew\n");
 }
 
@@ -79,14 +86,20 @@ fn a_branch_is_made_or_switched_to_without_running_hooks_on_the_host() {
     committing(&scratch, "echo x > a", &["--branch", "side"]).exits(0);
     committing(&scratch, "echo x > b", &["--branch", "main"]).exits(0);
     assert_eq!(by_hand(&scratch, "ls; git ls-tree --name-only side"), "b\na\n");
-    committing(&scratch, "echo x > c", &["--branch", "no good"]).exits(2).says("not a valid branch");
+    committing(&scratch, "echo x > c", &["--branch", "no good"])
+        .exits(2)
+        .says("not a valid branch");
     assert!(!scratch.root.join("c").exists() && !scratch.root.join("../ran").exists());
 }
 
 #[test]
 fn g9_commits_are_converted_filtered_and_signed_as_the_user_set_up() {
     let scratch = repository(&[(".gitattributes", "*.big filter=up\n")]);
-    hook(&scratch, "../signer", r"cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo a-signature");
+    hook(
+        &scratch,
+        "../signer",
+        r"cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo a-signature",
+    );
     by_hand(
         &scratch,
         "git config core.autocrlf true; git config commit.gpgSign true
@@ -114,12 +127,15 @@ fn a_secret_never_reaches_a_commit_message() {
 /// Hooks see the step as the index, can format and stage, amend the message, and refuse.
 fn hooks_work(scratch: &Scratch, flags: &[&str]) {
     by_hand(scratch, "echo x > staged; git add staged; git config core.hooksPath .husky");
-    let check = "set -e; [ \"$(git diff --cached --name-only)\" = a ]; if grep bad a; then exit 1; fi";
+    let check =
+        "set -e; [ \"$(git diff --cached --name-only)\" = a ]; if grep bad a; then exit 1; fi";
     hook(scratch, ".husky/pre-commit", &format!("{check}; echo formatted >> a; git add a"));
     hook(scratch, ".husky/commit-msg", "echo 'Ticket: 7' >> \"$1\"");
     hook(scratch, ".husky/post-commit", "git log -1 --format=%s > after");
     let message = "It's $(touch injected)";
-    committing(scratch, "echo good > a", &[flags, &["--commit-message", message]].concat()).exits(0).says("committed as");
+    committing(scratch, "echo good > a", &[flags, &["--commit-message", message]].concat())
+        .exits(0)
+        .says("committed as");
     assert_eq!(last_commit(scratch, "%B"), format!("{message}\nTicket: 7\n\n\nA\ta\n"));
     assert_eq!(scratch.git(&["show", "HEAD:a"]), "good\nformatted\n");
     assert_eq!(scratch.read("after"), format!("{message} Ticket: 7\n"));
@@ -141,7 +157,9 @@ fn hooks_are_contained(flags: &[&str]) {
     scratch.git(&["commit", "-qm", "Add a hook"]);
     let outside = scratch.home.join("escaped");
     let body = format!("touch {} .git/escaped; echo ran > inside", outside.display());
-    committing(&scratch, &format!("echo '{body}' >> .husky/pre-commit"), flags).exits(0).says("committed as");
+    committing(&scratch, &format!("echo '{body}' >> .husky/pre-commit"), flags)
+        .exits(0)
+        .says("committed as");
     assert_eq!(scratch.read("inside"), "ran\n");
     assert!(!outside.exists() && !scratch.root.join(".git/escaped").exists());
 }

@@ -1,11 +1,14 @@
 //! Undo, step commits, verdicts and work items, against real git.
 #![cfg(unix)]
 
+mod commits;
 mod crashes;
 mod git_tools;
 mod property;
 mod repositories;
 mod revert;
+mod verdicts;
+mod work;
 
 use std::collections::BTreeMap;
 use std::fs;

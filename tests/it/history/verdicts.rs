@@ -17,7 +17,8 @@ fn expect(scratch: &Scratch, validity: &str) -> Value {
 
 #[test]
 fn a_verdict_follows_the_content_and_nothing_else() {
-    let scratch = repository(&[("code", "bad\n"), ("a.b/x", ""), ("a/x", ""), (".gitignore", "*.log\n")]);
+    let scratch =
+        repository(&[("code", "bad\n"), ("a.b/x", ""), ("a/x", ""), (".gitignore", "*.log\n")]);
     expect(&scratch, "UNDETERMINED");
     verify(&scratch, CHECK).exits(1);
     assert_eq!(expect(&scratch, "VALID")["passed"], false);
@@ -66,7 +67,9 @@ fn verify_runs_the_tests_only_without_a_valid_pass_of_that_command() {
 
 #[test]
 fn unreadable_git_is_undetermined_and_no_git_is_not() {
-    for damage in ["echo garbage > .git/index", "echo garbage > .git/HEAD", "rm -rf .git/objects/??"] {
+    for damage in
+        ["echo garbage > .git/index", "echo garbage > .git/HEAD", "rm -rf .git/objects/??"]
+    {
         let scratch = repository(&[("code", "good\n")]);
         verify(&scratch, CHECK).exits(0);
         by_hand(&scratch, damage);
@@ -86,7 +89,8 @@ fn unreadable_git_is_undetermined_and_no_git_is_not() {
 #[test]
 fn by_products_are_no_part_of_the_code() {
     let scratch = repository(&[("code", "good\n")]);
-    let test = "mkdir -p __pycache__; echo $$ > __pycache__/a.pyc; echo $$ > report.xml; echo x > made.py";
+    let test =
+        "mkdir -p __pycache__; echo $$ > __pycache__/a.pyc; echo $$ > report.xml; echo x > made.py";
     by_hand(&scratch, "mkdir __pycache__; echo stale > __pycache__/a.pyc");
     let sha = verify(&scratch, test).exits(0).json()["tree_sha"].clone();
     assert_eq!(sha, scratch.git(&["rev-parse", "HEAD^{tree}"]).trim());
@@ -107,12 +111,17 @@ fn by_products_are_no_part_of_the_code() {
 
 #[test]
 fn a_pass_is_not_valid_if_code_changed_while_the_tests_ran() {
-    for (change, name) in [("echo more >> code", "code"), ("echo more >> new.py", "new.py"), ("rm notes", "notes")] {
+    for (change, name) in
+        [("echo more >> code", "code"), ("echo more >> new.py", "new.py"), ("rm notes", "notes")]
+    {
         let scratch = repository(&[("code", "good\n")]);
         let write = "echo good > code; echo x > new.py; echo x > notes";
         by_hand(&scratch, write);
         let report = verify(&scratch, change).exits(1).json();
-        assert_eq!((&report["passed"], &report["changed_during_tests"]), (&json!(true), &json!([name])));
+        assert_eq!(
+            (&report["passed"], &report["changed_during_tests"]),
+            (&json!(true), &json!([name]))
+        );
         expect(&scratch, "OBSOLETE");
         by_hand(&scratch, write);
         expect(&scratch, "OBSOLETE");

@@ -11,21 +11,30 @@ fn with_item() -> Scratch {
 }
 
 fn update(scratch: &Scratch, changes: Value) -> Ran {
-    scratch.tool("work_state_update", json!({"work_id": "job", "cambios": changes, "autorizacion": true}))
+    scratch.tool(
+        "work_state_update",
+        json!({"work_id": "job", "cambios": changes, "autorizacion": true}),
+    )
 }
 
 #[test]
 fn an_item_is_made_updated_shown_and_closed() {
     let scratch = with_item();
-    assert!(scratch.read(STATE).starts_with("# Trabajo: A job\n\nKind: work-state\nContract: b9-1\nWork: job\n"));
+    assert!(
+        scratch
+            .read(STATE)
+            .starts_with("# Trabajo: A job\n\nKind: work-state\nContract: b9-1\nWork: job\n")
+    );
     assert!(scratch.read(".work/job/decisions.md").contains("Kind: work-decisions"));
     scratch.run(&["work", "new", "job"]).exits(1).says("already exists");
-    let typed = scratch.read(STATE).replace("- Bloqueos:\n", "- Bloqueos:\n- Mood: fine\n\nA paragraph.\n");
+    let typed =
+        scratch.read(STATE).replace("- Bloqueos:\n", "- Bloqueos:\n- Mood: fine\n\nA paragraph.\n");
     scratch.write(STATE, &typed);
 
     let changes = json!({"trabajo_pendiente": ["a; b", "c"], "next_step": "ship"});
     assert_eq!(update(&scratch, changes).exits(0).json()["categoria"], "actualizado");
-    let expected = typed.replace("pendiente:", r"pendiente: a\; b; c").replace("paso:", "paso: ship");
+    let expected =
+        typed.replace("pendiente:", r"pendiente: a\; b; c").replace("paso:", "paso: ship");
     assert_eq!(scratch.read(STATE), expected);
     let state = scratch.run(&["tool", "work_state", r#"{"work_id": "job"}"#]).exits(0).json();
     assert_eq!(state["trabajo_pendiente"], json!(["a; b", "c"]));
@@ -36,7 +45,12 @@ fn an_item_is_made_updated_shown_and_closed() {
     scratch.run(&["work", "decide", "job", "Use tabs", "--reason", "taste"]).exits(0).says("D-1");
     scratch.run(&["work", "decide", "job", "Use spaces"]).exits(0).says("D-2");
     scratch.run(&["work", "note", "job", "It is slow"]).exits(0).says("A-1");
-    scratch.run(&["work", "show", "job"]).exits(0).says("Use tabs").says("It is slow").says("A paragraph.");
+    scratch
+        .run(&["work", "show", "job"])
+        .exits(0)
+        .says("Use tabs")
+        .says("It is slow")
+        .says("A paragraph.");
     scratch.run(&["work", "list"]).exits(0).says("job  declarado  A job");
     scratch.run(&["work", "close", "job", "--reason", "shipped"]).exits(0);
     let state = scratch.run(&["work", "show", "job", "--json"]).json();
@@ -107,11 +121,14 @@ fn updates_at_the_same_moment_are_all_kept() {
 #[test]
 fn marking_a_verdict_obsolete_is_explicit_append_only_and_idempotent() {
     let scratch = with_item();
-    let mark = || scratch.run(&["work", "obsolete", "job", "--json"]).exits(0).json()["result"].clone();
+    let mark =
+        || scratch.run(&["work", "obsolete", "job", "--json"]).exits(0).json()["result"].clone();
     assert_eq!(mark(), "sin_verificacion");
     for round in 1..=2 {
         scratch.run(&["work", "verify", "--work", "job", "--auto"]).exits(0);
-        assert!(scratch.read(STATE).contains("[verificacion:v1] resultado=pasa; validity=VALID; motivo=tree_coincidente; tree_sha="));
+        assert!(scratch.read(STATE).contains(
+            "[verificacion:v1] resultado=pasa; validity=VALID; motivo=tree_coincidente; tree_sha="
+        ));
         scratch.run(&["work", "status", "job"]).exits(0).says("VALID");
         assert_eq!(mark(), "vigente");
 

@@ -1,0 +1,283 @@
+//! `snapcontext work ...`
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::common::{self, Common};
+use super::flags::VerifyFlags;
+use crate::config::{Layer, Project};
+use crate::job::testing::{TestCommand, Tests};
+use crate::problem::{Exit, Problem};
+use crate::tools::{Caller, Gate, Session};
+use crate::ui;
+use crate::work::{Item, Mandate, Validity, Verdict, WorkError};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Has exactly this code passed its tests? Exit 0 if so, else 1
+    Status {
+        /// Judge the verdict in this work item instead of the project's last
+        id: Option<String>,
+        #[arg(long, hide = true, conflicts_with = "id")]
+        work: Option<String>,
+    },
+    /// Run the tests, unless exactly this code has passed them
+    Verify {
+        /// Run them even so
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        flags: Box<VerifyFlags>,
+    },
+    /// Start a work item in .work/ID/
+    New(New),
+    /// List the work items
+    List,
+    /// Show a work item's state, decisions and notes
+    Show { id: String },
+    /// Close a work item
+    Close {
+        id: String,
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        /// Close it as given up rather than done
+        #[arg(long)]
+        abandon: bool,
+    },
+    /// Add a decision of yours to a work item
+    Decide {
+        id: String,
+        decision: String,
+        #[arg(long, value_name = "TEXT", default_value = "")]
+        reason: String,
+    },
+    /// Add an observation to a work item
+    Note {
+        id: String,
+        observation: String,
+        #[arg(long, value_name = "TEXT", default_value = "")]
+        evidence: String,
+    },
+    /// List a work item's verdict as obsolete, if the code has changed since
+    Obsolete { id: String },
+}
+
+#[derive(clap::Args)]
+struct New {
+    id: String,
+    /// [default: the id]
+    #[arg(value_name = "TITLE")]
+    words: Option<String>,
+    #[arg(long, hide = true, conflicts_with = "words")]
+    title: Option<String>,
+    /// What the job is to achieve
+    #[arg(long, value_name = "TEXT")]
+    objective: Option<String>,
+    /// An acceptance criterion; may be repeated, like the next three
+    #[arg(long, value_name = "TEXT")]
+    criterion: Vec<String>,
+    #[arg(long, value_name = "TEXT")]
+    in_scope: Vec<String>,
+    #[arg(long, value_name = "TEXT")]
+    out_of_scope: Vec<String>,
+    #[arg(long, value_name = "TEXT")]
+    constraint: Vec<String>,
+    /// The test command of runs bound to this item
+    #[arg(long, value_name = "CMD")]
+    verify_command: Option<String>,
+}
+
+pub fn run(args: Args, common: &Common) -> Result<Exit> {
+    let layer = if let Action::Verify { flags, .. } = &args.action {
+        flags.layer()
+    } else {
+        Layer::default()
+    };
+    let project = common.project(layer)?;
+    let done = match args.action {
+        Action::Verify { force, .. } => return verify(project, force, common),
+        Action::Status { id, work } => return status(&project, id.or(work), common),
+        Action::New(new) => create(&project, new),
+        Action::List => Ok(list(&project)),
+        Action::Show { id } => Item::at(&project.root, &id).and_then(|item| show(&item)),
+        Action::Close { id, reason, abandon } => Item::at(&project.root, &id).and_then(|item| {
+            item.close(if abandon { "abandonado" } else { "completado" }, reason.as_deref())?;
+            Ok((item.state()?, format!("Closed {id}.")))
+        }),
+        Action::Decide { id, decision, reason } => Item::at(&project.root, &id)
+            .and_then(|item| item.decide(&decision, &reason, &user()))
+            .map(added),
+        Action::Note { id, observation, evidence } => Item::at(&project.root, &id)
+            .and_then(|item| item.observe(&observation, &evidence, &user()))
+            .map(added),
+        Action::Obsolete { id } => {
+            Item::at(&project.root, &id).and_then(|item| mark_obsolete(&item, &project))
+        }
+    };
+    let (json, text) = done.map_err(Problem::from)?;
+    common.show(&json, &text);
+    Ok(Exit::Done)
+}
+
+/// A report as JSON and as text.
+type Report = (Value, String);
+
+fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit> {
+    let data = project.home.project_data(&project.root);
+    if let Some(id) = id {
+        let recorded = Item::at(&project.root, &id).and_then(|item| item.verdict(&data));
+        if let Some(recorded) = recorded.map_err(Problem::from)? {
+            let (validity, result) = (recorded.validity, word(recorded.passed));
+            common.show(
+                &recorded,
+                &format!("{validity}: the tests {result}, as recorded in .work/{id}/state.md"),
+            );
+            return Ok(exit(recorded.passed && validity == Validity::Valid));
+        }
+    } else if let Some(verdict) = Verdict::last(&project.root, &data)? {
+        common.show(&verdict, &describe(&verdict));
+        return Ok(exit(verdict.is_valid_pass()));
+    }
+    let reason = "no test run has been recorded";
+    common.show(
+        &json!({"validity": Validity::Undetermined, "reason": reason, "passed": false, "tree_sha": null}),
+        &format!("UNDETERMINED: {reason}; `snapcontext work verify` makes one"),
+    );
+    Ok(Exit::NotDone)
+}
+
+fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
+    let notice = Arc::new(|text: String| ui::notice(&text));
+    let session =
+        Session::open(project, "work verify", Caller::Person, common.attendance(), notice)?;
+    session.enter()?;
+    let project = &session.project;
+    let gate = Arc::new(Gate::new(session.clone()));
+    let tests = Tests::new(TestCommand::find(project, "")?, session.clone(), gate);
+    let last = if force { None } else { tests.valid_pass()? };
+    let ran = last.is_none();
+    let verdict = match last {
+        Some(verdict) => {
+            Item::bound(project)?
+                .map(|item| item.record(&verdict))
+                .transpose()
+                .map_err(Problem::from)?;
+            verdict
+        }
+        None => {
+            ui::progress(&session.redactor.redact(&format!("Running {}", tests.command())));
+            let (outcome, verdict) =
+                common::block_on(common::supervise(&session, tests.verify()))??;
+            if !outcome.passed {
+                ui::progress(&session.redactor.redact(&outcome.output));
+            }
+            verdict
+        }
+    };
+    let mut report = json!(verdict);
+    report["ran"] = ran.into();
+    common.show(&report, &describe(&verdict));
+    Ok(exit(verdict.is_valid_pass()))
+}
+
+fn describe(verdict: &Verdict) -> String {
+    let Verdict { validity, reason, command, time, .. } = verdict;
+    let counts = verdict
+        .counts
+        .map(|it| format!(" ({} passed, {} failed, {} skipped)", it.passed, it.failed, it.skipped));
+    let (result, counts) = (word(verdict.passed), counts.unwrap_or_default());
+    let seconds = verdict.duration_ms as f64 / 1000.0;
+    let tree = verdict.tree_sha.as_deref().unwrap_or("unknown");
+    format!(
+        "{validity}: {reason}\n`{command}` {result}{counts} in {seconds:.1} s at {time}\ntree {tree}"
+    )
+}
+
+fn word(passed: bool) -> &'static str {
+    if passed { "passed" } else { "failed" }
+}
+
+fn exit(is_valid_pass: bool) -> Exit {
+    if is_valid_pass { Exit::Done } else { Exit::NotDone }
+}
+
+fn create(project: &Project, new: New) -> Result<Report, WorkError> {
+    let item = Item::at(&project.root, &new.id)?;
+    item.create(&Mandate {
+        title: new.words.or(new.title).unwrap_or(new.id),
+        objective: new.objective.unwrap_or_default(),
+        criteria: new.criterion,
+        in_scope: new.in_scope,
+        out_of_scope: new.out_of_scope,
+        constraints: new.constraint,
+        verify_command: new.verify_command,
+    })?;
+    let text = format!(
+        "Made {}. Work on it with: snapcontext --work {} \"TASK\"",
+        item.state_file(),
+        item.id()
+    );
+    Ok((item.state()?, text))
+}
+
+fn list(project: &Project) -> Report {
+    let (mut states, mut lines) = (Vec::new(), Vec::new());
+    for item in Item::all(&project.root) {
+        let state = item
+            .state()
+            .unwrap_or_else(|error| json!({"work_id": item.id(), "error": error.to_string()}));
+        let columns =
+            ["work_id", "ciclo_de_vida", "titulo", "error"].map(|key| state[key].as_str());
+        lines.push(columns.into_iter().flatten().collect::<Vec<_>>().join("  "));
+        states.push(state);
+    }
+    lines.extend(
+        lines.is_empty().then(|| "No work items; `snapcontext work new ID` starts one.".into()),
+    );
+    (json!({"items": states}), lines.join("\n"))
+}
+
+fn show(item: &Item) -> Result<Report, WorkError> {
+    let texts: Vec<_> = item.texts()?.into_iter().map(|(_, text)| text).collect();
+    Ok((item.state()?, texts.join("\n")))
+}
+
+fn added(id: String) -> Report {
+    (json!({"id": id}), format!("Added {id}."))
+}
+
+fn user() -> String {
+    ["USER", "USERNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok())
+        .unwrap_or_else(|| "user".into())
+}
+
+fn mark_obsolete(item: &Item, project: &Project) -> Result<Report, WorkError> {
+    let verdict = item.verdict(&project.home.project_data(&project.root))?;
+    let appended =
+        verdict.as_ref().map(|verdict| item.mark_obsolete(verdict)).transpose()?.unwrap_or(false);
+    let (result, text) = match verdict.map(|verdict| verdict.validity) {
+        None => ("sin_verificacion", "There is no verdict to mark."),
+        Some(Validity::Valid) => ("vigente", "The verdict is still valid."),
+        Some(Validity::Obsolete) if appended => ("obsoleto", "Marked the verdict as obsolete."),
+        Some(Validity::Obsolete) => ("obsoleto", "The verdict was already marked as obsolete."),
+        Some(Validity::Undetermined) => {
+            let fault =
+                "git was unreadable, now or when the tests ran, so it cannot be judged".into();
+            return Err(WorkError::Document {
+                file: format!("the verdict in {}", item.state_file()),
+                fault,
+            });
+        }
+    };
+    Ok((json!({"result": result, "appended": appended}), text.into()))
+}
