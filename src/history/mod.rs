@@ -8,6 +8,7 @@ mod commit;
 mod content;
 mod disk;
 mod journal;
+mod keeper;
 mod log;
 mod merge;
 mod path;

@@ -1,7 +1,7 @@
 //! A step in progress. The state before it is on disk before anything changes, so the next process
 //! can complete the record of a step that was killed.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::Disk;
 use super::journal::{self, Heading, Journal, Record, State, StepKind, Transition};
+use super::keeper::Keeper;
 use super::path::{RelPath, name_some};
 use super::scan::{Purpose, Scan, TooManyFiles};
-use super::store::Id;
-use super::tree::{self, Difference, Folder, Kept, Node};
-use super::{MAX_FILE_BYTES, platform, repo};
+use super::tree::{self, Folder};
+use super::{MAX_FILE_BYTES, platform};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// What changed later than this after a killed step's last heartbeat is not the step's doing.
@@ -158,13 +158,18 @@ fn observe(journal: &Journal, intent: &Intent, tree: Option<&Folder>) -> Result<
     }
     if let Some(before) = tree {
         let after = Scan::take(journal, Some(before), Purpose::Undo)?;
-        let mut keeper = Keeper { journal, disk, lenders: HashMap::new(), lost: Vec::new() };
+        let mut keeper = Keeper::new(journal, disk);
         for difference in tree::differences(before, &after.tree) {
             keeper.keep(&difference, &mut transitions)?;
         }
         if !keeper.lost.is_empty() {
             let names = name_some(&keeper.lost);
             notices.push(format!("no copy was kept of {names}: that change cannot be undone"));
+        }
+        // Clearing build output alone makes no step.
+        if !keeper.ignored_and_gone.is_empty() && !transitions.is_empty() {
+            let names = name_some(&keeper.ignored_and_gone);
+            notices.push(format!("undo cannot bring back what is ignored: {names}"));
         }
         after.save(journal);
         leave_out_others(journal, intent, &mut transitions)?;
@@ -266,96 +271,4 @@ pub(super) fn recover(journal: &Journal) -> Result<()> {
 fn changed_after(root: &Path, transition: &Transition, deadline: SystemTime) -> bool {
     let found = fs::symlink_metadata(root.join(transition.path.to_path()));
     found.is_ok_and(|found| !found.is_dir() && platform::changed_at(&found) > deadline)
-}
-
-/// Turns differences between scans into transitions whose bytes are all in the store.
-struct Keeper<'a> {
-    journal: &'a Journal,
-    disk: Disk,
-    lenders: HashMap<PathBuf, Option<git2::Repository>>,
-    lost: Vec<RelPath>,
-}
-
-impl Keeper<'_> {
-    fn keep(&mut self, difference: &Difference, transitions: &mut Vec<Transition>) -> Result<()> {
-        let Difference { path, before, after } = difference;
-        if after.is_some_and(Node::is_unseen) {
-            // The step made git ignore these files, and may have changed them too.
-            let mut hidden = Vec::new();
-            match before {
-                Some(Node::File(file)) => hidden.push((path.clone(), *file)),
-                Some(Node::Folder(it)) => {
-                    it.each_file(path, &mut |path, file| hidden.push((path, *file)))
-                }
-                _ => {}
-            }
-            for (path, file) in hidden.into_iter().filter(|(_, file)| file.kept != Kept::Unread) {
-                let now = self.disk.capture(&path, &self.journal.store).ok();
-                if now != Some(State::from(&file)) {
-                    let before = self.state(&path, Some(&Node::File(file)))?;
-                    self.push(path, before, now, transitions);
-                }
-            }
-        } else if before.is_some() || !after.is_some_and(holds_only_ignored) {
-            let (before, after) = (self.state(path, *before)?, self.state(path, *after)?);
-            self.push(path.clone(), before, after, transitions);
-        }
-        Ok(())
-    }
-
-    fn push(
-        &mut self,
-        path: RelPath,
-        before: Option<State>,
-        after: Option<State>,
-        to: &mut Vec<Transition>,
-    ) {
-        match before.zip(after) {
-            Some((before, after)) => to.push(Transition { path, before, after }),
-            None => self.lost.push(path),
-        }
-    }
-
-    /// `None` when the bytes cannot be had.
-    fn state(&mut self, path: &RelPath, node: Option<&Node>) -> Result<Option<State>> {
-        Ok(match node {
-            None => Some(State::Absent),
-            Some(Node::Folder(folder)) => Some(State::Folder { mode: folder.mode }),
-            Some(Node::File(file)) => {
-                let store = &self.journal.store;
-                if file.kept == Kept::InGit && !store.has(file.id) {
-                    self.borrowed(path, file.id).map(|bytes| store.put(&bytes)).transpose()?;
-                }
-                store.has(file.id).then(|| file.into())
-            }
-            Some(Node::Ignored { .. } | Node::Opaque) => None,
-        })
-    }
-
-    fn borrowed(&mut self, path: &RelPath, id: Id) -> Option<Vec<u8>> {
-        let oid = git2::Oid::from_bytes(&id.0).ok()?;
-        let links = self.journal.store.borrowed.clone();
-        let absolute = self.journal.root.join(path.to_path());
-        let top = absolute.parent().and_then(repo::find_top);
-        let in_repository = top.and_then(|top| {
-            let lender = self.lenders.entry(top.to_owned()).or_insert_with(|| repo::open(top).ok());
-            Some(lender.as_ref()?.find_blob(oid).ok()?.content().to_vec())
-        });
-        in_repository.or_else(|| {
-            let lender = self.lenders.entry(links.clone()).or_insert_with(|| {
-                let objects = git2::Odb::new().ok()?;
-                objects.add_disk_alternate(links.to_str()?).ok()?;
-                git2::Repository::from_odb(objects).ok()
-            });
-            Some(lender.as_ref()?.find_blob(oid).ok()?.content().to_vec())
-        })
-    }
-}
-
-/// As a tool's cache does, when it brings its own `.gitignore`.
-fn holds_only_ignored(node: &Node) -> bool {
-    node.folder().is_some_and(|folder| {
-        let mut nodes = folder.entries.iter().map(|(_, node)| node);
-        !folder.entries.is_empty() && nodes.all(|it| it.is_unseen() || holds_only_ignored(it))
-    })
 }

@@ -158,7 +158,7 @@ fn compare<'a>(
         old = &old[usize::from(before.is_some())..];
         new = &new[usize::from(after.is_some())..];
         let same = match (before, after) {
-            (Some(node), _) if node.is_unseen() => continue,
+            (Some(node), Some(_)) if node.is_unseen() => continue,
             (None, Some(node)) if node.is_unseen() => continue,
             (Some(Node::File(a)), Some(Node::File(b))) => {
                 let untouched = a.stamp != 0 && a.stamp == b.stamp;

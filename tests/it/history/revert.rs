@@ -84,6 +84,7 @@ fn g4_ignored_files_are_recorded_only_for_the_editor() {
         assert_eq!(scratch.read(file), "old\n", "{file}");
     }
     assert_eq!(scratch.read(".gitignore"), "*.local\nout/\n");
+    command(&scratch, "rm b.local hide").says("cannot bring back what is ignored: b.local");
 }
 
 #[test]
