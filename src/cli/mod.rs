@@ -2,6 +2,7 @@
 
 mod common;
 mod completions;
+mod context;
 mod demo;
 mod doctor;
 mod explain;
@@ -61,6 +62,8 @@ enum Command {
     Work(work::Args),
     /// Do a task (the default)
     Run(run::Args),
+    /// Show the code that a task is about; needs no model
+    Context(context::Args),
     /// Watch a bug being fixed; needs no key
     Demo,
     /// Check keys, sandbox, git, tests and language servers
@@ -85,6 +88,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Work(args) => work::run(args, common),
         Command::Revert(args) => revert::run(args, common),
         Command::Run(args) => run::run(args, common),
+        Command::Context(args) => context::run(args, common),
         Command::Demo => demo::run(common),
         Command::Doctor(args) => doctor::run(args, common),
         Command::Sandbox(args) => sandbox::run(args, common),

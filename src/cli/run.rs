@@ -85,7 +85,7 @@ pub(super) fn finish(summary: Summary, events: &Events) -> anyhow::Result<Exit> 
 }
 
 /// Stdin is read only when asked for, so an open and silent pipe cannot hold a run up.
-fn read_task(words: &[String]) -> Result<String, Problem> {
+pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
     let read = |word: &String| if word == "-" { ui::read_stdin() } else { Ok(word.clone()) };
     let task = words.iter().map(read).collect::<Result<Vec<_>, _>>()?.join(" ");
     if task.trim().is_empty() {

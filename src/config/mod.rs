@@ -1,5 +1,6 @@
 //! Typed settings and their layers.
 
+mod context;
 mod editor;
 mod history;
 mod home;
@@ -12,6 +13,7 @@ mod schema;
 mod settings;
 pub mod trust;
 
+pub use context::ContextSettings;
 pub use editor::{Editor, EditorSettings};
 pub use history::HistorySettings;
 pub use home::{Home, write_private};

@@ -32,6 +32,7 @@ macro_rules! sections {
 impl super::Section for super::ModelSettings {}
 
 sections! {
+    context: super::ContextSettings,
     editor: super::EditorSettings,
     model: super::ModelSettings,
     run: super::RunSettings,

@@ -6,6 +6,7 @@
 
 mod chunk;
 mod language;
+mod options;
 mod pack;
 mod rank;
 mod role;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use language::Language;
+pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
 pub use rank::{RankedFile, Ranking, Symbol};
 pub use role::Role;
@@ -32,31 +34,16 @@ use chunk::Chunk;
 use store::{Job, Occurrence, State, Store};
 use words::{Space, Term};
 
-#[derive(Default)]
-pub struct Options {
-    /// Rank and pack only files under these folders, given relative to the root. Empty for all.
-    pub folders: Vec<String>,
-    pub progress: Option<Box<dyn Fn(Progress) + Send + Sync>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    /// Another process is updating the index.
-    Waiting,
-    /// Counts of new and changed files.
-    Reading { done: usize, total: usize },
-}
-
 pub struct Index {
     root: PathBuf,
     store: Store,
     files: Vec<File>,
     /// For each segment, its first chunk's number and the file of each of its documents.
     layout: Vec<(ChunkId, Vec<Option<FileId>>)>,
-    folders: Vec<String>,
+    options: Options,
     warning: Option<String>,
     /// Holds the segments when the cache folder cannot be used.
-    _scratch: Option<tempfile::TempDir>,
+    scratch: Option<tempfile::TempDir>,
 }
 
 /// A position in `Index::files`.
@@ -105,16 +92,13 @@ impl Index {
             }
         };
         let (files, layout) = lay_out(&store);
-        let folders = options.folders;
-        Ok(Self {
-            root: root.to_owned(),
-            store,
-            files,
-            layout,
-            folders,
-            warning,
-            _scratch: scratch,
-        })
+        Ok(Self { root: root.to_owned(), store, files, layout, options, warning, scratch })
+    }
+
+    /// Leaves the memory to the end of the process.
+    pub fn abandon(mut self) {
+        self.scratch = None;
+        std::mem::forget(self);
     }
 
     pub fn root(&self) -> &Path {
@@ -189,7 +173,7 @@ impl Index {
 
     fn in_scope(&self, file: FileId) -> bool {
         let holds = |folder: &String| Path::new(self.path(file)).starts_with(folder);
-        self.folders.is_empty() || self.folders.iter().any(holds)
+        self.options.folders.is_empty() || self.options.folders.iter().any(holds)
     }
 
     fn chunk(&self, file: FileId, chunk: ChunkId) -> Option<Chunk> {

@@ -1,8 +1,11 @@
 //! Flags that stand for settings, a file per area. Each group writes its keys into a layer.
 
+mod context;
 mod editor;
 mod history;
 mod run;
+
+pub use context::ScopeFlags;
 
 use crate::config::Layer;
 
@@ -35,6 +38,8 @@ pub struct RunFlags {
     #[command(flatten)]
     budget: run::BudgetFlags,
     #[command(flatten)]
+    context: context::ContextFlags,
+    #[command(flatten)]
     tools: ToolFlags,
 }
 
@@ -43,6 +48,7 @@ impl RunFlags {
         let mut layer = self.tools.layer();
         self.tests.apply(&mut layer);
         self.budget.apply(&mut layer);
+        self.context.apply(&mut layer);
         layer
     }
 }

@@ -40,6 +40,11 @@ impl Skip {
         Self::Secret,
         Self::Dependency,
     ];
+
+    /// Whether the user might have expected such a file to be found.
+    pub fn may_surprise(self) -> bool {
+        self <= Self::BadName
+    }
 }
 
 impl fmt::Display for Skip {

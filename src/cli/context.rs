@@ -1,0 +1,123 @@
+//! `snapcontext context "task"`
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::common::Common;
+use super::flags::ScopeFlags;
+use crate::config::Layer;
+use crate::index::{Index, Options, Progress, Ranking, Skip};
+use crate::policy::{Redactor, Secrets};
+use crate::problem::Exit;
+use crate::ui;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to find code for; `-` reads it from stdin
+    task: Vec<String>,
+    /// List at most this many files [default: --max-files]
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// Print the code itself, to paste elsewhere
+    #[arg(long)]
+    pack: bool,
+    /// The size of that code; implies --pack [default: that of a first request]
+    #[arg(long, value_name = "N")]
+    tokens: Option<NonZeroU64>,
+    /// List what the index leaves out, and why
+    #[arg(long, conflicts_with_all = ["task", "pack", "tokens", "limit"])]
+    skipped: bool,
+    #[command(flatten)]
+    scope: ScopeFlags,
+}
+
+pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    let task = if args.skipped { String::new() } else { super::run::read_task(&args.task)? };
+    let mut layer = Layer::default();
+    args.scope.apply(&mut layer);
+    let project = common.project(layer)?;
+    let options = Options { progress: Some(Box::new(progress_line())), ..Options::of(&project)? };
+    let cache = project.home.project_cache(&project.root);
+    let index = Index::open(&project.root, &cache, &Secrets::of(&project)?, options)?;
+    index.warning().into_iter().for_each(ui::warn);
+    if args.skipped {
+        show_skipped(&index, common);
+        return Ok(Exit::Done);
+    }
+    let ranking = index.rank(&task, args.limit.unwrap_or(project.settings.context.max_files).get());
+    if args.pack || args.tokens.is_some() {
+        let budget = args.tokens.unwrap_or(project.settings.run.first_request_tokens);
+        let pack = index.pack(&ranking, budget.get());
+        let text = Redactor::new(project.settings.model.secret_values()).redact(&pack.text);
+        common
+            .show(&json!({"files": ranking.files, "unsure": ranking.unsure, "pack": text}), &text);
+    } else {
+        common.show(&ranking, &describe(&ranking));
+    }
+    if !common.json {
+        remark(&index, &ranking);
+    }
+    // The process is about to end, and freeing a large index piece by piece takes time.
+    index.abandon();
+    Ok(Exit::Done)
+}
+
+fn describe(ranking: &Ranking) -> String {
+    let mut text = String::new();
+    for (number, file) in (1..).zip(&ranking.files) {
+        _ = writeln!(text, "{number:>2}. {}: {}", file.path, file.reasons.join("; "));
+        for symbol in &file.symbols {
+            _ = writeln!(text, "      {} ({}-{})", symbol.name, symbol.start_line, symbol.end_line);
+        }
+    }
+    text
+}
+
+fn remark(index: &Index, ranking: &Ranking) {
+    if ranking.files.is_empty() {
+        ui::notice("no file shares a word with the task; name a file, a function or a message");
+    } else if ranking.unsure {
+        ui::notice("no file stands out; naming a file, a function or a message would help");
+    }
+    let mut counts: BTreeMap<Skip, usize> = BTreeMap::new();
+    for (_, skip) in index.skipped().filter(|(_, skip)| skip.may_surprise()) {
+        *counts.entry(skip).or_default() += 1;
+    }
+    if !counts.is_empty() {
+        let counts: Vec<_> =
+            counts.iter().map(|(skip, count)| format!("{skip}: {count}")).collect();
+        ui::notice(&format!(
+            "left out of the index ({}); `snapcontext context --skipped` lists them",
+            counts.join(", ")
+        ));
+    }
+}
+
+fn show_skipped(index: &Index, common: &Common) {
+    let mut skipped: Vec<_> = index.skipped().collect();
+    skipped.sort_unstable_by_key(|&(path, skip)| (skip, path));
+    let entry = |(path, skip): &(&str, Skip)| json!({"path": path, "reason": skip.to_string()});
+    let line = |(path, skip): &(&str, Skip)| format!("{}: {skip}\n", path.escape_debug());
+    let report = json!({"skipped": skipped.iter().map(entry).collect::<Vec<_>>()});
+    common.show(&report, &skipped.iter().map(line).collect::<String>());
+}
+
+/// Says nothing during a quick update.
+fn progress_line() -> impl Fn(Progress) + Send + Sync {
+    let last = Mutex::new(Instant::now());
+    move |progress| {
+        if let Ok(mut last) = last.lock()
+            && last.elapsed() >= PROGRESS_INTERVAL
+        {
+            *last = Instant::now();
+            ui::progress(&progress.to_string());
+        }
+    }
+}
