@@ -35,8 +35,13 @@ impl Budget {
     }
 
     pub fn record(&self, usage: Usage, cost: Option<f64>) {
+        self.spent.lock().unwrap_or_else(PoisonError::into_inner).requests += 1;
+        self.record_aside(usage, cost);
+    }
+
+    /// For a request that is no step of the work, such as a summary.
+    pub fn record_aside(&self, usage: Usage, cost: Option<f64>) {
         let mut spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner);
-        spent.requests += 1;
         spent.usage += usage;
         if let Some(cost) = cost {
             *spent.cost.get_or_insert(0.0) += cost;

@@ -20,6 +20,9 @@ pub struct Opening {
     pub blocks: Vec<String>,
     pub files: Vec<ContextFile>,
     pub instructions: Vec<String>,
+    pub instruction_text: String,
+    /// Whether the model had already been shown the best file, as it is now.
+    is_known: bool,
     /// An estimate for the whole request, instruction files aside.
     pub tokens: u64,
 }
@@ -45,12 +48,12 @@ impl Opening {
         let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
 
         let (shared, query) = (session.clone(), request.clone());
-        let pack = off_thread(move || choose(&shared, &query, room)).await?;
+        let (pack, is_known) = off_thread(move || choose(&shared, &query, room)).await?;
         let instructions =
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
-        let blocks = [instructions.text, code.unwrap_or_default(), briefing, request];
+        let blocks = [instructions.text.clone(), code.unwrap_or_default(), briefing, request];
         let describe =
             |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {
@@ -59,7 +62,21 @@ impl Opening {
             tokens: fixed + estimate_tokens(&pack.text),
             files: pack.files.into_iter().map(describe).collect(),
             instructions: instructions.paths,
+            instruction_text: instructions.text,
+            is_known,
         })
+    }
+
+    /// Leaves out what a conversation under way already holds.
+    pub fn follow_up(&mut self, known_instructions: &str) {
+        if self.is_known {
+            self.blocks.retain(|block| !block.starts_with(CODE_HEADING));
+            self.files.clear();
+        }
+        if known_instructions.contains(&self.instruction_text) {
+            self.blocks.retain(|block| *block != self.instruction_text);
+            self.instructions.clear();
+        }
     }
 
     pub fn event(&self) -> Event {
@@ -71,18 +88,20 @@ impl Opening {
     }
 }
 
-fn choose(session: &Session, query: &str, room: u64) -> Result<Pack, ToolError> {
+fn choose(session: &Session, query: &str, room: u64) -> Result<(Pack, bool), ToolError> {
     let project = &session.project;
     let cache = project.home.project_cache(&project.root);
     let index = Index::open(&project.root, &cache, &session.secrets, Options::default())?;
     index.warning().map(str::to_owned).into_iter().for_each(&*session.notice);
     let pack = index.pack(&index.rank(query, MOST_FILES), room);
-    for file in &pack.files {
+    let best = pack.files.first();
+    let is_known = best.is_some_and(|it| session.seen.knows(&project.root.join(&it.path), it.hash));
+    for file in pack.files.iter().filter(|_| !is_known) {
         let path = project.root.join(&file.path);
         match file.whole {
             true => session.seen.saw_whole(&path, file.hash),
             false => session.seen.saw_part(&path, file.hash),
         }
     }
-    Ok(pack)
+    Ok((pack, is_known))
 }

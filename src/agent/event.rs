@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::ContextUse;
 use crate::history::Change;
 use crate::provider::{Progress, Usage};
 use crate::work::{Counts, Verdict};
@@ -23,6 +24,17 @@ pub enum Event {
         files: Vec<ContextFile>,
         instructions: Vec<String>,
         tokens: u64,
+    },
+    /// Comes before each request.
+    ContextUse(ContextUse),
+    /// The estimated tokens of a request, before and after.
+    Compacted {
+        before: u64,
+        after: u64,
+    },
+    /// Text typed during the turn has reached the model.
+    Steered {
+        text: String,
     },
     Text {
         text: String,
@@ -101,6 +113,8 @@ pub struct Summary {
     pub ok: bool,
     pub exit_code: u8,
     pub answer: String,
+    /// What `--resume` takes.
+    pub conversation: Option<String>,
     pub error: Option<String>,
     pub hint: Option<String>,
     pub changes: Vec<Change>,

@@ -1,27 +1,37 @@
 //! The loop that reasons, calls tools and observes.
 //!
-//! Invariant: the system prompt and tools are fixed when an agent is made, and messages are only
-//! appended. That keeps the cached prefix, and the signatures on reasoning, valid.
+//! Invariant: the system prompt and tools are fixed for a conversation, and between compactions
+//! messages are only appended. That keeps the cached prefix and reasoning signatures valid.
 
 mod budget;
+mod compaction;
 pub mod context;
+mod conversation;
 mod event;
 mod instructions;
+mod lifecycle;
 pub mod prompt;
 mod repeats;
+mod steering;
+mod transcript;
+mod trimming;
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
 pub use budget::Budget;
+pub use compaction::ContextUse;
+pub use conversation::{Conversation, Record};
 pub use event::{ContextFile, Event, Events, Summary, TestRun, TestSummary};
 pub use instructions::Instructions;
 use repeats::{Repeats, Standing};
+pub use steering::Steering;
+pub use transcript::{Conversations, Heading, Stored, Transcript};
 
 use crate::problem::{Exit, Problem};
 use crate::provider::{
-    Message, Model, Progress, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec,
+    Message, Model, Progress, ProviderError, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec,
 };
 use crate::tools::Gate;
 
@@ -32,7 +42,15 @@ pub struct Agent {
     events: Events,
     system: String,
     tools: Vec<ToolSpec>,
-    messages: Vec<Message>,
+    conversation: Conversation,
+    transcript: Option<Transcript>,
+    steering: Steering,
+    /// Waiting to go out with the next input.
+    notes: Vec<String>,
+    /// The size at which the provider last said that a request was too long.
+    learnt_window: Option<u64>,
+    /// How many more tokens the provider counted in the last request than we estimated.
+    undercount: u64,
 }
 
 pub fn interrupted() -> Problem {
@@ -40,19 +58,19 @@ pub fn interrupted() -> Problem {
 }
 
 impl Agent {
-    pub fn new(
-        model: Arc<dyn Model>,
-        gate: Arc<Gate>,
-        budget: Arc<Budget>,
-        events: Events,
-        system: String,
-    ) -> Self {
-        Self { tools: gate.offered(), messages: Vec::new(), model, gate, budget, events, system }
-    }
-
     /// Works on `input` until the model answers without calling a tool, and returns that answer.
     pub async fn turn(&mut self, input: Vec<String>) -> Result<String, Problem> {
-        self.messages.push(Message::User(input));
+        self.open_turn(input);
+        let answer = self.work().await;
+        let changed = self.gate.session().recorder.changes().into_iter().map(|change| change.path);
+        let changed: Vec<String> = changed.collect();
+        if !changed.is_empty() {
+            self.record(Record::Changed(changed));
+        }
+        answer
+    }
+
+    async fn work(&mut self) -> Result<String, Problem> {
         let mut repeats = Repeats::default();
         loop {
             self.budget.allow_request()?;
@@ -61,7 +79,7 @@ impl Agent {
             let is_empty = text.trim().is_empty() && calls.is_empty();
             // Providers reject an empty turn in the history.
             if !is_empty {
-                self.messages.push(Message::Assistant(reply));
+                self.record(Record::Message(Message::Assistant(reply)));
             }
             let correction = match stop {
                 Stop::Refused(why) => {
@@ -69,36 +87,82 @@ impl Agent {
                 }
                 Stop::OutputLimit => Some(prompt::CUT_OFF),
                 Stop::EndTurn if is_empty => Some(prompt::EMPTY_REPLY),
+                Stop::EndTurn if calls.is_empty() && self.take_steering() => continue,
                 Stop::EndTurn if calls.is_empty() => return Ok(text),
                 Stop::EndTurn => None,
             };
             let results = self.run_calls(&calls).await;
             let standing = repeats.observe(&calls, &results);
             if !results.is_empty() {
-                self.messages.push(Message::ToolResults(results));
+                self.record(Record::Message(Message::ToolResults(results)));
             }
             let nudge = match standing {
                 Standing::Stuck(why) => return Err(why),
                 Standing::Repeating => Some(prompt::REPEATING),
                 Standing::Advancing => None,
             };
-            self.messages.extend(correction.or(nudge).map(|note| Message::User(vec![note.into()])));
+            if let Some(note) = correction.or(nudge) {
+                self.record(Record::Message(Message::User(vec![note.into()])));
+            }
+            self.take_steering();
         }
     }
 
-    async fn ask_model(&self) -> Result<Reply, Problem> {
-        let request =
-            Request { system: &self.system, tools: &self.tools, messages: &self.messages };
-        let progress = |progress: Progress| (self.events)(progress.into());
+    fn open_turn(&mut self, input: Vec<String>) {
+        // A caller that marks no turn gives its task as the last block.
+        if self.conversation.users_words().next().is_none() {
+            input.last().into_iter().for_each(|task| self.begin(task));
+        }
+        let blocks = std::mem::take(&mut self.notes).into_iter().chain(input).collect();
+        self.record(Record::Message(Message::User(blocks)));
+    }
+
+    /// Whether the user had typed anything. After an interrupt it stays theirs.
+    fn take_steering(&mut self) -> bool {
+        let session = self.gate.session().clone();
+        let typed = if session.cancel.is_cancelled() { Vec::new() } else { self.steering.take() };
+        for text in &typed {
+            let text = session.redactor.redact(text).into_owned();
+            self.record(Record::Steered(text.clone()));
+            self.record(Record::Message(Message::User(vec![text.clone()])));
+            (self.events)(Event::Steered { text });
+        }
+        !typed.is_empty()
+    }
+
+    async fn ask_model(&mut self) -> Result<Reply, Problem> {
+        self.make_room().await?;
+        let reply = match self.send().await? {
+            Err(error) if error.is_overflow() => {
+                let before = self.context_use().history;
+                self.after_overflow().await?;
+                if self.context_use().history < before { self.send().await? } else { Err(error) }
+            }
+            other => other,
+        }?;
+        if !reply.usage.estimated {
+            let estimate = self.context_use().total() - self.undercount;
+            self.undercount = reply.usage.input.saturating_sub(estimate).min(estimate);
+        }
+        self.budget.record(reply.usage, self.model.info().cost(&reply.usage));
+        (self.events)(Event::Reply { model: reply.model.clone(), usage: reply.usage });
+        Ok(reply)
+    }
+
+    /// The outer error is an interrupt.
+    async fn send(&self) -> Result<Result<Reply, ProviderError>, Problem> {
         let cancel = &self.gate.session().cancel;
         if cancel.is_cancelled() {
             return Err(interrupted());
         }
-        let reply = cancel.run_until_cancelled(self.model.reply(request, &progress)).await;
-        let reply = reply.ok_or_else(interrupted)??;
-        self.budget.record(reply.usage, self.model.info().cost(&reply.usage));
-        (self.events)(Event::Reply { model: reply.model.clone(), usage: reply.usage });
-        Ok(reply)
+        (self.events)(Event::ContextUse(self.context_use()));
+        let request =
+            Request { system: &self.system, tools: &self.tools, messages: self.messages() };
+        let progress = |progress: Progress| (self.events)(progress.into());
+        cancel
+            .run_until_cancelled(self.model.reply(request, &progress))
+            .await
+            .ok_or_else(interrupted)
     }
 
     /// Neighbouring read-only calls run side by side; everything else runs in order.

@@ -34,9 +34,10 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
     let tests = Tests::new(command, session.clone(), Arc::new(BuiltInCheck { root }));
     let model = Arc::new(ScriptedModel::default());
     let job = Job { task: demo::TASK.into(), model, gate, events: events.clone() };
+    let mut agent = None;
     let (summary, installed) = common::block_on(common::supervise(&session, async {
         tokio::join!(
-            job.run(Some(tests)),
+            job.run(Some(tests), &mut agent),
             provider::running_ollama(&session.project.settings.model)
         )
     }))?;

@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod explain;
 mod flags;
+mod history;
 mod permissions;
 mod revert;
 mod run;
@@ -74,6 +75,8 @@ enum Command {
     Permissions(permissions::Args),
     /// Obey this project's own settings, until they change
     Trust(trust::Args),
+    /// List, search, export or clear this project's conversations
+    History(history::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -94,6 +97,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Sandbox(args) => sandbox::run(args, common),
         Command::Permissions(args) => permissions::run(args, common),
         Command::Trust(args) => trust::run(args, common),
+        Command::History(args) => history::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

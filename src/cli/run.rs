@@ -7,7 +7,7 @@ use serde_json::json;
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::agent::context::Opening;
-use crate::agent::{self, Event, Events, Summary};
+use crate::agent::{self, Conversations, Event, Events, Summary};
 use crate::config::Project;
 use crate::job::Job;
 use crate::job::testing::{TestCommand, Tests};
@@ -22,6 +22,12 @@ pub struct Args {
     /// Run the tests and retry until they pass
     #[arg(long)]
     test_loop: bool,
+    /// Go on with this project's last conversation
+    #[arg(long = "continue", conflicts_with_all = ["resume", "preview"])]
+    go_on: bool,
+    /// Go on with a conversation from `snapcontext history`
+    #[arg(long, value_name = "ID", conflicts_with = "preview")]
+    resume: Option<String>,
     /// Show what would be sent, and change nothing
     #[arg(long)]
     preview: bool,
@@ -43,6 +49,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     if !args.new_project {
         require_files(&project)?;
     }
+    let conversations = Conversations::of(&project);
+    let stored = match &args.resume {
+        Some(id) => Some(conversations.open(id)?),
+        None => args.go_on.then(|| conversations.last()).transpose()?,
+    };
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
     let events = ui::renderer(common.format(), &project.settings.run);
     let gate = open_gate(project, &task, common.attendance(), &events)?;
@@ -61,7 +72,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let connecting = provider::connect(&session.project.settings.model);
         let model = session.cancel.run_until_cancelled(connecting).await;
         let model = model.ok_or_else(agent::interrupted)??.into();
-        Ok::<_, Problem>(Job { task, model, gate, events: events.clone() }.run(tests).await)
+        let job = Job { task, model, gate, events: events.clone() };
+        let mut agent = job.new_agent();
+        stored.map_or(Ok(()), |stored| agent.resume(stored))?;
+        Ok::<_, Problem>(job.run(tests, &mut Some(agent)).await)
     };
     let summary = common::block_on(common::supervise(&session, work))??;
     finish(summary, &events)

@@ -33,6 +33,7 @@ pub use log::Entry;
 pub(crate) use path::{WORK_FOLDER, name_some};
 pub use pending::{PendingStep, Scope};
 pub use prune::Retention;
+pub(crate) use recorder::one_line;
 pub use recorder::{Change, ChangeKind, Recorder, Step};
 pub(crate) use repo::{find_top, head, open as open_repository};
 pub use revert::{Conflict, Reverted, Target, name_steps};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use testing::Tests;
 
 use crate::agent::context::Opening;
-use crate::agent::{self, Agent, Budget, Event, Events, Summary, TestSummary};
+use crate::agent::{self, Agent, Budget, Conversations, Event, Events, Summary, TestSummary};
 use crate::history::{Change, ChangeKind};
 use crate::problem::{Exit, Problem};
 use crate::provider::Model;
@@ -26,19 +26,25 @@ pub struct Job {
 }
 
 impl Job {
-    /// Does the task. With `tests`, it is done only when they pass.
-    pub async fn run(&self, tests: Option<Tests>) -> Summary {
+    /// Does the task. With `tests`, it is done only when they pass. It goes on with the
+    /// conversation of `agent`, or starts one and leaves it there.
+    pub async fn run(&self, tests: Option<Tests>, agent: &mut Option<Agent>) -> Summary {
         let started = Instant::now();
         let session = self.session();
         let budget = Arc::new(Budget::new(&session.project.settings.run));
         let mut summary = Summary::default();
-        let outcome = self.within_time_limit(self.work(tests, &budget, &mut summary)).await;
+        let agent = agent.get_or_insert_with(|| self.new_agent());
+        agent.switch_model(self.model.clone());
+        agent.set_gate(self.gate.clone());
+        agent.set_budget(budget.clone());
+        let outcome = self.within_time_limit(self.work(tests, agent, &mut summary)).await;
 
         let spent = budget.spent();
         let changes = session.recorder.changes();
         let problem = outcome.err();
         Summary {
             ok: problem.is_none(),
+            conversation: agent.id().map(str::to_owned),
             exit_code: problem.as_ref().map_or(Exit::Done, |problem| problem.exit) as u8,
             error: problem.as_ref().map(|problem| problem.message.clone()),
             hint: problem.and_then(|problem| problem.hint),
@@ -53,10 +59,22 @@ impl Job {
         }
     }
 
+    /// An agent that has not been given a task yet.
+    pub fn new_agent(&self) -> Agent {
+        let budget = Arc::new(Budget::new(&self.session().project.settings.run));
+        Agent::new(
+            self.model.clone(),
+            self.gate.clone(),
+            budget,
+            self.events.clone(),
+            String::new(),
+        )
+    }
+
     async fn work(
         &self,
         tests: Option<Tests>,
-        budget: &Arc<Budget>,
+        agent: &mut Agent,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
         let (session, info) = (self.session(), self.model.info());
@@ -74,9 +92,9 @@ impl Job {
         });
         if let Some(tests) = tests {
             let progress = summary.tests.insert(TestSummary::default());
-            return test_loop::run(self, tests, budget, &mut summary.answer, progress).await;
+            return test_loop::run(self, tests, agent, &mut summary.answer, progress).await;
         }
-        let (mut agent, input) = self.open(budget, "").await?;
+        let input = self.open(agent, "").await?;
         summary.answer = agent.turn(input).await?;
         if self.gate.has_refused_a_change() && session.recorder.changes().is_empty() {
             return Err(Problem::failed("nothing was changed, because the changes were refused"));
@@ -84,18 +102,27 @@ impl Job {
         Ok(())
     }
 
-    /// A fresh agent and its first message. `evidence` is what the tests said.
-    async fn open(
-        &self,
-        budget: &Arc<Budget>,
-        evidence: &str,
-    ) -> Result<(Agent, Vec<String>), Problem> {
+    /// Starts the user's turn, and returns its first message. `evidence` is what the tests said.
+    async fn open(&self, agent: &mut Agent, evidence: &str) -> Result<Vec<String>, Problem> {
+        let session = self.session();
         let building = Opening::build(&self.gate, Some(&*self.model), &self.task, evidence);
-        let opening = self.session().cancel.run_until_cancelled(building).await;
-        let opening = opening.ok_or_else(agent::interrupted)??;
+        let opening = session.cancel.run_until_cancelled(building).await;
+        let mut opening = opening.ok_or_else(agent::interrupted)??;
+        if agent.conversation().records().is_empty() && agent.id().is_none() {
+            match Conversations::of(&session.project).start(&session.redactor.redact(&self.task)) {
+                Ok(transcript) => agent.keep(transcript),
+                Err(error) => {
+                    (session.notice)(format!("this conversation cannot be stored: {error}"))
+                }
+            }
+        }
+        agent.begin(&self.task);
+        match agent.conversation().setup() {
+            Some((_, instructions)) => opening.follow_up(instructions),
+            None => agent.set_up(opening.system.clone(), opening.instruction_text.clone()),
+        }
         self.emit(opening.event());
-        let (model, gate, events) = (self.model.clone(), self.gate.clone(), self.events.clone());
-        Ok((Agent::new(model, gate, budget.clone(), events, opening.system), opening.blocks))
+        Ok(opening.blocks)
     }
 
     async fn within_time_limit(

@@ -2,18 +2,17 @@
 //! for nothing.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::Job;
 use super::testing::{Failure, Outcome, Relevance, Tests, feedback};
-use crate::agent::{Budget, Event, TestSummary};
+use crate::agent::{Agent, Event, TestSummary};
 use crate::problem::Problem;
 
 pub(super) async fn run(
     job: &Job,
     mut tests: Tests,
-    budget: &Arc<Budget>,
+    agent: &mut Agent,
     answer: &mut String,
     progress: &mut TestSummary,
 ) -> Result<(), Problem> {
@@ -25,8 +24,7 @@ pub(super) async fn run(
     let relevance = Relevance::new(&job.task, outcome.report.failures.clone());
 
     let room = job.session().output_limit().min(settings.first_request_tokens.get() as usize);
-    let (mut agent, mut input) =
-        job.open(budget, &feedback::first(&outcome, &relevance, room)).await?;
+    let mut input = job.open(agent, &feedback::first(&outcome, &relevance, room)).await?;
     let mut failing: Vec<String> = Vec::new();
     failing
         .extend(outcome.report.failures.iter().filter(|it| !relevance.passes_over(it)).map(name));

@@ -55,6 +55,11 @@ impl Seen {
         sight.whole |= sight.lines.iter().all(|shown| *shown);
     }
 
+    /// Whether the model has seen any of this content.
+    pub fn knows(&self, path: &Path, present: ContentHash) -> bool {
+        matches!(self.knowledge(path, present), Knowledge::Part | Knowledge::Whole)
+    }
+
     pub(super) fn knowledge(&self, path: &Path, present: ContentHash) -> Knowledge {
         match self.files().get(path) {
             None => Knowledge::Unseen,

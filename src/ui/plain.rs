@@ -48,7 +48,10 @@ impl Plain {
             Event::Reasoning { text } if self.show_reasoning => {
                 self.stream(Stream::Reasoning, &text)
             }
-            Event::Reasoning { .. } => {}
+            Event::Reasoning { .. } | Event::ContextUse(_) | Event::Steered { .. } => {}
+            Event::Compacted { before, after } => {
+                self.dim(&format!("compacted the conversation from {before} to {after} tokens"));
+            }
             Event::Start { provider, model, .. } => self.dim(&format!("model: {provider}/{model}")),
             Event::Context { files, instructions, tokens } => {
                 let paths = files.into_iter().map(|file| file.path);

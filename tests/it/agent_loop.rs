@@ -42,7 +42,7 @@ fn h4_json_is_one_event_a_line_and_ends_with_the_result() {
     let (project, _model) = scripted(NOTES, vec![recolour(), Turn::text("Done.")]);
     let events = project.run(&["--json", "--auto", "make the colour blue"]).exits(0).events();
     let kinds: Vec<&str> = events.iter().map(|event| event["type"].as_str().unwrap()).collect();
-    let kinds: Vec<&str> = kinds.into_iter().filter(|kind| *kind != "text").collect();
+    let kinds: Vec<&str> = kinds.into_iter().filter(|kind| !["text", "context_use"].contains(kind)).collect();
     assert_eq!(kinds, ["start", "context", "reply", "tool_call", "tool_result", "reply", "result"]);
     let result = events.last().unwrap();
     assert_eq!(result["answer"], "Done.");

@@ -118,7 +118,7 @@ mod tests {
         check("fix the bug", "other", [true, true]);
         check("arregla el bug", "other", [true, true]);
         check("calc is broken", "other", [true, true]);
-        check("adding in calc gives the wrong sum", "calc", [true, false]);
+        check("add in calc gives the wrong sum", "calc", [true, false]);
         check("la suma da mal", "calc", [true, true]);
         check("print a banner", "banner", [false, false]);
     }

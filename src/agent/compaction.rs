@@ -1,0 +1,174 @@
+//! Makes room in the window without losing the thread.
+//!
+//! Old tool output goes first, then old turns are summarised. What must not be lost comes from
+//! the product's own records, never from the summary. Each compaction frees a good part of the
+//! window, so that it is rare and the cached prefix lasts.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::conversation::Record;
+use super::{Agent, Event, interrupted, prompt, trimming};
+use crate::problem::Problem;
+use crate::provider::{Message, Request, estimate_tokens};
+use crate::tools::{head_and_tail, off_thread};
+use crate::work::Verdict;
+
+const LARGEST_REPLY_ROOM: u64 = 32_000;
+const SMALLEST_LEARNT_WINDOW: u64 = 8_000;
+const SHORTEST_SAYING: usize = 400;
+const MOST_FILES_NAMED: usize = 100;
+
+/// An estimate of the next request, in tokens.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ContextUse {
+    pub system: u64,
+    pub tools: u64,
+    pub history: u64,
+    pub window: Option<u64>,
+}
+
+impl ContextUse {
+    pub fn total(&self) -> u64 {
+        self.system + self.tools + self.history
+    }
+
+    /// What the history may take, leaving room for the reply.
+    fn history_room(&self) -> Option<u64> {
+        let window = self.window?;
+        Some(
+            (window - (window / 4).min(LARGEST_REPLY_ROOM))
+                .saturating_sub(self.system + self.tools),
+        )
+    }
+}
+
+impl Agent {
+    pub fn context_use(&self) -> ContextUse {
+        let windows = [self.model.info().window, self.learnt_window];
+        ContextUse {
+            system: estimate_tokens(&self.system),
+            tools: estimate_tokens(&json!(self.tools).to_string()),
+            history: trimming::size(self.messages()) + self.undercount,
+            window: windows.into_iter().flatten().min(),
+        }
+    }
+
+    /// Compacts if the next request would not fit.
+    pub(super) async fn make_room(&mut self) -> Result<(), Problem> {
+        let used = self.context_use();
+        match used.history_room() {
+            Some(room) if used.history > room => self.shrink(room, Depth::AsNeeded).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// The provider says that the request is too long, whatever we estimated.
+    pub(super) async fn after_overflow(&mut self) -> Result<(), Problem> {
+        let used = self.context_use();
+        self.learnt_window = Some(used.total().max(SMALLEST_LEARNT_WINDOW));
+        self.shrink(used.history * 3 / 4, Depth::AsNeeded).await
+    }
+
+    /// Summarises all but the latest steps now.
+    pub async fn compact(&mut self) -> Result<(), Problem> {
+        let used = self.context_use();
+        self.shrink(used.history_room().unwrap_or(used.history.max(4000)), Depth::Summary).await
+    }
+
+    /// Nothing is changed unless it succeeds.
+    async fn shrink(&mut self, room: u64, depth: Depth) -> Result<(), Problem> {
+        let before = self.context_use().total();
+        // Where the provider counts more than we do, the room is that much smaller in our terms.
+        let estimate = trimming::size(self.messages()).max(1);
+        let room = room * estimate / (estimate + self.undercount);
+        let mut messages = self.messages().to_vec();
+        let kept = if depth == Depth::Summary { 0 } else { room / 4 };
+        let recent = trimming::recent_start(&messages, kept);
+        trimming::drop_output(&mut messages[..recent]);
+        let mut records = None;
+        if recent > 0 && (depth == Depth::Summary || trimming::size(&messages) > room * 2 / 3) {
+            let summary = self.summarise(&self.messages()[..recent], room).await?;
+            records = Some(self.carried_over(room, summary).await);
+            messages.drain(..recent);
+        }
+        let first = records.map(Message::User);
+        let room = room.saturating_sub(trimming::size(first.as_slice()));
+        trimming::squeeze(&mut messages, room);
+        if first.is_none() && messages == self.messages() {
+            return Ok(());
+        }
+        self.undercount = 0;
+        self.record(Record::Compacted(first.into_iter().chain(messages).collect()));
+        (self.events)(Event::Compacted { before, after: self.context_use().total() });
+        Ok(())
+    }
+
+    async fn summarise(&self, old: &[Message], room: u64) -> Result<String, Problem> {
+        let bytes = usize::try_from(room).unwrap_or(usize::MAX / 2).min(100_000);
+        let digest = trimming::digest(old, bytes * 2);
+        let messages = [Message::User(vec![digest.clone()])];
+        let request = Request { system: prompt::SUMMARISE, tools: &[], messages: &messages };
+        let cancel = &self.gate.session().cancel;
+        let reply = cancel.run_until_cancelled(self.model.reply(request, &|_| {})).await;
+        let reply = reply.ok_or_else(interrupted)??;
+        self.budget.record_aside(reply.usage, self.model.info().cost(&reply.usage));
+        let summary = if reply.text.trim().is_empty() { &digest } else { &reply.text };
+        Ok(self
+            .gate
+            .session()
+            .redactor
+            .redact(&head_and_tail(summary.trim(), bytes / 2))
+            .into_owned())
+    }
+
+    /// The first message of the compacted history.
+    async fn carried_over(&self, room: u64, summary: String) -> Vec<String> {
+        let session = self.gate.session();
+        let mut facts = vec![prompt::COMPACTED.to_owned()];
+        let bytes = usize::try_from(room).unwrap_or(usize::MAX);
+        facts.extend(fit(self.conversation.users_words().collect(), bytes));
+
+        let mut changed = self.conversation.changed_files();
+        changed.extend(session.recorder.changes().into_iter().map(|change| change.path));
+        if !changed.is_empty() {
+            let names: Vec<String> = changed.into_iter().take(MOST_FILES_NAMED).collect();
+            facts.push(format!("Files changed so far: {}", names.join(", ")));
+        }
+        let project = &session.project;
+        let (root, data) = (project.root.clone(), project.home.project_data(&project.root));
+        if let Ok(Some(verdict)) = off_thread(move || Ok(Verdict::last(&root, &data)?)).await {
+            let result = if verdict.passed { "passed" } else { "failed" };
+            facts.push(format!(
+                "Last test run: `{}` {result}; {}.",
+                verdict.command, verdict.reason
+            ));
+        }
+        let instructions = self.conversation.setup().map_or("", |(_, instructions)| instructions);
+        let blocks =
+            [instructions.into(), facts.join("\n\n"), format!("Progress so far:\n{summary}")];
+        blocks.into_iter().filter(|block| !block.is_empty()).collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    AsNeeded,
+    Summary,
+}
+
+/// All that the user said. Past `room` bytes the longest are cut first, so that a pasted log
+/// cannot crowd out a one-line rule; past that, the middle ones go.
+fn fit(mut said: Vec<&str>, room: usize) -> Vec<String> {
+    let total = |said: &[&str], longest: usize| -> usize {
+        said.iter().map(|text| text.len().min(longest) + 20).sum()
+    };
+    let mut longest = room;
+    while total(&said, longest) > room && longest > SHORTEST_SAYING {
+        longest = longest * 3 / 4;
+    }
+    while total(&said, longest) > room && said.len() > 2 {
+        said.remove(said.len() / 2);
+    }
+    said.iter().map(|text| format!("The user said: {}", head_and_tail(text, longest))).collect()
+}

@@ -1,0 +1,147 @@
+//! What happens to an agent between turns: it is stored, resumed, rewound or given another model.
+
+use std::sync::Arc;
+
+use super::conversation::{Conversation, Record};
+use super::{Agent, Budget, Event, Events, Steering, Stored, Transcript};
+use crate::policy::Redactor;
+use crate::problem::Problem;
+use crate::provider::{Message, Model};
+use crate::tools::Gate;
+
+impl Agent {
+    pub fn new(
+        model: Arc<dyn Model>,
+        gate: Arc<Gate>,
+        budget: Arc<Budget>,
+        events: Events,
+        system: String,
+    ) -> Self {
+        Self {
+            tools: gate.offered(),
+            conversation: Conversation::default(),
+            transcript: None,
+            steering: Steering::default(),
+            notes: Vec::new(),
+            learnt_window: None,
+            undercount: 0,
+            model,
+            gate,
+            budget,
+            events,
+            system,
+        }
+    }
+
+    /// Stores everything from here on.
+    pub fn keep(&mut self, transcript: Transcript) {
+        self.transcript = Some(transcript);
+    }
+
+    /// Goes on with a stored conversation, under the system prompt that it started with.
+    pub fn resume(&mut self, stored: Stored) -> Result<(), Problem> {
+        self.transcript = Some(stored.reopen()?);
+        if stored.torn_lines > 0 {
+            let message =
+                format!("{} torn record(s) of the conversation were skipped", stored.torn_lines);
+            (self.events)(Event::Notice { message });
+        }
+        self.conversation = stored.conversation;
+        if let Some((system, _)) = self.conversation.setup() {
+            self.system = system.to_owned();
+        }
+        Ok(())
+    }
+
+    /// The id of the stored conversation.
+    pub fn id(&self) -> Option<&str> {
+        self.transcript.as_ref().map(|transcript| transcript.id.as_str())
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        &self.conversation
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        self.conversation.messages()
+    }
+
+    /// Fixes the system prompt. `instructions` are kept through compaction.
+    pub fn set_up(&mut self, system: String, instructions: String) {
+        self.system.clone_from(&system);
+        self.record(Record::Setup { system, instructions });
+    }
+
+    /// Marks the start of what the user asked for, in their own words.
+    pub fn begin(&mut self, task: &str) {
+        self.record(Record::Turn(self.gate.session().redactor.redact(task).into_owned()));
+    }
+
+    /// Takes back the last turn, and returns the user's words in it.
+    pub fn rewind_turn(&mut self) -> Option<String> {
+        let said = self.conversation.records().iter().rev().find_map(|record| match record {
+            Record::Turn(text) => Some(text.clone()),
+            _ => None,
+        })?;
+        self.undercount = 0;
+        self.record(Record::Rewound);
+        Some(said)
+    }
+
+    /// Tells the model something along with the next input.
+    pub fn note(&mut self, text: String) {
+        self.notes.push(self.gate.session().redactor.redact(&text).into_owned());
+    }
+
+    pub fn steering(&self) -> Steering {
+        self.steering.clone()
+    }
+
+    pub fn switch_model(&mut self, model: Arc<dyn Model>) {
+        if model.info() != self.model.info() {
+            (self.learnt_window, self.undercount) = (None, 0);
+        }
+        self.model = model;
+    }
+
+    /// The tool list stays as it was, since the cached prefix holds it.
+    pub fn set_gate(&mut self, gate: Arc<Gate>) {
+        self.gate = gate;
+    }
+
+    pub fn set_budget(&mut self, budget: Arc<Budget>) {
+        self.budget = budget;
+    }
+
+    pub(super) fn record(&mut self, record: Record) {
+        let written = self.transcript.as_mut().map(|transcript| {
+            transcript.append(&without_secrets(record.clone(), &self.gate.session().redactor))
+        });
+        if let Some(Err(error)) = written {
+            self.transcript = None;
+            let message = format!("the rest of this conversation cannot be stored: {error}");
+            (self.events)(Event::Notice { message });
+        }
+        self.conversation.apply(record);
+    }
+}
+
+/// Everything else was redacted on its way to the model.
+fn without_secrets(mut record: Record, redactor: &Redactor) -> Record {
+    let messages = match &mut record {
+        Record::Message(message) => std::slice::from_mut(message),
+        Record::Compacted(messages) => messages,
+        _ => &mut [],
+    };
+    for message in messages {
+        let Message::Assistant(reply) = message else { continue };
+        let arguments = reply.calls.iter_mut().map(|call| &mut call.arguments);
+        for text in arguments.chain([&mut reply.text, &mut reply.reasoning]) {
+            let clean = redactor.redact(text).into_owned();
+            if clean != *text {
+                (*text, reply.native) = (clean, None);
+            }
+        }
+    }
+    record
+}

@@ -1,0 +1,18 @@
+//! Text that the user types while the agent works.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// The loop hands the queue to the model at its next step.
+#[derive(Clone, Default)]
+pub struct Steering(Arc<Mutex<Vec<String>>>);
+
+impl Steering {
+    pub fn push(&self, text: String) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(text);
+    }
+
+    /// Empties the queue.
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,172 @@
+//! Conversations on disk: a file each, with a heading line and then one record a line.
+//!
+//! Files are only appended to, so a crash can cost no more than the line being written.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::conversation::{Conversation, Record};
+use crate::config::Project;
+use crate::problem::Problem;
+use crate::provider::Message;
+use crate::{history, work};
+
+const VERSION: u32 = 1;
+const EXTENSION: &str = "jsonl";
+
+/// One project's conversations.
+pub struct Conversations {
+    folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heading {
+    version: u32,
+    pub id: String,
+    /// When it started, in UTC.
+    pub time: String,
+    pub title: String,
+}
+
+/// A conversation read from disk.
+pub struct Stored {
+    pub heading: Heading,
+    pub conversation: Conversation,
+    /// Lines that could not be read, as after a crash.
+    pub torn_lines: usize,
+    path: PathBuf,
+}
+
+/// Where a conversation's records go. Holding it keeps other processes from continuing it.
+pub struct Transcript {
+    pub id: String,
+    file: File,
+}
+
+impl Conversations {
+    pub fn of(project: &Project) -> Self {
+        Self { folder: project.home.project_data(&project.root).join("conversations") }
+    }
+
+    /// The one last added to comes first.
+    pub fn list(&self) -> Vec<Heading> {
+        let heading = |path: PathBuf| {
+            let mut line = String::new();
+            BufReader::new(File::open(&path).ok()?).read_line(&mut line).ok()?;
+            Some((path.metadata().ok()?.modified().ok()?, serde_json::from_str(&line).ok()?))
+        };
+        let mut found: Vec<_> = self.files().filter_map(heading).collect();
+        found.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
+        found.into_iter().map(|(_, heading)| heading).collect()
+    }
+
+    pub fn last(&self) -> Result<Stored, Problem> {
+        let none =
+            || Problem::usage("this project has no conversation yet").hint("start with a task");
+        self.open(&self.list().first().ok_or_else(none)?.id)
+    }
+
+    /// Takes an id, or a start of one that no other has.
+    pub fn open(&self, id: &str) -> Result<Stored, Problem> {
+        let fits = |path: &PathBuf| {
+            path.file_stem().is_some_and(|it| it.to_string_lossy().starts_with(id))
+        };
+        match &self.files().filter(fits).collect::<Vec<_>>()[..] {
+            [path] if !id.is_empty() => read(path),
+            _ => Err(Problem::usage(format!("this project has no single conversation `{id}`"))
+                .hint("`snapcontext history` lists them")),
+        }
+    }
+
+    pub fn start(&self, title: &str) -> io::Result<Transcript> {
+        let id = format!("{:012x}", fastrand::u64(..1 << 48));
+        fs::create_dir_all(&self.folder)?;
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let path = self.folder.join(&id).with_extension(EXTENSION);
+        let file = options.append(true).create_new(true).open(path)?;
+        file.lock()?;
+        let (time, title) = (work::utc(history::now()), history::one_line(title));
+        let mut transcript = Transcript { id: id.clone(), file };
+        transcript.write_line(&Heading { version: VERSION, id, time, title })?;
+        Ok(transcript)
+    }
+
+    /// Deletes every conversation that is not in use, and returns how many those were.
+    pub fn clear(&self) -> io::Result<usize> {
+        let is_idle = |path: &PathBuf| File::open(path).is_ok_and(|file| file.try_lock().is_ok());
+        self.files()
+            .filter(is_idle)
+            .try_fold(0, |count, path| fs::remove_file(path).map(|()| count + 1))
+    }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.path());
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
+    }
+}
+
+fn read(path: &Path) -> Result<Stored, Problem> {
+    let unreadable =
+        |cause: String| Problem::failed(format!("cannot read {}: {cause}", path.display()));
+    let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+    let mut lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+    let heading: Heading = serde_json::from_slice(lines.next().unwrap_or_default())
+        .map_err(|error| unreadable(error.to_string()))?;
+    if heading.version > VERSION {
+        return Err(unreadable("a newer version wrote it".into()).hint("update snapcontext"));
+    }
+    let mut torn_lines = 0;
+    let parse = |line| serde_json::from_slice(line).inspect_err(|_| torn_lines += 1).ok();
+    let conversation = lines.filter_map(parse).collect();
+    Ok(Stored { heading, conversation, torn_lines, path: path.to_owned() })
+}
+
+impl Stored {
+    /// Opens it to go on with it.
+    pub(super) fn reopen(&self) -> Result<Transcript, Problem> {
+        let id = self.heading.id.clone();
+        let failed = |error: io::Error| Problem::failed(format!("cannot continue {id}: {error}"));
+        let mut file =
+            OpenOptions::new().read(true).append(true).open(&self.path).map_err(failed)?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(error)) => return Err(failed(error)),
+            Err(TryLockError::WouldBlock) => {
+                return Err(Problem::usage(format!("the conversation {id} is in use"))
+                    .hint("wait for the other run to end, or start a new conversation"));
+            }
+        }
+        // A torn last line must not swallow the next record.
+        let mut last = [0];
+        io::Seek::seek(&mut file, io::SeekFrom::End(-1)).map_err(failed)?;
+        file.read_exact(&mut last).map_err(failed)?;
+        if last != *b"\n" {
+            file.write_all(b"\n").map_err(failed)?;
+        }
+        Ok(Transcript { id, file })
+    }
+}
+
+impl Transcript {
+    pub(super) fn append(&mut self, record: &Record) -> io::Result<()> {
+        self.write_line(record)?;
+        // The end of a step reaches the disk; what leads up to a request does not hold it up.
+        match record {
+            Record::Message(Message::Assistant(_) | Message::ToolResults(_)) => {
+                self.file.sync_data()
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn write_line(&mut self, value: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(value)?;
+        line.push(b'\n');
+        self.file.write_all(&line)
+    }
+}

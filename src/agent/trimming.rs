@@ -1,0 +1,129 @@
+//! Measures a history and cuts it down. No cut ever parts a call from its result.
+
+use serde_json::Value;
+
+use crate::provider::{Message, estimate_tokens};
+use crate::tools::head_and_tail;
+
+/// For the ids, roles and punctuation around each part.
+const FRAME_TOKENS: u64 = 32;
+/// Shorter text costs little more than the note that would replace it.
+const WORTH_DROPPING: usize = 200;
+const DROPPED: &str = "[old output dropped to save room; make the call again if you need it]";
+
+pub fn size(messages: &[Message]) -> u64 {
+    let of = |text: &str| {
+        let escapes = text.bytes().filter(|byte| b"\n\t\"\\".contains(byte)).count() as u64;
+        estimate_tokens(text) + escapes / 3 + FRAME_TOKENS
+    };
+    let of_message = |message: &Message| match message {
+        Message::User(blocks) => blocks.iter().map(|block| of(block)).sum(),
+        Message::ToolResults(results) => results.iter().map(|result| of(&result.content)).sum(),
+        Message::Assistant(reply) => {
+            let calls: u64 = reply.calls.iter().map(|call| of(&call.arguments)).sum();
+            calls + of(&reply.text) + estimate_tokens(&reply.reasoning)
+        }
+    };
+    messages.iter().map(of_message).sum()
+}
+
+/// Where the recent part starts: the last step at least, and as many more as `room` holds.
+pub fn recent_start(messages: &[Message], room: u64) -> usize {
+    let (mut start, mut used) = (messages.len(), 0);
+    for (at, message) in messages.iter().enumerate().rev() {
+        used += size(std::slice::from_ref(message));
+        if used > room && start < messages.len() {
+            break;
+        }
+        if !matches!(message, Message::ToolResults(_)) {
+            start = at;
+        }
+    }
+    start
+}
+
+pub fn drop_output(messages: &mut [Message]) {
+    for message in messages {
+        if let Message::ToolResults(results) = message {
+            let long = results.iter_mut().filter(|result| result.content.len() > WORTH_DROPPING);
+            long.for_each(|result| result.content = DROPPED.into());
+        }
+    }
+}
+
+/// The last resort: cuts the middle out of the longest parts until the messages fit.
+pub fn squeeze(messages: &mut [Message], room: u64) {
+    let whole = messages.to_vec();
+    let mut longest = usize::try_from(room * 3).unwrap_or(usize::MAX);
+    while size(messages) > room && longest >= WORTH_DROPPING {
+        messages.clone_from_slice(&whole);
+        shorten(messages, longest);
+        // A task with no step taken yet is better refused than done by half.
+        if let ([Message::User(cut)], [Message::User(original)]) = (&mut *messages, &whole[..]) {
+            cut.pop();
+            cut.extend(original.last().cloned());
+        }
+        longest = longest * 2 / 3;
+    }
+}
+
+fn shorten(messages: &mut [Message], longest: usize) {
+    let cut = |text: &mut String| *text = head_and_tail(text, longest);
+    for message in messages {
+        match message {
+            Message::User(blocks) => blocks.iter_mut().for_each(cut),
+            Message::ToolResults(results) => results.iter_mut().for_each(|it| cut(&mut it.content)),
+            Message::Assistant(reply) => {
+                cut(&mut reply.text);
+                for call in reply.calls.iter_mut().filter(|call| call.arguments.len() > longest) {
+                    let mut arguments: Value =
+                        serde_json::from_str(&call.arguments).unwrap_or_default();
+                    for value in
+                        arguments.as_object_mut().into_iter().flat_map(|it| it.values_mut())
+                    {
+                        if let Value::String(text) = value {
+                            cut(text);
+                        }
+                    }
+                    call.arguments = arguments.to_string();
+                }
+                reply.reasoning.clear();
+                reply.native = None;
+            }
+        }
+    }
+}
+
+/// The messages as plain text of at most about `room` bytes, for a model to summarise.
+pub fn digest(messages: &[Message], room: usize) -> String {
+    let part = (room / messages.len().max(1)).clamp(300, 3000);
+    let mut lines = Vec::new();
+    for message in messages {
+        match message {
+            // The last block is the task or an earlier summary; those before it are files.
+            Message::User(blocks) => {
+                lines.extend(
+                    blocks.last().map(|text| format!("User: {}", head_and_tail(text, room / 4))),
+                );
+            }
+            Message::Assistant(reply) => {
+                let said = Some(reply.text.trim()).filter(|text| !text.is_empty());
+                lines.extend(said.map(|text| format!("Agent: {}", head_and_tail(text, part * 2))));
+                let calls = reply.calls.iter();
+                lines.extend(
+                    calls.map(|it| {
+                        format!("Call: {} {}", it.name, head_and_tail(&it.arguments, part))
+                    }),
+                );
+            }
+            Message::ToolResults(results) => {
+                lines.extend(
+                    results
+                        .iter()
+                        .map(|it| format!("Result: {}", head_and_tail(&it.content, part))),
+                );
+            }
+        }
+    }
+    head_and_tail(&lines.join("\n"), room)
+}

@@ -1,0 +1,126 @@
+//! `snapcontext history`
+
+use serde_json::json;
+
+use super::Common;
+use crate::agent::{Conversations, Heading, Record, Stored};
+use crate::config::Layer;
+use crate::problem::{Exit, Problem};
+use crate::provider::Message;
+use crate::ui;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// The same as `history clear`
+    #[arg(long)]
+    clear: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List this project's conversations, latest first (the default)
+    List {
+        #[arg(long, default_value_t = LISTED)]
+        limit: usize,
+    },
+    /// List the conversations in which you or the model said something
+    Search { text: String },
+    /// Print a conversation as Markdown [default: the last]
+    #[command(alias = "show")]
+    Export { id: Option<String> },
+    /// Delete this project's conversations
+    Clear,
+}
+
+const LISTED: usize = 20;
+
+pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    let conversations = Conversations::of(&common.project(Layer::default())?);
+    let unnamed = if args.clear { Action::Clear } else { Action::List { limit: LISTED } };
+    match args.action.unwrap_or(unnamed) {
+        Action::List { limit } => {
+            list(conversations.list().into_iter().take(limit).collect(), common)
+        }
+        Action::Search { text } => {
+            let text = text.to_lowercase();
+            let mentions =
+                |it: &Heading| conversations.open(&it.id).is_ok_and(|it| says(&it, &text));
+            list(conversations.list().into_iter().filter(mentions).collect(), common);
+        }
+        Action::Export { id } => {
+            let stored = id.map_or_else(|| conversations.last(), |id| conversations.open(&id))?;
+            match common.json {
+                true => ui::print_json(
+                    &json!({"heading": stored.heading, "records": stored.conversation.records()}),
+                ),
+                false => ui::print(&markdown(&stored)),
+            }
+        }
+        Action::Clear => {
+            let answer = ui::Terminal::open().filter(|_| !common.auto).map(|_| {
+                ui::Terminal::ask_line("Delete every conversation of this project? [y/N] ")
+            });
+            if answer.is_some_and(|line| !matches!(line.as_deref(), Some("y" | "yes" | "s"))) {
+                return Err(Problem::failed("nothing was deleted").into());
+            }
+            let deleted = conversations.clear()?;
+            match common.json {
+                true => ui::print_json(&json!({"deleted": deleted})),
+                false => ui::print(&format!("deleted {deleted} conversation(s)")),
+            }
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn list(headings: Vec<Heading>, common: &Common) {
+    if common.json {
+        return ui::print_json(&json!({"conversations": headings}));
+    }
+    if headings.is_empty() {
+        ui::progress("no conversations");
+    }
+    for Heading { id, time, title, .. } in headings {
+        ui::print(&format!("{id}  {time}  {}", title.chars().take(80).collect::<String>()));
+    }
+}
+
+fn says(stored: &Stored, lower_case: &str) -> bool {
+    stored.conversation.records().iter().any(|record| match record {
+        Record::Turn(text) | Record::Steered(text) => text.to_lowercase().contains(lower_case),
+        Record::Message(Message::Assistant(reply)) => {
+            reply.text.to_lowercase().contains(lower_case)
+        }
+        _ => false,
+    })
+}
+
+fn markdown(stored: &Stored) -> String {
+    let Heading { id, time, title, .. } = &stored.heading;
+    let mut parts = vec![format!("# {title}"), format!("Conversation {id}, started {time}.")];
+    // Indented rather than fenced, so that nothing in the text can end the block.
+    let block =
+        |text: &str| text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n");
+    for record in stored.conversation.records() {
+        match record {
+            Record::Turn(text) | Record::Steered(text) => {
+                parts.extend(["## You".into(), text.clone(), "## SnapContext".into()]);
+            }
+            Record::Message(Message::Assistant(reply)) => {
+                parts.extend(Some(reply.text.clone()).filter(|text| !text.is_empty()));
+                parts.extend(
+                    reply.calls.iter().map(|it| block(&format!("> {} {}", it.name, it.arguments))),
+                );
+            }
+            Record::Message(Message::ToolResults(results)) => {
+                parts.extend(results.iter().map(|result| block(&result.content)));
+            }
+            Record::Changed(paths) => parts.push(format!("Changed: {}", paths.join(", "))),
+            _ => {}
+        }
+    }
+    parts.join("\n\n")
+}
