@@ -7,8 +7,8 @@ mod redact;
 mod secrets;
 
 pub use command::{
-    Call, Classification, Decision, GitCall, GitOutput, Joint, Scope, Step, allowlist_warning,
-    classify, direct_steps,
+    Call, Classification, Decision, GitCall, Joint, Scope, Step, allowlist_warning, classify,
+    direct_steps,
 };
 pub use effect::{Effect, Reach};
 pub use permissions::{Mode, Permissions, Rule, RuleStore, Ruling, Stance};

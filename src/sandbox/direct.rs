@@ -79,6 +79,8 @@ impl<'a> Host<'a> {
 
     fn process(&self, program: &Path, cwd: &Path) -> Command {
         let kept = KEPT_VARIABLES.iter().filter_map(|name| Some((name, env::var_os(name)?)));
+        // A home folder inside the project would let the project configure the program.
+        let kept = kept.filter(|(_, value)| !self.scope.contains(Path::new(value)));
         let mut command = Command::new(program);
         command.current_dir(cwd).stdin(Stdio::null()).env_clear().envs(kept);
         command.env("PATH", env::join_paths(&self.path).unwrap_or_default());

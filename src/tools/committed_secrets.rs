@@ -11,12 +11,12 @@ const LARGEST_SECRET: usize = 64 * 1024;
 
 /// `None` when the call cannot print a committed secret.
 pub(super) fn redactor(session: &Session, effect: &Effect) -> Option<Redactor> {
-    match effect {
-        Effect::Command { line, reach, .. } if *reach != Reach::Direct && line.contains("git") => {
-            lines(session).map(Redactor::new)
-        }
-        _ => None,
-    }
+    let Effect::Command { line, reach, .. } = effect else { return None };
+    let words = || line.split(|letter: char| !letter.is_ascii_alphanumeric());
+    // A direct command leaves secrets out by path, which says nothing of a file named by its hash.
+    let is_hash = |word: &str| word.len() >= 4 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let may_print = *reach != Reach::Direct || words().any(is_hash);
+    (may_print && words().any(|word| word == "git")).then(|| lines(session))?.map(Redactor::new)
 }
 
 /// The lines of secret files, as staged and as last committed.

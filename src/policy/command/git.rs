@@ -17,17 +17,8 @@ pub struct GitCall {
     /// Revisions and paths, with the `--` between them if there was one.
     pub operands: Vec<String>,
     pub names_paths: bool,
-    pub output: GitOutput,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GitOutput {
-    /// No file's contents, or only those of files that the line names.
-    Checked,
-    /// A list of changed files.
-    Names,
-    /// The contents of whichever files git picks, among which secrets must be left out.
-    Contents,
+    /// It prints from whichever files git picks, among which secrets must be left out.
+    pub shows_contents: bool,
 }
 
 const DIFF: Harmless = Harmless {
@@ -147,13 +138,22 @@ pub fn judge(arguments: &[String], place: &Place) -> Result<Call, Reason> {
     let names_paths = dashes.is_some()
         || kinds.iter().any(Option::is_some)
         || named.iter().any(|operand| operand.contains('*'));
-    let output = output(&subcommand, &parsed, kinds.last() == Some(&Some(Kind::File)))?;
+    let shows_contents =
+        shows_contents(&subcommand, &parsed, kinds.last() == Some(&Some(Kind::File)))?;
     let Parsed { options, mut operands, .. } = parsed;
     if let Some(at) = dashes {
         operands.insert(at, "--".into());
     }
     let cwd = place.cwd.to_owned();
-    Ok(Call::Git(GitCall { work_tree, cwd, subcommand, options, operands, names_paths, output }))
+    Ok(Call::Git(GitCall {
+        work_tree,
+        cwd,
+        subcommand,
+        options,
+        operands,
+        names_paths,
+        shows_contents,
+    }))
 }
 
 /// An operand is a revision, a path, or `revision:path`. Returns what it is on disk, if anything.
@@ -173,22 +173,20 @@ fn check_operand(operand: &str, top: &Place, place: &Place) -> Result<Option<Kin
     Ok(place.files.kind(&place.check(operand)?))
 }
 
-fn output(subcommand: &str, parsed: &Parsed, ends_in_file: bool) -> Result<GitOutput, Reason> {
+fn shows_contents(subcommand: &str, parsed: &Parsed, ends_in_file: bool) -> Result<bool, Reason> {
     let asks_for_lines =
         parsed.has("p u U W patch unified function-context check word-diff color-words");
-    let lists_names = parsed.has("name-only name-status raw summary");
-    let summarises = lists_names || parsed.has("s no-patch stat numstat shortstat dirstat");
+    let summarises =
+        parsed.has("name-only name-status raw summary s no-patch stat numstat shortstat dirstat");
     let shows_lines = match subcommand {
         "diff" | "show" => asks_for_lines || !summarises,
         "log" => asks_for_lines,
         other => other == "grep",
     };
-    Ok(match (shows_lines, parsed.has("follow")) {
+    match (shows_lines, parsed.has("follow")) {
         // `--follow` admits one path and no exclusions beside it.
-        (true, true) if ends_in_file => GitOutput::Checked,
-        (true, true) => return Err("`--follow` is not given one existing file".into()),
-        (true, false) => GitOutput::Contents,
-        (false, _) if lists_names => GitOutput::Names,
-        (false, _) => GitOutput::Checked,
-    })
+        (true, true) if ends_in_file => Ok(false),
+        (true, true) => Err("`--follow` is not given one existing file".into()),
+        _ => Ok(shows_lines),
+    }
 }

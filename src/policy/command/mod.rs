@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 pub use allowlist::allowlist_warning;
-pub use git::{GitCall, GitOutput};
+pub use git::GitCall;
 pub use syntax::Joint;
 pub(super) use syntax::{every_command, plain_commands};
 pub(super) use word::fits;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Host, ask, invocation, quote_path};
-use crate::policy::{GitCall, GitOutput};
+use super::{Host, ask, invocation, quote, quote_path};
+use crate::policy::GitCall;
 
 /// The command line outranks every configuration file and whatever those include.
 const SETTINGS: &[&str] = &[
@@ -26,18 +26,12 @@ const SETTINGS: &[&str] = &[
 pub fn render(call: &GitCall, host: &Host) -> Result<String, String> {
     let git = Git { program: &host.find("git")?, call, host };
     let mut arguments = vec!["-C".to_owned(), call.cwd.to_string_lossy().into_owned()];
-    let mut settings = git.filters_switched_off()?;
-    // `git diff` would take the index's lock to store new timestamps. Only a list of names needs
-    // that, or it would show files that were merely touched.
-    if call.output != GitOutput::Names {
-        settings.push("diff.autoRefreshIndex=false".into());
-    }
-    arguments.extend(global_options(&settings));
+    arguments.extend(global_options(&git.filters_switched_off()?));
     arguments.extend(call.subcommand.split(' ').map(String::from));
     arguments.extend(safety_options(&call.subcommand).iter().map(|&option| option.to_owned()));
     arguments.extend_from_slice(&call.options);
     let mut exclusions = Vec::new();
-    if call.output == GitOutput::Contents {
+    if call.shows_contents {
         exclusions = git.exclusions()?;
         let below_top = host.scope.root.strip_prefix(&call.work_tree).unwrap_or(Path::new(""));
         if call.subcommand != "grep" && !below_top.as_os_str().is_empty() {
@@ -53,6 +47,11 @@ pub fn render(call: &GitCall, host: &Host) -> Result<String, String> {
     let mut text = String::new();
     for (name, value) in git.variables() {
         text.push_str(&format!("{name}={} ", quote_path(Path::new(&value))?));
+    }
+    if call.subcommand == "diff" && cfg!(unix) {
+        text.extend(
+            git.unlockable_index()?.map(|path| format!("GIT_INDEX_FILE={} ", quote(&path))),
+        );
     }
     Ok(text + &invocation(git.program, &arguments)?)
 }
@@ -97,6 +96,17 @@ impl Git<'_> {
         let mut command = self.host.process(self.program, &self.call.work_tree);
         let output = ask(command.envs(self.variables()).args(global_options(&[])).args(arguments))?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// `git diff` ignores `GIT_OPTIONAL_LOCKS` and rewrites the index whenever it can lock it. The
+    /// index's path is padded with slashes to the system's limit, which leaves no room for `.lock`.
+    fn unlockable_index(&self) -> Result<Option<String>, String> {
+        const LONGEST_PATH: usize = if cfg!(target_os = "linux") { 4095 } else { 1023 };
+        let folder = self.query(&["rev-parse", "--absolute-git-dir"])?;
+        let width = LONGEST_PATH - "/index".len();
+        Ok(folder.strip_suffix('\n').map(|folder| {
+            format!("{folder}{}/index", "/".repeat(width.saturating_sub(folder.len())))
+        }))
     }
 
     /// No switch turns all filters off, so each that is configured is emptied by name.
