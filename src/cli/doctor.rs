@@ -55,6 +55,7 @@ async fn checks(project: &Project) -> Vec<Check> {
     checks.push(git(project));
     checks.extend(super::permissions::checks(project));
     checks.push(test_command(project));
+    checks.extend(super::graph::doctor_checks(project));
     checks
 }
 

@@ -7,6 +7,7 @@ mod demo;
 mod doctor;
 mod explain;
 mod flags;
+mod graph;
 mod history;
 mod permissions;
 mod revert;
@@ -77,6 +78,8 @@ enum Command {
     Trust(trust::Args),
     /// List, search, export or clear this project's conversations
     History(history::Args),
+    /// Find definitions, callers, imports and the impact of a change
+    Graph(graph::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -98,6 +101,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Permissions(args) => permissions::run(args, common),
         Command::Trust(args) => trust::run(args, common),
         Command::History(args) => history::run(args, common),
+        Command::Graph(args) => graph::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

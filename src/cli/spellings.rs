@@ -70,6 +70,9 @@ const PRUNING: &str = "long tool output is always cut to its head and tail";
 const RETIRED: &[(&str, Takes, &str)] = &[
     ("--autocorregir", Takes::Nothing, NO_EFFECT),
     ("--edit-mode", Takes::Value, EDITS),
+    ("--graph-rag", Takes::Nothing, "the first request always holds the code's neighbours"),
+    ("--lsp-depth", Takes::Value, "each question to the graph names its own depth"),
+    ("--lsp-max-symbols", Takes::Value, "the first request is sized by --first-request-tokens"),
     ("--max-ciclos", Takes::Value, NO_EFFECT),
     ("--max-syntax-retries", Takes::Value, "the model is told of a syntax error at once"),
     ("--no-autocorregir", Takes::Nothing, NO_EFFECT),

@@ -41,6 +41,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         ui::print_json(&report);
     } else if output.ok {
         ui::print(&output.text);
+        let diff = output.diff.filter(|_| session.project.settings.editor.show_diff);
+        diff.iter().for_each(|diff| ui::print(diff));
     } else {
         ui::error(&output.text);
     }

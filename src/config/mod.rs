@@ -5,6 +5,7 @@ mod editor;
 mod history;
 mod home;
 mod layers;
+mod lsp;
 mod model;
 mod policy;
 mod run;
@@ -18,6 +19,7 @@ pub use editor::{Editor, EditorSettings};
 pub use history::HistorySettings;
 pub use home::{Home, write_private};
 pub use layers::{Layer, parse_object, read_text};
+pub use lsp::LspSettings;
 pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, ProfileConfig, PromptProfile, provider_name,
 };

@@ -34,6 +34,7 @@ impl super::Section for super::ModelSettings {}
 sections! {
     context: super::ContextSettings,
     editor: super::EditorSettings,
+    lsp: super::LspSettings,
     model: super::ModelSettings,
     run: super::RunSettings,
     policy: super::PolicySettings,

@@ -5,7 +5,9 @@
 //! the ranking.
 
 mod chunk;
+pub mod graph;
 mod language;
+pub mod lsp;
 mod options;
 mod pack;
 mod rank;

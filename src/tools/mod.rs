@@ -11,6 +11,7 @@ mod committed_secrets;
 mod files;
 mod gate;
 mod git;
+mod graph;
 mod permission;
 mod person;
 mod seen;
@@ -40,6 +41,7 @@ fn built_in() -> Vec<Box<dyn Tool>> {
         Box::new(git::Git::Diff),
         Box::new(work::Work::State),
         Box::new(work::Work::Update),
+        Box::new(graph::CodeGraph),
         Box::new(files::EditFile),
         Box::new(files::ListFiles),
         Box::new(files::ReadFile),

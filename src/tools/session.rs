@@ -39,6 +39,7 @@ pub struct Session {
     pub secrets: Secrets,
     pub redactor: Redactor,
     pub(super) permissions: Mutex<Permissions>,
+    pub(super) servers: std::sync::OnceLock<crate::index::lsp::Servers>,
     output_limit: AtomicUsize,
 }
 
@@ -68,6 +69,7 @@ impl Session {
             redactor,
             cancel: CancellationToken::new(),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
+            servers: std::sync::OnceLock::new(),
             seen: super::Seen::default(),
             secrets,
             permissions: Mutex::new(permissions),
@@ -101,5 +103,6 @@ impl Session {
         if let Err(error) = self.recorder.prune_if_due((&self.project.settings.history).into()) {
             (self.notice)(format!("old snapshots could not be pruned: {error:#}"));
         }
+        self.servers.get().inspect(|servers| servers.stop());
     }
 }

@@ -155,6 +155,8 @@ fn e23_a_one_line_edit_gives_a_one_line_diff() {
     let call = json!({"path": "a.rs", "old_string": "b(", "new_string": "c("}).to_string();
     let diff = "--- a/a.rs\n+++ b/a.rs\n@@ -1,2 +1,2 @@\n fn  a( ){}\n-fn  b( ){}\n+fn  c( ){}\n";
     assert_eq!(scratch.run(&["tool", "edit_file", &call, "--auto", "--json"]).json()["diff"], diff);
+    let call = json!({"path": "a.rs", "old_string": "c(", "new_string": "d("}).to_string();
+    scratch.run(&["tool", "edit_file", &call, "--auto", "--mostrar-diff"]).says("+fn  d( ){}");
 }
 
 #[test]
@@ -198,4 +200,19 @@ fn secrets_are_neither_edited_nor_overwritten_by_their_marker() {
         .exits(1)
         .says("hidden secret");
     assert_eq!(scratch.read(".env") + &scratch.read("a.txt"), "A=1\nkey\n");
+}
+
+#[test]
+fn only_a_new_syntax_error_is_reported() {
+    let scratch = Scratch::new(&[("a.py", "x = 1\ny = 2\n\n\nz = 3\n")]);
+    edit(&scratch, "a.py", "x = 1", "x = 5").exits(0).never_says("syntax");
+    edit(&scratch, "a.py", "y = 2", "y = = 2").exits(0).says("syntax error at line 2");
+    edit(&scratch, "a.py", "z = 3", "z = 4").exits(0).never_says("syntax");
+    let call = json!({"ruta": "b.py", "contenido": "def f(:\n"}).to_string();
+    let unchecked = ["tool", "editar_archivo", &call, "--auto", "--no-validar-sintaxis"];
+    scratch.run(&unchecked).exits(0).never_says("syntax");
+    write(&scratch, "d.py", "def f():\nreturn 1\n").says("line 2: expected an indented block");
+    write(&scratch, "e.json", "[1]").exits(0);
+    edit(&scratch, "e.json", "1", "1,").says("syntax error at line 1");
+    write(&scratch, "c.py", "def f(:\n").exits(0).says("syntax error at line 1");
 }

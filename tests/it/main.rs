@@ -3,7 +3,9 @@
 mod detection;
 mod editor;
 mod first_contact;
+mod graph;
 mod history;
+mod lsp;
 mod reading;
 mod settings;
 mod support;

@@ -19,7 +19,7 @@ pub struct EditorFlags {
     no_syntax_check: bool,
     #[arg(long, hide = true)]
     syntax_check: bool,
-    /// Print the diff of every edit, also of those that need no approval
+    /// Print the diff of an edit made with `tool`, as a run always does
     #[arg(long)]
     show_diff: bool,
 }

@@ -3,10 +3,12 @@
 mod context;
 mod editor;
 mod history;
+mod lsp;
 mod run;
 
 pub use context::ScopeFlags;
 
+pub use self::lsp::LspFlags;
 use crate::config::Layer;
 
 /// What matters to a tool call, whoever makes it.
@@ -18,6 +20,8 @@ pub struct ToolFlags {
     history: history::HistoryFlags,
     #[command(flatten)]
     editor: editor::EditorFlags,
+    #[command(flatten)]
+    lsp: LspFlags,
 }
 
 impl ToolFlags {
@@ -26,6 +30,7 @@ impl ToolFlags {
         self.access.apply(&mut layer);
         self.history.apply(&mut layer);
         self.editor.apply(&mut layer);
+        self.lsp.apply(&mut layer);
         layer
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Content, failure, read_failure};
+use super::{Content, failure, read_failure, review};
 use crate::policy::{Effect, REDACTION_MARKER};
 use crate::tools::seen::Knowledge;
 use crate::tools::{Action, Caller, Output, Session, ToolError};
@@ -106,7 +106,9 @@ impl Target {
             }
             let verb = if self.before.is_some() { "Edited" } else { "Created" };
             let (added, removed) = diff::count_changes(&diff);
-            let text = format!("{verb} {name} (+{added} -{removed}){remark}");
+            let findings =
+                review::findings(&session, self.file.path(), self.text(), &after.decoded.text);
+            let text = format!("{verb} {name} (+{added} -{removed}){remark}{findings}");
             Ok(Output { text, ok: true, diff: Some(diff) })
         }))
     }

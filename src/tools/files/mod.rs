@@ -5,6 +5,7 @@ mod change;
 mod edit;
 mod list;
 mod read;
+mod review;
 mod search;
 mod walk;
 mod write;

@@ -70,7 +70,7 @@ fn placeholder<'a>(before: &str, after: &'a str) -> Option<&'a str> {
         &["//", "#", "/*", "{/*", "<!--", "--", ";", "%", "(", "[", "... ", "…"];
     const PHRASES: &str = concat!(
         r"^(the )?(rest|remainder) of\b.*\b(file|code|class|module|function|method|implementation)\W*$",
-        r"|^(the |all |keep )?(rest|remaining|existing|previous|other|original|everything|code|same)\b",
+        r"|^(the |all |keep )*(rest|remaining|existing|previous|other|original|everything|code|same)\b",
         r".*(\b(unchanged|the same|as before|as is|omitted|here)\W*$|\.\.\.|…)",
         r"|^(\.\.\.|…).*\b(rest|remaining|existing|previous|other|original|unchanged|same|omitted|resto)\b",
         r"|^(unchanged|no changes?|same as before)\W*$|\bomitted for brevity\b",

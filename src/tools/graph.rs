@@ -1,0 +1,150 @@
+//! `code_graph`, which also answers to the names `outline` and `lsp_*`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Action, Session, Tool, ToolError, typed};
+use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
+use crate::index::lsp::{Servers, Setup};
+use crate::index::{Index, Options};
+use crate::policy::Effect;
+use crate::provider::ToolSpec;
+
+const RESTART: &str = "restart_lsp";
+/// The original's tools, each with the operation that does its job.
+const FORMER_TOOLS: &[(&str, &str)] = &[
+    ("outline", "outline"),
+    ("ast", "outline"),
+    ("lsp_defin", "definition"),
+    ("lsp_referenc", "references"),
+    ("lsp_hover", "card"),
+    ("lsp_tipo", "card"),
+    ("lsp_restart", RESTART),
+];
+
+pub struct CodeGraph;
+
+#[derive(Deserialize)]
+struct Arguments {
+    operation: Operation,
+    #[serde(default)]
+    target: String,
+    depth: Option<usize>,
+    direction: Option<Direction>,
+    #[serde(default)]
+    kinds: Vec<EdgeKind>,
+    limit: Option<usize>,
+}
+
+impl Tool for CodeGraph {
+    fn spec(&self) -> ToolSpec {
+        let operations = [
+            "definition",
+            "references",
+            "callers",
+            "callees",
+            "imports",
+            "neighbors",
+            "card",
+            "impact",
+            "outline",
+            RESTART,
+        ];
+        ToolSpec {
+            name: "code_graph".into(),
+            description: "Navigate code. `target`: Name, Type.method, path or path:line:column."
+                .into(),
+            schema: json!({"type": "object", "required": ["operation"], "properties": {
+                "operation": {"type": "string", "enum": operations},
+                "target": {"type": "string"},
+                "depth": {"type": "integer"},
+                "direction": {"type": "string", "enum": ["in", "out", "both"]},
+                "kinds": {"type": "array", "items": {"type": "string"}},
+                "limit": {"type": "integer"},
+            }}),
+        }
+    }
+
+    fn aliases(&self) -> &'static [&'static str] {
+        &[
+            "outline",
+            "ast",
+            "ast_avanzado",
+            "lsp_definition",
+            "lsp_definicion",
+            "lsp_references",
+            "lsp_referencias",
+            "lsp_hover",
+            "lsp_tipo",
+            "lsp_restart",
+        ]
+    }
+
+    fn translate(&self, called: &str, arguments: &mut Map<String, Value>) {
+        if let Some((_, operation)) = FORMER_TOOLS.iter().find(|(name, _)| called.starts_with(name))
+        {
+            arguments.insert("operation".into(), (*operation).into());
+        } else if arguments.get("operation").is_some_and(|given| given == "neighbours") {
+            arguments.insert("operation".into(), "neighbors".into());
+        }
+        let names = ["path", "file", "symbol", "line", "linea", "column", "columna"];
+        let parts =
+            names.iter().filter_map(|name| arguments.remove(*name)).filter(|part| !part.is_null());
+        let parts: Vec<_> =
+            parts.map(|part| part.as_str().map_or_else(|| part.to_string(), Into::into)).collect();
+        if !parts.is_empty() {
+            arguments.entry("target").or_insert(parts.join(":").into());
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let effect = Effect::Read { path: None };
+        if arguments["operation"] == RESTART {
+            return Ok(Action::blocking(effect, move || {
+                let off =
+                    || ToolError::Failed("language servers are off; the user can add --lsp".into());
+                session.servers().ok_or_else(off)?.stop();
+                Ok("Language servers will start afresh when next needed.".to_owned().into())
+            }));
+        }
+        let Arguments { operation, target, depth, direction, kinds, limit } = typed(arguments)?;
+        let targets = [target].into_iter().filter(|target| !target.is_empty()).collect();
+        let question = Question { operation, targets, depth, direction, kinds, limit };
+        Ok(Action::blocking(effect, move || {
+            let index = session.open_index()?;
+            Ok(render::text(&Graph::new(&index).answer(&question, session.servers())?).into())
+        }))
+    }
+}
+
+impl Session {
+    /// The index as the project is now.
+    pub fn open_index(&self) -> anyhow::Result<Index> {
+        let project = &self.project;
+        let cache = project.home.project_cache(&project.root);
+        Index::open(&project.root, &cache, &self.secrets, Options::default())
+    }
+
+    /// `None` without `--lsp`.
+    pub fn servers(&self) -> Option<&Servers> {
+        let settings = &self.project.settings;
+        let set_up = || {
+            Servers::new(Setup {
+                workspace: self.workspace.clone(),
+                trusted: self.project.trusted,
+                timeout: Duration::from_secs(settings.lsp.lsp_timeout.get().into()),
+                keys: settings.model.secret_values(),
+                cancel: self.cancel.clone(),
+                notice: self.notice.clone(),
+            })
+        };
+        settings.lsp.lsp.then(|| self.servers.get_or_init(set_up))
+    }
+}
