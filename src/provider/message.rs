@@ -12,6 +12,29 @@ pub struct Request<'a> {
     pub messages: &'a [Message],
 }
 
+impl Request<'_> {
+    pub fn estimate_tokens(&self) -> u64 {
+        let mut total = estimate_tokens(self.system);
+        let mut add = |text: &str| total += estimate_tokens(text);
+        for tool in self.tools {
+            add(&tool.description);
+            add(&tool.schema.to_string());
+        }
+        for message in self.messages {
+            match message {
+                Message::User(texts) => texts.iter().for_each(|text| add(text)),
+                Message::ToolResults(results) => results.iter().for_each(|one| add(&one.content)),
+                Message::Assistant(reply) => {
+                    add(&reply.text);
+                    add(&reply.reasoning);
+                    reply.calls.iter().for_each(|call| add(&call.arguments));
+                }
+            }
+        }
+        total
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {

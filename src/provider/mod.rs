@@ -3,16 +3,34 @@
 //! Invariant: the same history always becomes the same bytes, so a conversation that only grows
 //! keeps its cached prefix. A key is sent to its own provider's address and nowhere else.
 
+mod catalog;
 mod choose;
+mod client;
+mod dialect;
+mod draft;
+mod endpoint;
 mod error;
+mod failure;
+mod fallback;
+mod frames;
+mod history;
+mod http;
+mod json;
+mod local;
 mod message;
+mod printed;
+mod quirks;
+mod schema;
+mod target;
 
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-pub use choose::{connect, running_ollama};
+pub use catalog::{PROVIDERS, Provider};
+pub use choose::connect;
 pub use error::ProviderError;
+pub use local::running_ollama;
 pub use message::{
     Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
 };

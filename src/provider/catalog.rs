@@ -1,0 +1,144 @@
+//! The providers that are known by name, and what is known of their models.
+
+use super::ProviderError;
+use super::dialect::Dialect;
+use crate::config::provider_name;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Provider {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// A hosted service has one; a server of the user's own is asked which models it has.
+    pub default_model: Option<&'static str>,
+    pub(super) dialect: Dialect,
+    pub(super) base_url: &'static str,
+    pub(super) url_variables: &'static [&'static str],
+    /// How the names of its own models begin.
+    pub(super) families: &'static [&'static str],
+}
+
+/// With no provider named, the first one here that has a key is used.
+pub const PROVIDERS: &[Provider] = &[
+    Provider {
+        name: "anthropic",
+        title: "Anthropic",
+        default_model: Some("claude-sonnet-5-6"),
+        dialect: Dialect::Anthropic,
+        base_url: "https://api.anthropic.com",
+        url_variables: &["ANTHROPIC_BASE_URL"],
+        families: &["claude-"],
+    },
+    Provider {
+        name: "openai",
+        title: "OpenAI",
+        default_model: Some("gpt-6.2-sol"),
+        dialect: Dialect::Responses,
+        base_url: "https://api.openai.com/v1",
+        url_variables: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+        families: &["gpt-"],
+    },
+    Provider {
+        name: "gemini",
+        title: "Gemini",
+        default_model: Some("gemini-4-hydrogen"),
+        dialect: Dialect::Gemini,
+        base_url: "https://generativelanguage.googleapis.com",
+        url_variables: &["GOOGLE_GEMINI_BASE_URL", "GEMINI_BASE_URL"],
+        families: &["gemini-"],
+    },
+    Provider {
+        name: "deepseek",
+        title: "DeepSeek",
+        default_model: Some("deepseek-flash"),
+        dialect: Dialect::Chat,
+        base_url: "https://api.deepseek.com",
+        url_variables: &["DEEPSEEK_BASE_URL"],
+        families: &["deepseek-"],
+    },
+    Provider {
+        name: "groq",
+        title: "Groq",
+        default_model: Some("openai/gpt-oss-120b"),
+        dialect: Dialect::Chat,
+        base_url: "https://api.groq.com/openai/v1",
+        url_variables: &["GROQ_BASE_URL"],
+        families: &["openai/gpt-oss-"],
+    },
+    Provider {
+        name: "openrouter",
+        title: "OpenRouter",
+        default_model: Some("openrouter/auto"),
+        dialect: Dialect::Chat,
+        base_url: "https://openrouter.ai/api/v1",
+        url_variables: &["OPENROUTER_BASE_URL"],
+        families: &["openrouter/"],
+    },
+    Provider {
+        name: "ollama",
+        title: "Ollama",
+        default_model: None,
+        dialect: Dialect::Ollama,
+        base_url: "http://127.0.0.1:11434",
+        url_variables: &["OLLAMA_URL", "OLLAMA_HOST"],
+        families: &[],
+    },
+    Provider {
+        name: "llamacpp",
+        title: "llama.cpp",
+        default_model: None,
+        dialect: Dialect::Chat,
+        base_url: "http://127.0.0.1:8080/v1",
+        url_variables: &["LLAMACPP_BASE_URL"],
+        families: &[],
+    },
+    Provider {
+        name: "vllm",
+        title: "vLLM",
+        default_model: None,
+        dialect: Dialect::Chat,
+        base_url: "http://127.0.0.1:8000/v1",
+        url_variables: &["VLLM_BASE_URL"],
+        families: &[],
+    },
+];
+
+impl Provider {
+    pub fn named(written: &str) -> Result<&'static Self, ProviderError> {
+        let name = provider_name(written);
+        if let Some(provider) = PROVIDERS.iter().find(|provider| provider.name == name) {
+            return Ok(provider);
+        }
+        let names: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
+        let near = names.iter().find(|known| strsim::damerau_levenshtein(known, &name) <= 2);
+        let hint = match near {
+            _ if name == "xpu" => {
+                "serve the model on the Intel GPU with llama.cpp or Ollama, and name that provider"
+                    .to_owned()
+            }
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!(
+                "choose one of {}; for any other server, use `openai` and set OPENAI_BASE_URL",
+                names.join(", ")
+            ),
+        };
+        Err(ProviderError::settings(format!("there is no provider {written:?}"), hint))
+    }
+
+    pub fn is_hosted(&self) -> bool {
+        self.default_model.is_some()
+    }
+}
+
+/// Input tokens by the start of a model's name; the first match counts.
+const WINDOWS: &[(&str, u64)] = &[
+    ("claude-sonnet-5-6", 1_000_000),
+    ("claude-", 200_000),
+    ("gpt-6.2-sol", 922_000),
+    ("gemini-4-hydrogen", 1_000_000),
+    ("deepseek-flash", 1_000_000),
+    ("deepseek-v4-pro", 1_000_000),
+];
+
+pub(super) fn window(model: &str) -> Option<u64> {
+    WINDOWS.iter().find(|(start, _)| model.starts_with(start)).map(|(_, tokens)| *tokens)
+}

@@ -1,0 +1,215 @@
+//! One model: sends a request, reads the stream, and tries again where that can help.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::dialect::Prompt;
+use super::draft::Draft;
+use super::failure::Failure;
+use super::frames::Frames;
+use super::http::Http;
+use super::quirks::Quirks;
+use super::target::Target;
+use super::{Model, ModelInfo, Progress, ProviderError, Reply, Request, history, schema};
+use crate::config::{ModelSettings, Price};
+
+const DEFAULT_RETRIES: u32 = 4;
+/// An address that has never answered is more likely wrong than busy.
+const RETRIES_BEFORE_CONTACT: u32 = 1;
+const FIRST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const LONGEST_STATED_WAIT: Duration = Duration::from_secs(300);
+const DEFAULT_IDLE_SECONDS: u64 = 300;
+/// A local model may have to be loaded, and reads a long prompt slowly.
+const LOCAL_START_FACTOR: u32 = 3;
+/// Reading a body to its end lets the connection serve the next request.
+const DRAIN_TIME: Duration = Duration::from_millis(50);
+const MOST_CONTINUATIONS: usize = 32;
+
+type Report<'a> = &'a (dyn Fn(Progress) + Sync);
+
+pub(super) struct Client {
+    target: Target,
+    http: Http,
+    info: ModelInfo,
+    retries: u32,
+    idle: Duration,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    quirks: Quirks,
+    reached: bool,
+    notices: HashSet<String>,
+}
+
+impl Client {
+    pub fn new(target: Target, http: Http, settings: &ModelSettings) -> Self {
+        let provider = target.provider();
+        let prices = [format!("{provider}/{}", target.model), target.model.clone()];
+        let price: Option<&Price> = prices.iter().find_map(|name| settings.prices.get(name));
+        let info = ModelInfo {
+            provider: provider.to_owned(),
+            model: target.model.clone(),
+            window: target.window,
+            price: price.copied(),
+        };
+        Self {
+            target,
+            http,
+            info,
+            retries: settings.max_retries.unwrap_or(DEFAULT_RETRIES),
+            idle: Duration::from_secs(settings.stream_timeout.unwrap_or(DEFAULT_IDLE_SECONDS)),
+            memory: Mutex::default(),
+        }
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn notice_once(&self, notice: String, report: Report) {
+        if self.memory().notices.insert(notice.clone()) {
+            report(Progress::Notice(notice));
+        }
+    }
+
+    async fn ask(&self, request: Request<'_>, report: Report<'_>) -> Result<Reply, ProviderError> {
+        let target = &self.target;
+        if !request.tools.is_empty() && !target.takes_tools {
+            return Err(Failure::NoTools.explain(target));
+        }
+        let (tools, left_out) = schema::portable(request.tools);
+        left_out.into_iter().for_each(|notice| self.notice_once(notice, report));
+        let input_tokens = request.estimate_tokens();
+        if let Some(window) = target.window.filter(|window| input_tokens > *window) {
+            let notice = format!("the prompt may not fit the {window}-token window of the model");
+            self.notice_once(notice, report);
+        }
+        let mut attempt = 0;
+        loop {
+            let quirks = self.memory().quirks.clone();
+            let origin = (!quirks.no_replay).then(|| target.origin());
+            let prompt = Prompt {
+                target,
+                system: request.system,
+                tools: &tools,
+                turns: history::turns(request.messages, origin.as_deref()),
+                input_tokens,
+                output_cap: quirks.output_cap,
+            };
+            let mut outgoing = target.endpoint.dialect.write(&prompt);
+            quirks.apply(&mut outgoing.body);
+            let failure = match self.attempt(&mut outgoing.body, report).await {
+                Ok(draft) => return Ok(draft.into_reply(&prompt, outgoing.prefix)),
+                Err(failure) => failure,
+            };
+            let lesson = match &failure {
+                Failure::Refused(refusal) => self.memory().quirks.learn(refusal, &outgoing.body),
+                _ => None,
+            };
+            if let Some(lesson) = lesson {
+                self.notice_once(format!("{} did not accept {lesson}", target.model), report);
+                continue;
+            }
+            attempt += 1;
+            let mut error = failure.explain(target);
+            let Some(wait) = self.wait_before(attempt, &failure) else {
+                if attempt > 1 {
+                    error.message += &format!(" (tried {attempt} times)");
+                }
+                return Err(error);
+            };
+            if wait > LONGEST_STATED_WAIT {
+                error.message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
+                return Err(error);
+            }
+            report(Progress::Retrying { attempt, wait, reason: error.message });
+            sleep(wait).await;
+        }
+    }
+
+    /// None when there is to be no further attempt.
+    fn wait_before(&self, retry: u32, failure: &Failure) -> Option<Duration> {
+        let allowed = match failure {
+            Failure::Unreachable(_) if !self.memory().reached => RETRIES_BEFORE_CONTACT,
+            _ => u32::MAX,
+        };
+        if retry > self.retries.min(allowed) || !failure.is_worth_retrying() {
+            return None;
+        }
+        let backoff = FIRST_WAIT.saturating_mul(1 << (retry - 1).min(16)).min(LONGEST_BACKOFF);
+        let stated = match failure {
+            Failure::Refused(refusal) => refusal.retry_after,
+            _ => None,
+        };
+        Some(stated.unwrap_or_else(|| backoff.mul_f64(1.0 - fastrand::f64() / 4.0)))
+    }
+
+    async fn attempt(&self, body: &mut Value, report: Report<'_>) -> Result<Draft, Failure> {
+        let mut draft = Draft::default();
+        for _ in 0..MOST_CONTINUATIONS {
+            self.stream(body, &mut draft, report).await?;
+            match draft.resume() {
+                Some(token) => body["continuationToken"] = token,
+                None => return Ok(draft),
+            }
+        }
+        Err(Failure::Cut)
+    }
+
+    async fn stream(
+        &self,
+        body: &Value,
+        draft: &mut Draft,
+        report: Report<'_>,
+    ) -> Result<(), Failure> {
+        let endpoint = &self.target.endpoint;
+        let factor = if endpoint.is_local() { LOCAL_START_FACTOR } else { 1 };
+        let mut patience = self.idle.saturating_mul(factor);
+        let sending = self.http.send(endpoint.dialect.url(&self.target), Some(body));
+        let mut response =
+            timeout(patience, sending).await.map_err(|_| Failure::Stalled(patience))??;
+        self.memory().reached = true;
+        let mut frames = Frames::default();
+        loop {
+            let chunk = match timeout(patience, response.chunk()).await {
+                Ok(Ok(Some(chunk))) => chunk,
+                Err(_) if draft.stop.is_none() => return Err(Failure::Stalled(patience)),
+                // Whether the reply is whole is for its events to say, not the connection.
+                Ok(Ok(None) | Err(_)) | Err(_) => break,
+            };
+            draft.read(endpoint.dialect, frames.push(&chunk)?, report)?;
+            if draft.closed {
+                let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
+                let _ = timeout(DRAIN_TIME, drain).await;
+                return draft.end(report);
+            }
+            if draft.has_begun() {
+                patience = self.idle;
+            }
+        }
+        draft.read(endpoint.dialect, frames.finish()?, report)?;
+        draft.end(report)
+    }
+}
+
+impl Model for Client {
+    fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
+    fn reply<'a>(
+        &'a self,
+        request: Request<'a>,
+        progress: Report<'a>,
+    ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
+        Box::pin(self.ask(request, progress))
+    }
+}

@@ -1,0 +1,195 @@
+//! Chat completions, as DeepSeek, Groq, OpenRouter and most servers of one's own speak them.
+//!
+//! The native form of a reply is one object: the fields, reasoning above all, that go back on the
+//! assistant's message under the names that they came with.
+
+use serde_json::{Value, json};
+
+use super::{Prompt, function_tool, options};
+use crate::config::Effort;
+use crate::provider::draft::Draft;
+use crate::provider::failure::{Failure, Refusal};
+use crate::provider::history::{Said, Turn};
+use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
+use crate::provider::target::Target;
+use crate::provider::{Stop, ToolCall, Usage};
+
+const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
+const DETAILS: &str = "reasoning_details";
+/// Gemini's compatible endpoint keeps a call's thought signature here.
+const CALL_EXTRA: &str = "extra_content";
+
+pub fn write(prompt: &Prompt) -> Value {
+    let target = prompt.target;
+    let system = prompt.system().map(|system| json!({"role": "system", "content": system}));
+    let mut messages = Vec::from_iter(system);
+    for turn in &prompt.turns {
+        match turn {
+            Turn::User { answers, texts } => {
+                messages.extend(answers.iter().map(|answer| {
+                    json!({"role": "tool", "tool_call_id": answer.id, "content": answer.content})
+                }));
+                if !texts.is_empty() {
+                    messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
+                }
+            }
+            Turn::Assistant(said) => messages.push(replay(said, target)),
+        }
+    }
+    let provider = target.provider();
+    let (groq, router) = (provider == "groq", provider == "openrouter");
+    let openai = provider == "openai" && target.endpoint.is_usual();
+    let limit_field = if groq || openai { "max_completion_tokens" } else { "max_tokens" };
+    let effort = target.effort_up_to(if groq { Effort::High } else { Effort::Max });
+    let needs_mark = router && target.caching.enabled && target.model.starts_with("anthropic/");
+    options(json!({
+        "model": target.model,
+        "stream": true,
+        "stream_options": (!groq).then(|| json!({"include_usage": true})),
+        limit_field: prompt.output_limit(),
+        "reasoning_effort": effort.filter(|_| !router),
+        "reasoning": effort.filter(|_| router).map(|effort| json!({"effort": effort})),
+        "temperature": target.temperature,
+        "cache_control": needs_mark.then(|| json!({"type": "ephemeral"})),
+        "tools": prompt.tools(function_tool),
+        "messages": messages,
+    }))
+}
+
+fn replay(said: &Said, target: &Target) -> Value {
+    let echo = said.native.and_then(|native| native.blocks.first()).unwrap_or(&Value::Null);
+    let mut message = json!({"role": "assistant", "content": said.text});
+    for field in REASONING_FIELDS.into_iter().chain([DETAILS]) {
+        if let Some(value) = echo.get(field) {
+            message[field] = value.clone();
+        }
+    }
+    if said.calls.is_empty() {
+        return message;
+    }
+    let calls = said.calls.iter().enumerate().map(|(at, call)| {
+        options(json!({"id": call.id, "type": "function",
+            "function": {"name": call.name, "arguments": valid_arguments(&call.arguments)},
+            CALL_EXTRA: echo[CALL_EXTRA][at.to_string()]}))
+    });
+    message["tool_calls"] = calls.collect();
+    // DeepSeek refuses a call without this field, even one that another model made.
+    if target.provider() == "deepseek" {
+        append(&mut message, "reasoning_content", "");
+    }
+    message
+}
+
+pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+    let choice = &event["choices"][0];
+    if let Some(error) = event.given("/x_groq/error").or(choice.given("/error")) {
+        return Err(Failure::Refused(Refusal::from_event(error)));
+    }
+    draft.name_model(event.text("/model"));
+    if let Some(usage) = event.given("/usage").or(event.given("/x_groq/usage")) {
+        let cached = usage.count("/prompt_tokens_details/cached_tokens");
+        draft.usage = Some(Usage {
+            input: usage.count("/prompt_tokens"),
+            cached: cached.max(usage.count("/prompt_cache_hit_tokens")),
+            cache_written: usage.count("/prompt_tokens_details/cache_write_tokens"),
+            output: usage.count("/completion_tokens"),
+            estimated: false,
+        });
+    }
+    match (choice.given("/delta"), choice.given("/message")) {
+        (Some(delta), _) => read_delta(delta, draft),
+        // From a server that does not stream.
+        (None, Some(message)) => {
+            read_delta(message, draft);
+            draft.stop = Some(Stop::EndTurn);
+        }
+        (None, None) => {}
+    }
+    draft.stop = Some(match choice.text("/finish_reason") {
+        "" => return Ok(()),
+        "length" => Stop::OutputLimit,
+        "content_filter" => Stop::Refused("the content filter stopped the reply".into()),
+        "error" | "abort" | "insufficient_system_resource" => return Err(Failure::Cut),
+        _ => Stop::EndTurn,
+    });
+    Ok(())
+}
+
+fn echo(draft: &mut Draft) -> &mut Value {
+    if draft.blocks.is_empty() {
+        draft.blocks.push(json!({}));
+    }
+    &mut draft.blocks[0]
+}
+
+fn read_delta(delta: &Value, draft: &mut Draft) {
+    // Some servers send the same text under both names.
+    let fields = REASONING_FIELDS.iter().filter_map(|name| Some((name, delta[name].as_str()?)));
+    if let Some((name, more)) = fields.rev().max_by_key(|(_, more)| more.len()) {
+        draft.reasoning.push_str(more);
+        append(echo(draft), name, more);
+    }
+    for detail in delta.list("/reasoning_details") {
+        add_detail(&mut echo(draft)[DETAILS], detail);
+    }
+    draft.push_content(delta.text("/content"));
+    for part in delta.list("/content") {
+        draft.push_content(part.text("/text"));
+    }
+    draft.refusal.push_str(delta.text("/refusal"));
+    for fragment in delta.list("/tool_calls") {
+        read_call(fragment, draft);
+    }
+}
+
+/// Pieces of one reasoning block are joined, since its signature covers the whole text.
+fn add_detail(details: &mut Value, piece: &Value) {
+    let Value::Array(all) = details else {
+        *details = json!([piece]);
+        return;
+    };
+    let continues = |last: &&mut Value| {
+        last.is_object()
+            && (&last["type"], &last["index"]) == (&piece["type"], &piece["index"])
+            && last.get("data").is_none()
+            && last.text("/signature").is_empty()
+    };
+    let Some(last) = all.last_mut().filter(continues) else { return all.push(piece.clone()) };
+    for (key, value) in piece.as_object().into_iter().flatten() {
+        match value {
+            Value::String(more) if key == "text" || key == "summary" => append(last, key, more),
+            Value::Null => {}
+            _ => last[key] = value.clone(),
+        }
+    }
+}
+
+fn read_call(fragment: &Value, draft: &mut Draft) {
+    let (id, name) = (fragment.text("/id"), fragment.text("/function/name"));
+    let arguments = argument_text(&fragment["function"]["arguments"]);
+    let index = fragment.count("/index");
+    // Some servers give every call the same index, or none, and some repeat the id and the name.
+    let continued = draft.indices.iter().rposition(|known| *known == index).filter(|at| {
+        let call = &draft.calls[*at];
+        let renamed = !name.is_empty() && !call.name.is_empty();
+        let other_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
+        let is_whole = || serde_json::from_str::<Value>(&call.arguments).is_ok();
+        !(renamed && (other_id || (!arguments.is_empty() && is_whole())))
+    });
+    let at = continued.unwrap_or_else(|| {
+        draft.indices.push(index);
+        draft.calls.push(ToolCall::default());
+        draft.calls.len() - 1
+    });
+    let call = &mut draft.calls[at];
+    if call.id.is_empty() {
+        call.id.push_str(id);
+    }
+    if call.name != name {
+        call.name.push_str(name);
+    }
+    call.arguments.push_str(&arguments);
+    if let Some(extra) = fragment.get(CALL_EXTRA) {
+        echo(draft)[CALL_EXTRA][at.to_string()] = extra.clone();
+    }
+}

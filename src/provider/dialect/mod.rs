@@ -1,0 +1,151 @@
+//! The wire formats. Each file writes a request and reads stream events, and does no I/O.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod ollama;
+mod responses;
+
+use reqwest::Url;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::ToolSpec;
+use super::draft::Draft;
+use super::endpoint::Endpoint;
+use super::failure::Failure;
+use super::history::Turn;
+use super::target::Target;
+
+/// Asked for even when the window seems full, since the size of the input is only a guess.
+const LEAST_OUTPUT: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Dialect {
+    Anthropic,
+    Responses,
+    Chat,
+    Gemini,
+    Ollama,
+}
+
+pub(super) struct Prompt<'a> {
+    pub target: &'a Target,
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub turns: Vec<Turn<'a>>,
+    pub input_tokens: u64,
+    /// The largest output limit that the server has said it takes.
+    pub output_cap: Option<u64>,
+}
+
+pub(super) struct Outgoing {
+    pub body: Value,
+    /// A digest of the prompt, where the reply's reasoning will be bound to it.
+    pub prefix: Option<String>,
+}
+
+impl Dialect {
+    /// Stored with replies, so a name must never change.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Anthropic => "messages",
+            Self::Responses => "responses",
+            Self::Chat => "chat",
+            Self::Gemini => "gemini",
+            Self::Ollama => "ollama",
+        }
+    }
+
+    pub fn url(self, target: &Target) -> Url {
+        match self {
+            Self::Anthropic => target.endpoint.url("v1/messages"),
+            Self::Responses => target.endpoint.url("responses"),
+            Self::Chat => target.endpoint.url("chat/completions"),
+            Self::Gemini => gemini::url(target),
+            Self::Ollama => target.endpoint.url("api/chat"),
+        }
+    }
+
+    pub fn headers(self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
+        let mut headers = Vec::new();
+        if self == Self::Anthropic {
+            headers.push(("anthropic-version", anthropic::VERSION.to_owned()));
+        }
+        let Some(key) = &endpoint.key else { return headers };
+        if self == Self::Gemini {
+            headers.push(("x-goog-api-key", key.value.clone()));
+        } else {
+            headers.push(("authorization", format!("Bearer {}", key.value)));
+        }
+        // Gateways may know only the older header.
+        if self == Self::Anthropic && !endpoint.is_usual() && !key.source.ends_with("_TOKEN") {
+            headers.push(("x-api-key", key.value.clone()));
+        }
+        headers
+    }
+
+    pub fn write(self, prompt: &Prompt) -> Outgoing {
+        let body = match self {
+            Self::Anthropic => return anthropic::write(prompt),
+            Self::Responses => responses::write(prompt),
+            Self::Chat => chat::write(prompt),
+            Self::Gemini => gemini::write(prompt),
+            Self::Ollama => ollama::write(prompt),
+        };
+        Outgoing { body, prefix: None }
+    }
+
+    pub fn read(self, event: &Value, draft: &mut Draft) -> Result<(), Failure> {
+        match self {
+            Self::Anthropic => anthropic::read(event, draft),
+            Self::Responses => responses::read(event, draft),
+            Self::Chat => chat::read(event, draft),
+            Self::Gemini => gemini::read(event, draft),
+            Self::Ollama => {
+                ollama::read(event, draft);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Prompt<'_> {
+    /// The configured output limit, if there is one, kept inside the window.
+    fn output_limit(&self) -> Option<u64> {
+        self.target.max_output.map(|wanted| self.fit_output(wanted))
+    }
+
+    fn fit_output(&self, wanted: u64) -> u64 {
+        let room = self.target.window.map(|window| window.saturating_sub(self.input_tokens));
+        let limits = room.map(|room| room.max(LEAST_OUTPUT)).into_iter().chain(self.output_cap);
+        limits.fold(wanted, u64::min)
+    }
+
+    fn system(&self) -> Option<&str> {
+        Some(self.system).filter(|system| !system.trim().is_empty())
+    }
+
+    /// None for no tools, since some servers refuse an empty list.
+    fn tools(&self, write: impl Fn(&ToolSpec) -> Value) -> Option<Vec<Value>> {
+        (!self.tools.is_empty()).then(|| self.tools.iter().map(write).collect())
+    }
+}
+
+fn function_tool(tool: &ToolSpec) -> Value {
+    let ToolSpec { name, description, schema } = tool;
+    json!({"type": "function",
+        "function": {"name": name, "description": description, "parameters": schema}})
+}
+
+/// An object without its null fields: an option that is not set is not sent.
+fn options(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn fingerprint(hasher: &Sha256) -> String {
+    hasher.clone().finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,192 @@
+//! A reply while it is being streamed.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::dialect::{Dialect, Prompt};
+use super::failure::{Failure, Refusal, one_line};
+use super::frames::Frame;
+use super::json::Lookup;
+use super::message::Native;
+use super::{Progress, Reply, Stop, ToolCall, Usage, estimate_tokens, printed};
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub text: String,
+    pub reasoning: String,
+    pub refusal: String,
+    pub calls: Vec<ToolCall>,
+    /// The provider's own form of the reply.
+    pub blocks: Vec<Value>,
+    /// The stream's index of each block or call, where a dialect numbers them.
+    pub indices: Vec<u64>,
+    pub usage: Option<Usage>,
+    pub model: String,
+    /// Why the model stopped, where that is said before the event that ends the reply.
+    pub pending_stop: Stop,
+    /// Set by the event that ends the reply.
+    pub stop: Option<Stop>,
+    /// No further event will follow.
+    pub closed: bool,
+    pub continuation: Option<Value>,
+    earlier_usage: Usage,
+    inline: Inline,
+    held: String,
+    reported: (usize, usize),
+}
+
+/// Open models may write their reasoning at the start of the text, between tags.
+#[derive(Default, PartialEq)]
+enum Inline {
+    #[default]
+    Undecided,
+    Thinking,
+    AfterThinking,
+    Text,
+}
+
+impl Draft {
+    pub fn read(
+        &mut self,
+        dialect: Dialect,
+        frames: Vec<Frame>,
+        report: &dyn Fn(Progress),
+    ) -> Result<(), Failure> {
+        for frame in frames {
+            match frame {
+                _ if self.closed => {}
+                Frame::Done => {
+                    self.closed = true;
+                    if dialect == Dialect::Chat && self.has_begun() {
+                        self.stop.get_or_insert_default();
+                    }
+                }
+                Frame::Event(event)
+                    if event.given("/error").is_some() || event["type"] == "error" =>
+                {
+                    return Err(Failure::Refused(Refusal::from_event(&event)));
+                }
+                Frame::Event(event) => dialect.read(&event, self)?,
+            }
+            self.report(report);
+        }
+        Ok(())
+    }
+
+    /// The stream is over: a reply without its last event has failed.
+    pub fn end(&mut self, report: &dyn Fn(Progress)) -> Result<(), Failure> {
+        self.stop.as_ref().ok_or(Failure::Cut)?;
+        let rest =
+            if self.inline == Inline::Thinking { &mut self.reasoning } else { &mut self.text };
+        rest.push_str(&std::mem::take(&mut self.held));
+        self.report(report);
+        Ok(())
+    }
+
+    /// The token with which the rest of a paused reply is asked for.
+    pub fn resume(&mut self) -> Option<Value> {
+        let token = self.continuation.take()?;
+        self.earlier_usage += self.usage.take().unwrap_or_default();
+        (self.stop, self.closed) = (None, false);
+        Some(token)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        [&self.text, &self.reasoning, &self.held].iter().any(|text| !text.is_empty())
+            || !self.calls.is_empty()
+    }
+
+    pub fn name_model(&mut self, model: &str) {
+        if self.model.is_empty() {
+            self.model = one_line(model);
+        }
+    }
+
+    /// Takes text that may open with `<think>…</think>`.
+    pub fn push_content(&mut self, content: &str) {
+        const OPEN: &str = "<think>";
+        const CLOSE: &str = "</think>";
+        self.held.push_str(content);
+        if self.inline == Inline::Undecided {
+            let start = self.held.trim_start();
+            if let Some(rest) = start.strip_prefix(OPEN) {
+                (self.held, self.inline) = (rest.to_owned(), Inline::Thinking);
+            } else if !OPEN.starts_with(start) {
+                self.inline = Inline::Text;
+            }
+        }
+        if self.inline == Inline::Thinking {
+            if let Some((thought, rest)) = self.held.split_once(CLOSE) {
+                self.reasoning.push_str(thought);
+                (self.held, self.inline) = (rest.to_owned(), Inline::AfterThinking);
+            } else {
+                let maybe_tag =
+                    self.held.rfind('<').filter(|at| CLOSE.starts_with(&self.held[*at..]));
+                self.reasoning.extend(self.held.drain(..maybe_tag.unwrap_or(self.held.len())));
+            }
+        }
+        if self.inline == Inline::AfterThinking {
+            self.held = self.held.trim_start().to_owned();
+            if !self.held.is_empty() {
+                self.inline = Inline::Text;
+            }
+        }
+        if self.inline == Inline::Text {
+            self.text.push_str(&std::mem::take(&mut self.held));
+        }
+    }
+
+    fn report(&mut self, report: &dyn Fn(Progress)) {
+        let (reasoning, text) = self.reported;
+        if reasoning < self.reasoning.len() {
+            report(Progress::Reasoning(self.reasoning[reasoning..].to_owned()));
+        }
+        if text < self.text.len() {
+            report(Progress::Text(self.text[text..].to_owned()));
+        }
+        self.reported = (self.reasoning.len(), self.text.len());
+    }
+
+    pub fn into_reply(mut self, prompt: &Prompt, prefix: Option<String>) -> Reply {
+        let target = prompt.target;
+        let usage = self.total_usage(prompt.input_tokens);
+        let stop = match self.stop.unwrap_or_default() {
+            _ if !self.refusal.is_empty() => Stop::Refused(one_line(&self.refusal)),
+            Stop::Refused(reason) => Stop::Refused(one_line(&reason)),
+            stop => stop,
+        };
+        let whole = stop == Stop::EndTurn;
+        if !whole {
+            self.calls.clear();
+        }
+        let mut native = Some(Native { origin: target.origin(), prefix, blocks: self.blocks });
+        // The large hosted models call tools natively, so a call in their text is a quotation.
+        let may_print = matches!(target.endpoint.dialect, Dialect::Chat | Dialect::Ollama);
+        if whole && may_print && self.calls.is_empty() {
+            (self.text, self.calls) = printed::recover(self.text, prompt.tools);
+        }
+        let mut seen = HashSet::new();
+        for (at, call) in self.calls.iter_mut().enumerate() {
+            if call.id.is_empty() || !seen.insert(call.id.clone()) {
+                call.id = format!("call_{}_{at}", prompt.turns.len());
+            }
+        }
+        native.take_if(|_| !whole);
+        let model = if self.model.is_empty() { target.model.clone() } else { self.model };
+        let Self { text, reasoning, calls, .. } = self;
+        Reply { text, reasoning, calls, stop, usage, model, native: native.map(Box::new) }
+    }
+
+    fn total_usage(&self, input: u64) -> Usage {
+        let reported = self.usage.filter(|usage| usage.input > 0 || usage.output > 0);
+        let mut usage = reported.unwrap_or_else(|| {
+            let arguments = self.calls.iter().map(|call| &call.arguments);
+            let written = arguments.chain([&self.text, &self.reasoning]);
+            let output = written.map(|text| estimate_tokens(text)).sum();
+            Usage { input, output, estimated: true, ..Usage::default() }
+        });
+        usage += self.earlier_usage;
+        usage
+    }
+}
