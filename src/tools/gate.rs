@@ -98,11 +98,14 @@ impl Gate {
 
     /// Permission, snapshot, run. The caller redacts what it passes on.
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
-        let Action { effect, work } = action;
+        let Action { effect, work, hunks } = action;
         let permitted = self.interruptible(permission::obtain(&self.session, tool, &effect)).await;
         let refused_a_change = permitted.is_err() && !effect.is_read_only();
         self.refused_a_change.fetch_or(refused_a_change, Ordering::Relaxed);
-        permitted?;
+        if let permission::Permit::Hunks(kept) = permitted? {
+            let whole_only = || ToolError::Refused("the user declined part of this".into());
+            hunks.ok_or_else(whole_only)?.get_or_init(|| kept);
+        }
         // Only a read is dropped halfway: a write finishes, and a command watches the token.
         match effect {
             Effect::Read { .. } => self.interruptible(work).await,

@@ -19,7 +19,7 @@ mod session;
 mod snapshot;
 mod work;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
@@ -27,6 +27,7 @@ use serde_json::{Map, Value};
 
 pub use bound::head_and_tail;
 pub use gate::Gate;
+pub use permission::ModeSwitch;
 pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use seen::Seen;
 pub use session::{Caller, Notice, Session};
@@ -85,6 +86,8 @@ pub trait Tool: Send + Sync {
 pub struct Action<T = Output> {
     effect: Effect,
     work: BoxFuture<'static, Result<T, ToolError>>,
+    /// Where work that can be done in part learns which hunks were approved.
+    hunks: Option<Arc<OnceLock<Vec<bool>>>>,
 }
 
 impl<T: Send + 'static> Action<T> {
@@ -92,7 +95,7 @@ impl<T: Send + 'static> Action<T> {
         effect: Effect,
         work: impl Future<Output = Result<T, ToolError>> + Send + 'static,
     ) -> Self {
-        Self { effect, work: Box::pin(work) }
+        Self { effect, work: Box::pin(work), hunks: None }
     }
 
     pub fn blocking(
@@ -100,6 +103,16 @@ impl<T: Send + 'static> Action<T> {
         work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
     ) -> Self {
         Self::new(effect, off_thread(work))
+    }
+
+    /// An edit whose work is told which hunks to apply, when not all of them were approved.
+    fn by_hunks(
+        effect: Effect,
+        work: impl FnOnce(Option<&[bool]>) -> Result<T, ToolError> + Send + 'static,
+    ) -> Self {
+        let approved = Arc::new(OnceLock::new());
+        let hunks = Some(approved.clone());
+        Self { hunks, ..Self::blocking(effect, move || work(approved.get().map(Vec::as_slice))) }
     }
 }
 

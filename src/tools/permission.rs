@@ -1,33 +1,57 @@
 //! The gate's permission step: decide, and ask where the decision is to ask.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Answer, Attendance, Detail, Question, Session, ToolError};
 use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling};
+
+/// The mode that a person chose while working, which overrides the settings at once.
+#[derive(Clone, Default)]
+pub struct ModeSwitch(Arc<Mutex<Option<Mode>>>);
+
+impl ModeSwitch {
+    pub fn set(&self, mode: Mode) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(mode);
+    }
+
+    fn get(&self) -> Option<Mode> {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) enum Permit {
+    Whole,
+    /// Only the hunks of an edit that are marked true.
+    Hunks(Vec<bool>),
+}
 
 pub(super) async fn obtain(
     session: &Session,
     tool: &str,
     effect: &Effect,
-) -> Result<(), ToolError> {
-    let ruling = permissions(session).decide(tool, effect, mode(session));
+) -> Result<Permit, ToolError> {
+    let ruling = permissions(session).decide(tool, effect, session.mode());
     let (because, always) = match ruling {
-        Ruling::Allow => return Ok(()),
+        Ruling::Allow => return Ok(Permit::Whole),
         Ruling::Refuse(why) => return Err(ToolError::Refused(why)),
         Ruling::Ask { because, always } => (because, always),
     };
     let question = question(session, tool, effect, because, &always);
     let unanswered = unanswered(session, effect, &question);
     match session.ask(question).await {
-        Some(Answer::Once) => Ok(()),
+        Some(Answer::Once) => Ok(Permit::Whole),
+        Some(Answer::Hunks(kept)) if !kept.contains(&false) => Ok(Permit::Whole),
+        Some(Answer::Hunks(kept)) if kept.contains(&true) => Ok(Permit::Hunks(kept)),
         Some(Answer::Always) => {
             if let Err(problem) = RuleStore::of(&session.project.home).add(&always) {
                 (session.notice)(format!("{problem}; the rule holds for this run only"));
             }
             permissions(session).extend(always);
-            Ok(())
+            Ok(Permit::Whole)
         }
-        Some(Answer::No(None)) => Err(ToolError::Refused("the user declined".into())),
+        Some(Answer::No(None) | Answer::Hunks(_)) => {
+            Err(ToolError::Refused("the user declined".into()))
+        }
         Some(Answer::No(Some(why))) => Err(ToolError::Refused(format!("the user declined: {why}"))),
         None => Err(ToolError::Refused(unanswered)),
     }
@@ -37,12 +61,14 @@ fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
     session.permissions.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn mode(session: &Session) -> Mode {
-    let settings = &session.project.settings.run;
-    match session.attendance {
-        _ if settings.read_only => Mode::ReadOnly,
-        Attendance::Nobody | Attendance::Person(_) if settings.confirm => Mode::ConfirmEdits,
-        _ => Mode::AcceptEdits,
+impl Session {
+    pub fn mode(&self) -> Mode {
+        let settings = &self.project.settings.run;
+        self.mode.get().unwrap_or(match self.attendance {
+            _ if settings.read_only => Mode::ReadOnly,
+            Attendance::Nobody | Attendance::Person(_) if settings.confirm => Mode::ConfirmEdits,
+            _ => Mode::AcceptEdits,
+        })
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Detail {
 pub enum Answer {
     Once,
     Always,
+    /// Yes or no to each hunk of a diff.
+    Hunks(Vec<bool>),
     /// With the user's reason, when they gave one.
     No(Option<String>),
 }

@@ -28,6 +28,11 @@ pub enum Knowledge {
 }
 
 impl Seen {
+    /// For when the messages that showed the files are gone.
+    pub fn forget(&self) {
+        self.files().clear();
+    }
+
     pub fn saw_whole(&self, path: &Path, hash: ContentHash) {
         self.files().insert(path.to_owned(), Sight { hash, whole: true, lines: Vec::new() });
     }

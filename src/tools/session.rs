@@ -34,12 +34,13 @@ pub struct Session {
     pub cancel: CancellationToken,
     pub workspace: Workspace,
     pub recorder: Recorder,
-    pub seen: super::Seen,
-    pub sandbox: Sandbox,
+    pub seen: Arc<super::Seen>,
+    pub sandbox: Arc<Sandbox>,
     pub secrets: Secrets,
     pub redactor: Redactor,
+    pub mode: super::ModeSwitch,
     pub(super) permissions: Mutex<Permissions>,
-    pub(super) servers: std::sync::OnceLock<crate::index::lsp::Servers>,
+    pub(super) servers: Arc<std::sync::OnceLock<crate::index::lsp::Servers>>,
     output_limit: AtomicUsize,
 }
 
@@ -51,33 +52,65 @@ impl Session {
         attendance: Attendance,
         notice: Notice,
     ) -> Result<Arc<Self>, Problem> {
+        Self::new(project, task, caller, attendance, notice).map(Arc::new)
+    }
+
+    /// The session of a chat's next turn. It has its own record of steps, and an interrupt of this
+    /// one does not carry over; the sandbox, its jobs, the mode and what the model has seen do.
+    pub fn next_turn(
+        &self,
+        task: &str,
+        caller: Caller,
+        attendance: Attendance,
+    ) -> Result<Arc<Self>, Problem> {
+        let mut next =
+            Self::new(self.project.clone(), task, caller, attendance, self.notice.clone())?;
+        (next.sandbox, next.seen) = (self.sandbox.clone(), self.seen.clone());
+        next.mode = self.mode.clone();
+        // Language servers watch the token that they were started under.
+        if self.cancel.is_cancelled() {
+            self.servers.get().inspect(|servers| servers.stop());
+        } else {
+            (next.cancel, next.servers) = (self.cancel.clone(), self.servers.clone());
+        }
+        Ok(Arc::new(next))
+    }
+
+    fn new(
+        project: Project,
+        task: &str,
+        caller: Caller,
+        attendance: Attendance,
+        notice: Notice,
+    ) -> Result<Self, Problem> {
         let secrets = Secrets::of(&project)?;
         let permissions = RuleStore::of(&project.home).permissions(&project.root)?;
         let redactor = Redactor::new(project.settings.model.secret_values());
         let data = project.home.project_data(&project.root);
-        Ok(Arc::new(Self {
+        Ok(Self {
             workspace: Workspace::open(&project.root, &project.settings.run.add_dirs)?,
             recorder: Recorder::new(&project.root, &data, &redactor.redact(task)),
-            sandbox: Sandbox::new(
+            sandbox: Arc::new(Sandbox::new(
                 &project.root,
                 &project.settings.run.add_dirs,
                 &project.home,
                 &project.settings.sandbox,
                 &secrets,
                 notice.clone(),
-            ),
+            )),
             redactor,
             cancel: CancellationToken::new(),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
-            servers: std::sync::OnceLock::new(),
-            seen: super::Seen::default(),
+            servers: Arc::default(),
+            seen: Arc::default(),
+            mode: super::ModeSwitch::default(),
             secrets,
             permissions: Mutex::new(permissions),
             project,
             caller,
             attendance,
             notice,
-        }))
+        })
     }
 
     /// The bytes of one result that reach the model. The gate cuts the middle out of more.

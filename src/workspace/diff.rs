@@ -1,8 +1,9 @@
 //! Unified diffs.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use similar::TextDiff;
+use similar::{DiffableStr, TextDiff};
 
 /// Past this, the diff is still right but may not be the shortest.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -22,4 +23,64 @@ pub fn unified(path: &str, before: &str, after: &str) -> String {
 pub fn count_changes(diff: &str) -> (usize, usize) {
     let count = |sign| diff.lines().skip(2).filter(|line| line.starts_with(sign)).count();
     (count('+'), count('-'))
+}
+
+/// The lines that a hunk covers on each side, counted from 0.
+#[derive(Clone, Debug, Default)]
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+impl Hunk {
+    pub fn of_header(line: &str) -> Option<Self> {
+        let (old, new) = line.strip_prefix("@@ -")?.split_once(" @@")?.0.split_once(" +")?;
+        let range = |side: &str| {
+            let (first, count) = side.split_once(',').unwrap_or((side, "1"));
+            let (first, count) = (first.parse::<usize>().ok()?, count.parse::<usize>().ok()?);
+            let start = if count == 0 { first } else { first.checked_sub(1)? };
+            Some(start..start.checked_add(count)?)
+        };
+        Some(Self { old: range(old)?, new: range(new)? })
+    }
+}
+
+/// `before` with only the `kept` hunks of its `diff` to `after`. `None` when they do not match.
+pub fn with_hunks(before: &str, after: &str, diff: &str, kept: &[bool]) -> Option<String> {
+    let hunks: Vec<Hunk> = diff.lines().filter_map(Hunk::of_header).collect();
+    let (old, new) = (before.tokenize_lines(), after.tokenize_lines());
+    let (mut text, mut done) = (String::new(), 0);
+    for (hunk, _) in hunks.iter().zip(kept).filter(|(_, kept)| **kept) {
+        text += &old.get(done..hunk.old.start)?.concat();
+        text += &new.get(hunk.new.clone())?.concat();
+        done = hunk.old.end;
+    }
+    (hunks.len() == kept.len()).then_some(text + &old.get(done..)?.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(4), ..Default::default() })]
+        #[test]
+        fn exactly_the_kept_hunks_are_applied(
+            places in prop::collection::vec(("(new\r?\n){0,3}", any::<bool>()), 1..5),
+        ) {
+            let file = |is_changed: &dyn Fn(bool) -> bool| -> String {
+                let part = |(at, (new, kept)): (usize, &(String, bool))| {
+                    let between: String = (0..8).map(|line| format!("{at}.{line}\n")).collect();
+                    format!("{}{between}", if is_changed(*kept) { new } else { "old\n" })
+                };
+                places.iter().enumerate().map(part).collect()
+            };
+            let (before, after) = (file(&|_| false), file(&|_| true));
+            let kept: Vec<bool> = places.iter().map(|(_, kept)| *kept).collect();
+            let diff = unified("a", &before, &after);
+            prop_assert_eq!(with_hunks(&before, &after, &diff, &kept), Some(file(&|kept| kept)));
+        }
+    }
 }

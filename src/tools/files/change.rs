@@ -73,6 +73,27 @@ impl Target {
         encode(format, &edit::keep_line_ends(&decoded.text, text))
     }
 
+    /// The content, diff and remark of a change with only the `kept` hunks.
+    fn in_part(
+        &self,
+        after: &Content,
+        diff: &str,
+        kept: &[bool],
+    ) -> Result<(Content, String, String), ToolError> {
+        let text = diff::with_hunks(self.text(), &after.decoded.text, diff, kept);
+        let text =
+            text.ok_or_else(|| ToolError::Refused("the user declined part of this".into()))?;
+        let content = self.rewritten(&text)?;
+        let name = self.file.name();
+        let declined = diff::unified(name, &content.decoded.text, &after.decoded.text);
+        let applied = diff::unified(name, self.text(), &content.decoded.text);
+        Ok((
+            content,
+            applied,
+            format!(" in part. The user declined this, so it is not in the file:\n{declined}"),
+        ))
+    }
+
     /// The action that makes `after` the file's content. `remark` ends the report's first line.
     pub fn change_to(
         self,
@@ -96,7 +117,11 @@ impl Target {
             self.file.is_protected() || self.file.path().starts_with(session.project.home.path());
         let effect = Effect::Edit { path: name.as_str().into(), diff: diff.clone(), protected };
 
-        Ok(Action::blocking(effect, move || {
+        Ok(Action::by_hunks(effect, move |kept| {
+            let (after, diff, remark) = match kept {
+                Some(kept) => self.in_part(&after, &diff, kept)?,
+                None => (after, diff, remark),
+            };
             self.file.write(self.hash, &after.bytes).map_err(|error| failure(&name, &error))?;
             match self.knowledge {
                 Knowledge::Whole => {
