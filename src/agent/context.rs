@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::selection::{Selection, select};
 use super::{ContextFile, Event, Instructions, prompt};
-use crate::index::{Index, Options, Pack};
 use crate::problem::Problem;
-use crate::provider::{Model, estimate_tokens};
-use crate::tools::{Gate, Session, ToolError, off_thread};
+use crate::provider::{Model, Usage, estimate_tokens};
+use crate::tools::Gate;
 use crate::work::Item;
 
-const MOST_FILES: usize = 12;
 const CODE_HEADING: &str = "Code from the project that is likely to matter:\n\n";
 
 pub struct Opening {
@@ -25,6 +24,8 @@ pub struct Opening {
     is_known: bool,
     /// An estimate for the whole request, instruction files aside.
     pub tokens: u64,
+    /// What it took to let the model help choose the files.
+    pub usage: Option<Usage>,
 }
 
 impl Opening {
@@ -47,8 +48,13 @@ impl Opening {
         let window = model.and_then(|model| model.info().window);
         let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
 
-        let (shared, query) = (session.clone(), request.clone());
-        let (pack, is_known) = off_thread(move || choose(&shared, &query, room)).await?;
+        let Selection { pack, usage } = select(session, model, &request, room).await?;
+        let path = |file: &crate::index::PackedFile| session.project.root.join(&file.path);
+        let is_known =
+            pack.files.first().is_some_and(|best| session.seen.knows(&path(best), best.hash));
+        if !is_known {
+            session.saw(&pack);
+        }
         let instructions =
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
@@ -64,6 +70,7 @@ impl Opening {
             instructions: instructions.paths,
             instruction_text: instructions.text,
             is_known,
+            usage,
         })
     }
 
@@ -86,22 +93,4 @@ impl Opening {
             tokens: self.tokens,
         }
     }
-}
-
-fn choose(session: &Session, query: &str, room: u64) -> Result<(Pack, bool), ToolError> {
-    let project = &session.project;
-    let cache = project.home.project_cache(&project.root);
-    let index = Index::open(&project.root, &cache, &session.secrets, Options::default())?;
-    index.warning().map(str::to_owned).into_iter().for_each(&*session.notice);
-    let pack = index.pack(&index.rank(query, MOST_FILES), room);
-    let best = pack.files.first();
-    let is_known = best.is_some_and(|it| session.seen.knows(&project.root.join(&it.path), it.hash));
-    for file in pack.files.iter().filter(|_| !is_known) {
-        let path = project.root.join(&file.path);
-        match file.whole {
-            true => session.seen.saw_whole(&path, file.hash),
-            false => session.seen.saw_part(&path, file.hash),
-        }
-    }
-    Ok((pack, is_known))
 }

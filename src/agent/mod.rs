@@ -12,6 +12,7 @@ mod instructions;
 mod lifecycle;
 pub mod prompt;
 mod repeats;
+mod selection;
 mod steering;
 mod transcript;
 mod trimming;
@@ -58,6 +59,11 @@ pub fn interrupted() -> Problem {
 }
 
 impl Agent {
+    /// Counts a request that was made outside the loop.
+    pub fn charge(&self, usage: crate::provider::Usage) {
+        self.budget.record(usage, self.model.info().cost(&usage));
+    }
+
     /// Works on `input` until the model answers without calling a tool, and returns that answer.
     pub async fn turn(&mut self, input: Vec<String>) -> Result<String, Problem> {
         self.open_turn(input);

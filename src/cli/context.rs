@@ -1,9 +1,9 @@
 //! `snapcontext context "task"`
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -43,7 +43,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let mut layer = Layer::default();
     args.scope.apply(&mut layer);
     let project = common.project(layer)?;
-    let options = Options { progress: Some(Box::new(progress_line())), ..Options::of(&project)? };
+    let options = Options { progress: Some(Arc::new(progress_line())), ..Options::of(&project)? };
     let cache = project.home.project_cache(&project.root);
     let index = Index::open(&project.root, &cache, &Secrets::of(&project)?, options)?;
     index.warning().into_iter().for_each(ui::warn);
@@ -51,7 +51,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         show_skipped(&index, common);
         return Ok(Exit::Done);
     }
-    let ranking = index.rank(&task, args.limit.unwrap_or(project.settings.context.max_files).get());
+    let mut ranking =
+        index.rank(&task, args.limit.unwrap_or(project.settings.context.max_files).get());
+    ranking.files.truncate(args.limit.map_or(usize::MAX, NonZeroUsize::get));
     if args.pack || args.tokens.is_some() {
         let budget = args.tokens.unwrap_or(project.settings.run.first_request_tokens);
         let pack = index.pack(&ranking, budget.get());
@@ -59,7 +61,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         common
             .show(&json!({"files": ranking.files, "unsure": ranking.unsure, "pack": text}), &text);
     } else {
-        common.show(&ranking, &describe(&ranking));
+        common.show(&ranking, &ranking.to_string());
     }
     if !common.json {
         remark(&index, &ranking);
@@ -67,17 +69,6 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     // The process is about to end, and freeing a large index piece by piece takes time.
     index.abandon();
     Ok(Exit::Done)
-}
-
-fn describe(ranking: &Ranking) -> String {
-    let mut text = String::new();
-    for (number, file) in (1..).zip(&ranking.files) {
-        _ = writeln!(text, "{number:>2}. {}: {}", file.path, file.reasons.join("; "));
-        for symbol in &file.symbols {
-            _ = writeln!(text, "      {} ({}-{})", symbol.name, symbol.start_line, symbol.end_line);
-        }
-    }
-    text
 }
 
 fn remark(index: &Index, ranking: &Ranking) {

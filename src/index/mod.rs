@@ -4,8 +4,10 @@
 //! exists, so callers open it again rather than keep one across edits. `docs/context.md` describes
 //! the ranking.
 
+mod activity;
 mod chunk;
 pub mod graph;
+mod hurried;
 mod language;
 pub mod lsp;
 mod options;
@@ -22,6 +24,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use hurried::Hurry;
 pub use language::Language;
 pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
@@ -38,6 +41,9 @@ use words::{Space, Term};
 
 pub struct Index {
     root: PathBuf,
+    /// Where the index is stored.
+    folder: PathBuf,
+    secrets: Secrets,
     store: Store,
     files: Vec<File>,
     /// For each segment, its first chunk's number and the file of each of its documents.
@@ -80,7 +86,9 @@ impl Index {
         };
         std::fs::read_dir(root).map_err(unreadable)?;
         let progress = options.progress.as_deref().unwrap_or(&|_| {});
-        let run = |folder: &Path| Job { root, folder, secrets, progress }.run();
+        let run = |folder: &Path| {
+            Job { root, folder, secrets, progress, only: options.only.as_deref() }.run()
+        };
         let folder = cache.join(store::FOLDER);
         let (store, warning, scratch) = match run(&folder) {
             Ok(store) => (store, None, None),
@@ -94,7 +102,8 @@ impl Index {
             }
         };
         let (files, layout) = lay_out(&store);
-        Ok(Self { root: root.to_owned(), store, files, layout, options, warning, scratch })
+        let (root, secrets) = (root.to_owned(), secrets.clone());
+        Ok(Self { root, folder, secrets, store, files, layout, options, warning, scratch })
     }
 
     /// Leaves the memory to the end of the process.
@@ -171,6 +180,21 @@ impl Index {
     fn bytes(&self, file: FileId) -> Option<Vec<u8>> {
         let path = self.path(file);
         source::read_bytes(&self.root.join(path), store::max_bytes(path)).ok()
+    }
+
+    /// The bytes of any file of the project that may be shown, even one that the index leaves out.
+    fn bytes_at(&self, path: &str) -> Option<Vec<u8>> {
+        if let Some(file) = self.find(path) {
+            return self.bytes(file);
+        }
+        let real = self.root.join(path).canonicalize().ok()?;
+        let inside = real.strip_prefix(&self.root).ok()?;
+        let is_private =
+            inside.iter().any(|name| store::PRIVATE_FOLDERS.iter().any(|it| name == *it));
+        if is_private || self.secrets.is_secret(inside) || self.secrets.is_secret(Path::new(path)) {
+            return None;
+        }
+        source::read_bytes(&real, store::max_bytes(path)).ok()
     }
 
     fn in_scope(&self, file: FileId) -> bool {

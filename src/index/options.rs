@@ -2,17 +2,20 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::config::Project;
 use crate::problem::Problem;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// Rank and pack only files under these folders, given relative to the root. Empty for all.
     pub folders: Vec<String>,
     /// The most tokens of one file that a pack holds.
     pub file_tokens: Option<u64>,
-    pub progress: Option<Box<dyn Fn(Progress) + Send + Sync>>,
+    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// Index no file but these, in a cache folder that is used for nothing else.
+    pub only: Option<Vec<String>>,
 }
 
 impl Options {
@@ -22,7 +25,7 @@ impl Options {
         Ok(Self {
             folders: folders.collect::<Result<_, _>>()?,
             file_tokens: Some(settings.max_context_tokens.get()),
-            progress: None,
+            ..Self::default()
         })
     }
 }

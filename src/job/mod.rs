@@ -121,6 +121,7 @@ impl Job {
             Some((_, instructions)) => opening.follow_up(instructions),
             None => agent.set_up(opening.system.clone(), opening.instruction_text.clone()),
         }
+        opening.usage.into_iter().for_each(|usage| agent.charge(usage));
         self.emit(opening.event());
         Ok(opening.blocks)
     }

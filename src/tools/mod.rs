@@ -15,6 +15,7 @@ mod graph;
 mod permission;
 mod person;
 mod seen;
+mod semantic;
 mod session;
 mod snapshot;
 mod work;
@@ -47,6 +48,7 @@ fn built_in() -> Vec<Box<dyn Tool>> {
         Box::new(files::ListFiles),
         Box::new(files::ReadFile),
         Box::new(files::Search),
+        Box::new(semantic::SemanticSearch),
         Box::new(files::WriteFile),
     ]
 }

@@ -60,6 +60,10 @@ impl Seen {
         sight.whole |= sight.lines.iter().all(|shown| *shown);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.files().is_empty()
+    }
+
     /// Whether the model has seen any of this content.
     pub fn knows(&self, path: &Path, present: ContentHash) -> bool {
         matches!(self.knowledge(path, present), Knowledge::Part | Knowledge::Whole)

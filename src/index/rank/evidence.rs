@@ -33,6 +33,9 @@ pub enum Signal {
     PastedLine,
     UnderTest,
     FailingTest,
+    Changed,
+    Recent,
+    CoChanged,
     Size,
     IsFunction,
 }
@@ -66,6 +69,9 @@ pub const WEIGHTS: [(Signal, f32, f32); SIGNALS] = [
     (Signal::PastedLine, 1.5, 1.0),
     (Signal::UnderTest, 5.0, 4.0),
     (Signal::FailingTest, 5.0, 6.0),
+    (Signal::Changed, 1.2, 0.0),
+    (Signal::Recent, 0.4, 0.0),
+    (Signal::CoChanged, 1.0, 0.0),
     (Signal::Size, 0.0, 1.0),
     (Signal::IsFunction, 0.0, 1.5),
 ];

@@ -9,13 +9,18 @@ mod failing;
 mod focus;
 mod lexical;
 mod places;
+mod ranking;
 mod reasons;
+mod repository;
+mod spanish;
 mod task;
 
-use serde::Serialize;
+pub use ranking::{RankedFile, Ranking, Symbol};
+
+use super::activity::Activity;
 
 use super::chunk::{Chunk, Shape};
-use super::{FileId, Index};
+use super::{FileId, Index, Role, source};
 use evidence::{Evidence, Signal, Signals};
 use focus::Focus;
 use lexical::Lexical;
@@ -28,36 +33,6 @@ const LISTED_SYMBOLS: usize = 10;
 const SPANS_PER_FILE: usize = 12;
 /// Below this chance that one of the first three files is right, the ranking is unsure.
 const SURE: f32 = 0.35;
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Ranking {
-    /// Best first.
-    pub files: Vec<RankedFile>,
-    /// No file stands out.
-    pub unsure: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct RankedFile {
-    pub path: String,
-    pub score: f32,
-    pub reasons: Vec<String>,
-    /// Best first.
-    pub symbols: Vec<Symbol>,
-    /// A person or a model chose it, so it is packed whatever its score.
-    #[serde(skip)]
-    pub pinned: bool,
-    /// The parts worth showing, best first, each with its chance of being the place to change.
-    #[serde(skip)]
-    pub(super) spans: Vec<(Chunk, f32)>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Symbol {
-    pub name: String,
-    pub start_line: u32,
-    pub end_line: u32,
-}
 
 pub(crate) fn tune(name: &str, default: f32) -> f32 {
     static T: std::sync::OnceLock<Vec<(String, f32)>> = std::sync::OnceLock::new();
@@ -73,36 +48,32 @@ pub(crate) fn tune(name: &str, default: f32) -> f32 {
 }
 
 impl Index {
-    /// At most `limit` files, and none for which nothing speaks.
+    /// The files that the task names, and the best others up to `limit` in all.
     pub fn rank(&self, task: &str, limit: usize) -> Ranking {
         let task = Task::read(task);
-        let focus = Focus::of(&task);
-        let lexical = Lexical::score(self, &task, &focus);
-        let mut evidence = Evidence::default();
-        let places = places::find(self, &task, &mut evidence);
-        clues::defined_names(self, &task, &focus, &mut evidence);
-        clues::messages(self, &task, &mut evidence);
-        failing::follow(self, &task, &places.frames, &focus, &mut evidence);
-        let mut scorer = Scorer { index: self, focus, lexical, evidence, named: places.named };
-
-        let everything = (0..self.files.len() as FileId).filter(|&file| self.in_scope(file));
+        let (mut scorer, activity) =
+            rayon::join(|| Scorer::new(self, &task), || Activity::read(self));
+        repository::changes(&activity, &mut scorer.evidence);
+        let everything = (0..self.files.len() as FileId)
+            .filter(|file| self.in_scope(*file) || scorer.named.contains(file));
         let shortlist = scorer.best(everything, limit.max(2 * LEADERS));
-        let shortlist: Vec<FileId> = shortlist.into_iter().map(|(file, _)| file).collect();
+        let mut shortlist: Vec<FileId> = shortlist.into_iter().map(|(file, _)| file).collect();
         let leaders = &shortlist[..shortlist.len().min(LEADERS)];
         clues::pasted_lines(self, &task, leaders, &mut scorer.evidence);
+        shortlist.extend(repository::history(self, &activity, &shortlist, &mut scorer.evidence));
         let scored = scorer.best(shortlist.into_iter(), usize::MAX);
         if std::env::var_os("DUMP").is_some() {
             scorer.dump(&scored, &task);
         }
 
         let chances = chances(scored.iter().map(|&(_, score)| score));
-        let unsure = chances.iter().take(3).sum::<f32>() < SURE || scored.is_empty();
+        let unsure = chances.iter().take(3).sum::<f32>() < SURE;
+        let outside = places::outside_the_index(self, &task);
         let is_named = |file| scorer.named.contains(&file);
-        let others = limit.saturating_sub(scored.iter().filter(|it| is_named(it.0)).count());
-        let mut room = 0..others;
+        let mut room = outside.len() + scored.iter().filter(|it| is_named(it.0)).count()..limit;
         let chosen =
             scored.iter().zip(chances).filter(|(it, _)| is_named(it.0) || room.next().is_some());
-        let chosen: Vec<_> = chosen.take(limit).collect();
+        let chosen: Vec<_> = chosen.collect();
         let ids: Vec<FileId> = chosen.iter().map(|((file, _), _)| *file).collect();
         let reasons = reasons::explain(self, &task, &scorer.evidence, &ids);
         let files =
@@ -116,7 +87,45 @@ impl Index {
             });
         let mut files: Vec<RankedFile> = files.collect();
         list_symbols(&mut files);
-        Ranking { files, unsure }
+        files
+            .extend(outside.into_iter().filter_map(|path| self.pin("", path, "named in the task")));
+        let unsure = unsure && !files.iter().any(|file| file.pinned);
+        Ranking { files, unsure, exact: false }
+    }
+
+    /// A file that someone chose, with the parts of it that suit `task`. `None` when `path` is no
+    /// text file of the project, or is secret.
+    pub fn pin(&self, task: &str, path: &str, reason: &str) -> Option<RankedFile> {
+        source::decode(&self.bytes_at(path)?)?;
+        let spans =
+            self.find(path).map(|file| Scorer::new(self, &Task::read(task)).spans(file, 1.0));
+        let (path, reasons) = (path.to_owned(), vec![reason.to_owned()]);
+        let mut file = RankedFile {
+            path,
+            reasons,
+            pinned: true,
+            spans: spans.unwrap_or_default(),
+            ..RankedFile::default()
+        };
+        list_symbols(std::slice::from_mut(&mut file));
+        Some(file)
+    }
+
+    /// Whether a ranking could hold this path.
+    pub fn offers(&self, path: &str) -> bool {
+        self.find(path).is_some_and(|file| self.in_scope(file))
+    }
+
+    /// Paths for a model to choose from: the best for `task`, then the largest source files.
+    pub fn candidates(&self, task: &str, count: usize) -> Vec<&str> {
+        let in_scope = || (0..self.files.len() as FileId).filter(|&file| self.in_scope(file));
+        let best = Scorer::new(self, &Task::read(task)).best(in_scope(), count.div_ceil(2));
+        let best: Vec<FileId> = best.into_iter().map(|(file, _)| file).collect();
+        let mut rest: Vec<FileId> = in_scope().filter(|file| !best.contains(file)).collect();
+        rest.sort_by_key(|&it| {
+            (self.file(it).role != Role::Source, std::cmp::Reverse(self.file(it).length))
+        });
+        best.into_iter().chain(rest).take(count).map(|file| self.path(file)).collect()
     }
 }
 
@@ -128,7 +137,22 @@ struct Scorer<'a> {
     named: Vec<FileId>,
 }
 
-impl Scorer<'_> {
+impl<'a> Scorer<'a> {
+    fn new(index: &'a Index, task: &Task) -> Self {
+        let focus = Focus::of(task);
+        let gather = || {
+            let mut evidence = Evidence::default();
+            let places = places::find(index, task, &mut evidence);
+            clues::defined_names(index, task, &focus, &mut evidence);
+            clues::messages(index, task, &mut evidence);
+            failing::follow(index, task, &places.frames, &focus, &mut evidence);
+            (evidence, places.named)
+        };
+        let (lexical, (evidence, named)) =
+            rayon::join(|| Lexical::score(index, task, &focus), gather);
+        Self { index, focus, lexical, evidence, named }
+    }
+
     fn signals(&self, file: FileId) -> Signals {
         let mut signals = self.evidence.files.get(&file).copied().unwrap_or_default();
         self.lexical.fill_file(file, &mut signals);

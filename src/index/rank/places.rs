@@ -83,7 +83,11 @@ struct Match {
 
 /// The files whose paths end in the longest run of the names in `text`.
 fn resolve(index: &Index, text: &str) -> Option<Match> {
-    let names: Vec<&str> = text.split(['/', '\\', '.', ':']).filter(|it| !it.is_empty()).collect();
+    let names: Vec<&str> = text
+        .trim_start_matches('@')
+        .split(['/', '\\', '.', ':'])
+        .filter(|it| !it.is_empty())
+        .collect();
     let names = &names[names.len().saturating_sub(16)..];
     let mut best = ((false, 0, false), Vec::new());
     let mut sureness = 0.0;
@@ -155,4 +159,20 @@ fn frame_chunk(index: &Index, file: FileId, place: &Place) -> Option<ChunkId> {
 pub fn chunk_at(index: &Index, file: FileId, line: u32) -> Option<ChunkId> {
     let around = index.chunks(file).filter(|(_, it)| (it.start_line..=it.end_line).contains(&line));
     around.min_by_key(|(_, chunk)| chunk.end_line - chunk.start_line).map(|(id, _)| id)
+}
+
+/// Files that the task's sentences name by their whole path, but that the index leaves out.
+pub fn outside_the_index<'a>(index: &Index, task: &Task<'a>) -> Vec<&'a str> {
+    let spoken = task.places.iter().filter(|place| place.in_prose).take(MAX_PLACES);
+    let mut paths: Vec<&str> =
+        spoken.map(|place| place.text.trim_start_matches('@').trim_start_matches("./")).collect();
+    paths.retain(|path| {
+        !path.starts_with('/')
+            && !path.contains("..")
+            && index.root.join(path).is_file()
+            && index.find(path).is_none()
+    });
+    paths.sort_unstable();
+    paths.dedup();
+    paths
 }

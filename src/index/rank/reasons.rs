@@ -62,6 +62,9 @@ fn phrase(Note { signal, detail, .. }: &Note) -> Option<String> {
         Signal::PastedLine => "holds code that the task quotes".to_owned(),
         Signal::UnderTest => format!("tested by {detail}"),
         Signal::FailingTest => format!("holds the test {detail}"),
+        Signal::Changed => "has uncommitted changes".to_owned(),
+        Signal::Recent => "changed in a recent commit".to_owned(),
+        Signal::CoChanged => format!("often changes with {detail}"),
         _ => return None,
     })
 }

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::tune;
+use super::{spanish, tune};
 use crate::index::role::listed;
 use crate::index::words::{self, Term, Vocabulary};
 
@@ -75,10 +75,14 @@ impl<'a> Task<'a> {
                 title,
             },
             stop_words: STOP_WORDS.split(' ').collect(),
+            is_spanish: spanish::is_spanish(words::words(head)),
             vocabulary: Vocabulary::default(),
             terms: HashMap::default(),
             names: HashMap::default(),
         };
+        if reader.is_spanish {
+            reader.stop_words.extend(spanish::STOP_WORDS.split(' '));
+        }
         let (mut fenced, mut commented) = (false, false);
         for (number, &line) in lines.iter().enumerate() {
             // Issue templates keep their instructions in comments.
@@ -110,6 +114,7 @@ impl<'a> Task<'a> {
 struct Reader<'a> {
     task: Task<'a>,
     stop_words: HashSet<&'static str>,
+    is_spanish: bool,
     vocabulary: Vocabulary,
     terms: HashMap<Term, usize>,
     names: HashMap<&'a str, usize>,
@@ -161,6 +166,17 @@ impl<'a> Reader<'a> {
             }
         }
         self.task.places.extend(places(line, in_prose));
+        // A path with spaces in it has to be quoted.
+        let spaced = line.split(['`', '"', '\'']).skip(1).step_by(2).filter(|it| {
+            it.contains(' ')
+                && it.rsplit(' ').next().is_some_and(|end| end.trim_end_matches('.').contains('.'))
+        });
+        self.task.places.extend(spaced.filter(|_| in_prose).map(|text| Place {
+            text,
+            line: None,
+            context: line,
+            in_prose,
+        }));
     }
 
     fn is_stop_word(&self, word: &str) -> bool {
@@ -168,7 +184,16 @@ impl<'a> Reader<'a> {
     }
 
     fn word(&mut self, text: &'a str, in_title: bool, in_prose: bool) {
-        let term = self.vocabulary.terms(text)[0];
+        let mut terms = vec![self.vocabulary.terms(text)[0]];
+        if self.is_spanish && in_prose {
+            terms.extend(spanish::english(text).iter().map(|guess| words::whole(guess)));
+            terms.sort_unstable();
+            terms.dedup();
+        }
+        terms.into_iter().for_each(|term| self.term(term, text, in_title, in_prose));
+    }
+
+    fn term(&mut self, term: Term, text: &'a str, in_title: bool, in_prose: bool) {
         let position = *self.terms.entry(term).or_insert_with(|| {
             self.task.terms.push(Word { term, text, in_title, in_prose: 0, in_code: 0 });
             self.task.terms.len() - 1

@@ -39,9 +39,17 @@ pub struct Entry {
     pub path: String,
     pub stamp: Stamp,
     pub size: u32,
+    /// When it was last written, in nanoseconds.
+    pub modified: u64,
     /// A digest of the bytes that `state` was made from.
     pub content: u64,
     pub state: State,
+}
+
+impl Entry {
+    pub fn new(path: String, state: State) -> Self {
+        Self { path, stamp: Stamp::UNKNOWN, size: 0, modified: 0, content: 0, state }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,6 +114,7 @@ impl Folder {
             put_text(out, &file.path[self.path.len()..]);
             out.extend(file.stamp.0.to_le_bytes());
             out.extend(file.content.to_le_bytes());
+            out.extend(file.modified.to_le_bytes());
             let state = match file.state {
                 State::New => [0, 0, 0],
                 State::Excluded(skip) => [1, skip as u32, 0],
@@ -125,6 +134,7 @@ impl Folder {
                 path: [path, reader.text()?].concat(),
                 stamp: Stamp(reader.u64()?),
                 content: reader.u64()?,
+                modified: reader.u64()?,
                 size: reader.varint()?,
                 state: match [reader.varint()?, reader.varint()?, reader.varint()?] {
                     [1, reason, _] => State::Excluded(skip(reason)?),

@@ -22,7 +22,8 @@ use rayon::prelude::*;
 pub use document::Occurrence;
 pub use manifest::{Entry, Manifest, State};
 pub use segment::Segment;
-pub use skip::{Skip, max_bytes};
+pub use skip::{Skip, is_dependency_folder, max_bytes};
+pub use walk::PRIVATE_FOLDERS;
 
 use super::words::{hash, mix};
 use super::{Progress, source};
@@ -56,6 +57,7 @@ pub struct Job<'a> {
     pub root: &'a Path,
     pub folder: &'a Path,
     pub secrets: &'a Secrets,
+    pub only: Option<&'a [String]>,
     pub progress: &'a (dyn Fn(Progress) + Sync),
 }
 
@@ -92,8 +94,7 @@ impl Job<'_> {
         if damaged {
             store.retain_segments(|_| true);
         }
-        let walk =
-            Walk::new(self.root, self.folder, self.secrets).ok_or_else(io::Error::last_os_error)?;
+        let walk = Walk::new(self).ok_or_else(io::Error::last_os_error)?;
         let changed = walk.refresh(&mut store.manifest);
         Ok((store, changed || damaged))
     }
@@ -143,7 +144,7 @@ impl Job<'_> {
             let mut bytes = 0;
             let fits = |at: &&(usize, usize)| {
                 let fits = bytes < BATCH_BYTES;
-                bytes += fs::metadata(self.root.join(&entry(at).path)).map_or(0, |it| it.len());
+                bytes += modified(&self.root.join(&entry(at).path)).map_or(0, |(_, size)| size);
                 fits
             };
             let batch =
@@ -175,8 +176,8 @@ impl Job<'_> {
     fn read(&self, old: &Entry, place: &Place) -> (Entry, Option<Document>) {
         // Taken first, so that a write during the read shows next time.
         let stamp = place.stamp(&old.path);
-        let mut entry =
-            Entry { path: old.path.clone(), stamp, size: 0, content: 0, state: old.state };
+        let mut entry = Entry { stamp, ..Entry::new(old.path.clone(), old.state) };
+        entry.modified = modified(&self.root.join(&old.path)).map_or(0, |(time, _)| time);
         let bytes = source::read_bytes(&self.root.join(&old.path), max_bytes(&old.path));
         let document = bytes.and_then(|bytes| {
             (entry.size, entry.content) = (bytes.len() as u32, hash(&bytes));
@@ -270,7 +271,11 @@ fn segment_name(id: u32) -> String {
 }
 
 fn seal(path: &Path) -> Option<u64> {
-    let found = fs::metadata(path).ok()?;
-    let modified = found.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    Some(mix(found.len(), modified.as_nanos() as u64))
+    modified(path).map(|(time, size)| mix(size, time))
+}
+
+/// When a file was last written, in nanoseconds, and its size.
+fn modified(path: &Path) -> Option<(u64, u64)> {
+    let found = fs::symlink_metadata(path).ok()?;
+    Some((found.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64, found.len()))
 }

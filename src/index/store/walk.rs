@@ -13,25 +13,22 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 
+use super::Job;
 use super::manifest::{Entry, Folder, Manifest, State};
 use super::skip::{self, Skip};
 use super::stamp::{Place, Stamp};
 use crate::index::words::{hash, mix};
-use crate::policy::Secrets;
 
 /// A later file overrides an earlier one.
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".snapcontextignore"];
-const PRIVATE_FOLDERS: [&str; 5] = [".git", ".hg", ".svn", ".jj", ".work"];
+pub const PRIVATE_FOLDERS: [&str; 5] = [".git", ".hg", ".svn", ".jj", ".work"];
 const MAX_DEPTH: usize = 100;
 /// From this many files, opening their folder is cheaper than resolving each one's path.
 const WORTH_OPENING: usize = 4;
 
 pub struct Walk<'a> {
-    root: &'a Path,
+    job: &'a Job<'a>,
     place: Place,
-    secrets: &'a Secrets,
-    /// The index's own folder, which may lie inside the project.
-    cache: &'a Path,
     changed: AtomicBool,
 }
 
@@ -50,15 +47,15 @@ struct Visit {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(root: &'a Path, cache: &'a Path, secrets: &'a Secrets) -> Option<Self> {
-        Some(Self { root, place: Place::open(root)?, secrets, cache, changed: false.into() })
+    pub fn new(job: &'a Job) -> Option<Self> {
+        Some(Self { job, place: Place::open(job.root)?, changed: false.into() })
     }
 
     /// Files that must be read again are left with an unknown stamp. Returns whether anything
     /// differs from the manifest as it was.
     pub fn refresh(self, manifest: &mut Manifest) -> bool {
-        let (rules, digest) = outer_rules(self.root);
-        let digest = mix(digest, hash(self.secrets.patterns().as_bytes()));
+        let (rules, digest) = outer_rules(self.job.root);
+        let digest = mix(digest, hash(self.job.secrets.patterns().as_bytes()));
         let rules_changed = std::mem::replace(&mut manifest.outer_rules, digest) != digest;
         let folders = std::mem::take(&mut manifest.folders);
         let mut known: HashMap<u64, Folder> =
@@ -90,12 +87,12 @@ impl<'a> Walk<'a> {
         let stamp = self.place.stamp(folder.path.trim_end_matches('/'));
         let moved = !std::mem::replace(&mut folder.stamp, stamp).vouches_for(stamp);
         if moved || folder.rules != 0 {
-            let files = IGNORE_FILES.map(|name| self.root.join(&folder.path).join(name));
+            let files = IGNORE_FILES.map(|name| self.job.root.join(&folder.path).join(name));
             let digest = digest(&files);
             visit.rules_changed |= std::mem::replace(&mut folder.rules, digest) != digest;
             if digest != 0 {
                 let outer = Some(visit.rules.clone());
-                visit.rules = Rules::new(self.root.join(&folder.path), files.into(), outer);
+                visit.rules = Rules::new(self.job.root.join(&folder.path), files.into(), outer);
             }
         }
         if moved || visit.rules_changed {
@@ -113,7 +110,7 @@ impl<'a> Walk<'a> {
 
     fn check_files(&self, folder: &mut Folder) {
         let opened = (folder.files.len() >= WORTH_OPENING)
-            .then(|| Place::open(&self.root.join(&folder.path)))
+            .then(|| Place::open(&self.job.root.join(&folder.path)))
             .flatten();
         for file in folder.files.iter_mut().filter(|it| !matches!(it.state, State::Excluded(_))) {
             let current = || match &opened {
@@ -131,7 +128,7 @@ impl<'a> Walk<'a> {
         if folder.path.matches('/').count() > MAX_DEPTH {
             return Err(Skip::TooDeep);
         }
-        let location = self.root.join(&folder.path);
+        let location = self.job.root.join(&folder.path);
         let entries = fs::read_dir(&location).map_err(|_| Skip::Unreadable)?.flatten();
         let mut names: Vec<(String, FileType)> = entries
             .filter_map(|it| Some((it.file_name().to_string_lossy().into(), it.file_type().ok()?)))
@@ -158,37 +155,38 @@ impl<'a> Walk<'a> {
         for (name, kind) in names {
             let location = location.join(&name);
             let decision = rules.decide(&location, kind.is_dir());
-            if decision.is_ignore() || PRIVATE_FOLDERS.contains(&&*name) || self.cache == location {
+            if decision.is_ignore()
+                || PRIVATE_FOLDERS.contains(&&*name)
+                || self.job.folder == location
+            {
                 continue;
             }
             let path = [&*folder.path, &name].concat();
-            let excluded = if name
-                .contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER)
-            {
-                Some(Skip::BadName)
-            } else if kind.is_dir() {
-                if decision.is_whitelist() || !skip::is_dependency_folder(&location, &name) {
-                    folder.subfolders.push(path + "/");
-                    continue;
-                }
-                Some(Skip::Dependency)
-            } else if !kind.is_file() {
-                Some(if kind.is_symlink() { Skip::Link } else { Skip::Special })
-            } else {
-                skip::by_name(&name)
-                    .or_else(|| self.secrets.is_secret(Path::new(&path)).then_some(Skip::Secret))
-            };
+            let leads_to = |wanted: &String| Path::new(wanted).starts_with(&path);
+            if self.job.only.is_some_and(|only| !only.iter().any(leads_to)) {
+                continue;
+            }
+            let excluded =
+                if name.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
+                    Some(Skip::BadName)
+                } else if kind.is_dir() {
+                    if decision.is_whitelist() || !skip::is_dependency_folder(&location, &name) {
+                        folder.subfolders.push(path + "/");
+                        continue;
+                    }
+                    Some(Skip::Dependency)
+                } else if !kind.is_file() {
+                    Some(if kind.is_symlink() { Skip::Link } else { Skip::Special })
+                } else {
+                    skip::by_name(&name).or_else(|| {
+                        self.job.secrets.is_secret(Path::new(&path)).then_some(Skip::Secret)
+                    })
+                };
             let kept = known
                 .remove(&path)
                 .filter(|it| excluded.is_none() && !matches!(it.state, State::Excluded(_)));
             let state = excluded.map_or(State::New, State::Excluded);
-            folder.files.push(kept.unwrap_or(Entry {
-                path,
-                stamp: Stamp::UNKNOWN,
-                size: 0,
-                content: 0,
-                state,
-            }));
+            folder.files.push(kept.unwrap_or(Entry::new(path, state)));
         }
         Ok(())
     }

@@ -3,14 +3,14 @@
 //! Invariant: the text never exceeds the budget, and every source line in it is verbatim under a
 //! header with its line range, so that a model can edit from it.
 
-use std::fmt::Write;
+mod sheet;
 
-use super::chunk::{Chunk, Shape};
 use super::rank::{RankedFile, Ranking};
 use super::words::{self, Space};
 use super::{FileId, Index, Role, source};
 use crate::provider::estimate_tokens;
 use crate::workspace::ContentHash;
+use sheet::{Sheet, clip};
 
 /// No file after this many is read, unless it is pinned.
 const MAX_FILES: usize = 10;
@@ -23,7 +23,6 @@ const MAX_NEIGHBOURS: usize = 8;
 const SHORT_FILE_TOKENS: u64 = 400;
 /// A span less likely than this, against the best one, is not worth its tokens.
 const FAINT: f32 = 0.004;
-const MAX_LISTED_LINE_BYTES: usize = 140;
 
 #[derive(Clone, Debug, Default)]
 pub struct Pack {
@@ -44,21 +43,14 @@ impl Index {
     pub fn pack(&self, ranking: &Ranking, budget_tokens: u64) -> Pack {
         let wanted =
             ranking.files.iter().enumerate().filter(|(at, it)| it.pinned || *at < MAX_FILES);
-        let sheets =
-            wanted.filter_map(|(_, ranked)| Sheet::read(self, self.find(&ranked.path)?, ranked));
-        let mut packer = Packer { sheets: sheets.collect(), budget: budget_tokens, spent: 0 };
+        let sheets = wanted.filter_map(|(_, ranked)| Sheet::read(self, ranked.clone())).collect();
+        let file_limit = self.options.file_tokens.unwrap_or(budget_tokens);
+        let mut packer = Packer { sheets, budget: budget_tokens, file_limit, spent: 0 };
         if self.fits(budget_tokens) {
-            let rest = RankedFile {
-                reasons: vec!["the whole project fits".to_owned()],
-                ..RankedFile::default()
-            };
-            let files = (0..self.files.len() as FileId).filter(|&file| self.is_worth_showing(file));
-            let files: Vec<_> =
-                files.filter(|&file| packer.sheets.iter().all(|it| it.file != file)).collect();
-            packer
-                .sheets
-                .extend(files.into_iter().filter_map(|file| Sheet::read(self, file, &rest)));
-            (0..packer.sheets.len()).for_each(|at| _ = packer.show_whole(at));
+            if !ranking.exact {
+                packer.add_the_rest(self);
+            }
+            (0..packer.sheets.len()).for_each(|at| _ = packer.show_whole_within(at, budget_tokens));
         }
         packer.budget = packer.spent.max((budget_tokens as f32 * BODY_SHARE) as u64);
         packer.show_pinned();
@@ -93,20 +85,8 @@ impl Index {
 struct Packer {
     sheets: Vec<Sheet>,
     budget: u64,
+    file_limit: u64,
     spent: u64,
-}
-
-/// One file, and which of its lines are shown so far.
-struct Sheet {
-    file: FileId,
-    path: String,
-    ranked: RankedFile,
-    hash: ContentHash,
-    lines: Vec<String>,
-    shown: Vec<bool>,
-    /// Lines that stand for a definition whose body is left out.
-    outline: Vec<usize>,
-    cost: u64,
 }
 
 impl Packer {
@@ -116,7 +96,8 @@ impl Packer {
         let before = (sheet.shown.clone(), sheet.outline.len());
         change(sheet);
         let cost = estimate_tokens(&sheet.render());
-        let fits = cost <= sheet.cost + allowance.min(self.budget - self.spent);
+        let fits =
+            cost <= sheet.cost + allowance.min(self.budget - self.spent) && cost <= self.file_limit;
         if fits {
             self.spent = self.spent + cost - std::mem::replace(&mut sheet.cost, cost);
         } else {
@@ -126,8 +107,17 @@ impl Packer {
         fits
     }
 
-    fn show_whole(&mut self, at: usize) -> bool {
-        self.show_whole_within(at, self.budget)
+    fn add_the_rest(&mut self, index: &Index) {
+        for file in (0..index.files.len() as FileId).filter(|&file| index.is_worth_showing(file)) {
+            if self.sheets.iter().all(|sheet| sheet.file != Some(file)) {
+                let (path, reasons) =
+                    (index.path(file).to_owned(), vec!["the whole project fits".into()]);
+                self.sheets.extend(Sheet::read(
+                    index,
+                    RankedFile { path, reasons, ..RankedFile::default() },
+                ));
+            }
+        }
     }
 
     fn show_whole_within(&mut self, at: usize, allowance: u64) -> bool {
@@ -190,7 +180,12 @@ impl Packer {
             let sheet = &self.sheets[at];
             let shown: Vec<usize> =
                 (0..sheet.lines.len()).filter(|&line| sheet.shown[line]).collect();
-            let named = index.chunks(sheet.file).map(|(_, it)| it).filter(|it| !it.name.is_empty());
+            let named = sheet
+                .file
+                .into_iter()
+                .flat_map(|file| index.chunks(file))
+                .map(|(_, it)| it)
+                .filter(|it| !it.name.is_empty());
             // The types around what is shown come first, then the nearest definitions.
             let mut heads: Vec<(usize, usize)> = Vec::new();
             for chunk in named {
@@ -233,7 +228,7 @@ impl Packer {
             let is_shown = |file| {
                 self.sheets
                     .iter()
-                    .any(|it| it.file == file && (file == sheet.file || it.is_whole()))
+                    .any(|it| it.file == Some(file) && (it.file == sheet.file || it.is_whole()))
             };
             if let [home] = homes[..]
                 && !is_shown(home.file)
@@ -263,74 +258,4 @@ impl Packer {
         self.spent += estimate_tokens(&text);
         text
     }
-}
-
-impl Sheet {
-    fn read(index: &Index, file: FileId, ranked: &RankedFile) -> Option<Self> {
-        let bytes = index.bytes(file)?;
-        let lines: Vec<String> = source::decode(&bytes)?.lines().map(str::to_owned).collect();
-        Some(Self {
-            file,
-            path: index.path(file).to_owned(),
-            ranked: ranked.clone(),
-            hash: ContentHash::of(&bytes),
-            shown: vec![false; lines.len()],
-            lines,
-            outline: Vec::new(),
-            cost: 0,
-        })
-    }
-
-    /// The lines of a chunk, counted from 0. A long type is shown by its head alone.
-    fn extent(&self, chunk: &Chunk) -> std::ops::Range<usize> {
-        const TYPE_HEAD_LINES: usize = 40;
-        let end = self.lines.len().min(chunk.end_line as usize);
-        let start = (chunk.start_line as usize).saturating_sub(1).min(end);
-        let is_long_type = chunk.shape == Shape::Type && end - start > 2 * TYPE_HEAD_LINES;
-        start..if is_long_type { start + TYPE_HEAD_LINES } else { end }
-    }
-
-    fn is_whole(&self) -> bool {
-        self.shown.iter().all(|&shown| shown)
-    }
-
-    fn render(&self) -> String {
-        let (path, total) = (&self.path, self.lines.len());
-        if total == 0 {
-            return format!("==> {path} (empty) <==\n\n");
-        }
-        let mut text = String::new();
-        let mut next = 0;
-        while let Some(start) = (next..total).find(|&line| self.shown[line]) {
-            // Two spans with only blank lines between them read better as one.
-            let stop =
-                (start..total).find(|&it| !self.shown[it] && !self.lines[it].trim().is_empty());
-            next = (start..stop.unwrap_or(total)).rfind(|&it| self.shown[it]).unwrap_or(start) + 1;
-            _ = writeln!(text, "==> {path} (lines {}-{next} of {total}) <==", start + 1);
-            self.lines[start..next].iter().for_each(|line| _ = writeln!(text, "{line}"));
-        }
-        let mut outline: Vec<usize> =
-            self.outline.iter().copied().filter(|&it| !self.shown[it]).collect();
-        outline.sort_unstable();
-        if !outline.is_empty() {
-            _ = writeln!(text, "==> {path} (outline) <==");
-        }
-        outline
-            .into_iter()
-            .for_each(|it| _ = writeln!(text, "{}: {}", it + 1, clip(&self.lines[it])));
-        text + "\n"
-    }
-
-    fn packed(self) -> PackedFile {
-        PackedFile {
-            whole: self.is_whole(),
-            path: self.path,
-            hash: self.hash,
-            reasons: self.ranked.reasons,
-        }
-    }
-}
-
-fn clip(line: &str) -> &str {
-    &line[..line.floor_char_boundary(MAX_LISTED_LINE_BYTES)]
 }

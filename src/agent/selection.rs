@@ -1,0 +1,154 @@
+//! Chooses the code for a first request: the ranking, then the model if the ranking is unsure,
+//! then the user under `--expert`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::index::{Index, Options, Pack, Ranking};
+use crate::problem::Problem;
+use crate::provider::{Message, Model, Request, Usage};
+use crate::tools::{Answer, Detail, Question, Session, head_and_tail, off_thread};
+
+const CHOOSER: &str = "You pick the files that a coding task is most likely to change. Reply with \
+JSON only: {\"files\": [at most 3 of the listed paths], \"words\": [at most 12 English words or \
+identifiers that the code in question probably holds]}";
+const CHOOSER_TIME: Duration = Duration::from_secs(20);
+const CHOOSER_TASK_BYTES: usize = 2000;
+const CHOSEN_FILES: usize = 3;
+const CHOSEN_WORDS: usize = 12;
+/// A run with fewer steps than this has none to spare for choosing files.
+const MIN_STEPS: u32 = 3;
+
+#[derive(Default)]
+pub struct Selection {
+    pub pack: Pack,
+    /// What the model's help cost, if it was asked.
+    pub usage: Option<Usage>,
+}
+
+pub async fn select(
+    session: &Arc<Session>,
+    model: Option<&dyn Model>,
+    task: &str,
+    room: u64,
+) -> Result<Selection, Problem> {
+    let settings = &session.project.settings;
+    let (options, limit) = (Options::of(&session.project)?, settings.context.max_files.get());
+    let (shared, query) = (session.clone(), task.to_owned());
+    let ranked = off_thread(move || {
+        let index = shared.index(options, &query)?;
+        Ok((index.rank(&query, limit), index))
+    });
+    let (mut ranking, index) = match ranked.await {
+        Ok(ranked) => ranked,
+        Err(error) => {
+            (session.notice)(format!("starting without the project's code: {error}"));
+            return Ok(Selection::default());
+        }
+    };
+    // Later turns of a conversation lean on the earlier ones, and are rightly vague.
+    let may_ask = session.seen.is_empty()
+        && !settings.model.local
+        && settings.context.candidates > 0
+        && settings.run.max_steps.get() >= MIN_STEPS;
+    let mut usage = None;
+    if let Some(model) = model.filter(|_| may_ask && ranking.unsure && !index.fits(room))
+        && let Some((reply, cost)) = ask_model(session, model, &index, task).await
+    {
+        usage = Some(cost);
+        ranking = follow_model(&index, task, &reply, limit).unwrap_or(ranking);
+    }
+    if settings.context.expert {
+        review(session, &index, task, &mut ranking).await?;
+    }
+    Ok(Selection { pack: index.pack(&ranking, room), usage })
+}
+
+async fn ask_model(
+    session: &Session,
+    model: &dyn Model,
+    index: &Index,
+    task: &str,
+) -> Option<(String, Usage)> {
+    let candidates = index.candidates(task, session.project.settings.context.candidates);
+    let task = head_and_tail(task, CHOOSER_TASK_BYTES);
+    let question = format!("Files:\n{}\n\nTask:\n{task}", candidates.join("\n"));
+    let messages = [Message::User(vec![session.redactor.redact(&question).into_owned()])];
+    let request = Request { system: CHOOSER, tools: &[], messages: &messages };
+    let reply =
+        tokio::time::timeout(CHOOSER_TIME, model.reply(request, &|_| {})).await.ok()?.ok()?;
+    Some((reply.text, reply.usage))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Choice {
+    files: Vec<String>,
+    words: Vec<String>,
+}
+
+/// `None` when the reply is of no use.
+fn follow_model(index: &Index, task: &str, reply: &str, limit: usize) -> Option<Ranking> {
+    let choice: Choice =
+        serde_json::from_str(reply.get(reply.find('{')?..=reply.rfind('}')?)?).ok()?;
+    // The words go first, where they count as the title.
+    let words = &choice.words[..choice.words.len().min(CHOSEN_WORDS)];
+    let task = format!("{} {task}", words.join(" "));
+    let mut ranking = index.rank(&task, limit);
+    let chosen =
+        choice.files.iter().filter(|path| index.offers(path)).take(CHOSEN_FILES.min(limit));
+    for path in chosen.collect::<Vec<_>>().into_iter().rev() {
+        ranking.put_first(index.pin(&task, path, "chosen by the model")?);
+    }
+    ranking.shorten_to(limit);
+    Some(ranking)
+}
+
+async fn review(
+    session: &Session,
+    index: &Index,
+    task: &str,
+    ranking: &mut Ranking,
+) -> Result<(), Problem> {
+    const HOW: &str = "To change the list, answer n and the changes: `n -2` drops the second file, `n +src/a.py` adds one.";
+    let mut notes = Vec::new();
+    loop {
+        notes.push(HOW.to_owned());
+        let detail = Detail::Text(ranking.to_string().trim_end().to_owned());
+        let title = "Start with these files?".to_owned();
+        let changes = match session.ask(Question { title, detail, notes, always: None }).await {
+            Some(Answer::No(Some(changes))) => changes,
+            Some(Answer::No(None)) => return Err(Problem::failed("the selection was declined")),
+            Some(Answer::Once | Answer::Always) => return Ok(()),
+            None => {
+                (session.notice)("--expert has nobody to ask, so the selection stands".into());
+                return Ok(());
+            }
+        };
+        ranking.exact = true;
+        notes = edit(index, task, ranking, &changes);
+    }
+}
+
+/// Applies changes such as `-2 +src/a.py`, and says which of them made no sense.
+fn edit(index: &Index, task: &str, ranking: &mut Ranking, changes: &str) -> Vec<String> {
+    let listed: Vec<String> = ranking.files.iter().map(|file| file.path.clone()).collect();
+    let mut complaints = Vec::new();
+    for change in shlex::split(changes).unwrap_or_else(|| vec![changes.to_owned()]) {
+        let path = change.trim_start_matches(['+', '-']).trim_start_matches("./");
+        if change.starts_with('-') {
+            let numbered = path.parse::<usize>().ok().and_then(|it| listed.get(it.checked_sub(1)?));
+            match numbered.or_else(|| listed.iter().find(|it| *it == path)) {
+                Some(dropped) => ranking.files.retain(|file| file.path != *dropped),
+                None => complaints.push(format!("{path} is not in the list")),
+            }
+        } else if let Some(file) = index.pin(task, path, "added by you") {
+            ranking.put_first(file);
+        } else {
+            complaints.push(format!("{path} is not a text file of the project that may be shown"));
+        }
+    }
+    complaints
+}

@@ -1,0 +1,112 @@
+//! `semantic_search`
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::files::{readable, reading, rename};
+use super::{Action, Session, Tool, ToolError, typed};
+use crate::index::{Hurry, Index, Options, Pack};
+use crate::provider::ToolSpec;
+
+/// How long a run waits for the index before it goes on with plain matching.
+const PATIENCE: Duration = Duration::from_secs(3);
+const DEFAULT_FILES: usize = 10;
+const MAX_FILES: usize = 50;
+const CODE_TOKENS: u64 = 1500;
+
+pub struct SemanticSearch;
+
+#[derive(Deserialize)]
+struct Arguments {
+    query: String,
+    #[serde(default)]
+    path: String,
+    limit: Option<usize>,
+}
+
+impl Tool for SemanticSearch {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: "semantic_search".into(),
+            description: "Rank files and functions for a description or an error message.".into(),
+            schema: json!({"type": "object", "required": ["query"], "properties": {
+                "query": {"type": "string"}, "path": {"type": "string"}, "limit": {"type": "integer"},
+            }}),
+        }
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        rename(
+            arguments,
+            &[("directory", "path"), ("max_resultados", "limit"), ("max_results", "limit")],
+        );
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let Arguments { query, path, limit } = typed(arguments)?;
+        if query.trim().is_empty() {
+            return Err(ToolError::Failed("the query is empty; describe the code to find".into()));
+        }
+        let start = readable(&session, &path)?;
+        let inside =
+            start.path().strip_prefix(&session.project.root).ok().filter(|_| start.path().exists());
+        let folder = inside.map(|it| it.to_string_lossy().into_owned()).ok_or_else(|| {
+            ToolError::Failed(format!("{path} is not in the project; only the project is indexed"))
+        })?;
+        Ok(Action::blocking(reading(&start), move || {
+            let mut options = Options::of(&session.project)?;
+            if !folder.is_empty() {
+                options.folders = vec![folder];
+            }
+            let index = session.index(options, &query)?;
+            Ok(search(&session, &index, &query, limit.unwrap_or(DEFAULT_FILES)).into())
+        }))
+    }
+}
+
+fn search(session: &Session, index: &Index, query: &str, limit: usize) -> String {
+    let ranking = index.rank(query, limit.clamp(1, MAX_FILES));
+    let mut text = ranking.to_string();
+    if ranking.files.is_empty() {
+        text += "No indexed file shares a word with the query. Try other words, or `search`.\n";
+    }
+    if index.is_partial() {
+        text += "[the index is still being built, so this is plain matching over some files]\n";
+    }
+    let room = session.output_limit().saturating_sub(text.len()) as u64 / 4;
+    let pack = index.pack(&ranking, room.min(CODE_TOKENS));
+    session.saw(&pack);
+    _ = write!(text, "\n{}", pack.text);
+    text.trim_end().to_owned()
+}
+
+impl Session {
+    /// The index as of now, or after a short wait a stand-in that suits `task`. Blocks.
+    pub fn index(&self, options: Options, task: &str) -> Result<Index, ToolError> {
+        let (root, notice) = (&self.project.root, self.notice.clone());
+        let cache = self.project.home.project_cache(root);
+        let hurry = Hurry { task, patience: PATIENCE, notice };
+        let index = Index::open_in_time(root, &cache, &self.secrets, options, hurry)?;
+        index.warning().map(str::to_owned).into_iter().for_each(&*self.notice);
+        Ok(index)
+    }
+
+    /// Lets the model edit the files of a pack without reading them again.
+    pub fn saw(&self, pack: &Pack) {
+        for file in &pack.files {
+            let path = self.project.root.join(&file.path);
+            match file.whole {
+                true => self.seen.saw_whole(&path, file.hash),
+                false => self.seen.saw_part(&path, file.hash),
+            }
+        }
+    }
+}
