@@ -121,7 +121,7 @@ async fn review(
         let changes = match session.ask(Question { title, detail, notes, always: None }).await {
             Some(Answer::No(Some(changes))) => changes,
             Some(Answer::No(None)) => return Err(Problem::failed("the selection was declined")),
-            Some(Answer::Once | Answer::Always) => return Ok(()),
+            Some(Answer::Once | Answer::Always | Answer::Hunks(_)) => return Ok(()),
             None => {
                 (session.notice)("--expert has nobody to ask, so the selection stands".into());
                 return Ok(());
