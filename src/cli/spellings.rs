@@ -24,6 +24,7 @@ const RENAMED: &[(&str, &str)] = &[
     ("--max-intentos-validacion", "--max-syntax-retries"),
     ("--max-iteraciones", "--max-iterations"),
     ("--modelo", "--model"),
+    ("--modelo-ligero", "--light-model"),
     ("--modo-edicion", "--edit-mode"),
     ("--mostrar-diff", "--show-diff"),
     ("--mostrar-razonamiento", "--show-reasoning"),

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Layer, Section};
+
 /// The variables that hold each provider's key. The first one that is set wins.
 const KEY_VARIABLES: &[(&str, &[&str])] = &[
     ("anthropic", &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]),
@@ -38,6 +40,10 @@ pub struct ModelSettings {
     pub fallback_models: Vec<String>,
     pub prompt_profiles: BTreeMap<String, PromptProfile>,
     pub prompt_caching: PromptCaching,
+    /// Overrides `prompt_caching.layers_enabled`.
+    pub cache_layers: Option<bool>,
+    /// Whether the system prompt is the one for small models. Unset, the provider decides.
+    pub light_model: Option<bool>,
     pub max_retries: Option<u32>,
     /// Seconds of silence after which a reply is given up.
     pub stream_timeout: Option<u64>,
@@ -45,6 +51,35 @@ pub struct ModelSettings {
     pub ca_file: Option<PathBuf>,
     /// By model name.
     pub prices: BTreeMap<String, Price>,
+}
+
+impl Section for ModelSettings {
+    const ALIASES: &[(&str, &str)] = &[("proveedor", "provider"), ("modelo", "model")];
+    // A variable is a layer of its own, and later names lie lower: the model must cover the provider.
+    const VARIABLES: &[(&str, &str)] = &[
+        ("SNAPCONTEXT_MODEL", "model"),
+        ("SNAPCONTEXT_MODELO", "model"),
+        ("SNAPCONTEXT_PROVIDER", "provider"),
+        ("SNAPCONTEXT_OPENAI_API", "openai_api"),
+        ("SNAPCONTEXT_EFFORT", "effort"),
+        ("SNAPCONTEXT_CONTEXT_WINDOW", "context_window"),
+        ("SNAPCONTEXT_PROMPT_CACHING", "prompt_caching"),
+        ("SNAPCONTEXT_CACHE_LAYERS", "cache_layers"),
+        ("SNAPCONTEXT_PROMPT_CACHING_CAPAS", "cache_layers"),
+        ("SNAPCONTEXT_MAX_RETRIES", "max_retries"),
+        ("SNAPCONTEXT_STREAM_TIMEOUT", "stream_timeout"),
+        ("REACT_LLM_TIMEOUT", "stream_timeout"),
+        ("SNAPCONTEXT_CA_FILE", "ca_file"),
+    ];
+    const HARMLESS: &[&str] = &["effort", "light_model", "prompt_caching", "cache_layers"];
+}
+
+/// A model belongs to the provider that it was named with, so `--provider` does not inherit it.
+pub(super) fn forget_model_of_replaced_provider(below: &mut Layer, above: &Layer) {
+    let provider = |layer: &Layer| layer.0.get("provider")?.as_str().map(provider_name);
+    if provider(below).zip(provider(above)).is_some_and(|(old, new)| old != new) {
+        below.0.remove("model");
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

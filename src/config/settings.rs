@@ -29,8 +29,6 @@ macro_rules! sections {
     };
 }
 
-impl super::Section for super::ModelSettings {}
-
 sections! {
     context: super::ContextSettings,
     editor: super::EditorSettings,
@@ -126,7 +124,10 @@ pub fn project_file(root: &Path) -> PathBuf {
 
 fn merged(stack: &[(String, Layer)]) -> Layer {
     let mut merged = Layer::default();
-    stack.iter().for_each(|(_, layer)| merged.cover_with(layer));
+    for (_, layer) in stack {
+        super::model::forget_model_of_replaced_provider(&mut merged, layer);
+        merged.cover_with(layer);
+    }
     merged
 }
 

@@ -22,6 +22,7 @@ impl Target {
         let profile = profile.map(|profile| profile.config).unwrap_or_default();
         let mut caching = settings.prompt_caching;
         caching.enabled &= profile.cache_control.unwrap_or(true);
+        caching.layers_enabled = settings.cache_layers.unwrap_or(caching.layers_enabled);
         Self {
             endpoint,
             model,

@@ -4,6 +4,7 @@ mod context;
 mod editor;
 mod history;
 mod lsp;
+mod model;
 mod run;
 
 pub use context::ScopeFlags;
@@ -39,6 +40,8 @@ impl ToolFlags {
 #[derive(clap::Args, Clone, Default)]
 pub struct RunFlags {
     #[command(flatten)]
+    model: model::ModelFlags,
+    #[command(flatten)]
     pub tests: run::TestFlags,
     #[command(flatten)]
     budget: run::BudgetFlags,
@@ -52,6 +55,7 @@ impl RunFlags {
     pub fn layer(&self) -> Layer {
         let mut layer = self.tools.layer();
         self.tests.apply(&mut layer);
+        self.model.apply(&mut layer);
         self.budget.apply(&mut layer);
         self.context.apply(&mut layer);
         layer

@@ -1,5 +1,6 @@
 //! A scratch project, and the real binary run in it with a private home and a clean environment.
 
+pub mod model;
 mod scratch;
 
 pub use scratch::{Ran, Scratch};

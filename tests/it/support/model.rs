@@ -87,7 +87,8 @@ impl Dialect {
 
     /// The reply as it goes on the wire, an event at a time.
     fn events(self, turn: &Turn, request: &Value, number: usize) -> Vec<String> {
-        let named = |event: &Value| format!("event: {}\ndata: {event}\n\n", rules::text(&event["type"]));
+        let named =
+            |event: &Value| format!("event: {}\ndata: {event}\n\n", rules::text(&event["type"]));
         let unnamed = |event: &Value| format!("data: {event}\r\n\r\n");
         match self {
             Self::Anthropic => anthropic::events(turn, request, number).iter().map(named).collect(),
@@ -103,7 +104,9 @@ impl Dialect {
 
     fn error(self, status: u16, code: &str, message: &str) -> Turn {
         let body = match self {
-            Self::Anthropic => json!({"type": "error", "error": {"type": code, "message": message}}),
+            Self::Anthropic => {
+                json!({"type": "error", "error": {"type": code, "message": message}})
+            }
             Self::Gemini => json!({"error": {"code": status, "message": message, "status": code}}),
             Self::Ollama => json!({"error": message}),
             _ => json!({"error": {"message": message, "type": code, "param": null, "code": null}}),
@@ -134,7 +137,8 @@ impl ModelServer {
     pub fn start(dialect: Dialect, script: Vec<Turn>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = Arc::new(Mutex::new(State { script: script.into(), ..State::default() }));
-        let server = Self { dialect, address: listener.local_addr().unwrap(), state: state.clone() };
+        let server =
+            Self { dialect, address: listener.local_addr().unwrap(), state: state.clone() };
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 if state.lock().unwrap().stopped {
@@ -218,7 +222,8 @@ fn serve(dialect: Dialect, stream: &TcpStream, state: &Mutex<State>) -> io::Resu
             Some(verbatim) => vec![verbatim.body.clone()],
             None => dialect.events(&turn, &request.body, number),
         };
-        let kind = if dialect == Dialect::Ollama { "application/x-ndjson" } else { "text/event-stream" };
+        let kind =
+            if dialect == Dialect::Ollama { "application/x-ndjson" } else { "text/event-stream" };
         http::start_chunks(stream, kind)?;
         if matches!(turn.delivery, Delivery::Cut | Delivery::Stall) {
             let call = events.iter().rposition(|event| rules::carries_arguments(event));

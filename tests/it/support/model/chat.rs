@@ -52,9 +52,9 @@ pub fn events(turn: &Turn, request: &Value, number: usize) -> Vec<Value> {
     for (index, (name, arguments)) in turn.calls.iter().enumerate() {
         deltas.push(json!({"tool_calls": [{"index": index, "id": format!("call_{number}_{index}"),
             "type": "function", "function": {"name": name, "arguments": ""}}]}));
-        deltas.extend(halves(arguments).map(|half| {
-            json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
-        }));
+        deltas.extend(halves(arguments).map(
+            |half| json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]}),
+        ));
     }
     let reason = match turn.ending {
         Ending::Finished if turn.calls.is_empty() => "stop",

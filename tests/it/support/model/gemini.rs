@@ -13,8 +13,10 @@ pub fn check(body: &Value) -> Verdict {
     for content in contents {
         let parts = list(&content["parts"]);
         require(!parts.is_empty(), "parts must not be empty")?;
-        let results: Vec<_> = parts.iter().filter_map(|part| part.get("functionResponse")).collect();
-        let paired = results.len() == calls.len() && (calls.is_empty() || parts.len() == calls.len());
+        let results: Vec<_> =
+            parts.iter().filter_map(|part| part.get("functionResponse")).collect();
+        let paired =
+            results.len() == calls.len() && (calls.is_empty() || parts.len() == calls.len());
         require(paired, "a call turn needs a turn with as many responses")?;
         for (call, result) in calls.drain(..).zip(results) {
             let same = call["name"] == result["name"] && call["id"] == result["id"];
@@ -23,7 +25,8 @@ pub fn check(body: &Value) -> Verdict {
         for part in parts {
             only_fields(part, "text thought thoughtSignature functionCall functionResponse")?;
             if let Some(call) = part.get("functionCall") {
-                let valid = [signature(text(&call["id"])), "skip_thought_signature_validator".into()];
+                let valid =
+                    [signature(text(&call["id"])), "skip_thought_signature_validator".into()];
                 let signed = valid.iter().any(|valid| part["thoughtSignature"] == *valid);
                 require(signed || !calls.is_empty(), "a call is missing its thought_signature")?;
                 require(call["args"].is_object(), "args must be an object")?;
@@ -43,7 +46,8 @@ fn signature(id: &str) -> String {
 
 pub fn events(turn: &Turn, number: usize) -> Vec<Value> {
     let (input, cached, output) = ModelServer::USAGE;
-    let mut parts = Vec::from_iter(halves(&turn.reasoning).map(|half| json!({"text": half, "thought": true})));
+    let mut parts =
+        Vec::from_iter(halves(&turn.reasoning).map(|half| json!({"text": half, "thought": true})));
     parts.extend(halves(&turn.text).map(|half| json!({"text": half})));
     let mut reason = match turn.ending {
         Ending::Finished => "STOP",
@@ -52,7 +56,8 @@ pub fn events(turn: &Turn, number: usize) -> Vec<Value> {
     };
     for (at, (name, arguments)) in turn.calls.iter().enumerate() {
         let Ok(args) = serde_json::from_str::<Value>(arguments) else {
-            reason = if turn.ending == Ending::Finished { "MALFORMED_FUNCTION_CALL" } else { reason };
+            reason =
+                if turn.ending == Ending::Finished { "MALFORMED_FUNCTION_CALL" } else { reason };
             break;
         };
         let id = format!("fc_{number}_{at}");

@@ -44,14 +44,16 @@ pub fn write_whole(
     headers: &[(String, String)],
     body: &str,
 ) -> io::Result<()> {
-    let lines: Vec<_> = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let lines: Vec<_> =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     let (lines, length) = (lines.concat(), body.len());
     let response = format!("HTTP/1.1 {status} -\r\n{lines}content-length: {length}\r\n\r\n{body}");
     stream.write_all(response.as_bytes())
 }
 
 pub fn start_chunks(mut stream: &TcpStream, kind: &str) -> io::Result<()> {
-    let head = format!("HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n");
+    let head =
+        format!("HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ntransfer-encoding: chunked\r\n\r\n");
     stream.write_all(head.as_bytes())
 }
 

@@ -48,7 +48,8 @@ pub fn events(turn: &Turn) -> Vec<Value> {
         message[field] = value;
         json!({"model": Dialect::Ollama.model(), "message": message, "done": false})
     };
-    let mut events = Vec::from_iter(halves(&turn.reasoning).map(|half| event("thinking", half.into())));
+    let mut events =
+        Vec::from_iter(halves(&turn.reasoning).map(|half| event("thinking", half.into())));
     events.extend(halves(&turn.text).map(|half| event("content", half.into())));
     for (index, (name, arguments)) in turn.calls.iter().enumerate() {
         // A malformed call is swallowed.

@@ -66,11 +66,15 @@ pub fn events(turn: &Turn, number: usize) -> Vec<Value> {
     let mut events = vec![json!({"type": "response.created", "response": response})];
     for (index, (item, kind, streamed)) in items.iter().enumerate() {
         let begun = json!({"type": item["type"], "id": item["id"]});
-        events.push(json!({"type": "response.output_item.added", "output_index": index, "item": begun}));
+        events.push(
+            json!({"type": "response.output_item.added", "output_index": index, "item": begun}),
+        );
         events.extend(halves(streamed).map(|half| {
             json!({"type": kind, "item_id": item["id"], "output_index": index, "delta": half})
         }));
-        events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        events.push(
+            json!({"type": "response.output_item.done", "output_index": index, "item": item}),
+        );
     }
     let (status, details) = match turn.ending {
         Ending::Finished => ("completed", Value::Null),
