@@ -1,0 +1,195 @@
+//! Stored conversations, going on with them, and compaction.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::support::model::{Dialect, ModelServer, Turn};
+use crate::support::{Ran, Scratch};
+
+const NOTES: &[(&str, &str)] = &[("notes.txt", "colour: red\n")];
+const WINDOW: usize = 16_000;
+
+fn read_notes() -> Turn {
+    Turn::call("read_file", json!({"path": "notes.txt"})).thinking("A private thought.")
+}
+
+fn run_on(model: &ModelServer, project: &Scratch, arguments: &[&str]) -> Ran {
+    project.command(arguments).envs(model.env()).output().unwrap().into()
+}
+
+fn converse(project: &Scratch, task: &str, answer: &str) -> String {
+    let model = ModelServer::start(Dialect::Chat, vec![Turn::text(answer)]);
+    let result = run_on(&model, project, &[task, "--json"]).exits(0).json();
+    result["conversation"].as_str().unwrap().to_owned()
+}
+
+fn only_transcript(project: &Scratch) -> PathBuf {
+    let first_in = |folder: PathBuf| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+    first_in(first_in(project.state().join("data")).join("conversations"))
+}
+
+#[test]
+fn p8_continue_replays_the_last_conversation_with_its_reasoning() {
+    for dialect in [Dialect::Anthropic, Dialect::Responses, Dialect::DeepSeek] {
+        let project = Scratch::new(NOTES);
+        converse(&project, "an older question", "Older.");
+        let turns = vec![read_notes(), Turn::text("It is red."), Turn::text("Rojo.")];
+        let model = ModelServer::start(dialect, turns);
+        run_on(&model, &project, &["which colour?"]).exits(0);
+        assert_eq!(run_on(&model, &project, &["--continue", "in Spanish"]).exits(0).stdout, "Rojo.\n");
+        let sent = model.requests()[2].to_string();
+        for kept in ["which colour?", "A private thought.", "It is red.", "in Spanish"] {
+            assert!(sent.contains(kept), "{dialect:?} lost {kept}: {sent}");
+        }
+        assert!(!sent.contains("an older question"));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn p7_p9_after_a_kill_mid_tool_every_provider_accepts_the_conversation() {
+    let project = Scratch::new(NOTES).with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")]);
+    let waiting = Turn::call("run_command", json!({"command": "sleep 3; exit 9"}));
+    let first = ModelServer::start(Dialect::Anthropic, vec![read_notes(), waiting]);
+    let mut command = project.command(&["wait a while", "--auto", "--json"]);
+    let mut child = command.envs(first.env()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.contains("sleep 3")).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+
+    for dialect in Dialect::ALL {
+        let model = ModelServer::start(dialect, vec![read_notes(), Turn::text("Going on.")]);
+        run_on(&model, &project, &["--continue", "go on"]).exits(0);
+        assert!(model.requests()[0].to_string().contains("may or may not have taken effect"));
+    }
+}
+
+#[test]
+fn c12_a_torn_record_is_skipped_and_a_newer_file_is_refused_untouched() {
+    let project = Scratch::new(NOTES);
+    let id = converse(&project, "which colour?", "It is red.");
+    let (path, model) = (only_transcript(&project), ModelServer::start(Dialect::Chat, vec![Turn::text("Yes.")]));
+    fs::write(&path, fs::read_to_string(&path).unwrap() + r#"{"message":{"assis"#).unwrap();
+    run_on(&model, &project, &["--resume", &id[..5], "sure?"]).exits(0).says("1 torn record");
+    project.run(&["history", "export"]).exits(0).says("It is red.").says("sure?").says("Yes.");
+
+    let newer = fs::read_to_string(&path).unwrap().replacen("\"version\":1", "\"version\":2", 1);
+    fs::write(&path, &newer).unwrap();
+    run_on(&model, &project, &["--continue", "again"]).exits(1).says("a newer version wrote it");
+    assert_eq!(fs::read_to_string(&path).unwrap(), newer);
+}
+
+#[test]
+fn h3_an_unknown_conversation_is_a_usage_error() {
+    let project = Scratch::new(NOTES);
+    project.run(&["--continue", "go on"]).exits(2).says("no conversation yet");
+    let result = project.run(&["--resume", "../x", "go on", "--json"]).exits(2).json();
+    assert!(result["error"].as_str().unwrap().contains("`../x`"));
+}
+
+#[test]
+fn history_lists_searches_and_clears() {
+    let project = Scratch::new(NOTES);
+    converse(&project, "which colour?", "Crimson, really.");
+    converse(&project, "¿cuántas líneas?", "Una.");
+    let titles = |arguments: &[&str]| -> Vec<Value> {
+        let listed = project.run(&[arguments, &["--json"]].concat()).exits(0).json();
+        listed["conversations"].as_array().unwrap().iter().map(|it| it["title"].clone()).collect()
+    };
+    assert_eq!(titles(&["--historial"]), ["¿cuántas líneas?", "which colour?"]);
+    assert_eq!(titles(&["history", "search", "CRIMSON"]), ["which colour?"]);
+    project.run(&["--historial-limpiar"]).exits(0).says("deleted 2");
+    assert!(titles(&["history"]).is_empty());
+}
+
+#[test]
+fn k4_a_key_is_never_stored() {
+    let project = Scratch::new(NOTES);
+    converse(&project, &format!("is {} my key?", ModelServer::KEY), ModelServer::KEY);
+    assert!(!fs::read_to_string(only_transcript(&project)).unwrap().contains(ModelServer::KEY));
+}
+
+fn long_project() -> Scratch {
+    let line = |n| format!("line {n} of a long log, with \"quotes\" and enough words to weigh\n");
+    Scratch::new(&[NOTES[0], ("long.log", &(0..2000).map(line).collect::<String>())])
+}
+
+fn page(step: usize) -> Turn {
+    Turn::call("read_file", json!({"path": "long.log", "offset": step + 1, "limit": 5 + step % 60}))
+}
+
+fn is_summary(request: &Value) -> bool {
+    request["tools"].is_null()
+}
+
+#[test]
+fn c2_five_hundred_steps_fit_a_small_window_and_keep_the_first_instruction() {
+    let mut step = 0;
+    let model = ModelServer::responding(Dialect::Anthropic, move |request| {
+        if is_summary(request) {
+            return Turn::text("Read part of the log.");
+        }
+        step += 1;
+        match step {
+            1 => Turn::call("write_file", json!({"path": "tally.txt", "content": "0\n"})),
+            500 => Turn::text("Finished."),
+            _ => page(step).thinking("Next page."),
+        }
+    });
+    let (project, window) = (long_project(), WINDOW.to_string());
+    let task = "Read the whole log. Never mention turnips.";
+    run_on(&model, &project, &[task, "--auto", "--max-steps", "500", "--context-window", &window]).exits(0);
+
+    let (summaries, steps): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_summary);
+    assert_eq!(steps.len(), 500);
+    assert!((1..50).contains(&summaries.len()), "{} summaries", summaries.len());
+    // Three bytes a token is denser than any tokenizer makes of such text.
+    assert!(steps.iter().chain(&summaries).all(|request| request.to_string().len() / 3 <= WINDOW));
+    let last = steps[499].to_string();
+    assert!(last.contains(task) && last.contains("Files changed so far: tally.txt"), "{last}");
+    project.run(&["history", "export"]).exits(0).says("line 3 of a long log");
+}
+
+fn overflow() -> Turn {
+    let error = json!({"code": "context_length_exceeded", "message": "too many tokens in the input"});
+    Turn::status(400, &[], json!({"error": error}))
+}
+
+#[test]
+fn c1_an_overflow_error_drops_old_output_and_retries() {
+    let mut turns: Vec<Turn> = (50..58).map(page).collect();
+    turns.extend([overflow(), Turn::text("Done.")]);
+    let model = ModelServer::start(Dialect::Chat, turns);
+    run_on(&model, &long_project(), &["read it"]).exits(0).says("compacted");
+    let sizes: Vec<usize> = model.requests().iter().map(|request| request.to_string().len()).collect();
+    assert!(sizes[9] < sizes[8] * 3 / 4, "{sizes:?}");
+}
+
+#[test]
+fn c3_an_overflow_that_compaction_cannot_mend_ends_the_run() {
+    let model = ModelServer::responding(Dialect::Chat, |_| overflow());
+    run_on(&model, &long_project(), &["read it"]).exits(3);
+    assert!(model.requests().len() <= 2);
+}
+
+#[test]
+fn c4_a_failed_summary_leaves_the_history_as_it_was() {
+    let mut step = 0;
+    let failing = ModelServer::responding(Dialect::Chat, move |request| {
+        step += 1;
+        match is_summary(request) {
+            true => Turn::status(400, &[], json!({"error": {"message": "not today"}})),
+            false => page(step).saying(&format!("Remark {step}. {}", "word ".repeat(300))),
+        }
+    });
+    let project = long_project();
+    run_on(&failing, &project, &["read it", "--context-window", "8000"]).exits(3).says("not today");
+    let roomy = ModelServer::start(Dialect::Chat, vec![Turn::text("Done.")]);
+    run_on(&roomy, &project, &["--continue", "go on"]).exits(0);
+    assert!(roomy.requests()[0].to_string().contains("Remark 1. word"));
+}
