@@ -34,7 +34,11 @@ fn h8_only_the_answer_goes_to_stdout() {
     assert_eq!(ran.stdout, "It is blue now.\n");
     ran.says("changed: notes.txt").says("cached)").says("cost unknown").never_says("\x1b");
     assert_eq!(project.read("notes.txt"), "colour: blue\n");
-    assert_eq!(std::fs::read_dir(&project.root).unwrap().count(), 1, "K10: nothing of ours is left");
+    assert_eq!(
+        std::fs::read_dir(&project.root).unwrap().count(),
+        1,
+        "K10: nothing of ours is left"
+    );
 }
 
 #[test]
@@ -42,7 +46,8 @@ fn h4_json_is_one_event_a_line_and_ends_with_the_result() {
     let (project, _model) = scripted(NOTES, vec![recolour(), Turn::text("Done.")]);
     let events = project.run(&["--json", "--auto", "make the colour blue"]).exits(0).events();
     let kinds: Vec<&str> = events.iter().map(|event| event["type"].as_str().unwrap()).collect();
-    let kinds: Vec<&str> = kinds.into_iter().filter(|kind| !["text", "context_use"].contains(kind)).collect();
+    let kinds: Vec<&str> =
+        kinds.into_iter().filter(|kind| !["text", "context_use"].contains(kind)).collect();
     assert_eq!(kinds, ["start", "context", "reply", "tool_call", "tool_result", "reply", "result"]);
     let result = events.last().unwrap();
     assert_eq!(result["answer"], "Done.");
@@ -53,7 +58,10 @@ fn h4_json_is_one_event_a_line_and_ends_with_the_result() {
 #[test]
 fn h4_a_usage_error_still_ends_with_a_result() {
     let result = Scratch::new(NOTES).run(&["--json", "  "]).exits(2).json();
-    assert_eq!((&result["type"], &result["error"]), (&json!("result"), &json!("the task is empty")));
+    assert_eq!(
+        (&result["type"], &result["error"]),
+        (&json!("result"), &json!("the task is empty"))
+    );
 }
 
 #[test]
@@ -129,8 +137,9 @@ fn h3_each_budget_stops_the_run_and_is_named() {
         (["--max-cost", "0.01"], "cost budget", 1),
     ] {
         let (project, model) = scripted(NOTES, (1..9).map(read_notes).collect());
-        project.configure(json!({"model": "m", "prices": {"m": {"input": 1e6, "output": 1e6}}}));
-        let ran = project.run(&["which colour?", "--json", "--model", "m", flags[0], flags[1]]);
+        project
+            .configure(json!({"prices": {Dialect::Chat.model(): {"input": 1e6, "output": 1e6}}}));
+        let ran = project.run(&["which colour?", "--json", flags[0], flags[1]]);
         let result = ran.exits(1).json();
         assert!(result["error"].as_str().unwrap().contains(cause), "{result}");
         assert!(result["cost"].as_f64().unwrap() > 0.0);
@@ -141,7 +150,8 @@ fn h3_each_budget_stops_the_run_and_is_named() {
 #[test]
 fn neighbouring_reads_run_together_and_an_edit_waits_its_turn() {
     let read = || ("read_file", json!({"path": "notes.txt"}));
-    let edit = ("edit_file", json!({"path": "notes.txt", "old_string": "red", "new_string": "blue"}));
+    let edit =
+        ("edit_file", json!({"path": "notes.txt", "old_string": "red", "new_string": "blue"}));
     let calls = Turn::calls(vec![read(), ("search", json!({"pattern": "red"})), edit, read()]);
     let (project, _model) = scripted(NOTES, vec![calls, Turn::text("Done.")]);
     let events = project.run(&["recolour", "--auto", "--json"]).exits(0).events();
@@ -175,7 +185,8 @@ fn instruction_files_are_read_once_and_never_through_a_link_to_a_secret() {
     let (project, model) = scripted(&files, vec![Turn::text("Red.")]);
     std::os::unix::fs::symlink("AGENTS.md", project.root.join("CLAUDE.md")).unwrap();
     std::os::unix::fs::symlink(".env", project.root.join("SNAPCONTEXT.md")).unwrap();
-    let events = project.run(&["which colour does paint/colour.py give?", "--json"]).exits(0).events();
+    let events =
+        project.run(&["which colour does paint/colour.py give?", "--json"]).exits(0).events();
     assert_eq!(events[1]["instructions"], json!(["AGENTS.md", "paint/CLAUDE.md"]));
     let sent = model.requests()[0].to_string();
     assert!(sent.contains("Colours are lower case.") && !sent.contains("decoy"));
@@ -199,7 +210,8 @@ pub fn signal_at(project: &Scratch, arguments: &[&str], event: &str, signal: &st
 #[test]
 fn h5_ctrl_c_and_sigterm_end_a_stalled_stream_and_keep_earlier_edits() {
     for signal in ["INT", "TERM"] {
-        let (project, _model) = scripted(NOTES, vec![recolour(), Turn::stall()]);
+        let (project, _model) =
+            scripted(NOTES, vec![recolour(), Turn::text("Wait for it.").stall()]);
         let result = signal_at(&project, &["recolour", "--auto", "--json"], "tool_result", signal);
         assert_eq!((&result["type"], &result["exit_code"]), (&json!("result"), &json!(130)));
         assert_eq!(project.read("notes.txt"), "colour: blue\n");
@@ -208,6 +220,6 @@ fn h5_ctrl_c_and_sigterm_end_a_stalled_stream_and_keep_earlier_edits() {
 
 #[test]
 fn h5_the_time_limit_ends_a_stalled_run() {
-    let (project, _model) = scripted(NOTES, vec![Turn::stall()]);
+    let (project, _model) = scripted(NOTES, vec![Turn::text("Wait for it.").stall()]);
     project.run(&["which colour?", "--max-seconds", "1"]).exits(1).says("time limit of 1 s");
 }

@@ -40,7 +40,10 @@ fn p8_continue_replays_the_last_conversation_with_its_reasoning() {
         let turns = vec![read_notes(), Turn::text("It is red."), Turn::text("Rojo.")];
         let model = ModelServer::start(dialect, turns);
         run_on(&model, &project, &["which colour?"]).exits(0);
-        assert_eq!(run_on(&model, &project, &["--continue", "in Spanish"]).exits(0).stdout, "Rojo.\n");
+        assert_eq!(
+            run_on(&model, &project, &["--continue", "in Spanish"]).exits(0).stdout,
+            "Rojo.\n"
+        );
         let sent = model.requests()[2].to_string();
         for kept in ["which colour?", "A private thought.", "It is red.", "in Spanish"] {
             assert!(sent.contains(kept), "{dialect:?} lost {kept}: {sent}");
@@ -73,7 +76,8 @@ fn p7_p9_after_a_kill_mid_tool_every_provider_accepts_the_conversation() {
 fn c12_a_torn_record_is_skipped_and_a_newer_file_is_refused_untouched() {
     let project = Scratch::new(NOTES);
     let id = converse(&project, "which colour?", "It is red.");
-    let (path, model) = (only_transcript(&project), ModelServer::start(Dialect::Chat, vec![Turn::text("Yes.")]));
+    let (path, model) =
+        (only_transcript(&project), ModelServer::start(Dialect::Chat, vec![Turn::text("Yes.")]));
     fs::write(&path, fs::read_to_string(&path).unwrap() + r#"{"message":{"assis"#).unwrap();
     run_on(&model, &project, &["--resume", &id[..5], "sure?"]).exits(0).says("1 torn record");
     project.run(&["history", "export"]).exits(0).says("It is red.").says("sure?").says("Yes.");
@@ -143,7 +147,8 @@ fn c2_five_hundred_steps_fit_a_small_window_and_keep_the_first_instruction() {
     });
     let (project, window) = (long_project(), WINDOW.to_string());
     let task = "Read the whole log. Never mention turnips.";
-    run_on(&model, &project, &[task, "--auto", "--max-steps", "500", "--context-window", &window]).exits(0);
+    run_on(&model, &project, &[task, "--auto", "--max-steps", "500", "--context-window", &window])
+        .exits(0);
 
     let (summaries, steps): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_summary);
     assert_eq!(steps.len(), 500);
@@ -156,7 +161,8 @@ fn c2_five_hundred_steps_fit_a_small_window_and_keep_the_first_instruction() {
 }
 
 fn overflow() -> Turn {
-    let error = json!({"code": "context_length_exceeded", "message": "too many tokens in the input"});
+    let error =
+        json!({"code": "context_length_exceeded", "message": "too many tokens in the input"});
     Turn::status(400, &[], json!({"error": error}))
 }
 
@@ -166,7 +172,8 @@ fn c1_an_overflow_error_drops_old_output_and_retries() {
     turns.extend([overflow(), Turn::text("Done.")]);
     let model = ModelServer::start(Dialect::Chat, turns);
     run_on(&model, &long_project(), &["read it"]).exits(0).says("compacted");
-    let sizes: Vec<usize> = model.requests().iter().map(|request| request.to_string().len()).collect();
+    let sizes: Vec<usize> =
+        model.requests().iter().map(|request| request.to_string().len()).collect();
     assert!(sizes[9] < sizes[8] * 3 / 4, "{sizes:?}");
 }
 

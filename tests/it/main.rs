@@ -1,5 +1,7 @@
 //! Drives the real executable, a module per capability.
 
+mod agent_loop;
+mod conversations;
 mod detection;
 mod editor;
 mod first_contact;
@@ -9,3 +11,4 @@ mod lsp;
 mod reading;
 mod settings;
 mod support;
+mod test_loop;

@@ -27,8 +27,6 @@ const CRATE: &[(&str, &str)] = &[
          #[test]\nfn adds() {\n    assert_eq!(add(2, 3), 5);\n}\n",
     ),
 ];
-const DIALECTS: [Dialect; 5] =
-    [Dialect::Anthropic, Dialect::Responses, Dialect::Chat, Dialect::Gemini, Dialect::Ollama];
 
 fn edit(path: &str, old: &str, new: &str) -> Turn {
     Turn::call("edit_file", json!({"path": path, "old_string": old, "new_string": new}))
@@ -69,7 +67,7 @@ fn fixes_in_a_sandbox(project: Scratch, dialect: Dialect, path: &str, complaint:
 #[test]
 #[ignore = "needs a sandbox"]
 fn a_python_project_is_fixed_at_the_second_attempt_in_every_dialect() {
-    for dialect in DIALECTS {
+    for dialect in Dialect::ALL {
         fixes_in_a_sandbox(Scratch::repository(&[CALC, TESTS]), dialect, "calc.py", "6 != 5");
     }
 }
@@ -77,7 +75,7 @@ fn a_python_project_is_fixed_at_the_second_attempt_in_every_dialect() {
 #[test]
 #[ignore = "needs a sandbox"]
 fn a_rust_project_is_fixed_at_the_second_attempt_in_every_dialect() {
-    for dialect in DIALECTS {
+    for dialect in Dialect::ALL {
         fixes_in_a_sandbox(Scratch::repository(CRATE), dialect, "src/lib.rs", "left: 6");
     }
 }
@@ -87,10 +85,13 @@ fn a_rust_project_is_fixed_at_the_second_attempt_in_every_dialect() {
 #[ignore = "needs a sandbox and pytest"]
 fn a_vague_task_finds_the_bug_among_many_files_through_pytest() {
     let tests = "from shop.calc import add\n\n\ndef test_sum():\n    assert add(2, 3) == 5\n";
-    let project = Scratch::new(&[("pytest.ini", ""), ("shop/calc.py", CALC.1), ("tests/test_it.py", tests)]);
-    let bug_tracker = |n| format!("def fix_bug_{n}(bug):\n    \"\"\"Fix the bug.\"\"\"\n    return bug\n\n");
+    let project =
+        Scratch::new(&[("pytest.ini", ""), ("shop/calc.py", CALC.1), ("tests/test_it.py", tests)]);
+    let bug_tracker =
+        |n| format!("def fix_bug_{n}(bug):\n    \"\"\"Fix the bug.\"\"\"\n    return bug\n\n");
     for file in 0..60 {
-        project.write(&format!("shop/bugs_{file}.py"), (0..40).map(bug_tracker).collect::<String>());
+        project
+            .write(&format!("shop/bugs_{file}.py"), (0..40).map(bug_tracker).collect::<String>());
     }
     let environment = std::env::var("SNAPCONTEXT_TEST_PYTEST_VENV").expect("set by .ci/prepare");
     std::os::unix::fs::symlink(environment, project.root.join(".venv")).unwrap();
@@ -99,8 +100,10 @@ fn a_vague_task_finds_the_bug_among_many_files_through_pytest() {
 
 #[test]
 fn the_models_word_counts_for_nothing() {
-    let (project, model) = scripted(&[CALC, TESTS], (0..5).map(|_| Turn::text("All pass!")).collect());
-    let result = project.run(&["fix", "the bug", "--max-iteraciones", "2", "--json"]).exits(1).json();
+    let (project, model) =
+        scripted(&[CALC, TESTS], (0..5).map(|_| Turn::text("All pass!")).collect());
+    let result =
+        project.run(&["fix", "the bug", "--max-iteraciones", "2", "--json"]).exits(1).json();
     assert_eq!(result["error"], "the tests do not pass after 2 attempt(s): 1 failed, 1 passed");
     assert_eq!(result["tests"]["verdict"]["passed"], false);
     assert_eq!(model.requests().len(), 2);
@@ -140,7 +143,8 @@ fn a_pass_won_by_removing_tests_is_pointed_out() {
 #[test]
 fn a_change_to_inline_rust_tests_is_pointed_out_and_one_to_the_code_is_not() {
     for (old, new, expected) in [("3), 5", "3), -1", 1), ("a - b", "a + b", 0)] {
-        let (project, _model) = scripted(CRATE, vec![edit("src/lib.rs", old, new), Turn::text("Done.")]);
+        let (project, _model) =
+            scripted(CRATE, vec![edit("src/lib.rs", old, new), Turn::text("Done.")]);
         let result = project.run(&["fix adds", "--auto", "--json"]).exits(0).json();
         assert_eq!(result["changed_tests"].as_array().unwrap().len(), expected);
     }
@@ -151,7 +155,8 @@ fn on_a_slow_suite_the_failing_tests_run_first_and_the_whole_suite_last() {
     let (project, _model) = scripted(&[CALC, TESTS], wrong_then_right("calc.py"));
     project.configure(json!({"slow_suite_seconds": 0}));
     let events = project.run(&["fix", "the bug", "--auto", "--json"]).exits(0).events();
-    let (whole, some) = ("python3 -m unittest discover", "python3 -m unittest discover -k test_add");
+    let (whole, some) =
+        ("python3 -m unittest discover", "python3 -m unittest discover -k test_add");
     assert_eq!(commands_run(&events), [whole, some, some, whole]);
 }
 

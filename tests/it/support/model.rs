@@ -12,7 +12,6 @@ mod responses;
 mod rules;
 mod turn;
 
-use std::collections::VecDeque;
 use std::io::{self, BufReader, Read};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -121,9 +120,10 @@ pub struct ModelServer {
     state: Arc<Mutex<State>>,
 }
 
-#[derive(Default)]
+type Script = Box<dyn FnMut(&Value) -> Option<Turn> + Send>;
+
 struct State {
-    script: VecDeque<Turn>,
+    script: Script,
     received: Vec<Received>,
     malformed: Vec<String>,
     stopped: bool,
@@ -135,8 +135,26 @@ impl ModelServer {
     pub const USAGE: (u64, u64, u64) = (1000, 600, 50);
 
     pub fn start(dialect: Dialect, script: Vec<Turn>) -> Self {
+        let mut turns = script.into_iter();
+        Self::playing(dialect, Box::new(move |_| turns.next()))
+    }
+
+    /// Chooses each reply from the body of the request.
+    pub fn responding(
+        dialect: Dialect,
+        mut reply: impl FnMut(&Value) -> Turn + Send + 'static,
+    ) -> Self {
+        Self::playing(dialect, Box::new(move |body| Some(reply(body))))
+    }
+
+    fn playing(dialect: Dialect, script: Script) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(Mutex::new(State { script: script.into(), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            script,
+            received: Vec::new(),
+            malformed: Vec::new(),
+            stopped: false,
+        }));
         let server =
             Self { dialect, address: listener.local_addr().unwrap(), state: state.clone() };
         thread::spawn(move || {
@@ -278,5 +296,5 @@ fn answer(dialect: Dialect, request: &Received, state: &mut State) -> Turn {
         return dialect.error(400, "invalid_request_error", &why);
     }
     let exhausted = || dialect.error(400, "invalid_request_error", "the script has no more turns");
-    state.script.pop_front().unwrap_or_else(exhausted)
+    (state.script)(&request.body).unwrap_or_else(exhausted)
 }
