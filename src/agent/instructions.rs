@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::tools::Session;
+use crate::workspace::project::INSTRUCTION_FILES;
 use crate::workspace::text;
 
-const NAMES: &[&str] = &["AGENTS.md", "CLAUDE.md", "SNAPCONTEXT.md"];
 const LARGEST: usize = 32_000;
 
 #[derive(Default)]
@@ -22,7 +22,9 @@ impl Instructions {
         let folders: BTreeSet<PathBuf> = above.chain([PathBuf::new()]).collect();
         let mut loaded = Self::default();
         let mut texts = BTreeSet::new();
-        for path in folders.iter().flat_map(|folder| NAMES.iter().map(|name| folder.join(name))) {
+        for path in
+            folders.iter().flat_map(|folder| INSTRUCTION_FILES.iter().map(|name| folder.join(name)))
+        {
             let Some(text) = read(session, &path).filter(|text| texts.insert(text.clone())) else {
                 continue;
             };

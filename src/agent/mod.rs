@@ -175,16 +175,20 @@ impl Agent {
     async fn run_calls(&self, calls: &[ToolCall]) -> Vec<ToolResult> {
         let mut results = Vec::new();
         for group in calls.chunk_by(|a, b| self.gate.is_read_only(a) && self.gate.is_read_only(b)) {
+            group.iter().for_each(|call| self.announce(call));
             results.extend(join_all(group.iter().map(|call| self.run_call(call))).await);
         }
         results
     }
 
-    async fn run_call(&self, call: &ToolCall) -> ToolResult {
-        let (id, name) = (call.id.clone(), call.name.clone());
+    fn announce(&self, call: &ToolCall) {
         let shown = self.gate.session().redactor.redact(&call.arguments);
         let arguments = serde_json::from_str(&shown).unwrap_or_else(|_| shown.into());
-        (self.events)(Event::ToolCall { id: id.clone(), name: name.clone(), arguments });
+        (self.events)(Event::ToolCall { id: call.id.clone(), name: call.name.clone(), arguments });
+    }
+
+    async fn run_call(&self, call: &ToolCall) -> ToolResult {
+        let (id, name) = (call.id.clone(), call.name.clone());
         let output = self.gate.call(call).await;
         (self.events)(Event::ToolResult {
             id: id.clone(),

@@ -46,9 +46,10 @@ fn a_preview_needs_no_model_and_changes_nothing() {
 #[test]
 fn the_first_request_keeps_to_its_budget() {
     let project = Scratch::new(&[]);
-    let function = |n| format!("def price_{n}(cart):\n    return cart.price * {n} + cart.tax\n\n");
+    let body = "    total += cart.price * cart.quantity + cart.tax\n".repeat(30);
+    let function = |n| format!("def price_{n}(cart):\n{body}    return total\n\n");
     for file in 0..40 {
-        project.write(&format!("shop/price_{file}.py"), (0..60).map(function).collect::<String>());
+        project.write(&format!("shop/price_{file}.py"), (0..10).map(function).collect::<String>());
     }
     let tokens = |flags: &[&str]| {
         let ran =

@@ -10,6 +10,7 @@ use super::words::{self, Space};
 use super::{FileId, Index, Role, source};
 use crate::provider::estimate_tokens;
 use crate::workspace::ContentHash;
+use crate::workspace::project::INSTRUCTION_FILES;
 use sheet::{Sheet, clip};
 
 /// No file after this many is read, unless it is pinned.
@@ -41,8 +42,9 @@ pub struct PackedFile {
 
 impl Index {
     pub fn pack(&self, ranking: &Ranking, budget_tokens: u64) -> Pack {
+        let wanted = ranking.files.iter().enumerate();
         let wanted =
-            ranking.files.iter().enumerate().filter(|(at, it)| it.pinned || *at < MAX_FILES);
+            wanted.filter(|(at, it)| it.pinned || *at < MAX_FILES && !is_sent_apart(&it.path));
         let sheets = wanted.filter_map(|(_, ranked)| Sheet::read(self, ranked.clone())).collect();
         let file_limit = self.options.file_tokens.unwrap_or(budget_tokens);
         let mut packer = Packer { sheets, budget: budget_tokens, file_limit, spent: 0 };
@@ -78,8 +80,13 @@ impl Index {
     fn is_worth_showing(&self, file: FileId) -> bool {
         self.in_scope(file)
             && self.entry(file).size > 0
+            && !is_sent_apart(self.path(file))
             && !matches!(self.file(file).role, Role::Data | Role::Foreign)
     }
+}
+
+fn is_sent_apart(path: &str) -> bool {
+    INSTRUCTION_FILES.iter().any(|name| path.rsplit('/').next() == Some(name))
 }
 
 struct Packer {

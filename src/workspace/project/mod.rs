@@ -8,6 +8,9 @@ use std::path::{Component, Path, PathBuf};
 
 pub use test_files::{is_test_configuration, is_test_file};
 
+/// A project's instructions for agents, in the order that they are read.
+pub const INSTRUCTION_FILES: &[&str] = &["AGENTS.md", "CLAUDE.md", "SNAPCONTEXT.md"];
+
 /// More packages than this in a monorepo are not all run unasked.
 const MOST_PACKAGES: usize = 12;
 const DEEPEST_PACKAGE: usize = 3;
