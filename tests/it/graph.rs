@@ -252,6 +252,17 @@ fn a_guess_is_marked_and_a_shadowed_name_is_no_use() {
 }
 
 #[test]
+fn a_variable_is_trusted_only_as_far_as_its_bindings_agree() {
+    let code = "mod diff { pub fn make() {} }\nstruct A;\nstruct B;\n\
+                impl A { fn new() -> Self { A } fn go(&self) {} }\n\
+                fn path() { let diff = diff::make(); }\n\
+                fn twice(x: B) { let x = A::new(); x.go(); }\n";
+    let scratch = Scratch::new(&[("lib.rs", code)]);
+    assert_eq!(ends(&ask(&scratch, &["callers", "make"]), "from"), ["lib.rs::path"]);
+    assert_eq!(ends(&ask(&scratch, &["callers", "go"]), "from"), ["lib.rs::twice?"]);
+}
+
+#[test]
 fn impact_follows_depth_direction_and_kinds_to_the_tests() {
     let shop = shop();
     let test =

@@ -227,8 +227,8 @@ pub(super) fn chain(expression: &str) -> Option<Vec<&str>> {
         }
         let joint = rest.trim_start_matches(['?', '!']).trim_start();
         match ["::", "->", ".", "\\", "&."].iter().find_map(|mark| joint.strip_prefix(mark)) {
-            Some(next) => rest = next.trim_start(),
-            None => return Some(names),
+            Some(next) if !next.is_empty() => rest = next.trim_start(),
+            _ => return Some(names),
         }
     }
 }

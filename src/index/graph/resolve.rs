@@ -9,11 +9,12 @@ use crate::index::{Kind, Language, Reference};
 
 /// Bounds chains of imports, bases and assignments, and with them the stack.
 const MAX_NESTING: usize = 24;
+const MAX_BINDINGS: usize = 8;
 /// Calls that give back what they were called on, as far as its type goes.
 const TRANSPARENT: &[&str] =
     &["unwrap", "expect", "await", "clone", "as_ref", "as_mut", "new", "default"];
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Meaning {
     /// Definitions, or the files of a module.
     Nodes(Vec<Node>),
@@ -34,6 +35,15 @@ impl Meaning {
         (!nodes.is_empty()).then_some(Self::Nodes(nodes))
     }
 
+    /// What a name that is bound in several places holds, unless they disagree.
+    pub fn agreed(bindings: impl Iterator<Item = Self>) -> Option<Self> {
+        let mut all: Vec<_> = bindings.take(MAX_BINDINGS).collect();
+        all.first()?;
+        all.retain(|meaning| *meaning != Self::Opaque);
+        all.dedup();
+        Some(all.pop().filter(|_| all.is_empty()).unwrap_or(Self::Opaque))
+    }
+
     pub fn into_nodes(self) -> Vec<Node> {
         match self {
             Self::Nodes(nodes) => nodes,
@@ -46,6 +56,7 @@ impl Graph<'_> {
     /// What a reference refers to. With `None`, any definition of that name might be meant.
     pub(super) fn resolve(&self, source: &Arc<Source>, reference: &Reference) -> Option<Vec<Node>> {
         let (scope, name) = (source.node(reference.enclosing), reference.name.as_str());
+        let joint = if is_scoped(source, reference) { "::" } else { "" };
         let meaning = match &reference.receiver {
             // The `save` of `void Store::save() {…}` is the definition itself.
             Some(_) if scope.short_name() == name && is_in_own_name(&scope, reference) => {
@@ -56,7 +67,7 @@ impl Graph<'_> {
                 Meaning::Unknown if super::scopes::imports_all_it_uses(source) => Meaning::Foreign,
                 meaning => meaning,
             },
-            Some(receiver) => match self.evaluate(&scope, receiver) {
+            Some(receiver) => match self.evaluate(&scope, &format!("{receiver}{joint}")) {
                 // C++ namespaces are not tracked, so `space::name` is looked up as `name`.
                 Meaning::Unknown
                     if source.language == Language::Cpp && is_scoped(source, reference) =>
@@ -100,12 +111,27 @@ impl Graph<'_> {
             let is_literal = expression.trim_start().starts_with(['"', '\'', '[', '{', '`']);
             return if is_literal { Meaning::Foreign } else { Meaning::Opaque };
         };
-        let first = self.look_up(scope, names[0]);
+        if matches!(names[..], ["None" | "null" | "nil" | "nullptr" | "NULL" | "undefined"]) {
+            return Meaning::Opaque;
+        }
+        // The start of a path is no variable, even where one has its name.
+        let starts_path = scope.source.language == Language::Rust
+            && expression.contains(&format!("{}::", names[0]))
+            && names[0] != "Self";
+        let outside = scope.outwards().find(|around| !(starts_path && around.is_callable()));
+        let first = self.look_up(outside.as_ref().unwrap_or(scope), names[0]);
         let is_namespaced = scope.source.language == Language::Cpp && expression.contains("::");
         names[1..].iter().fold(first, |owner, name| match self.member(owner.clone(), name) {
             Meaning::Nodes(nodes) => Meaning::Nodes(nodes),
             Meaning::Unknown if matches!(owner, Meaning::Unknown) && is_namespaced => {
                 self.global(&scope.source, name).unwrap_or(Meaning::Unknown)
+            }
+            // An enum's variant is one of its values.
+            Meaning::Unknown
+                if name.starts_with(char::is_uppercase)
+                    && matches!(&owner, Meaning::Nodes(nodes) if nodes[0].is_type()) =>
+            {
+                self.value_of(owner)
             }
             _ if TRANSPARENT.contains(name) => self.value_of(owner),
             meaning => meaning,
@@ -242,7 +268,7 @@ impl Graph<'_> {
         let inside = source
             .mentions(name)
             .filter(|it| (definition.start_line..=definition.end_line).contains(&it.line));
-        let mut meanings = inside.filter_map(|mention| {
+        let meanings = inside.filter_map(|mention| {
             let scope = source.node(mention.enclosing);
             let place = match mention.receiver {
                 _ if scope == *owner => Place::Member,
@@ -261,14 +287,7 @@ impl Graph<'_> {
                 bindings::at(source.language, &source.text, start, start + name.len(), place)?;
             Some(self.bound(&scope, binding))
         });
-        let first = meanings.next()?;
-        Some(
-            [first]
-                .into_iter()
-                .chain(meanings)
-                .find(|it| !matches!(it, Meaning::Opaque))
-                .unwrap_or(Meaning::Opaque),
-        )
+        Meaning::agreed(meanings)
     }
 
     /// The type that a member belongs to, or that a block adds to.

@@ -123,12 +123,12 @@ impl Graph<'_> {
         let mentions = source
             .mentions(name)
             .filter(|it| it.enclosing == scope.position && it.receiver.is_none());
-        let mut found = mentions.filter_map(|mention| {
+        let found = mentions.filter_map(|mention| {
             let start = source.offset(mention.line, mention.column);
             let place = if start < body { Place::Parameters } else { Place::Body };
             bindings::at(source.language, &source.text, start, start + name.len(), place)
         });
-        Some(self.bound(scope, found.next()?))
+        Meaning::agreed(found.map(|binding| self.bound(scope, binding)))
     }
 
     fn imported(&self, source: &Arc<Source>, name: &str) -> Option<Meaning> {
