@@ -1,6 +1,7 @@
 //! Drives the real executable, a module per capability.
 
 mod agent_loop;
+mod aider;
 mod conversations;
 mod detection;
 mod editor;
@@ -9,6 +10,7 @@ mod graph;
 mod history;
 mod lsp;
 mod reading;
+mod seen;
 mod settings;
 mod support;
 mod test_loop;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use super::change::Target;
+use crate::policy::Mode;
 use crate::tools::{Session, ToolError};
 use crate::workspace::edit::{Edit, Scope};
 use crate::workspace::text::LineEnd;
@@ -44,7 +45,7 @@ pub(super) fn edit(
     let (before, request) = (LineEnd::Lf.apply(target.text()), request(edits));
     let holds_secret = |text: &String| session.redactor.redact(text) != *text;
     let refuse = |why: &str| Err(ToolError::Refused(format!("aider was not started: {why}")));
-    if settings.run.read_only {
+    if session.mode() == Mode::ReadOnly {
         return refuse("this run is read-only");
     } else if settings.model.local {
         return refuse("--local cannot vouch for the model that it would use");
