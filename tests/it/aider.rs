@@ -55,6 +55,10 @@ fn slow_real_aider_edits_its_copy_and_nothing_else() {
         let scratch = Scratch::new(FILES);
         fs::write(scratch.home.join(".aider.conf.yml"), format!("dark-mode: false\n{settings}"))
             .unwrap();
+        // A fresh list of prices, so that aider fetches none.
+        let cache = scratch.home.join(".aider/caches");
+        fs::create_dir_all(&cache).unwrap();
+        fs::write(cache.join("model_prices_and_context_window.json"), r#"{"none": {}}"#).unwrap();
         let block = |path: &str, old: &str| {
             format!("{path}\n```\n<<<<<<< SEARCH\n{old}=======\n2\n>>>>>>> REPLACE\n```\n")
         };
@@ -63,7 +67,7 @@ fn slow_real_aider_edits_its_copy_and_nothing_else() {
         let model = ModelServer::start(Dialect::Chat, vec![Turn::text(&reply)]);
         let scratch =
             scratch.with_env(model.env()).with_env([("LITELLM_LOCAL_MODEL_COST_MAP", "True")]);
-        let options = "--model openai/gpt-4o --edit-format diff";
+        let options = "--model openai/scripted --edit-format diff";
         edit(&scratch, "two", &["--editor", "aider", "--auto", "--aider-options", options])
             .exits(0);
         assert_eq!(scratch.read("a.txt"), "\u{feff}one\r\n2\r\n");

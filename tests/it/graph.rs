@@ -263,6 +263,20 @@ fn a_variable_is_trusted_only_as_far_as_its_bindings_agree() {
 }
 
 #[test]
+fn imports_are_followed_through_a_package_and_guessed_through_an_alias() {
+    let scratch = Scratch::new(&[
+        ("__init__.py", "from .tax import rate\n"),
+        ("tax.py", "def rate(): pass\n"),
+        ("cart.py", "from project import rate\nrate()\n"),
+        ("web/money.ts", "export function round() {}\n"),
+        ("web/page.ts", "import { round } from '@shared/money';\nround();\n"),
+    ]);
+    let importers = ask(&scratch, &["imports", "tax.py", "--direction", "in"]);
+    assert_eq!(ends(&importers, "from"), ["__init__.py", "cart.py"]);
+    assert_eq!(ends(&ask(&scratch, &["callers", "round"]), "from"), ["web/page.ts?"]);
+}
+
+#[test]
 fn impact_follows_depth_direction_and_kinds_to_the_tests() {
     let shop = shop();
     let test =

@@ -238,30 +238,45 @@ impl Graph<'_> {
     }
 
     fn importers(&self, file: &Node) -> Vec<Edge> {
-        let stem = file_name(file.path()).split('.').next().unwrap_or_default();
-        let is_named_by_folder = matches!(stem, "__init__" | "index" | "mod" | "lib")
-            || file.source.language == Language::Go;
-        let folder = file_name(file.source.folder().trim_end_matches("/src"));
-        let mut words = vec![if is_named_by_folder { folder } else { stem }.to_owned()];
-        if is_named_by_folder
-            || !matches!(file.source.language, Language::C | Language::Cpp | Language::Bash)
-        {
-            words.extend(
-                file.children()
-                    .map(|child| child.short_name().to_owned())
-                    .filter(|name| name.len() > 3),
-            );
-        }
-        let mut paths: Vec<_> =
-            words.iter().flat_map(|word| self.index.files_mentioning(word)).collect();
-        let neighbours = self.layout().in_folder(file.source.folder());
-        paths.extend(neighbours.iter().filter(|_| is_named_by_folder));
-        let is_named =
-            |text: &str| is_named_by_folder || words.iter().any(|word| has_word(text, word));
-        let sources = self.load(paths, is_named);
-        let akin = sources.iter().filter(|source| source.is_akin_to(&file.source));
-        akin.flat_map(|source| self.imports(source)).filter(|edge| edge.to == *file).collect()
+        use Language::{CSharp, Go, Java, Kotlin, Php};
+
+        let among = |mut paths: Vec<_>, words: &[&str]| -> Vec<Edge> {
+            let is_listed = !paths.is_empty();
+            paths.extend(words.iter().flat_map(|word| self.index.files_mentioning(word)));
+            let sources =
+                self.load(paths, |text| is_listed || words.iter().any(|word| has_word(text, word)));
+            let akin = sources.iter().filter(|source| source.is_akin_to(&file.source));
+            akin.flat_map(|source| self.imports(source)).filter(|edge| edge.to == *file).collect()
+        };
+        let children: Vec<_> = file.children().collect();
+        let mut names: Vec<_> = children.iter().map(Node::short_name).collect();
+        let folder = file.source.folder();
+        let mut edges = match file.source.language {
+            Java | Kotlin | CSharp | Php => {
+                return among(Vec::new(), &[&names[..], &[file.stem()]].concat());
+            }
+            language if language == Go || is_hub(file) => {
+                let words = [&names[..], &[file_name(folder.trim_end_matches("/src"))]].concat();
+                among(self.layout().in_folder(folder).to_vec(), &words)
+            }
+            _ => among(Vec::new(), &[file.stem()]),
+        };
+        // Those that take a name from a package's front file never mention this one.
+        let hubs = edges.iter().filter(|edge| is_hub(&edge.from));
+        let passed_on: Vec<_> = hubs
+            .flat_map(|hub| &hub.from.source.facts.imports)
+            .filter(|it| it.module.ends_with(file.stem()))
+            .filter_map(|it| it.name.clone())
+            .collect();
+        names.retain(|name| passed_on.iter().any(|passed| passed == name || passed == "*"));
+        edges.extend(among(Vec::new(), &names));
+        edges
     }
+}
+
+/// Whether a file is imported by its folder's name.
+fn is_hub(file: &Node) -> bool {
+    matches!(file.stem(), "__init__" | "index" | "mod" | "lib")
 }
 
 fn has_word(text: &str, word: &str) -> bool {

@@ -35,8 +35,8 @@ pub struct Graph<'a> {
     index: &'a Index,
     sources: RefCell<HashMap<String, Option<Arc<Source>>>>,
     definitions: RefCell<HashMap<String, Arc<[Node]>>>,
-    /// What names mean, by file, scope and name. Holds `Unknown` while one is being worked out.
-    meanings: RefCell<HashMap<(String, Option<usize>, String), resolve::Meaning>>,
+    /// What names mean, by scope and name. Holds `Unknown` while one is being worked out.
+    meanings: RefCell<HashMap<(Node, String), resolve::Meaning>>,
     layout: OnceCell<modules::Layout<'a>>,
     nesting: Cell<usize>,
     /// Whether a limit left files unread.

@@ -21,6 +21,7 @@ const SCRIPT_ENDINGS: &[&str] = &[
     "/index.js",
     "/index.jsx",
 ];
+const PACKAGE_FILE: &str = "__init__.py";
 const RUST_ROOTS: [&str; 2] = ["lib.rs", "main.rs"];
 
 pub(super) struct Layout<'a> {
@@ -45,6 +46,12 @@ impl<'a> Graph<'a> {
                     let name = self.index.text(path).and_then(|text| package_name(manifest, &text));
                     packages.extend(name.map(|name| (manifest, name, folder_of(path))));
                 }
+            }
+            // The project's own folder may be a Python package.
+            if let Some(name) =
+                self.index.root().file_name().filter(|_| self.index.text(PACKAGE_FILE).is_some())
+            {
+                packages.push((PACKAGE_FILE, name.to_string_lossy().into_owned(), ""));
             }
             Layout { by_name, by_folder, packages }
         })
@@ -129,7 +136,7 @@ impl<'a> Layout<'a> {
     /// The module `name` inside the Python package or Rust module whose file is `parent`.
     pub fn child(&self, parent: &Source, name: &str) -> Option<&'a str> {
         let (base, endings) = match (parent.language, file_name(&parent.path)) {
-            (Language::Python, "__init__.py") => (parent.folder(), [".py", "/__init__.py"]),
+            (Language::Python, PACKAGE_FILE) => (parent.folder(), [".py", "/__init__.py"]),
             (Language::Rust, _) if parent.text.contains(&format!("mod {name};")) => {
                 let own_folder = parent.path.trim_end_matches(".rs");
                 let has_own = [".rs", "/mod.rs"]
@@ -164,7 +171,9 @@ impl<'a> Layout<'a> {
     fn python(&self, from: &Source, module: &str) -> Option<&'a str> {
         let name = module.trim_start_matches('.');
         let path = name.replace('.', "/");
-        let files = [format!("{path}.py"), join(&path, "__init__.py"), format!("{path}.pyi")];
+        let in_root = self.in_package(PACKAGE_FILE, &path).map(|(_, rest)| rest.to_owned());
+        let path = in_root.filter(|_| name == module).unwrap_or(path);
+        let files = [format!("{path}.py"), join(&path, PACKAGE_FILE), format!("{path}.pyi")];
         if let Some(climbs) = (module.len() - name.len()).checked_sub(1) {
             let base = join(from.folder(), &"../".repeat(climbs));
             return files.iter().find_map(|file| self.exact(&join(&base, file)));
@@ -174,10 +183,10 @@ impl<'a> Layout<'a> {
             self.ending_in(file).filter(|path| {
                 let base = path[..path.len() - file.len()].trim_end_matches('/');
                 let is_reachable = name.contains('.')
-                    || file.ends_with("__init__.py")
+                    || file.ends_with(PACKAGE_FILE)
                     || from.path.starts_with(base)
                     || matches!(file_name(base), "src" | "lib");
-                base.is_empty() || is_reachable && self.exact(&join(base, "__init__.py")).is_none()
+                base.is_empty() || is_reachable && self.exact(&join(base, PACKAGE_FILE)).is_none()
             })
         });
         closest(from, found)

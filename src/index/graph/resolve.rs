@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::bindings::{self, Binding, Place};
-use super::source::Source;
+use super::source::{Source, stem_of};
 use super::{Evidence, Graph, Node};
 use crate::index::{Kind, Language, Reference};
 
@@ -64,6 +64,7 @@ impl Graph<'_> {
             }
             None if !reference.is_call && is_label(source, reference) => return Some(Vec::new()),
             None => match self.look_up(&scope, name) {
+                Meaning::Foreign if self.is_imported_by_alias(source, name) => Meaning::Unknown,
                 Meaning::Unknown if super::scopes::imports_all_it_uses(source) => Meaning::Foreign,
                 meaning => meaning,
             },
@@ -88,6 +89,17 @@ impl Graph<'_> {
             Meaning::Unknown => None,
             meaning => Some(meaning.into_nodes()),
         }
+    }
+
+    /// Whether an import that leads nowhere ends in the name of a file that defines `name`, as it
+    /// does when a build tool or a search path maps it there.
+    fn is_imported_by_alias(&self, source: &Source, name: &str) -> bool {
+        let imports =
+            source.facts.imports.iter().filter(|import| import.name.as_deref() == Some(name));
+        imports.filter_map(|import| import.module.rsplit(['/', '.']).next()).any(|module| {
+            let files = self.index.files_defining(name);
+            files.iter().any(|path| stem_of(path) == module)
+        })
     }
 
     /// As [`Self::resolve`], falling back on the definitions that the name could mean.
@@ -154,7 +166,7 @@ impl Graph<'_> {
         name: &str,
         meaning: impl FnOnce() -> Meaning,
     ) -> Meaning {
-        let key = (scope.path().to_owned(), scope.position, name.to_owned());
+        let key = (scope.clone(), name.to_owned());
         if let Some(known) = self.meanings.borrow().get(&key) {
             return known.clone();
         }
@@ -221,9 +233,9 @@ impl Graph<'_> {
                 None | Some("Any" | "any" | "object" | "Object" | "dynamic" | "mixed") => {
                     Meaning::Opaque
                 }
-                // Most likely a type parameter.
-                Some(name) if name.len() == 1 => Meaning::Opaque,
                 Some(name) => match self.evaluate(scope, name) {
+                    // Most likely a type parameter.
+                    Meaning::Foreign | Meaning::Unknown if name.len() == 1 => Meaning::Opaque,
                     Meaning::Unknown if self.named(name).is_empty() => Meaning::Foreign,
                     meaning => meaning,
                 },

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::bindings::{self, Place};
-use super::modules::file_name;
+
 use super::resolve::Meaning;
-use super::source::Source;
+use super::source::{Source, stem_of};
 use super::{Graph, Node};
 use crate::index::Language::{self, *};
 use crate::index::{Import, Kind};
@@ -270,9 +270,8 @@ impl Graph<'_> {
         let mut nodes = self.top_level(source, name, is_shared)?.into_nodes();
         let in_one_file = |nodes: &[Node]| nodes.iter().all(|node| node.path() == nodes[0].path());
         if !in_one_file(&nodes) {
-            let stem = |path| file_name(path).split('.').next();
             nodes.retain(|node| {
-                source.facts.imports.iter().any(|it| stem(&it.module) == stem_of(node))
+                source.facts.imports.iter().any(|it| stem_of(&it.module) == node.stem())
             });
         }
         Meaning::of(nodes.clone()).filter(|_| in_one_file(&nodes))
@@ -301,10 +300,6 @@ impl Graph<'_> {
             paths.into_iter().filter_map(|path| Some(self.source(path)?.node(None))).collect(),
         )
     }
-}
-
-fn stem_of(node: &Node) -> Option<&str> {
-    file_name(node.path()).split('.').next()
 }
 
 /// The Rust module around a node: a `mod` block, or the file.

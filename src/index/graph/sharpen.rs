@@ -64,8 +64,11 @@ impl Graph<'_> {
                 }
             }
             let Some(found) = servers.references(&at, &opened) else { continue };
-            let confirmed: Vec<_> =
-                found.iter().filter_map(|location| self.edge_at(location, subject)).collect();
+            let confirmed: Vec<_> = found
+                .iter()
+                .filter(|location| **location != at)
+                .filter_map(|location| self.edge_at(location, subject))
+                .collect();
             // A server does not object to a call on a value of unknown type, but neither does it
             // list it. So a guess is dropped only where the server names another definition.
             answer.edges.retain(|edge| {

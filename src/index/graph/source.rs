@@ -122,6 +122,10 @@ impl Source {
     }
 }
 
+pub(super) fn stem_of(path: &str) -> &str {
+    path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(path)
+}
+
 pub(super) fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
@@ -206,6 +210,11 @@ impl Node {
     pub(super) fn is_overloaded(&self) -> bool {
         let mut namesakes = self.source.named(self.short_name()).into_iter();
         namesakes.any(|other| other != *self && other.name() == self.name())
+    }
+
+    /// The name of its file, without the ending.
+    pub(super) fn stem(&self) -> &str {
+        stem_of(self.path())
     }
 
     pub(super) fn file(&self) -> Self {

@@ -208,7 +208,7 @@ fn listen(stdout: ChildStdout, shared: &Shared, answers: &mpsc::Sender<Value>, s
                 _ => {}
             },
             Some("experimental/serverStatus") if params["quiescent"] == true => {
-                drop(lock().busy.remove(LOADING))
+                lock().busy.remove(LOADING);
             }
             Some("experimental/serverStatus") => drop(lock().busy.insert(LOADING.into())),
             Some(_) => {}
