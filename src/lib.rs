@@ -16,6 +16,7 @@ pub mod tools;
 // Services
 pub mod history;
 pub mod index;
+pub mod memory;
 pub mod provider;
 pub mod sandbox;
 pub mod work;

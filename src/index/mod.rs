@@ -17,7 +17,7 @@ mod role;
 mod source;
 mod store;
 mod syntax;
-mod words;
+pub(crate) mod words;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};

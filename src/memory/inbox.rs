@@ -1,0 +1,112 @@
+//! What agents propose waits here until a person decides.
+//!
+//! A decision is bound to a hash of exactly what was looked at: if any item has changed since,
+//! nothing is applied.
+
+use anyhow::Result;
+use rusqlite::params;
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::store::{USER, load, save, unknown};
+use super::{Memory, Status, Store};
+use crate::history::now;
+use crate::problem::Problem;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct ReviewItem {
+    pub id: i64,
+    pub approve: bool,
+}
+
+/// A person's decision. Only a front end that has a person's authority may make one.
+#[derive(Serialize)]
+pub struct Review<'a> {
+    pub items: &'a [ReviewItem],
+    /// From [`review_hash`], at the time that the items were shown.
+    pub hash: &'a str,
+    pub reviewer: &'a str,
+    pub reason: &'a str,
+}
+
+/// Each memory as it was shown, with whether it is to be approved. Order does not matter.
+pub fn review_hash<'a>(items: impl IntoIterator<Item = (&'a Memory, bool)>) -> String {
+    let line = |(memory, approve): (&Memory, bool)| {
+        json!([memory.id, memory.status, memory.note, approve]).to_string()
+    };
+    let mut lines: Vec<String> = items.into_iter().map(line).collect();
+    lines.sort();
+    Sha256::digest(lines.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Store {
+    /// Everything pending, of every kind, oldest first.
+    pub fn inbox(&self, limit: usize) -> Result<Vec<Memory>> {
+        let pending: Vec<Memory> = self.database.read(|transaction| {
+            let project = self.owner(transaction)?;
+            let sql =
+                "SELECT id FROM memories WHERE owner IN (?, ?) AND status = 'pending' ORDER BY id";
+            let mut query = transaction.prepare(sql)?;
+            let rows = query
+                .query_and_then([project, USER], |row| load(transaction, project, row.get(0)?))?;
+            rows.filter_map(Result::transpose).take(limit).collect()
+        })?;
+        Ok(pending.into_iter().map(|memory| self.judged(memory)).collect())
+    }
+
+    /// Applies all of it or none, and returns the audit record. An approved memory supersedes
+    /// those whose ids its `details.supersedes` lists.
+    pub fn review(&self, review: &Review) -> Result<Value> {
+        self.database.write(|transaction| {
+            let project = self.enrol(transaction)?;
+            let find = |item: &ReviewItem| {
+                Ok(load(transaction, project, item.id)?.ok_or_else(|| unknown(item.id))?)
+            };
+            let memories = review.items.iter().map(find).collect::<Result<Vec<Memory>>>()?;
+            let decided = || memories.iter().zip(review.items.iter().map(|item| item.approve));
+            let is_repeated = |at: usize| memories[..at].iter().any(|it| it.id == memories[at].id);
+            if memories.iter().any(|memory| memory.status != Status::Pending)
+                || (0..memories.len()).any(is_repeated)
+                || review_hash(decided()) != review.hash
+            {
+                return Err(Problem::failed(
+                    "nothing was applied: the items differ from those that were reviewed",
+                )
+                .hint("look at the inbox again")
+                .into());
+            }
+            for (memory, approve) in decided() {
+                let status = if approve { Status::Active } else { Status::Rejected };
+                save(transaction, project, &Memory { status, ..memory.clone() })?;
+                let older = memory.note.details["supersedes"].as_array().filter(|_| approve);
+                for id in older
+                    .into_iter()
+                    .flatten()
+                    .filter_map(Value::as_i64)
+                    .filter(|id| *id != memory.id)
+                {
+                    if let Some(old) = load(transaction, project, id)? {
+                        save(transaction, project, &Memory { status: Status::Superseded, ..old })?;
+                    }
+                }
+            }
+            let mut record = serde_json::to_value(review)?;
+            record["reason"] = self.redactor.redact(review.reason).into();
+            record["time"] = now().into();
+            let sql = "INSERT INTO audit (owner, record) VALUES (?, ?)";
+            transaction.execute(sql, params![project, record.to_string()])?;
+            Ok(record)
+        })
+    }
+
+    /// The project's reviews, newest first.
+    pub fn audit(&self) -> Result<Vec<Value>> {
+        self.database.read(|transaction| {
+            let mut query =
+                transaction.prepare("SELECT record FROM audit WHERE owner = ? ORDER BY id DESC")?;
+            let parse = |row: &rusqlite::Row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?);
+            query.query_and_then([self.owner(transaction)?], parse)?.collect()
+        })
+    }
+}
