@@ -53,6 +53,7 @@ async fn checks(project: &Project) -> Vec<Check> {
     let mut checks = Vec::new();
     checks.push(state(project));
     checks.push(git(project));
+    checks.extend(super::sandbox::checks(project).await);
     checks.extend(super::permissions::checks(project));
     checks.push(test_command(project));
     checks.extend(super::graph::doctor_checks(project));

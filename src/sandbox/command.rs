@@ -1,7 +1,6 @@
 //! What is asked of the sandbox, and what it answers.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,27 +9,24 @@ use super::Denial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// On the host if the classifier proves the line read-only, and contained otherwise.
-    Direct,
     Contained,
     ContainedWithNetwork,
     /// Unconfined. Only a person's approval may lead here.
     Host,
 }
 
+/// It starts in the project's root, whatever the one before it did.
 #[derive(Clone, Debug)]
 pub struct Command {
     pub line: String,
     pub placement: Placement,
     /// Counted from the command's own start, not from the sandbox's.
     pub timeout: Duration,
-    /// The project's root unless set.
-    pub cwd: Option<PathBuf>,
 }
 
 impl Command {
     pub fn new(line: impl Into<String>, placement: Placement, timeout: Duration) -> Self {
-        Self { line: line.into(), placement, timeout, cwd: None }
+        Self { line: line.into(), placement, timeout }
     }
 }
 

@@ -1,50 +1,266 @@
-//! Where commands run.
+//! Where commands run: in Docker, in the OS sandbox, or on the host.
+//!
+//! Invariant: a contained command runs contained or not at all. Nothing here falls back to the
+//! host; only the caller can name that place, or the user declare the machine disposable.
 
+mod choice;
 mod command;
+mod containment;
 mod denial;
 pub mod direct;
+mod docker;
+mod enclosure;
+mod environment;
 mod error;
+mod grants;
+mod job;
+#[cfg(target_os = "linux")]
+mod link;
+#[cfg(target_os = "linux")]
+mod native;
+mod output;
+#[cfg(target_os = "linux")]
+mod ports;
+mod process;
+#[cfg(target_os = "linux")]
+mod protocol;
+mod running;
+mod scratch;
+mod seatbelt;
+#[cfg(target_os = "linux")]
+mod supervisor;
+mod view;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use command::{Command, Finished, Placement, Status, Stream};
+use containment::Containment;
 pub use denial::Denial;
+use enclosure::Closing;
 pub use error::SandboxError;
+pub use grants::{Grant, Grants};
+use job::{Children, Job};
+pub use output::Capture;
+pub use process::Streams;
+pub use running::Running;
 
 use crate::config::{Home, SandboxSettings};
 use crate::policy::Secrets;
 
+/// After Ctrl-C, a container that is being started gets this long, so that it can be removed.
+const TIME_TO_FINISH_STARTING: Duration = Duration::from_millis(1000);
+/// Linux passes at most 128 KiB in one argument.
+const LONGEST_LINE: usize = 128 * 1024 - 1;
+
+type Notice = Arc<dyn Fn(String) + Send + Sync>;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Backend {
+pub struct Backend {
+    pub kind: BackendKind,
+    pub description: String,
+    /// The guarantees that it cannot give on this system.
+    pub gaps: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackendKind {
     Docker,
+    Image,
     Native,
 }
 
-/// Has no backend, so it refuses every command.
-pub struct Sandbox;
+pub struct Sandbox {
+    site: Arc<Site>,
+    containment: Mutex<Option<Containment>>,
+    on_host: Children,
+    /// The token of the latest command, which tells an interrupted run from a finished one.
+    last_cancel: std::sync::Mutex<CancellationToken>,
+}
+
+struct Site {
+    /// The project first, then the added folders.
+    roots: Vec<PathBuf>,
+    state: Home,
+    settings: SandboxSettings,
+    secrets: Secrets,
+    notice: Notice,
+}
+
+impl Site {
+    fn folder(&self) -> PathBuf {
+        self.state.project_cache(&self.roots[0]).join("sandbox")
+    }
+}
+
+/// Does not return when this process was started as a sandbox's supervisor.
+pub fn run_if_helper() {
+    #[cfg(target_os = "linux")]
+    {
+        let mut arguments = std::env::args_os().skip(1);
+        if arguments.next().is_some_and(|first| first == protocol::HELPER) {
+            supervisor::main(&arguments.next().unwrap_or_default().to_string_lossy());
+        }
+    }
+}
 
 impl Sandbox {
+    /// Starts and probes nothing.
     pub fn new(
-        _root: &Path,
-        _extra_roots: &[PathBuf],
-        _home: &Home,
-        _settings: &SandboxSettings,
-        _secrets: &Secrets,
-        _notice: Arc<dyn Fn(String) + Send + Sync>,
+        root: &Path,
+        extra_roots: &[PathBuf],
+        home: &Home,
+        settings: &SandboxSettings,
+        secrets: &Secrets,
+        notice: Notice,
     ) -> Self {
-        Self
+        let added = extra_roots.iter().filter_map(|folder| folder.canonicalize().ok());
+        let roots = std::iter::once(root.to_owned()).chain(added).collect();
+        let site = Site {
+            roots,
+            state: home.clone(),
+            settings: settings.clone(),
+            secrets: secrets.clone(),
+            notice,
+        };
+        Self {
+            site: Arc::new(site),
+            containment: Mutex::default(),
+            on_host: Children::default(),
+            last_cancel: Default::default(),
+        }
     }
 
-    pub async fn run(&self, _: Command, _: &CancellationToken) -> Result<Finished, SandboxError> {
-        Err(SandboxError::Unavailable("this build has no backend".into()))
+    pub async fn run(
+        &self,
+        command: Command,
+        cancel: &CancellationToken,
+    ) -> Result<Finished, SandboxError> {
+        let running = self.start(&command.line, command.placement, Streams::Merged, cancel).await?;
+        running.finish(command.timeout, cancel, |_, _| {}).await
     }
 
+    pub async fn start(
+        &self,
+        line: &str,
+        placement: Placement,
+        streams: Streams,
+        cancel: &CancellationToken,
+    ) -> Result<Running, SandboxError> {
+        if line.len() > LONGEST_LINE || line.contains('\0') {
+            return Err(SandboxError::Start("it is over 128 KiB long, or holds a NUL".into()));
+        }
+        if cancel.is_cancelled() {
+            return Ok(Running::never_started());
+        }
+        if placement == Placement::Host || self.site.settings.disposable_environment {
+            let mut shell = process::shell_command(line);
+            environment::prepare_for_host(&mut shell, &self.site.settings.pass_variables);
+            shell.current_dir(&self.site.roots[0]);
+            return self.start_on_host(shell, streams);
+        }
+        if let Ok(mut last) = self.last_cancel.lock() {
+            *last = cancel.clone();
+        }
+        let launch = async {
+            let mut containment = self.containment.lock().await;
+            self.prepared(&mut containment)?
+                .launch(line, placement == Placement::ContainedWithNetwork, streams)
+                .await
+        };
+        let given_up = async {
+            cancel.cancelled().await;
+            tokio::time::sleep(TIME_TO_FINISH_STARTING).await;
+        };
+        tokio::select! {
+            launched = launch => launched.map(|(job, terms)| Running::contained(job, terms, &self.site.roots[0], line)),
+            () = given_up => Ok(Running::never_started()),
+        }
+    }
+
+    /// Starts a process as it is, such as the one that `direct::command` builds.
+    pub fn start_on_host(
+        &self,
+        process: std::process::Command,
+        streams: Streams,
+    ) -> Result<Running, SandboxError> {
+        match process.get_current_dir().filter(|folder| !folder.is_dir()) {
+            Some(gone) => Err(SandboxError::NoFolder(gone.to_owned())),
+            None => self.on_host.start(process, streams).map(Running::on_host),
+        }
+    }
+
+    /// Starts the sandbox and runs a real command in it.
     pub async fn backend(&self) -> Result<Backend, SandboxError> {
-        Err(SandboxError::Unavailable("this build has no backend".into()))
+        self.prepared(&mut *self.containment.lock().await)?.backend().await
     }
 
-    pub async fn shutdown(&self) {}
+    /// Holds for the rest of the run. `Grants` saves one for good.
+    pub async fn grant(&self, grant: Grant) -> Result<(), SandboxError> {
+        self.prepared(&mut *self.containment.lock().await)?.grant(grant).await;
+        Ok(())
+    }
+
+    fn prepared<'a>(
+        &self,
+        slot: &'a mut Option<Containment>,
+    ) -> Result<&'a mut Containment, SandboxError> {
+        if self.site.settings.sandbox == Some(false) {
+            return Err(SandboxError::Unavailable("it is switched off (--no-sandbox)".into()));
+        }
+        let containment = slot.take().map_or_else(|| Containment::new(self.site.clone()), Ok)?;
+        Ok(slot.insert(containment))
+    }
+
+    /// Ends every process and container that was started. A session stays, except after Ctrl-C.
+    pub async fn shutdown(&self) {
+        let was_interrupted = self.last_cancel.lock().is_ok_and(|cancel| cancel.is_cancelled());
+        let contained = async {
+            if let Some(containment) = self.containment.lock().await.take() {
+                containment
+                    .shutdown(if was_interrupted { Closing::ForGood } else { Closing::Ordinary })
+                    .await;
+            }
+        };
+        tokio::join!(contained, self.on_host.end_all());
+    }
+}
+
+/// What `clean` removed.
+#[derive(serde::Serialize)]
+pub struct Cleaned {
+    pub containers: usize,
+    /// Why no container was looked for.
+    pub docker_error: Option<String>,
+}
+
+/// Removes stray containers, and the project's idle session and private caches.
+pub async fn clean(home: &Home, root: &Path) -> Cleaned {
+    let folder = home.project_cache(root).join("sandbox");
+    let folder = folder.canonicalize().unwrap_or(folder);
+    let cleaned = match docker::Engine::connect().await {
+        Ok(engine) => {
+            let sessions = docker::strays::end_sessions(&engine, &folder).await;
+            Cleaned {
+                containers: sessions + docker::strays::collect(&engine).await,
+                docker_error: None,
+            }
+        }
+        Err(cause) => Cleaned { containers: 0, docker_error: Some(cause) },
+    };
+    for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+        if let Ok(Some(idle)) = scratch::Scratch::take_if_free(entry.path()) {
+            idle.empty_out();
+        }
+    }
+    cleaned
+}
+
+/// Why Docker cannot be reached, if it cannot.
+pub async fn docker_error() -> Option<String> {
+    docker::Engine::connect().await.err()
 }

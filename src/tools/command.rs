@@ -1,28 +1,246 @@
-//! Shell commands.
+//! Shell commands: the tool `run_command`, and the way by which the product runs its own.
 
+mod background;
+
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Action, Gate, ToolError};
-use crate::policy::{Effect, Reach};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+pub(super) use background::{Background, CommandStatus};
+
+use super::{
+    Action, Answer, Attendance, Detail, Gate, Output, Question, Session, Tool, ToolError,
+    permission, typed,
+};
+use crate::policy::{Effect, Reach, Scope, classify};
 use crate::problem::Problem;
-use crate::sandbox::{Command, Finished, Placement};
+use crate::provider::ToolSpec;
+use crate::sandbox::{
+    Denial, Finished, Grants, Placement, Running, SandboxError, Status, Streams, direct,
+};
+
+const NAME: &str = "run_command";
+const USUAL_TIMEOUT: u64 = 120;
+const LONGEST_TIMEOUT: u64 = 3600;
+
+pub(super) struct RunCommand;
+
+#[derive(Deserialize)]
+struct Arguments {
+    command: String,
+    timeout: Option<u64>,
+    needs: Option<Need>,
+    reason: Option<String>,
+    #[serde(default)]
+    background: bool,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Need {
+    Network,
+    Host,
+}
+
+impl Tool for RunCommand {
+    fn spec(&self) -> ToolSpec {
+        let description = "Run a bash command in the project's root, without stdin. It is \
+            sandboxed: no network, .git is read-only. `needs` asks the user for the network, or \
+            for the host (git commit, push); give a `reason`.";
+        let schema = json!({"type": "object", "required": ["command"], "properties": {
+            "command": {"type": "string"},
+            "timeout": {"type": "integer", "description": "Seconds; default 120"},
+            "needs": {"type": "string", "enum": ["network", "host"]},
+            "reason": {"type": "string"},
+            "background": {"type": "boolean", "description": "For servers; see command_status"},
+        }});
+        ToolSpec { name: NAME.into(), description: description.into(), schema }
+    }
+
+    fn aliases(&self) -> &'static [&'static str] {
+        &["execute_command", "ejecutar_comando"]
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        arguments.remove("capture_output");
+        if arguments.get("needs").is_some_and(|need| need == "" || need == "none") {
+            arguments.remove("needs");
+        }
+        let folder = arguments.remove("directory");
+        let folder = folder.as_ref().and_then(Value::as_str).filter(|it| !["", "."].contains(it));
+        if let (Some(folder), Some(Value::String(line))) = (folder, arguments.get_mut("command")) {
+            *line = format!("cd '{}' && {line}", folder.replace('\'', r"'\''"));
+        }
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let Arguments { command: line, timeout, needs, reason, background } = typed(arguments)?;
+        if line.trim().is_empty() {
+            return Err(ToolError::Failed("the command is empty".into()));
+        }
+        if timeout.is_some_and(|seconds| !(1..=LONGEST_TIMEOUT).contains(&seconds)) {
+            let fault = format!("`timeout` is in seconds, from 1 to {LONGEST_TIMEOUT}");
+            return Err(ToolError::Failed(fault));
+        }
+        let settings = &session.project.settings.sandbox;
+        let scope = Scope::of(&session.project)?;
+        let found = classify(&line, &scope);
+        // A running job could swap a file for a link between the check and the read.
+        let may_be_direct = found.is_direct()
+            && needs.is_none()
+            && settings.sandbox != Some(true)
+            && !background
+            && !session.background.is_busy();
+        let direct = may_be_direct.then(|| direct::command(&line, &scope).ok()).flatten();
+        let (reach, placement) = match needs.filter(|_| !settings.disposable_environment) {
+            None if direct.is_some() => (Reach::Direct, Placement::Contained),
+            None => (Reach::Contained, Placement::Contained),
+            Some(Need::Network) => (Reach::Network, Placement::ContainedWithNetwork),
+            Some(Need::Host) => (Reach::Host, Placement::Host),
+        };
+        let reason = reason.map(|reason| format!("the model's reason: {reason}"));
+        let warning = found.warning;
+        let effect =
+            Effect::Command { line: line.clone(), reach, reason, warning: warning.clone() };
+        let timeout = timeout.map(Duration::from_secs);
+        Ok(Action::new(effect, async move {
+            if let Some(warning) = warning.as_ref().filter(|_| reach == Reach::Contained) {
+                (session.notice)(format!("warning about this command: {warning}"));
+            }
+            let running = match direct {
+                Some(process) => session.sandbox.start_on_host(process, Streams::Merged)?,
+                None => start(&session, &line, placement, warning.clone(), background).await?,
+            };
+            let mut output = if background {
+                session.background.adopt(running, timeout).await
+            } else {
+                let timeout = timeout.unwrap_or(Duration::from_secs(USUAL_TIMEOUT));
+                let finished = running.finish(timeout, &session.cancel, |_, _| {}).await?;
+                report(&finished.output, &finished)
+            };
+            output.text.extend(warning.map(|warning| format!("\nwarning: {warning}")));
+            Ok(output)
+        }))
+    }
+}
+
+/// Where there is no sandbox, a person may let the command run without one.
+async fn start(
+    session: &Session,
+    line: &str,
+    placement: Placement,
+    warning: Option<String>,
+    in_background: bool,
+) -> Result<Running, ToolError> {
+    let start =
+        |placement| session.sandbox.start(line, placement, Streams::Merged, &session.cancel);
+    let missing = match start(placement).await {
+        Err(missing @ SandboxError::Unavailable(_)) => missing.to_string(),
+        started => return Ok(started?),
+    };
+    let obstacle = match session.attendance {
+        _ if session.project.settings.sandbox.sandbox == Some(true) => {
+            Some("--sandbox demands one")
+        }
+        _ if in_background => Some("a background command needs one"),
+        // The user chose this, so their saved rules may answer for them.
+        _ if session.project.settings.sandbox.sandbox == Some(false) => None,
+        Attendance::Auto => Some("nobody can be asked under --auto"),
+        Attendance::Nobody => Some("nobody can be asked without a terminal"),
+        Attendance::Person(_) => None,
+    };
+    if let Some(obstacle) = obstacle {
+        return Err(ToolError::Refused(format!(
+            "{missing}, and {obstacle}. Nothing was run. The user can see `snapcontext doctor`, \
+             or pass --disposable-environment on a throwaway machine"
+        )));
+    }
+    let reason = Some(missing.clone());
+    let effect = Effect::Command { line: line.into(), reach: Reach::Host, reason, warning };
+    permission::obtain(session, NAME, &effect).await?;
+    (session.notice)(format!("running outside the sandbox; {missing}"));
+    Ok(start(Placement::Host).await?)
+}
+
+/// `output`, then how the command ended and what to do about a denial.
+fn report(output: &str, finished: &Finished) -> Output {
+    let output = Some(output.trim_end()).filter(|text| !text.is_empty()).unwrap_or("(no output)");
+    let status = match finished.status {
+        Status::TimedOut => format!(
+            "timed out after {} s, and was killed with all that it started; \
+             raise `timeout`, or set `background` for a server",
+            finished.duration.as_secs()
+        ),
+        status => status.to_string(),
+    };
+    let mut text = format!("{output}\n[{status}]");
+    if let Some(denial) = &finished.denial {
+        let remedy = match denial {
+            Denial::Network => r#"run it again with needs: "network" and a reason"#.into(),
+            Denial::Protected(_) => r#"run it again with needs: "host" and a reason"#.into(),
+            _ => format!("tell the user, {}", denial.hint()),
+        };
+        text += &format!("\nThe sandbox denied this: {denial}. If the task needs it, {remedy}");
+    }
+    Output { text, ok: finished.status.success(), diff: None }
+}
+
+impl From<SandboxError> for ToolError {
+    fn from(error: SandboxError) -> Self {
+        Problem::from(error).into()
+    }
+}
 
 impl Gate {
     /// A command that the product itself runs, such as the tests. The output is redacted, and
-    /// not cut down to what a model may see.
+    /// not cut down to what a model may see. After a denial the user is offered a grant, and
+    /// with it the command runs again.
     pub async fn run_command(&self, line: &str, timeout: Duration) -> Result<Finished, ToolError> {
-        let session = self.session().clone();
+        let mut granted = Vec::new();
+        loop {
+            let finished = self.run_once(line, timeout).await?;
+            match finished.denial.as_ref().filter(|denial| !granted.contains(*denial)) {
+                Some(denial) if offer_grant(self.session(), line, denial).await? => {
+                    granted.push(denial.clone());
+                }
+                _ => return Ok(Finished { output: self.redact(&finished.output), ..finished }),
+            }
+        }
+    }
+
+    async fn run_once(&self, line: &str, timeout: Duration) -> Result<Finished, ToolError> {
+        let (session, line) = (self.session().clone(), line.to_owned());
         let effect = Effect::Command {
-            line: line.into(),
+            line: line.clone(),
             reach: Reach::Contained,
             reason: None,
             warning: None,
         };
-        let command = Command::new(line, Placement::Contained, timeout);
         let action = Action::new(effect, async move {
-            Ok(session.sandbox.run(command, &session.cancel).await.map_err(Problem::from)?)
+            let running = start(&session, &line, Placement::Contained, None, false).await?;
+            Ok(running.finish(timeout, &session.cancel, |_, _| {}).await?)
         });
-        let finished = self.perform("run_command", action).await?;
-        Ok(Finished { output: self.redact(&finished.output), ..finished })
+        self.perform(NAME, action).await
     }
+}
+
+async fn offer_grant(session: &Session, line: &str, denial: &Denial) -> Result<bool, ToolError> {
+    let Some(grant) = denial.grant() else { return Ok(false) };
+    let question = Question {
+        title: format!("Let sandboxed commands {grant}?"),
+        detail: Detail::Text(session.redactor.redact(line).into_owned()),
+        notes: vec![format!("this failed, most likely because {denial}")],
+        always: Some("for this project".into()),
+    };
+    match session.ask(question).await {
+        Some(Answer::Once) => {}
+        Some(Answer::Always) => {
+            drop(Grants::of(&session.project.home, &session.project.root).add(&grant)?)
+        }
+        Some(Answer::No(_) | Answer::Hunks(_)) | None => return Ok(false),
+    }
+    session.sandbox.grant(grant).await?;
+    Ok(true)
 }

@@ -39,6 +39,8 @@ use crate::provider::ToolSpec;
 
 fn built_in() -> Vec<Box<dyn Tool>> {
     vec![
+        Box::new(command::RunCommand),
+        Box::new(command::CommandStatus),
         Box::new(git::Git::Status),
         Box::new(git::Git::Diff),
         Box::new(work::Work::State),

@@ -36,6 +36,7 @@ pub struct Session {
     pub recorder: Recorder,
     pub seen: Arc<super::Seen>,
     pub sandbox: Arc<Sandbox>,
+    pub(super) background: Arc<super::command::Background>,
     pub secrets: Secrets,
     pub redactor: Redactor,
     pub mode: super::ModeSwitch,
@@ -67,6 +68,7 @@ impl Session {
             Self::new(self.project.clone(), task, caller, attendance, self.notice.clone())?;
         (next.sandbox, next.seen) = (self.sandbox.clone(), self.seen.clone());
         next.mode = self.mode.clone();
+        next.background = self.background.clone();
         // Language servers watch the token that they were started under.
         if self.cancel.is_cancelled() {
             self.servers.get().inspect(|servers| servers.stop());
@@ -99,6 +101,7 @@ impl Session {
                 notice.clone(),
             )),
             redactor,
+            background: Arc::default(),
             cancel: CancellationToken::new(),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
             servers: Arc::default(),

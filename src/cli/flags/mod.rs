@@ -6,6 +6,7 @@ mod history;
 mod lsp;
 mod model;
 mod run;
+mod sandbox;
 
 pub use context::ScopeFlags;
 
@@ -18,6 +19,8 @@ pub struct ToolFlags {
     #[command(flatten)]
     access: run::AccessFlags,
     #[command(flatten)]
+    sandbox: sandbox::SandboxFlags,
+    #[command(flatten)]
     history: history::HistoryFlags,
     #[command(flatten)]
     editor: editor::EditorFlags,
@@ -29,6 +32,7 @@ impl ToolFlags {
     pub fn layer(&self) -> Layer {
         let mut layer = Layer::default();
         self.access.apply(&mut layer);
+        self.sandbox.apply(&mut layer);
         self.history.apply(&mut layer);
         self.editor.apply(&mut layer);
         self.lsp.apply(&mut layer);

@@ -85,7 +85,10 @@ impl Outcome {
             return None;
         }
         if let Some(denial) = &self.denial {
-            return Some(Problem::failed(format!("the sandbox stopped the tests: {denial}")));
+            return Some(
+                Problem::failed(format!("the sandbox stopped the tests: {denial}"))
+                    .hint(denial.hint()),
+            );
         }
         let last_line = self.output.trim_end().lines().next_back().unwrap_or_default();
         let lacks_runner = self.exit_code.is_some_and(|code| SHELL_CANNOT_RUN.contains(&code))

@@ -1,0 +1,156 @@
+//! The first process of a Linux sandbox, in a container or in our own namespaces: this binary,
+//! started again. It starts commands at the cost of a fork, and exits when the host hangs up,
+//! which makes the kernel kill everything else inside.
+
+mod confine;
+mod launcher;
+mod mounts;
+mod namespaces;
+mod relay;
+mod watchdog;
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, BufRead, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+
+use super::Stream;
+use super::enclosure::Limits;
+use super::process::{Tree, inode};
+use super::protocol::{Reply, Request};
+use launcher::Launcher;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Namespaces,
+    Container,
+}
+
+/// The commands that still have a process, by the number of their request.
+#[derive(Clone, Default)]
+struct Commands(Arc<Mutex<HashMap<u64, Running>>>);
+
+#[derive(Clone)]
+struct Running {
+    tree: Tree,
+    /// Held while the tree is being ended, so that the end is reported only after that.
+    stopping: Arc<Mutex<()>>,
+}
+
+impl Commands {
+    fn lock(&self) -> MutexGuard<'_, HashMap<u64, Running>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub fn main(role: &str) -> ! {
+    match role {
+        "native" => match namespaces::enter() {
+            Ok(()) => serve(Place::Namespaces),
+            Err(error) => eprintln!("{error:#}"),
+        },
+        "container" => serve(Place::Container),
+        // The first process of a session, in which each run starts a supervisor of its own.
+        "hold" => loop {
+            // SAFETY: ignoring this signal only has the kernel reap orphans.
+            unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+            std::thread::park();
+        },
+        _ => eprintln!("this argument is for SnapContext's own use"),
+    }
+    std::process::exit(2)
+}
+
+fn serve(place: Place) {
+    let mut supervisor = Supervisor { place, commands: Commands::default(), launchers: None };
+    for line in io::stdin().lock().lines().map_while(Result::ok) {
+        let Ok((id, request)) = serde_json::from_str(&line) else { break };
+        if let Some(answer) = supervisor.handle(id, request).transpose() {
+            reply(id, &Reply::Done(answer.map_err(|error| format!("{error:#}"))), &[]);
+        }
+    }
+    if !rustix::process::getpid().is_init() {
+        supervisor.commands.lock().values().for_each(|command| command.tree.kill());
+    }
+    // SAFETY: skips only the flush of stdout, whose lock a blocked thread may hold.
+    unsafe { libc::_exit(0) }
+}
+
+struct Supervisor {
+    place: Place,
+    commands: Commands,
+    /// For commands without the network, and with it.
+    launchers: Option<(Launcher, Launcher)>,
+}
+
+impl Supervisor {
+    /// `None` when a launcher will answer.
+    fn handle(&mut self, id: u64, request: Request) -> Result<Option<Vec<String>>> {
+        match request {
+            Request::Build(view) if self.place == Place::Namespaces => {
+                return mounts::build(&view).map(Some);
+            }
+            Request::Guard(guards) if self.place == Place::Namespaces => mounts::guard(&guards)?,
+            Request::Build(_) | Request::Guard(_) => bail!("a container's mounts are fixed"),
+            Request::Begin { limits, writable, expected } => {
+                return self.begin(limits, writable, &expected).map(Some);
+            }
+            Request::Run(launch) => {
+                let (offline, online) = self.launchers.as_ref().context("it has not begun")?;
+                if launch.network { online } else { offline }.launch(id, launch)?;
+                return Ok(None);
+            }
+            Request::Stop(command) => {
+                if let Some((offline, online)) = &self.launchers {
+                    offline.stop(command);
+                    online.stop(command);
+                }
+            }
+            Request::Admit(port) => relay::admit(port)?,
+            Request::Dial(port) => relay::dial(port)?,
+        }
+        Ok(Some(Vec::new()))
+    }
+
+    fn begin(
+        &mut self,
+        limits: Limits,
+        writable: Vec<PathBuf>,
+        expected: &[(PathBuf, u64)],
+    ) -> Result<Vec<String>> {
+        for (path, on_host) in expected {
+            let is_same = fs::metadata(path).is_ok_and(|found| inode(&found) == *on_host);
+            ensure!(is_same, "it does not see the host's {}", path.display());
+        }
+        // When memory runs out, the kernel should pick a command before the user's programs.
+        let _ = fs::write("/proc/self/oom_score_adj", "800");
+        // Commands share our user, and must not reach our descriptors or memory.
+        set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        let mut gaps = Vec::new();
+        // A network namespace belongs to a thread, and a new thread starts in its parent's.
+        let online = Launcher::start(self.commands.clone(), writable.clone())?;
+        if self.place == Place::Namespaces {
+            namespaces::leave_network()?;
+            gaps.extend(namespaces::bound(limits.with_slack())?);
+        }
+        self.launchers = Some((Launcher::start(self.commands.clone(), writable)?, online));
+        watchdog::start(self.commands.clone(), limits)?;
+        Ok(gaps)
+    }
+}
+
+fn reply(id: u64, reply: &Reply, bytes: &[u8]) {
+    let mut message = serde_json::to_vec(&(id, reply)).unwrap_or_default();
+    message.push(b'\n');
+    message.extend_from_slice(bytes);
+    let mut host = io::stdout().lock();
+    let _ = host.write_all(&message).and_then(|()| host.flush());
+}
+
+fn send_output(id: u64, stream: Stream, bytes: &[u8]) {
+    reply(id, &Reply::Output(stream, bytes.len()), bytes);
+}

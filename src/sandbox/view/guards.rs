@@ -1,0 +1,171 @@
+//! Finds what must be covered inside the writable folders: secret files, git's folders and our
+//! settings. It runs before each command, so a folder that has not changed is not listed again.
+//!
+//! Installed dependencies are skipped. A command could move a secret's folder among them, so
+//! secrets are also remembered by inode, and one that has gone missing is looked for everywhere.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::{entries, repository};
+use crate::policy::Secrets;
+use crate::sandbox::process::inode;
+
+const DEPENDENCY_FOLDERS: &[&str] = &["node_modules", "__pycache__", ".dart_tool"];
+const DEPENDENCY_MARKS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
+/// A change this soon after another may leave a folder's time as it was.
+const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Guard {
+    pub path: PathBuf,
+    pub cover: Cover,
+    /// Replacing a file on the host takes its cover off, so the new one is another guard.
+    pub inode: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Cover {
+    ReadOnly,
+    SecretFile,
+    /// A folder that cannot be listed, and so may hold anything.
+    Folder,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct KnownSecret {
+    first_seen_at: PathBuf,
+    guard: Guard,
+}
+
+struct Listing {
+    /// `None` while it is too recent to rely on.
+    stamp: Option<(SystemTime, u64, fs::Permissions)>,
+    folders: Vec<PathBuf>,
+    guarded: Vec<(PathBuf, Cover)>,
+}
+
+pub struct Scanner {
+    roots: Vec<PathBuf>,
+    /// Our state folder, which the view hides whole.
+    state: PathBuf,
+    secrets: Secrets,
+    listings: HashMap<PathBuf, Listing>,
+    memory: PathBuf,
+}
+
+impl Scanner {
+    pub fn new(roots: &[PathBuf], state: &Path, secrets: &Secrets, memory: PathBuf) -> Self {
+        let (roots, secrets) = (roots.to_vec(), secrets.clone());
+        let state = state.canonicalize().unwrap_or_else(|_| state.to_owned());
+        Self { roots, state, secrets, listings: HashMap::new(), memory }
+    }
+
+    /// In mounting order.
+    pub fn scan(&mut self) -> BTreeSet<Guard> {
+        let mut found = Vec::new();
+        let mut pending = self.roots.clone();
+        while let Some(folder) = pending.pop() {
+            let Ok(now) = fs::symlink_metadata(&folder) else { continue };
+            let stamp = now.modified().ok().map(|time| (time, inode(&now), now.permissions()));
+            let known = self.listings.remove(&folder);
+            let known = known.filter(|known| known.stamp.is_some() && known.stamp == stamp);
+            let listing = known.unwrap_or_else(|| self.list(&folder, stamp));
+            pending.extend_from_slice(&listing.folders);
+            found.extend_from_slice(&listing.guarded);
+            self.listings.insert(folder, listing);
+        }
+        let hooks = self.roots.iter().filter_map(|root| repository::hooks_in_tree(root));
+        found.extend(hooks.map(|folder| (folder, Cover::ReadOnly)));
+        let mut guards =
+            found.into_iter().filter_map(|(path, cover)| self.guard(&path, cover)).collect();
+        self.add_moved_secrets(&mut guards);
+        guards
+    }
+
+    fn list(&self, folder: &Path, stamp: Option<(SystemTime, u64, fs::Permissions)>) -> Listing {
+        let stamp = stamp.filter(|(time, ..)| time.elapsed().is_ok_and(|age| age > CLOCK_GRAIN));
+        let mut listing = Listing { stamp, folders: Vec::new(), guarded: Vec::new() };
+        let Ok(entries) = fs::read_dir(folder.join(".")) else {
+            listing.guarded.push((folder.to_owned(), Cover::Folder));
+            return listing;
+        };
+        let mut holds_dependencies = false;
+        for entry in entries.flatten() {
+            let (name, path) = (entry.file_name(), entry.path());
+            holds_dependencies |= DEPENDENCY_MARKS.iter().any(|mark| name == *mark);
+            if path == self.state {
+                continue;
+            } else if name == ".git" || name == ".snapcontext" {
+                listing.guarded.push((path, Cover::ReadOnly));
+            } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                if self.secrets.is_secret(&path) {
+                    listing.guarded.push((path, Cover::SecretFile));
+                }
+            } else if !DEPENDENCY_FOLDERS.iter().any(|skipped| name == *skipped) {
+                listing.folders.push(path);
+            }
+        }
+        if holds_dependencies && !self.roots.iter().any(|root| root == folder) {
+            listing.folders.clear();
+        }
+        listing
+    }
+
+    /// A link is guarded at its target, where that is inside.
+    fn guard(&self, path: &Path, cover: Cover) -> Option<Guard> {
+        let path = if path.is_symlink() { path.canonicalize().ok()? } else { path.to_owned() };
+        let found = fs::symlink_metadata(&path).ok()?;
+        let is_inside = self.roots.iter().any(|root| path.starts_with(root) && path != *root);
+        let fits = cover != Cover::SecretFile || !found.is_dir();
+        (is_inside && fits).then(|| Guard { path, cover, inode: inode(&found) })
+    }
+
+    fn add_moved_secrets(&self, guards: &mut BTreeSet<Guard>) {
+        let stored = fs::read(&self.memory).unwrap_or_default();
+        let before: Vec<KnownSecret> = serde_json::from_slice(&stored).unwrap_or_default();
+        let mut known = Vec::new();
+        for secret in before.iter().filter(|it| self.secrets.is_secret(&it.first_seen_at)) {
+            let in_place = self.guard(&secret.guard.path, Cover::SecretFile);
+            let in_place = in_place.filter(|guard| guard.inode == secret.guard.inode);
+            let anywhere = || self.roots.iter().find_map(|root| search(root, &secret.guard));
+            let is_behind_a_cover = || guards.iter().any(|guard| guard.cover == Cover::Folder);
+            if let Some(guard) = in_place.or_else(anywhere) {
+                guards.insert(guard.clone());
+                known.push(KnownSecret { guard, ..secret.clone() });
+            } else if is_behind_a_cover() {
+                known.push(secret.clone());
+            }
+        }
+        for guard in guards.iter().filter(|guard| guard.cover == Cover::SecretFile) {
+            let is_new = !known.iter().any(|secret| secret.guard == *guard);
+            if is_new && self.secrets.is_secret(&guard.path) {
+                known.push(KnownSecret { first_seen_at: guard.path.clone(), guard: guard.clone() });
+            }
+        }
+        if let Some(text) = serde_json::to_vec(&known).ok().filter(|_| known != before) {
+            let _ = crate::config::write_private(&self.memory, &text);
+        }
+    }
+}
+
+/// A covered file cannot be renamed, only the folders above it.
+fn search(root: &Path, lost: &Guard) -> Option<Guard> {
+    let mut pending = vec![root.to_owned()];
+    while let Some(folder) = pending.pop() {
+        for entry in entries(&folder) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push(entry.path());
+            } else if lost.path.file_name() == Some(&entry.file_name())
+                && entry.metadata().is_ok_and(|found| inode(&found) == lost.inode)
+            {
+                return Some(Guard { path: entry.path(), ..lost.clone() });
+            }
+        }
+    }
+    None
+}

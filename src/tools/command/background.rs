@@ -1,0 +1,128 @@
+//! Commands that keep running while the model works, and the tool that reads and stops them.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::report;
+use crate::policy::Effect;
+use crate::provider::ToolSpec;
+use crate::sandbox::{Capture, Finished, Running, SandboxError};
+use crate::tools::{Action, Output, Session, Tool, ToolError, typed};
+
+/// Long enough for most commands to say something, or to fail at once.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// The run's background commands. The first has the id 1.
+#[derive(Default)]
+pub struct Background(Mutex<Vec<Arc<Job>>>);
+
+struct Job {
+    id: usize,
+    unread: Mutex<Capture>,
+    result: Mutex<Option<Result<Finished, SandboxError>>>,
+    stop: CancellationToken,
+    ended: CancellationToken,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Background {
+    pub fn is_busy(&self) -> bool {
+        lock(&self.0).iter().any(|job| !job.ended.is_cancelled())
+    }
+
+    pub(super) async fn adopt(&self, running: Running, timeout: Option<Duration>) -> Output {
+        let job = {
+            let mut jobs = lock(&self.0);
+            let (id, stop, ended) =
+                (jobs.len() + 1, CancellationToken::new(), CancellationToken::new());
+            jobs.push(Arc::new(Job {
+                id,
+                unread: Mutex::default(),
+                result: Mutex::default(),
+                stop,
+                ended,
+            }));
+            jobs[id - 1].clone()
+        };
+        let followed = job.clone();
+        tokio::spawn(async move {
+            let keep = |_, bytes: &[u8]| lock(&followed.unread).push(bytes);
+            let result =
+                running.finish(timeout.unwrap_or(Duration::MAX), &followed.stop, keep).await;
+            *lock(&followed.result) = Some(result);
+            followed.ended.cancel();
+        });
+        job.read().await
+    }
+}
+
+impl Job {
+    /// The output since the last reading.
+    async fn read(&self) -> Output {
+        let _ = tokio::time::timeout(PATIENCE, self.ended.cancelled()).await;
+        let result = lock(&self.result);
+        let (output, id) = (std::mem::take(&mut *lock(&self.unread)).finish().0, self.id);
+        let output =
+            Some(output.trim_end()).filter(|it| !it.is_empty()).unwrap_or("(no new output)");
+        match &*result {
+            None => format!("{output}\n[running in the background with id {id}]").into(),
+            Some(Ok(_)) if self.stop.is_cancelled() => format!("{output}\n[stopped]").into(),
+            Some(Ok(finished)) => report(output, finished),
+            Some(Err(error)) => {
+                Output { text: format!("{output}\n[{error}]"), ok: false, diff: None }
+            }
+        }
+    }
+}
+
+pub struct CommandStatus;
+
+#[derive(Deserialize)]
+struct Arguments {
+    id: usize,
+    #[serde(default)]
+    stop: bool,
+}
+
+impl Tool for CommandStatus {
+    fn spec(&self) -> ToolSpec {
+        let schema = json!({"type": "object", "required": ["id"], "properties": {
+            "id": {"type": "integer"},
+            "stop": {"type": "boolean"},
+        }});
+        let description = "Read a background command's new output, or stop it.".into();
+        ToolSpec { name: "command_status".into(), description, schema }
+    }
+
+    fn aliases(&self) -> &'static [&'static str] {
+        &["execute_command_status"]
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        if let Some(id) = arguments.remove("pid") {
+            arguments.insert("id".into(), id);
+        }
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let Arguments { id, stop } = typed(arguments)?;
+        let job = lock(&session.background.0).iter().find(|job| job.id == id).cloned();
+        let job = job.ok_or_else(|| {
+            ToolError::Failed(format!("this run has no background command with the id {id}"))
+        })?;
+        Ok(Action::new(Effect::Read { path: None }, async move {
+            if stop && !job.ended.is_cancelled() {
+                job.stop.cancel();
+                job.ended.cancelled().await;
+            }
+            Ok(job.read().await)
+        }))
+    }
+}
