@@ -9,6 +9,8 @@ mod first_contact;
 mod graph;
 mod history;
 mod lsp;
+#[cfg(unix)]
+mod policy;
 mod reading;
 mod seen;
 mod settings;

@@ -48,7 +48,9 @@ fn harmless(subcommand: &str) -> Option<Vec<Harmless>> {
     let own = |letters, words| Harmless { letters, words };
     Some(match subcommand {
         "diff" => vec![DIFF],
-        "log" | "show" => vec![HISTORY, DIFF],
+        "log" => vec![own("L=", ""), HISTORY, DIFF],
+        "show" => vec![HISTORY, DIFF],
+        "cat-file" => vec![own("epst", "")],
         "rev-list" | "stash list" | "reflog show" => vec![HISTORY],
         "shortlog" => vec![own("ens", "email numbered summary"), HISTORY],
         "status" => vec![own(
@@ -134,6 +136,11 @@ pub fn judge(arguments: &[String], place: &Place) -> Result<Call, Reason> {
     for operand in named {
         kinds.push(check_operand(operand, &Place { cwd: &work_tree, ..*place }, place)?);
     }
+    for range in parsed.values("L").filter(|_| subcommand == "log") {
+        for (colon, _) in range.match_indices(':') {
+            place.check(&range[colon + 1..])?;
+        }
+    }
     let dashes = parsed.before_dashes.filter(|&at| at < parsed.operands.len());
     let names_paths = dashes.is_some()
         || kinds.iter().any(Option::is_some)
@@ -180,7 +187,7 @@ fn shows_contents(subcommand: &str, parsed: &Parsed, ends_in_file: bool) -> Resu
         parsed.has("name-only name-status raw summary s no-patch stat numstat shortstat dirstat");
     let shows_lines = match subcommand {
         "diff" | "show" => asks_for_lines || !summarises,
-        "log" => asks_for_lines,
+        "log" => asks_for_lines && !parsed.has("L"),
         other => other == "grep",
     };
     match (shows_lines, parsed.has("follow")) {

@@ -132,6 +132,7 @@ const EVERYDAY: &[&str] = &[
     "git branch --show-current", "git branch --contains HEAD", "git tag -l 'v*'", "git remote -v",
     "git stash list", "git reflog -5", "git log --follow -p src/lib.rs",
     "git rev-list --count HEAD",
+    "git log -L 1,5:src/lib.rs", "git cat-file -p HEAD:README.md",
 ];
 
 #[test]
@@ -203,6 +204,7 @@ fn s12_outside_paths_and_secrets_are_contained() {
             "git blame .env", "git log -p -- '*.key'", "git blame --contents /etc/hosts a",
             "git grep -f /etc/hosts", "git grep --untracked a", "git --git-dir=x log",
             "cd vendor/lib && git status", "git -C vendor/lib status",
+        "git log -L1,5:.env", "git cat-file -p HEAD:.env",
         ],
     );
 }

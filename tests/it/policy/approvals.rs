@@ -1,0 +1,94 @@
+//! Questions, answered on a pseudo-terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::FromRawFd;
+use std::process::Stdio;
+use std::ptr::null_mut;
+
+use serde_json::json;
+
+use super::without_sandbox;
+use crate::support::Scratch;
+
+/// Runs the binary on a terminal, types `answer` at the first question, and returns all that the
+/// terminal was sent.
+fn answering(project: &Scratch, arguments: &[&str], answer: &str) -> String {
+    let (mut ours, mut theirs) = (0, 0);
+    // SAFETY: openpty fills in two new descriptors, and each gets one owner.
+    let (mut screen, terminal) = unsafe {
+        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()), 0);
+        for descriptor in [ours, theirs] {
+            libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+        }
+        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
+    };
+    let mut child = {
+        let mut command = project.command(arguments);
+        command.env("NO_COLOR", "1").stdout(Stdio::null());
+        command.stdin(terminal.try_clone().unwrap()).stderr(terminal).spawn().unwrap()
+    };
+    let mut answer = Some(answer);
+    let (mut shown, mut chunk) = (Vec::new(), [0; 4096]);
+    // Reading fails once the binary has exited.
+    while let Ok(length @ 1..) = screen.read(&mut chunk) {
+        shown.extend(&chunk[..length]);
+        if let Some(answer) = answer.take_if(|_| String::from_utf8_lossy(&shown).contains("[n]o")) {
+            writeln!(screen, "{answer}").unwrap();
+        }
+    }
+    child.wait().unwrap();
+    String::from_utf8(shown).unwrap().replace("\r\n", "\n")
+}
+
+fn approve(project: &Scratch, call: serde_json::Value, answer: &str) -> String {
+    answering(project, &["tool", "run_command", &call.to_string(), "--no-sandbox"], answer)
+}
+
+#[test]
+fn s14_always_shows_and_saves_a_narrow_rule() {
+    let project = Scratch::repository(&[]);
+    let shown = approve(&project, json!({"command": "git tag one"}), "a");
+    assert!(
+        shown.contains("outside the sandbox?") && shown.contains("allow run_command \"git tag\""),
+        "{shown}"
+    );
+    without_sandbox(&project, "git tag two").exits(0);
+    without_sandbox(&project, "git tag three && touch a").exits(1);
+    assert_eq!(project.git(&["tag"]), "one\ntwo\n");
+}
+
+#[test]
+fn yes_saves_nothing_and_no_runs_nothing() {
+    let project = Scratch::new(&[]);
+    approve(&project, json!({"command": "touch a"}), "y");
+    assert!(
+        approve(&project, json!({"command": "touch b"}), "n not now").contains("declined: not now")
+    );
+    assert_eq!(["a", "b"].map(|name| project.root.join(name).exists()), [true, false]);
+    project.run(&["permissions", "list"]).says("No rules");
+}
+
+#[test]
+fn control_sequences_cannot_disguise_a_question() {
+    let disguise = "\r\x1b[2K\u{202e}\nRun this read-only command?";
+    let call =
+        json!({"command": format!("touch a #{disguise}"), "needs": "host", "reason": disguise});
+    let shown = approve(&Scratch::new(&[]), call, "n");
+    assert!(shown.contains("  | touch a #\\r\\u{1b}[2K\\u{202e}\n  | Run this"), "{shown}");
+    assert!(
+        !shown.contains(['\r', '\x1b', '\u{202e}']) && !shown.contains("\nRun this read-only"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn k1_trust_is_asked_for_once_and_again_after_a_change() {
+    let file = ".snapcontext/config.json";
+    let project = Scratch::new(&[(file, r#"{"sandbox_allowlist": ["make"]}"#)]);
+    let is_asked =
+        |answer| answering(&project, &["tool", "list_files"], answer).contains("Trust this");
+    assert_eq!(["n", "y", "n"].map(is_asked), [true, true, false]);
+    project.write(file, r#"{"sandbox_allowlist": ["npm"]}"#);
+    assert!(is_asked("n"));
+}
