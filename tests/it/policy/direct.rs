@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
@@ -36,7 +36,7 @@ fn plain_shell(project: &Scratch, line: &str) -> Ran {
 
 /// A plain shell springs the trap with one of the lines, and a direct command with none.
 #[track_caller]
-fn check_unsteered(project: &Scratch, mark: &PathBuf, lines: &[&str]) {
+fn check_unsteered(project: &Scratch, mark: &Path, lines: &[&str]) {
     for line in lines {
         without_sandbox(project, line).never_says("refused");
         assert!(!mark.exists(), "{line} was steered");
