@@ -136,6 +136,13 @@ impl Repo {
                 }))
             });
         in_process.or_else(|error| {
+            let answers = |arguments: &[&str]| git(&self.top, arguments).is_some();
+            if self.objects.is_none()
+                && answers(&["symbolic-ref", "-q", "HEAD"])
+                && !answers(&["rev-parse", "-q", "--verify", "HEAD"])
+            {
+                return Ok(None);
+            }
             let lines = git(&self.top, &["rev-parse", "HEAD", "HEAD^{tree}"]).unwrap_or_default();
             let lines = String::from_utf8_lossy(&lines);
             let (commit, tree) = lines.trim().split_once('\n').ok_or(error.message())?;

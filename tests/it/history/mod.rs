@@ -7,6 +7,7 @@ mod git_tools;
 mod property;
 mod repositories;
 mod revert;
+mod runs;
 mod verdicts;
 mod work;
 

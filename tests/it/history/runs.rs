@@ -17,7 +17,9 @@ fn each_step_of_a_run_is_a_commit_and_one_revert_undoes_them_all() {
     let touch = Turn::call("run_command", json!({"command": "echo x > made"}));
     let (scratch, _model) = scripted(vec![fix(), touch, Turn::text("Done.")]);
     let test = "echo $$ > report.xml; grep -q good code.txt";
-    scratch.run(&["fix code.txt", "--auto", "--git-commit", "--branch", "fix", "--test-command", test]).exits(0);
+    scratch
+        .run(&["fix code.txt", "--auto", "--git-commit", "--branch", "fix", "--test-command", test])
+        .exits(0);
     assert_eq!(
         scratch.git(&["log", "--name-only", "--format=%s", "main..fix"]),
         "step: fix code.txt\n\nmade\nstep: fix code.txt\n\ncode.txt\n"
@@ -35,10 +37,16 @@ fn a_bound_run_reads_its_item_and_records_progress_and_the_verdict() {
     let (scratch, model) = scripted(vec![fix(), progress, Turn::text("Done.")]);
     let mandate = ["--objective", "Leave nothing bad", "--verify-command", "grep -q good code.txt"];
     scratch.run(&[&["work", "new", "job"][..], &mandate].concat()).exits(0);
-    scratch.run(&["fix code.txt", "--preview"]).exits(0).never_says("work_state").never_says("nothing bad");
+    scratch
+        .run(&["fix code.txt", "--preview"])
+        .exits(0)
+        .never_says("work_state")
+        .never_says("nothing bad");
     scratch.run(&["fix code.txt", "--work", "other"]).exits(2).says("no work item");
 
-    scratch.run(&["fix code.txt", "--auto", "--test-loop", "--git-commit", "--work", "job"]).exits(0);
+    scratch
+        .run(&["fix code.txt", "--auto", "--test-loop", "--git-commit", "--work", "job"])
+        .exits(0);
     let first = model.requests()[0].to_string();
     assert!(first.contains("Leave nothing bad") && first.contains("work_state_update"), "{first}");
     scratch.run(&["work", "show", "job"]).says("completado: the fix").says("resultado=pasa");
