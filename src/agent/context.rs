@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::profile::Profile;
 use super::selection::{Selection, select};
-use super::{ContextFile, Event, Instructions, prompt};
+use super::{ContextFile, Event, Instructions};
 use crate::problem::Problem;
-use crate::provider::{Model, Usage, estimate_tokens};
+use crate::provider::{self, Model, Usage, estimate_tokens};
 use crate::tools::Gate;
 use crate::work::Item;
 
@@ -37,12 +38,16 @@ impl Opening {
         evidence: &str,
     ) -> Result<Self, Problem> {
         let session = gate.session();
-        let system = prompt::SYSTEM.to_owned();
+        let settings = &session.project.settings.model;
+        let provider = model.map(|model| model.info().provider.as_str());
+        let provider = provider.or_else(|| Some(provider::intended(settings)?.name));
+        let profile = Profile::of(provider.unwrap_or_default(), settings);
         let request = session.redactor.redact(format!("{task}\n\n{evidence}").trim()).into_owned();
+        let ([before, after], system) = (profile.around_code(&request), profile.system);
         let briefing = Item::bound(&session.project)?.map(|item| item.briefing()).transpose()?;
         let briefing = session.redactor.redact(&briefing.unwrap_or_default()).into_owned();
         let fixed =
-            [&system, &briefing, &json!(gate.offered()).to_string(), CODE_HEADING, &request];
+            [&system, &briefing, &json!(gate.offered()).to_string(), CODE_HEADING, &before, &after];
         let fixed: u64 = fixed.into_iter().map(estimate_tokens).sum();
         let limit = session.project.settings.run.first_request_tokens.get();
         let window = model.and_then(|model| model.info().window);
@@ -59,7 +64,7 @@ impl Opening {
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
-        let blocks = [instructions.text.clone(), code.unwrap_or_default(), briefing, request];
+        let blocks = [instructions.text.clone(), before, code.unwrap_or_default(), briefing, after];
         let describe =
             |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {

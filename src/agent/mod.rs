@@ -10,6 +10,7 @@ mod conversation;
 mod event;
 mod instructions;
 mod lifecycle;
+mod profile;
 pub mod prompt;
 mod repeats;
 mod selection;

@@ -51,6 +51,7 @@ impl Check {
 
 async fn checks(project: &Project) -> Vec<Check> {
     let mut checks = Vec::new();
+    checks.extend(super::init::doctor_checks(project).await);
     checks.push(state(project));
     checks.push(git(project));
     checks.extend(super::sandbox::checks(project).await);

@@ -9,6 +9,7 @@ mod explain;
 mod flags;
 mod graph;
 mod history;
+mod init;
 mod permissions;
 mod revert;
 mod run;
@@ -68,6 +69,8 @@ enum Command {
     Context(context::Args),
     /// Watch a bug being fixed; needs no key
     Demo,
+    /// Pick a provider, test its key and store it
+    Init(init::Args),
     /// Check keys, sandbox, git, tests and language servers
     Doctor(doctor::Args),
     /// Explain how a command would be run
@@ -96,6 +99,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Run(args) => run::run(args, common),
         Command::Context(args) => context::run(args, common),
         Command::Demo => demo::run(common),
+        Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),
         Command::Sandbox(args) => sandbox::run(args, common),
         Command::Permissions(args) => permissions::run(args, common),

@@ -45,7 +45,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let task = read_task(&args.task)?;
     let mut layer = args.flags.layer();
     layer.switch("show_reasoning", args.show_reasoning, false);
-    let project = super::trust::project_for_work(common, layer)?;
+    let mut project = super::trust::project_for_work(common, layer)?;
     if !args.new_project {
         require_files(&project)?;
     }
@@ -55,6 +55,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         None => args.go_on.then(|| conversations.last()).transpose()?,
     };
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
+    project.settings.model.choose_variant(if wants_tests { "fix" } else { "run" });
     let events = ui::renderer(common.format(), &project.settings.run);
     let gate = open_gate(project, &task, common.attendance(), &events)?;
     if !args.preview {

@@ -21,8 +21,7 @@ pub use home::{Home, write_private};
 pub use layers::{Layer, parse_object, read_text};
 pub use lsp::LspSettings;
 pub use model::{
-    ApiKey, Effort, ModelSettings, OpenAiApi, Price, ProfileConfig, PromptCaching, PromptProfile,
-    provider_name,
+    ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, provider_name,
 };
 pub use policy::PolicySettings;
 pub use run::RunSettings;

@@ -51,6 +51,9 @@ pub struct ModelSettings {
     pub ca_file: Option<PathBuf>,
     /// By model name.
     pub prices: BTreeMap<String, Price>,
+    /// A key that `init` is trying out for the chosen provider. It wins over every other.
+    #[serde(skip)]
+    pub typed_key: Option<String>,
 }
 
 impl Section for ModelSettings {
@@ -181,7 +184,11 @@ impl ModelSettings {
             .filter_map(|name| Some((env::var(name).ok()?, (*name).to_owned())));
         let stored = entry_for(&self.api_keys, provider)
             .map(|key| (key.clone(), format!("api_keys.{provider} in config.json")));
-        from_variables
+        let typed = self.typed_key.clone().filter(|_| self.provider.as_deref() == Some(provider));
+        let typed = typed.map(|key| (key, "your answer".to_owned()));
+        typed
+            .into_iter()
+            .chain(from_variables)
             .chain(stored)
             .map(|(value, source)| ApiKey { value: value.trim().to_owned(), source })
             .find(|key| !key.value.is_empty())
@@ -208,6 +215,22 @@ impl ModelSettings {
 
     pub fn prompt_profile(&self, provider: &str) -> Option<&PromptProfile> {
         entry_for(&self.prompt_profiles, provider)
+    }
+
+    /// Lays each profile's variant for this kind of task over the profile itself.
+    pub fn choose_variant(&mut self, kind: &str) {
+        for profile in self.prompt_profiles.values_mut() {
+            let Some(variant) = profile.variants.remove(kind) else { continue };
+            let (ours, theirs) = (profile.config, variant.config);
+            profile.system_prompt = variant.system_prompt.or(profile.system_prompt.take());
+            profile.user_prompt_template =
+                variant.user_prompt_template.or(profile.user_prompt_template.take());
+            profile.config = ProfileConfig {
+                temperature: theirs.temperature.or(ours.temperature),
+                max_tokens: theirs.max_tokens.or(ours.max_tokens),
+                cache_control: theirs.cache_control.or(ours.cache_control),
+            };
+        }
     }
 }
 

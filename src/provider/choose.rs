@@ -32,6 +32,14 @@ pub async fn connect(settings: &ModelSettings) -> Result<Box<dyn Model>, Provide
     Ok(Box::new(Fallback::new(chosen, settings)?))
 }
 
+/// The provider that the settings point to, as far as that is known without asking any server.
+pub fn intended(settings: &ModelSettings) -> Option<&'static Provider> {
+    match written(&settings.provider) {
+        Some(name) => Provider::named(name).ok(),
+        None => unnamed(settings, written(&settings.model)).map(|(provider, _)| provider),
+    }
+}
+
 fn written(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }

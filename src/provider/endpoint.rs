@@ -111,10 +111,7 @@ impl Endpoint {
 }
 
 /// The address that the user gave for a provider, and where they gave it.
-pub(super) fn configured_url(
-    provider: &Provider,
-    settings: &ModelSettings,
-) -> Option<(String, String)> {
+pub fn configured_url(provider: &Provider, settings: &ModelSettings) -> Option<(String, String)> {
     let variables = provider.url_variables.iter();
     let stored = settings
         .base_url(provider.name)

@@ -22,18 +22,21 @@ mod printed;
 mod quirks;
 mod schema;
 mod target;
+mod verify;
 
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
 pub use catalog::{PROVIDERS, Provider};
-pub use choose::connect;
+pub use choose::{connect, intended};
+pub use endpoint::configured_url;
 pub use error::ProviderError;
 pub use local::running_ollama;
 pub use message::{
     Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
 };
+pub use verify::verify;
 
 use crate::config::Price;
 

@@ -9,6 +9,7 @@ mod run;
 mod sandbox;
 
 pub use context::ScopeFlags;
+pub use model::ModelChoice;
 
 pub use self::lsp::LspFlags;
 use crate::config::Layer;

@@ -5,7 +5,7 @@ use super::turn::{Ending, halves};
 use super::{Dialect, ModelServer, Turn};
 
 pub fn check(body: &Value) -> Verdict {
-    only_fields(body, "contents systemInstruction tools generationConfig")?;
+    only_fields(body, "contents systemInstruction tools generationConfig continuationToken")?;
     rules::tools(list(&body["tools"][0]["functionDeclarations"]).iter(), "parametersJsonSchema")?;
     let contents = list(&body["contents"]);
     require(contents.last().is_some_and(|last| last["role"] == "user"), "nothing to answer")?;

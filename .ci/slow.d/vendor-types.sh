@@ -1,0 +1,10 @@
+# Checks the requests of each dialect against the types of its vendor's own SDK.
+sdks="$CI_TOOLS/vendor-sdks"
+if [[ ! -f "$sdks/complete" ]]; then
+  python3 -m venv "$sdks"
+  "$sdks/bin/pip" install --quiet \
+    anthropic==2.25.0 openai==3.76.1 groq==1.7.0 google-genai==3.12.0 ollama==0.6.5
+  touch "$sdks/complete"
+fi
+SNAPCONTEXT_TEST_SDK_PYTHON="$sdks/bin/python" \
+  cargo test --test it providers::outside::slow_requests -- --ignored --nocapture

@@ -1,0 +1,31 @@
+//! Finds out whether the settings really reach a model.
+
+use super::{Message, ModelInfo, ProviderError, Request, connect, running_ollama};
+use crate::config::ModelSettings;
+
+const PATIENCE_SECONDS: u64 = 20;
+
+/// Asks the chosen model for one word. A listing would prove less: a key can be valid and yet
+/// have no credit, or no right to the model.
+pub async fn verify(settings: &ModelSettings) -> Result<ModelInfo, ProviderError> {
+    let settings = ModelSettings {
+        max_output_tokens: Some(16),
+        max_retries: Some(0),
+        stream_timeout: Some(PATIENCE_SECONDS),
+        fallback_models: Vec::new(),
+        ..settings.clone()
+    };
+    let model = connect(&settings).await?;
+    let info = model.info().clone();
+    // Loading a local model can take minutes, and one that is listed needs no more proof.
+    if info.provider == "ollama" && settings.api_key("ollama").is_none() {
+        let names = [info.model.clone(), format!("{}:latest", info.model)];
+        let listed = running_ollama(&settings).await.unwrap_or_default();
+        if listed.iter().any(|name| names.contains(name)) {
+            return Ok(info);
+        }
+    }
+    let messages = [Message::User(vec!["Reply with the word OK.".into()])];
+    model.reply(Request { system: "", tools: &[], messages: &messages }, &|_| {}).await?;
+    Ok(info)
+}
