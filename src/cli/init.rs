@@ -18,19 +18,21 @@ use crate::ui;
 pub struct Args {
     #[command(flatten)]
     choice: ModelChoice,
+    /// The server's address, when it is not the provider's usual one
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = common.project(Layer::default())?;
     let mut settings = project.settings.model.clone();
+    settings.typed_url = args.base_url;
     let questions = Questions { silent: common.auto && io::stdin().is_terminal() };
     let provider = match &args.choice.provider {
         Some(name) => Provider::named(name).map_err(Problem::from)?,
         None => questions.provider(&settings)?,
     };
-    if provider.is_hosted() {
-        settings.typed_key = questions.key(provider, &settings)?;
-    }
+    let typed_key = if provider.is_hosted() { questions.key(provider, &settings)? } else { None };
     let is_kept =
         settings.provider.as_deref().map(config::provider_name).as_deref() == Some(provider.name);
     let current = settings.model.take().filter(|_| is_kept);
@@ -43,6 +45,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         }
     };
     settings.provider = Some(provider.name.to_owned());
+    settings.typed_key = typed_key;
 
     ui::progress(&format!("Testing {}…", provider.title));
     let verified = common::block_on(provider::verify(&settings))?.map_err(Problem::from);

@@ -54,6 +54,9 @@ pub struct ModelSettings {
     /// A key that `init` is trying out for the chosen provider. It wins over every other.
     #[serde(skip)]
     pub typed_key: Option<String>,
+    /// Likewise, an address.
+    #[serde(skip)]
+    pub typed_url: Option<String>,
 }
 
 impl Section for ModelSettings {

@@ -116,8 +116,12 @@ pub fn configured_url(provider: &Provider, settings: &ModelSettings) -> Option<(
     let stored = settings
         .base_url(provider.name)
         .map(|url| (url.to_owned(), format!("base_urls.{} in config.json", provider.name)));
-    variables
-        .filter_map(|name| Some((env::var(name).ok()?, (*name).to_owned())))
+    let is_chosen = settings.provider.as_deref() == Some(provider.name);
+    let typed = settings.typed_url.clone().filter(|_| is_chosen);
+    typed
+        .map(|url| (url, "--base-url".to_owned()))
+        .into_iter()
+        .chain(variables.filter_map(|name| Some((env::var(name).ok()?, (*name).to_owned()))))
         .chain(stored)
         .find(|(url, _)| !url.trim().is_empty())
 }

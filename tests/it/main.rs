@@ -11,6 +11,7 @@ mod history;
 mod lsp;
 #[cfg(unix)]
 mod policy;
+mod providers;
 mod reading;
 mod seen;
 mod settings;

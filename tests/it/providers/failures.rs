@@ -31,7 +31,8 @@ fn p1_retries_end_at_the_limit_or_at_a_wait_too_long() {
     ask(&project, &["--max-retries", "2"]).exits(3).says("HTTP 503").says("tried 3 times");
     assert_eq!(server.requests().len(), 3);
 
-    let tomorrow = httpdate::fmt_http_date(std::time::SystemTime::now() + Duration::from_secs(86_400));
+    let tomorrow =
+        httpdate::fmt_http_date(std::time::SystemTime::now() + Duration::from_secs(86_400));
     let (project, _server) =
         scripted(Dialect::Chat, vec![Turn::status(429, &[("retry-after", &tomorrow)], "")]);
     ask(&project, &[]).exits(3).says("asks for a wait of 86");
@@ -96,7 +97,9 @@ fn p4_an_error_inside_a_good_status_is_a_failure() {
             }
             Dialect::DeepSeek => json!({"x_groq": {"error": "over capacity"}}),
             Dialect::Ollama => json!({"error": "the runner stopped"}),
-            Dialect::Chat | Dialect::Gemini => json!({"error": {"code": 502, "message": "Upstream"}}),
+            Dialect::Chat | Dialect::Gemini => {
+                json!({"error": {"code": 502, "message": "Upstream"}})
+            }
         };
         let (project, _server) = scripted(dialect, vec![stream(&[event]), done()]);
         assert_eq!(fields(&ask(&project, &["--json"]).exits(0), "retry", "attempt"), [1]);
@@ -134,8 +137,13 @@ fn an_unknown_model_is_named() {
 
 #[test]
 fn a_refused_connection_names_the_address() {
-    let project = Scratch::new(NOTES).with_env([("OPENAI_BASE_URL", "http://me:pw@127.0.0.1:0/v1")]);
-    ask(&project, &[]).exits(3).says("cannot connect to").says("http://127.0.0.1:0").never_says("pw@");
+    let project =
+        Scratch::new(NOTES).with_env([("OPENAI_BASE_URL", "http://me:pw@127.0.0.1:0/v1")]);
+    ask(&project, &[])
+        .exits(3)
+        .says("cannot connect to")
+        .says("http://127.0.0.1:0")
+        .never_says("pw@");
     ask(&project, &["--provider", "ollama"]).exits(3).says("ollama serve");
 }
 

@@ -1,6 +1,7 @@
 //! `init`, and what `doctor` says of keys.
 
 use std::fs;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -55,12 +56,27 @@ fn init_offers_a_running_ollama() {
 }
 
 #[test]
-fn k8_two_inits_at_once_keep_both_keys() {
+fn init_sets_up_any_openai_style_server() {
+    let server = ModelServer::start(Dialect::Chat, vec![done(), done()]);
+    let project = Scratch::new(NOTES);
+    let flags = ["init", "--provider", "openai", "--base-url", &server.base_url()];
+    project.run_with_input(&flags, format!("{}\ngpt-6.2-sol", ModelServer::KEY)).exits(0);
+    assert_eq!(saved(&project)["model"], "gpt-6.2-sol");
+    ask(&project, &[]).exits(0);
+}
+
+#[test]
+fn k8_inits_at_the_same_time_keep_every_key() {
     let project = Scratch::new(NOTES);
     let dialects = [Dialect::Anthropic, Dialect::Gemini, Dialect::DeepSeek];
     let servers = dialects.map(|dialect| ModelServer::start(dialect, vec![done()]));
     let start = |server: &ModelServer| {
-        project.command(&["init"]).envs(server.env()).stderr(std::process::Stdio::null()).spawn()
+        project
+            .command(&["init"])
+            .envs(server.env())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
     };
     for child in servers.each_ref().map(start) {
         assert!(child.unwrap().wait().unwrap().success());

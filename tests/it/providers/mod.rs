@@ -24,7 +24,10 @@ fn ask(project: &Scratch, flags: &[&str]) -> Ran {
 }
 
 fn recolour() -> Turn {
-    Turn::call("edit_file", json!({"path": "notes.txt", "old_string": "green", "new_string": "blue"}))
+    Turn::call(
+        "edit_file",
+        json!({"path": "notes.txt", "old_string": "green", "new_string": "blue"}),
+    )
 }
 
 fn read_both() -> Turn {
@@ -51,7 +54,8 @@ fn fields(ran: &Ran, kind: &str, field: &str) -> Vec<Value> {
 fn in_every_dialect(check: impl Fn(Dialect) + Sync) {
     std::thread::scope(|scope| {
         for dialect in Dialect::ALL {
-            let (thread, check) = (std::thread::Builder::new().name(format!("{dialect:?}")), &check);
+            let (thread, check) =
+                (std::thread::Builder::new().name(format!("{dialect:?}")), &check);
             thread.spawn_scoped(scope, move || check(dialect)).unwrap();
         }
     });

@@ -7,7 +7,9 @@ use std::{env, fs};
 
 use serde_json::json;
 use snapcontext::config::ModelSettings;
-use snapcontext::provider::{self, Message, Progress, Reply, Request, ToolCall, ToolResult, ToolSpec};
+use snapcontext::provider::{
+    self, Message, Progress, Reply, Request, ToolCall, ToolResult, ToolSpec,
+};
 
 use super::*;
 
@@ -45,16 +47,23 @@ fn slow_requests_fit_the_types_of_the_vendors_sdks() {
     project.configure(json!({"effort": "high", "max_output_tokens": 9000}));
     let mut bodies = Vec::new();
     // One conversation, so that each dialect also replays the turns of the others.
-    for dialect in [Dialect::Chat, Dialect::Anthropic, Dialect::Responses, Dialect::Gemini, Dialect::Ollama] {
+    for dialect in
+        [Dialect::Chat, Dialect::Anthropic, Dialect::Responses, Dialect::Gemini, Dialect::Ollama]
+    {
         let missing = Turn::call("read_file", json!({"path": "absent"}));
-        let server = ModelServer::start(dialect, vec![read_both().saying("Look."), missing, done(), done()]);
+        let server =
+            ModelServer::start(dialect, vec![read_both().saying("Look."), missing, done(), done()]);
         project = project.with_env(server.env());
         ask(&project, if bodies.is_empty() { &[] } else { &["--continue"] }).exits(0);
-        bodies.extend(server.requests().into_iter().map(|body| json!([format!("{dialect:?}"), body])));
+        bodies.extend(
+            server.requests().into_iter().map(|body| json!([format!("{dialect:?}"), body])),
+        );
         if dialect == Dialect::Chat {
-            let groq = [("GROQ_BASE_URL", server.base_url()), ("GROQ_API_KEY", ModelServer::KEY.into())];
+            let groq =
+                [("GROQ_BASE_URL", server.base_url()), ("GROQ_API_KEY", ModelServer::KEY.into())];
             project = project.with_env(groq);
-            ask(&project, &["--continue", "--provider", "groq", "--model", dialect.model()]).exits(0);
+            ask(&project, &["--continue", "--provider", "groq", "--model", dialect.model()])
+                .exits(0);
             bodies.push(json!(["Groq", server.requests().pop()]));
         }
     }
@@ -81,7 +90,8 @@ async fn streams_and_calls(name: &str, address_variable: &str) {
         }
     };
     let messages = [user("What is the capital of France?")];
-    let reply = model.reply(Request { system: "", tools: &[], messages: &messages }, &collect).await;
+    let reply =
+        model.reply(Request { system: "", tools: &[], messages: &messages }, &collect).await;
     let (reply, pieces) = (reply.unwrap(), pieces.into_inner().unwrap());
     println!("{name}: {:?} in {} pieces, {:?}", reply.text, pieces.len(), reply.usage);
     assert!(pieces.len() > 1 && pieces.concat() == reply.text && !reply.usage.estimated);
@@ -91,11 +101,18 @@ async fn streams_and_calls(name: &str, address_variable: &str) {
     let tools = [ToolSpec { name: "read_file".into(), description: "Read a file".into(), schema }];
     let (tool, arguments) = (&tools[0].name, json!({"path": "a.txt"}));
     let call = ToolCall { id: "1".into(), name: tool.clone(), arguments: arguments.to_string() };
-    let result =
-        ToolResult { call_id: "1".into(), name: tool.clone(), content: "ok".into(), is_error: false };
+    let result = ToolResult {
+        call_id: "1".into(),
+        name: tool.clone(),
+        content: "ok".into(),
+        is_error: false,
+    };
     let order = user("Call read_file on a.txt");
-    let example =
-        [order.clone(), Message::Assistant(Reply::new("", vec![call])), Message::ToolResults(vec![result])];
+    let example = [
+        order.clone(),
+        Message::Assistant(Reply::new("", vec![call])),
+        Message::ToolResults(vec![result]),
+    ];
     let messages: Vec<_> = std::iter::repeat_n(example, 6).flatten().chain([order]).collect();
     let request = Request { system: "", tools: &tools, messages: &messages };
     let reply = model.reply(request, &|_| {}).await.unwrap();

@@ -16,18 +16,17 @@ fn unmarked(value: &Value) -> String {
 
 /// For histories that the binary would never write.
 fn reply_to(server: &ModelServer, dialect: Dialect, request: Request) -> Reply {
-    let name = dialect.provider().to_owned();
     let settings = ModelSettings {
-        provider: Some(name.clone()),
-        base_urls: [(name, server.base_url())].into(),
+        provider: Some(dialect.provider().into()),
+        typed_url: Some(server.base_url()),
         typed_key: Some(ModelServer::KEY.into()),
         openai_api: (dialect == Dialect::Responses).then_some(OpenAiApi::Responses),
         ..ModelSettings::default()
     };
-    let chosen = provider::configured_url(provider::intended(&settings).unwrap(), &settings);
-    assert_eq!(chosen.unwrap().0, server.base_url(), "a variable points away from the test's server");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async { provider::connect(&settings).await?.reply(request, &|_| {}).await }).unwrap()
+    runtime
+        .block_on(async { provider::connect(&settings).await?.reply(request, &|_| {}).await })
+        .unwrap()
 }
 
 #[test]
@@ -68,7 +67,8 @@ fn p9_thinking_is_dropped_once_what_came_before_it_changes() {
     let dialect = Dialect::Anthropic;
     let server = ModelServer::start(dialect, vec![done().thinking("Bound."), done(), done()]);
     let mut messages = vec![Message::User(vec!["one".into()])];
-    let first = reply_to(&server, dialect, Request { system: "a", tools: &[], messages: &messages });
+    let first =
+        reply_to(&server, dialect, Request { system: "a", tools: &[], messages: &messages });
     messages.extend([Message::Assistant(first), Message::User(vec!["two".into()])]);
     for system in ["a", "b"] {
         reply_to(&server, dialect, Request { system, tools: &[], messages: &messages });
@@ -88,7 +88,11 @@ fn p9_reasoning_that_the_server_no_longer_takes_is_left_out() {
 
 #[test]
 fn p7_p10_p11_a_damaged_history_and_awkward_tools_are_made_acceptable() {
-    let call = |id: &str, name: &str| ToolCall { id: id.into(), name: name.into(), arguments: "{oops".into() };
+    let call = |id: &str, name: &str| ToolCall {
+        id: id.into(),
+        name: name.into(),
+        arguments: "{oops".into(),
+    };
     let result = |id: &str| ToolResult {
         call_id: id.into(),
         name: "a".into(),
@@ -103,7 +107,8 @@ fn p7_p10_p11_a_damaged_history_and_awkward_tools_are_made_acceptable() {
         Message::ToolResults(vec![result("orphan"), result("x.y:0")]),
         Message::Assistant(Reply::new("", vec![call("x.y:0", "a")])),
     ];
-    let schema = json!({"oneOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": {"properties": {"b": {}}}}});
+    let schema =
+        json!({"oneOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": {"properties": {"b": {}}}}});
     let names = ["bad.name".to_owned()].into_iter().chain((0..130).map(|n| format!("t{n}")));
     let tool = |name| ToolSpec { name, description: String::new(), schema: schema.clone() };
     let tools: Vec<_> = names.map(tool).collect();
@@ -148,7 +153,8 @@ fn effort_reaches_each_dialect_and_is_absent_by_default() {
         let (project, server) = scripted(dialect, vec![done(), done()]);
         ask(&project, &[]).exits(0);
         ask(&project, &["--effort", "high"]).exits(0);
-        let sent: Vec<_> = server.requests().iter().map(|body| body.pointer(place).cloned()).collect();
+        let sent: Vec<_> =
+            server.requests().iter().map(|body| body.pointer(place).cloned()).collect();
         assert_eq!(sent, [None, Some(expected)]);
     });
 }
@@ -179,15 +185,18 @@ fn p13_ollama_gets_a_window_no_larger_than_the_model_has() {
     let (project, server) = scripted(Dialect::Ollama, vec![done(); 3]);
     ask(&project, &[]).exits(0);
     ask(&project, &["--context-window", "999999"]).exits(0);
-    ask(&project, &["--context-window", "600"]).says("window");
-    let windows: Vec<_> = server.requests().iter().map(|it| it["options"]["num_ctx"].clone()).collect();
+    ask(&project, &["--context-window", "600"]).says("may not fit");
+    let windows: Vec<_> =
+        server.requests().iter().map(|it| it["options"]["num_ctx"].clone()).collect();
     assert_eq!(windows[..2], [32_768, 131_072]);
 }
 
 #[test]
 fn prompt_profiles_differ_by_provider_and_can_be_overridden() {
     let (project, server) = scripted(Dialect::Chat, vec![done()]);
-    let system = |flags: &[&str]| ask(&project, &[&["--preview", "--json"], flags].concat()).json()["system"].clone();
+    let system = |flags: &[&str]| {
+        ask(&project, &[&["--preview", "--json"], flags].concat()).json()["system"].clone()
+    };
     let (openai, light) = (system(&[]), system(&["--provider", "ollama"]));
     assert!(openai != light && openai != system(&["--provider", "gemini"]));
     assert_eq!(system(&["--modelo-ligero"]), light);

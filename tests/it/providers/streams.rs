@@ -51,7 +51,8 @@ fn a_server_that_does_not_stream_is_understood() {
         (Dialect::Anthropic, json!({"type": "message", "content": text})),
         (Dialect::Responses, json!({"output": [{"type": "message", "content": text}]})),
     ] {
-        let (project, _server) = scripted(dialect, vec![Turn::status(200, &[], format!("{reply:#}"))]);
+        let (project, _server) =
+            scripted(dialect, vec![Turn::status(200, &[], format!("{reply:#}"))]);
         assert_eq!(ask(&project, &[]).exits(0).stdout.trim(), "Whole.");
     }
 }
@@ -61,9 +62,10 @@ fn reasoning_is_shown_only_when_asked_for_even_from_think_tags() {
     let pieces = ["<th", "ink>Musing.</t", "hink>\n\nBlue."];
     let mut events = pieces.map(|piece| chat_delta(json!({"content": piece})));
     events[2]["choices"][0]["finish_reason"] = json!("stop");
-    for (dialect, turn) in
-        [(Dialect::Anthropic, Turn::text("Blue.").thinking("Musing.")), (Dialect::Chat, stream(&events))]
-    {
+    for (dialect, turn) in [
+        (Dialect::Anthropic, Turn::text("Blue.").thinking("Musing.")),
+        (Dialect::Chat, stream(&events)),
+    ] {
         let (project, _server) = scripted(dialect, vec![turn.clone(), turn]);
         ask(&project, &[]).exits(0).never_says("Musing");
         let ran = ask(&project, &["--mostrar-razonamiento"]).exits(0).says("Musing.");
