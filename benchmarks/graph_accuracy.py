@@ -39,7 +39,7 @@ def main() -> None:
     )
     count = min(len(keys), int(sys.argv[3]) if len(sys.argv) > 3 else 40)
     totals: Counter[str] = Counter()
-    for key in random.Random(1).sample(keys, count):
+    for key in random.Random(2).sample(keys, count):
         graph = ask("references", key)
         server = places(ask("references", key, "--lsp", "--trust-project"), "language_server")
         resolved, guessed = places(graph, "resolved"), places(graph, "name_match")

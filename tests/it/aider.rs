@@ -67,7 +67,7 @@ fn slow_real_aider_edits_its_copy_and_nothing_else() {
         let model = ModelServer::start(Dialect::Chat, vec![Turn::text(&reply)]);
         let scratch =
             scratch.with_env(model.env()).with_env([("LITELLM_LOCAL_MODEL_COST_MAP", "True")]);
-        let options = "--model openai/scripted --edit-format diff";
+        let options = &format!("--model openai/{} --edit-format diff", Dialect::Chat.model());
         edit(&scratch, "two", &["--editor", "aider", "--auto", "--aider-options", options])
             .exits(0);
         assert_eq!(scratch.read("a.txt"), "\u{feff}one\r\n2\r\n");
