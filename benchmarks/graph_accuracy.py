@@ -6,10 +6,13 @@ The project's language server must be on PATH. Nothing in the project is changed
 """
 
 import json
+import os
 import random
 import subprocess
 import sys
+import tempfile
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 
@@ -57,4 +60,8 @@ def main() -> None:
     print(json.dumps({"functions": count, **totals}, indent=2))
 
 
-main()
+with tempfile.TemporaryDirectory() as home:
+    # A server that timed out would count as one that lists nothing.
+    Path(home, "config.json").write_text('{"lsp_timeout": 600}', encoding="utf-8")
+    os.environ["SNAPCONTEXT_HOME"] = home
+    main()

@@ -67,11 +67,6 @@ impl Workspace {
         &self.project.path
     }
 
-    /// The folders added with `--add-dir`, canonical.
-    pub fn extra_roots(&self) -> impl Iterator<Item = &Path> {
-        self.extra.iter().map(|root| root.path.as_path())
-    }
-
     /// Finds a path to read: inside a root, or among installed dependencies. It need not exist.
     pub fn locate(&self, path: impl AsRef<Path>) -> Result<Located, FileError> {
         let path = path.as_ref();
