@@ -9,7 +9,7 @@ use super::{Prompt, function_tool, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::failure::{Failure, Refusal};
-use crate::provider::history::{Said, Turn};
+use crate::provider::history::{Answer, Said};
 use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
 use crate::provider::target::Target;
 use crate::provider::{Stop, ToolCall, Usage};
@@ -21,21 +21,8 @@ const CALL_EXTRA: &str = "extra_content";
 
 pub fn write(prompt: &Prompt) -> Value {
     let target = prompt.target;
-    let system = prompt.system().map(|system| json!({"role": "system", "content": system}));
-    let mut messages = Vec::from_iter(system);
-    for turn in &prompt.turns {
-        match turn {
-            Turn::User { answers, texts } => {
-                messages.extend(answers.iter().map(|answer| {
-                    json!({"role": "tool", "tool_call_id": answer.id, "content": answer.content})
-                }));
-                if !texts.is_empty() {
-                    messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
-                }
-            }
-            Turn::Assistant(said) => messages.push(replay(said, target)),
-        }
-    }
+    let result = |answer: &Answer| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.content});
+    let messages = prompt.chat_messages(result, |said| replay(said, target));
     let provider = target.provider();
     let (groq, router) = (provider == "groq", provider == "openrouter");
     let openai = provider == "openai" && target.endpoint.is_usual();

@@ -14,7 +14,7 @@ use super::ToolSpec;
 use super::draft::Draft;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
-use super::history::Turn;
+use super::history::{Answer, Said, Turn};
 use super::target::Target;
 
 /// Asked for even when the window seems full, since the size of the input is only a guess.
@@ -124,6 +124,28 @@ impl Prompt<'_> {
 
     fn system(&self) -> Option<&str> {
         Some(self.system).filter(|system| !system.trim().is_empty())
+    }
+
+    /// The flat list of roles that chat completions and Ollama share.
+    fn chat_messages(
+        &self,
+        result: fn(&Answer) -> Value,
+        replay: impl Fn(&Said) -> Value,
+    ) -> Vec<Value> {
+        let system = self.system().map(|system| json!({"role": "system", "content": system}));
+        let mut messages = Vec::from_iter(system);
+        for turn in &self.turns {
+            match turn {
+                Turn::User { answers, texts } => {
+                    messages.extend(answers.iter().map(result));
+                    if !texts.is_empty() {
+                        messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
+                    }
+                }
+                Turn::Assistant(said) => messages.push(replay(said)),
+            }
+        }
+        messages
     }
 
     /// None for no tools, since some servers refuse an empty list.

@@ -5,27 +5,14 @@ use serde_json::{Value, json};
 use super::{Prompt, function_tool, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
-use crate::provider::history::{Said, Turn};
+use crate::provider::history::{Answer, Said};
 use crate::provider::json::{Lookup, argument_object, argument_text};
 use crate::provider::{Stop, ToolCall, Usage};
 
 pub fn write(prompt: &Prompt) -> Value {
     let target = prompt.target;
-    let system = prompt.system().map(|system| json!({"role": "system", "content": system}));
-    let mut messages = Vec::from_iter(system);
-    for turn in &prompt.turns {
-        match turn {
-            Turn::User { answers, texts } => {
-                messages.extend(answers.iter().map(|answer| {
-                    json!({"role": "tool", "tool_name": answer.name, "content": answer.content})
-                }));
-                if !texts.is_empty() {
-                    messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
-                }
-            }
-            Turn::Assistant(said) => messages.push(replay(said)),
-        }
-    }
+    let result = |answer: &Answer| json!({"role": "tool", "tool_name": answer.name, "content": answer.content});
+    let messages = prompt.chat_messages(result, replay);
     // Only gpt-oss has levels; other models think or do not.
     let think = target.effort_up_to(Effort::High).map(|level| {
         if target.model.contains("gpt-oss") { json!(level) } else { json!(level != "low") }

@@ -12,7 +12,7 @@ from typing import Any
 from anthropic.types import message_create_params
 from google.genai import types as gemini
 from groq.types.chat import completion_create_params as groq_params
-from ollama._types import ChatRequest
+from ollama._types import ChatRequest, Message
 from openai.types.chat import completion_create_params
 from openai.types.responses import response_create_params
 from pydantic import TypeAdapter
@@ -55,6 +55,9 @@ def check_ollama(body: Json) -> None:
     known = {key: value for key, value in body.items() if key not in ("truncate", "shift")}
     accepted = ChatRequest.model_validate(known).model_dump(exclude_none=True, warnings=False)
     same({**known, "tools": None}, {**accepted, "tools": None})
+    # The request's type lets any mapping through as a message.
+    for message in body["messages"]:
+        same(message, Message.model_validate(message).model_dump(exclude_none=True))
 
 
 CHECKS: dict[str, Callable[[Json], None]] = {
