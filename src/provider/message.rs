@@ -125,7 +125,7 @@ impl AddAssign for Usage {
         self.cached = self.cached.saturating_add(other.cached);
         self.cache_written = self.cache_written.saturating_add(other.cache_written);
         self.output = self.output.saturating_add(other.output);
-        self.estimated |= other.estimated;
+        self.estimated = self.estimated || other.estimated;
     }
 }
 
