@@ -1,5 +1,6 @@
 //! What a run has spent, and whether it may send another request.
 
+use std::num::NonZeroU64;
 use std::sync::{Mutex, PoisonError};
 
 use crate::config::RunSettings;
@@ -18,6 +19,29 @@ pub struct Spent {
     pub requests: u32,
     pub usage: Usage,
     pub cost: Option<f64>,
+}
+
+impl Spent {
+    pub fn add(&mut self, Self { requests, usage, cost }: Self) {
+        self.requests += requests;
+        self.usage += usage;
+        self.cost = self.cost.into_iter().chain(cost).reduce(|a, b| a + b);
+    }
+
+    /// Lowers the budgets of tokens and cost to what is left of them.
+    pub fn deduct_from(&self, settings: &mut RunSettings) {
+        let tokens = self.usage.input.saturating_add(self.usage.output);
+        let left = |most: NonZeroU64| NonZeroU64::new(most.get().saturating_sub(tokens));
+        settings.max_tokens = settings.max_tokens.map(|most| left(most).unwrap_or(NonZeroU64::MIN));
+        let left = |most: f64| ((most - self.cost.unwrap_or(0.0)) * 1e6).ceil() / 1e6;
+        settings.max_cost = settings.max_cost.map(left);
+    }
+
+    /// Whether the budgets of tokens and cost leave room for another run.
+    pub fn allow_more(self, settings: &RunSettings) -> Result<(), Problem> {
+        let spent = Mutex::new(Self { requests: 0, ..self });
+        Budget { spent, ..Budget::new(settings) }.allow_request()
+    }
 }
 
 impl Budget {

@@ -20,6 +20,8 @@ pub enum Record {
     },
     /// The user's own words, which start a turn.
     Turn(String),
+    /// The run in the project's history that holds the turn's changes to files.
+    Run(String),
     /// The user's own words, typed during a turn.
     Steered(String),
     Message(Message),
@@ -55,7 +57,11 @@ impl Conversation {
                 *self = std::mem::take(&mut self.records).into_iter().collect();
                 return;
             }
-            Record::Setup { .. } | Record::Turn(_) | Record::Steered(_) | Record::Changed(_) => {}
+            Record::Setup { .. }
+            | Record::Turn(_)
+            | Record::Run(_)
+            | Record::Steered(_)
+            | Record::Changed(_) => {}
         }
         self.records.push(record);
     }
@@ -109,6 +115,13 @@ impl Conversation {
         })
     }
 
+    pub fn last_run(&self) -> Option<&str> {
+        self.records.iter().rev().find_map(|record| match record {
+            Record::Run(run) => Some(run.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn changed_files(&self) -> BTreeSet<String> {
         let lists = self.records.iter().filter_map(|record| match record {
             Record::Changed(paths) => Some(paths),
@@ -155,7 +168,7 @@ mod tests {
                 let (calls, results) = match message {
                     Message::Assistant(reply) => (reply.calls.iter().map(|it| &it.id).collect(), vec![]),
                     Message::ToolResults(all) => (vec![], all.iter().map(|it| &it.call_id).collect()),
-                    Message::User(_) => (vec![], vec![]),
+                    Message::User(_) | Message::Image(_) => (vec![], vec![]),
                 };
                 prop_assert_eq!(std::mem::replace(&mut open, calls), results);
             }

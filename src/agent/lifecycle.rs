@@ -6,7 +6,7 @@ use super::conversation::{Conversation, Record};
 use super::{Agent, Budget, Event, Events, Steering, Stored, Transcript};
 use crate::policy::Redactor;
 use crate::problem::Problem;
-use crate::provider::{Message, Model};
+use crate::provider::{Image, Message, Model};
 use crate::tools::Gate;
 
 impl Agent {
@@ -23,6 +23,7 @@ impl Agent {
             transcript: None,
             steering: Steering::default(),
             notes: Vec::new(),
+            images: Vec::new(),
             learnt_window: None,
             undercount: 0,
             model,
@@ -75,6 +76,7 @@ impl Agent {
     /// Marks the start of what the user asked for, in their own words.
     pub fn begin(&mut self, task: &str) {
         self.record(Record::Turn(self.gate.session().redactor.redact(task).into_owned()));
+        self.record(Record::Run(self.gate.session().recorder.run().to_owned()));
     }
 
     /// Takes back the last turn, and returns the user's words in it.
@@ -93,8 +95,13 @@ impl Agent {
         self.notes.push(self.gate.session().redactor.redact(&text).into_owned());
     }
 
-    pub fn steering(&self) -> Steering {
-        self.steering.clone()
+    /// Shows the model a picture along with the next input.
+    pub fn show(&mut self, image: Image) {
+        self.images.push(image);
+    }
+
+    pub fn steer_by(&mut self, steering: Steering) {
+        self.steering = steering;
     }
 
     pub fn switch_model(&mut self, model: Arc<dyn Model>) {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-pub use budget::Budget;
+pub use budget::{Budget, Spent};
 pub use compaction::ContextUse;
 pub use conversation::{Conversation, Record};
 pub use event::{ContextFile, Event, Events, Summary, TestRun, TestSummary};
@@ -33,7 +33,8 @@ pub use transcript::{Conversations, Heading, Stored, Transcript};
 
 use crate::problem::{Exit, Problem};
 use crate::provider::{
-    Message, Model, Progress, ProviderError, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec,
+    Image, Message, Model, Progress, ProviderError, Reply, Request, Stop, ToolCall, ToolResult,
+    ToolSpec,
 };
 use crate::tools::Gate;
 
@@ -49,6 +50,7 @@ pub struct Agent {
     steering: Steering,
     /// Waiting to go out with the next input.
     notes: Vec<String>,
+    images: Vec<Image>,
     /// The size at which the provider last said that a request was too long.
     learnt_window: Option<u64>,
     /// How many more tokens the provider counted in the last request than we estimated.
@@ -119,6 +121,9 @@ impl Agent {
         // A caller that marks no turn gives its task as the last block.
         if self.conversation.users_words().next().is_none() {
             input.last().into_iter().for_each(|task| self.begin(task));
+        }
+        for image in std::mem::take(&mut self.images) {
+            self.record(Record::Message(Message::Image(image)));
         }
         let blocks = std::mem::take(&mut self.notes).into_iter().chain(input).collect();
         self.record(Record::Message(Message::User(blocks)));

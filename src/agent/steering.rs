@@ -11,6 +11,10 @@ impl Steering {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(text);
     }
 
+    pub fn waiting(&self) -> Vec<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     /// Empties the queue.
     pub fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))

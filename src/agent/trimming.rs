@@ -2,13 +2,16 @@
 
 use serde_json::Value;
 
-use crate::provider::{Message, estimate_tokens};
+use crate::provider::{Image, Message, estimate_tokens};
 use crate::tools::head_and_tail;
 
 /// For the ids, roles and punctuation around each part.
 const FRAME_TOKENS: u64 = 32;
 /// Shorter text costs little more than the note that would replace it.
 const WORTH_DROPPING: usize = 200;
+/// Images go before text is cut shorter than this.
+const SMALLEST_BESIDE_IMAGES: usize = 2_000;
+const NO_IMAGE: &str = "[an image was dropped to save room]";
 const DROPPED: &str = "[old output dropped to save room; make the call again if you need it]";
 
 pub fn size(messages: &[Message]) -> u64 {
@@ -18,6 +21,7 @@ pub fn size(messages: &[Message]) -> u64 {
     };
     let of_message = |message: &Message| match message {
         Message::User(blocks) => blocks.iter().map(|block| of(block)).sum(),
+        Message::Image(_) => Image::TOKENS,
         Message::ToolResults(results) => results.iter().map(|result| of(&result.content)).sum(),
         Message::Assistant(reply) => {
             let calls: u64 = reply.calls.iter().map(|call| of(&call.arguments)).sum();
@@ -72,6 +76,10 @@ fn shorten(messages: &mut [Message], longest: usize) {
     for message in messages {
         match message {
             Message::User(blocks) => blocks.iter_mut().for_each(cut),
+            Message::Image(_) if longest < SMALLEST_BESIDE_IMAGES => {
+                *message = Message::User(vec![NO_IMAGE.into()])
+            }
+            Message::Image(_) => {}
             Message::ToolResults(results) => results.iter_mut().for_each(|it| cut(&mut it.content)),
             Message::Assistant(reply) => {
                 cut(&mut reply.text);
@@ -100,6 +108,7 @@ pub fn digest(messages: &[Message], room: usize) -> String {
     let mut lines = Vec::new();
     for message in messages {
         match message {
+            Message::Image(_) => lines.push("User: (an image)".into()),
             // The last block is the task or an earlier summary; those before it are files.
             Message::User(blocks) => {
                 lines.extend(

@@ -1,5 +1,6 @@
 //! The command line: one file per subcommand.
 
+mod chat;
 mod common;
 mod completions;
 mod context;
@@ -67,6 +68,10 @@ enum Command {
     Run(run::Args),
     /// Show the code that a task is about; needs no model
     Context(context::Args),
+    /// Talk with the agent (the default with no task)
+    Chat(chat::Args),
+    /// The chat on the full screen, beside its files, plan, diff and tests
+    Tui(chat::Args),
     /// Watch a bug being fixed; needs no key
     Demo,
     /// Pick a provider, test its key and store it
@@ -98,6 +103,8 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Revert(args) => revert::run(args, common),
         Command::Run(args) => run::run(args, common),
         Command::Context(args) => context::run(args, common),
+        Command::Chat(args) => chat::run(args, ui::View::Inline, common),
+        Command::Tui(args) => chat::run(args, ui::View::FullScreen, common),
         Command::Demo => demo::run(common),
         Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),

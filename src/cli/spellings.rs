@@ -2,6 +2,7 @@
 //! `snapcontext SUBCOMMAND ...`, in English.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 
 use crate::config::nearest;
 use crate::problem::Problem;
@@ -44,6 +45,7 @@ const RENAMED: &[(&str, &str)] = &[
 
 /// Flags and first words that stand for a subcommand.
 const MODES: &[(&str, &[&str])] = &[
+    ("--chat", &["chat"]),
     ("--demo", &["demo"]),
     ("--diagnostico", &["doctor"]),
     ("--git-revert", &["revert"]),
@@ -52,6 +54,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--init", &["init"]),
     ("--react", &["run"]),
     ("--sandbox-session-clean", &["sandbox", "clean"]),
+    ("--tui", &["tui"]),
     ("fix", &["run", "--test-loop"]),
     ("help", &["--help"]),
     ("review", &["run", "--preview", "--expert"]),
@@ -87,15 +90,12 @@ const RETIRED: &[(&str, Takes, &str)] = &[
 const ABSENT: &[&str] = &[
     "--api",
     "--asesor",
-    "--chat",
     "--init-claude",
     "--manual-loop",
     "--multi-agent",
     "--plan",
     "--server-loop",
-    "--tui",
     "--web",
-    "chat",
     "curador",
     "discord",
     "github",
@@ -191,7 +191,14 @@ fn implied_subcommand(
     let has = |flags: [&str; 2]| words.iter().any(|word| flags.iter().any(|flag| word == flag));
     Ok(if has(["--version", "-V"]) {
         Some("--version")
-    } else if words.is_empty() || has(["--help", "-h"]) {
+    } else if has(["--help", "-h"]) {
+        Some("--help")
+    } else if operands.is_empty()
+        && !has(["--test-loop", "--preview"])
+        && std::io::stdin().is_terminal()
+    {
+        Some("chat")
+    } else if words.is_empty() {
         Some("--help")
     } else {
         Some("run")

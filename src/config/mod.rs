@@ -1,5 +1,6 @@
 //! Typed settings and their layers.
 
+mod chat;
 mod context;
 mod editor;
 mod history;
@@ -14,6 +15,7 @@ mod schema;
 mod settings;
 pub mod trust;
 
+pub use chat::ChatSettings;
 pub use context::ContextSettings;
 pub use editor::{Editor, EditorSettings};
 pub use history::HistorySettings;

@@ -30,6 +30,7 @@ macro_rules! sections {
 }
 
 sections! {
+    chat: super::ChatSettings,
     context: super::ContextSettings,
     editor: super::EditorSettings,
     lsp: super::LspSettings,

@@ -62,6 +62,11 @@ impl Recorder {
         Self { journal, run, task: one_line(task), progress: Mutex::default() }
     }
 
+    /// What the headings of this run's steps name it by.
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
     /// Call before a change. After an error the change could not be undone, and must not be made.
     pub fn begin(&self, label: &str, scope: Scope) -> Result<PendingStep> {
         let kind = if matches!(scope, Scope::Tree) { StepKind::Command } else { StepKind::Edit };

@@ -1,5 +1,6 @@
 //! What drives the loop: one task, with or without the test loop.
 
+pub mod chat;
 pub mod demo;
 mod test_loop;
 pub mod testing;
@@ -17,6 +18,8 @@ use crate::problem::{Exit, Problem};
 use crate::provider::Model;
 use crate::tools::{Gate, Session};
 use crate::workspace::project::{is_test_configuration, is_test_file};
+
+pub const ALL_REFUSED: &str = "nothing was changed, because the changes were refused";
 
 pub struct Job {
     pub task: String,
@@ -97,7 +100,7 @@ impl Job {
         let input = self.open(agent, "").await?;
         summary.answer = agent.turn(input).await?;
         if self.gate.has_refused_a_change() && session.recorder.changes().is_empty() {
-            return Err(Problem::failed("nothing was changed, because the changes were refused"));
+            return Err(Problem::failed(ALL_REFUSED));
         }
         Ok(())
     }

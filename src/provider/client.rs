@@ -100,7 +100,7 @@ impl Client {
                 target,
                 system: request.system,
                 tools: &tools,
-                turns: history::turns(request.messages, origin.as_deref()),
+                turns: quirks.withhold(history::turns(request.messages, origin.as_deref())),
                 input_tokens,
                 output_cap: quirks.output_cap,
             };
@@ -111,7 +111,12 @@ impl Client {
                 Err(failure) => failure,
             };
             let lesson = match &failure {
-                Failure::Refused(refusal) => self.memory().quirks.learn(refusal, &outgoing.body),
+                Failure::Refused(refusal) => {
+                    let quirks = &mut self.memory().quirks;
+                    quirks
+                        .learn_of_images(refusal, request.images())
+                        .or_else(|| quirks.learn(refusal, &outgoing.body))
+                }
                 _ => None,
             };
             if let Some(lesson) = lesson {

@@ -6,14 +6,14 @@
 use std::collections::HashSet;
 
 use super::message::Native;
-use super::{Message, Reply, ToolCall, ToolResult};
+use super::{Image, Message, Reply, ToolCall, ToolResult};
 
 const NO_RESULT: &str = "This call was interrupted and has no result.";
 const LONGEST_ID: usize = 32;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Turn<'a> {
-    User { answers: Vec<Answer<'a>>, texts: Vec<&'a str> },
+    User { answers: Vec<Answer<'a>>, texts: Vec<&'a str>, images: Vec<&'a Image> },
     Assistant(Said<'a>),
 }
 
@@ -39,10 +39,11 @@ pub(super) fn turns<'a>(messages: &'a [Message], origin: Option<&str>) -> Vec<Tu
     let mut ids = HashSet::new();
     for exchange in messages.chunk_by(|_, next| !matches!(next, Message::Assistant(_))) {
         let mut results = Vec::new();
-        let mut texts = Vec::new();
+        let (mut texts, mut images) = (Vec::new(), Vec::new());
         for message in exchange {
             match message {
                 Message::User(blocks) => texts.extend(blocks.iter().filter_map(|b| filled(b))),
+                Message::Image(image) => images.push(image),
                 Message::ToolResults(more) => results.extend(more),
                 Message::Assistant(_) => {}
             }
@@ -50,17 +51,21 @@ pub(super) fn turns<'a>(messages: &'a [Message], origin: Option<&str>) -> Vec<Tu
         let mut answers = Vec::new();
         if let Message::Assistant(reply) = &exchange[0] {
             if turns.is_empty() {
-                turns.push(Turn::User { answers: Vec::new(), texts: vec!["Begin."] });
+                turns.push(Turn::User {
+                    answers: Vec::new(),
+                    texts: vec!["Begin."],
+                    images: Vec::new(),
+                });
             }
             let said = said(reply, origin, &mut ids);
             let calls = reply.calls.iter().zip(&said.calls);
             answers.extend(calls.map(|(call, sent)| answer(call, sent, &mut results)));
             turns.push(Turn::Assistant(said));
         }
-        if answers.is_empty() && texts.is_empty() {
+        if texts.is_empty() && (answers.is_empty() || !images.is_empty()) {
             texts.push("Continue.");
         }
-        turns.push(Turn::User { answers, texts });
+        turns.push(Turn::User { answers, texts, images });
     }
     turns
 }

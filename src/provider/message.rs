@@ -5,6 +5,8 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Image;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
     pub system: &'a str,
@@ -23,6 +25,7 @@ impl Request<'_> {
         for message in self.messages {
             match message {
                 Message::User(texts) => texts.iter().for_each(|text| add(text)),
+                Message::Image(_) => {}
                 Message::ToolResults(results) => results.iter().for_each(|one| add(&one.content)),
                 Message::Assistant(reply) => {
                     add(&reply.text);
@@ -31,7 +34,14 @@ impl Request<'_> {
                 }
             }
         }
-        total
+        total + self.images().count() as u64 * Image::TOKENS
+    }
+
+    pub(super) fn images(&self) -> impl Iterator<Item = &Image> {
+        self.messages.iter().filter_map(|message| match message {
+            Message::Image(image) => Some(image),
+            _ => None,
+        })
     }
 }
 
@@ -40,6 +50,8 @@ impl Request<'_> {
 pub enum Message {
     /// Blocks of text, the most stable first: those of the first message are cache layers.
     User(Vec<String>),
+    /// From the user, whose words follow.
+    Image(Image),
     Assistant(Reply),
     ToolResults(Vec<ToolResult>),
 }

@@ -15,6 +15,7 @@ mod fallback;
 mod frames;
 mod history;
 mod http;
+mod image;
 mod json;
 mod local;
 mod message;
@@ -32,6 +33,7 @@ pub use catalog::{PROVIDERS, Provider};
 pub use choose::{connect, intended};
 pub use endpoint::configured_url;
 pub use error::ProviderError;
+pub use image::Image;
 pub use local::running_ollama;
 pub use message::{
     Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,

@@ -3,7 +3,9 @@
 
 use serde_json::Value;
 
+use super::Image;
 use super::failure::{Cause, Refusal};
+use super::history::Turn;
 use super::json::{Lookup, remove};
 
 /// Each option's place in a request of any dialect, and the words by which a refusal names it.
@@ -46,6 +48,7 @@ pub(super) struct Quirks {
     pub output_cap: Option<u64>,
     renamed_limit: bool,
     dropped: Vec<&'static str>,
+    refused_images: Vec<Image>,
 }
 
 impl Quirks {
@@ -59,6 +62,32 @@ impl Quirks {
         for place in &self.dropped {
             remove(body, place);
         }
+    }
+
+    /// Puts a remark in the place of each image that was refused.
+    pub fn withhold<'a>(&self, mut turns: Vec<Turn<'a>>) -> Vec<Turn<'a>> {
+        for turn in &mut turns {
+            if let Turn::User { texts, images, .. } = turn {
+                let refused = images.extract_if(.., |image| self.refused_images.contains(image));
+                texts.extend(
+                    refused.map(|_| "[An image was attached here, which you cannot be shown.]"),
+                );
+            }
+        }
+        turns
+    }
+
+    /// The newest image is blamed first, since the others have been accepted before.
+    pub fn learn_of_images<'a>(
+        &mut self,
+        refusal: &Refusal,
+        images: impl Iterator<Item = &'a Image>,
+    ) -> Option<String> {
+        let is_about_images = refusal.mentions(&["image", "vision", "multimodal", "multi-modal"]);
+        let suspect =
+            images.filter(|image| is_about_images && !self.refused_images.contains(image));
+        self.refused_images.push(suspect.last()?.clone());
+        Some("an image, which is left out from now on".into())
     }
 
     /// Says what will be different next time, if the refusal names something that can be.

@@ -90,6 +90,10 @@ impl Containment {
         self.grants.push(grant);
     }
 
+    pub fn running(&self) -> Option<BackendKind> {
+        self.live.as_ref().map(|live| live.enclosure.backend().kind)
+    }
+
     pub async fn backend(&mut self) -> Result<Backend, SandboxError> {
         let backend = self.ready().await?.enclosure.backend();
         let (job, _terms) = self.start("true", false, Streams::Merged).await?;

@@ -18,7 +18,8 @@ const NO_NETWORK: &str = "temporary failure in name resolution|network is unreac
     network connectivity is disabled|because the network was disabled|--offline was specified|\
     you're using offline mode|got socket error trying to find package|unknownhostexception|\
     lookup [!-~]+ on [!-~]+:53";
-const REFUSED: &str = "connection ?refused|econnrefused|(?:could not|couldn't|failed to|can't) connect";
+const REFUSED: &str =
+    "connection ?refused|econnrefused|(?:could not|couldn't|failed to|can't) connect";
 const UNWRITABLE: &str = "read-only ?file ?system|erofs|resource busy";
 const UNREADABLE: &str = "permission denied|no such device or address|eacces|enxio|not permitted";
 const ABSENT: &str = "no such file|not found|enoent|cannot find|does not exist|can't open";

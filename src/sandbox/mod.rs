@@ -194,6 +194,11 @@ impl Sandbox {
         }
     }
 
+    /// The kind that is up, if one is. Starts nothing.
+    pub fn running(&self) -> Option<BackendKind> {
+        self.containment.try_lock().ok()?.as_ref()?.running()
+    }
+
     /// Starts the sandbox and runs a real command in it.
     pub async fn backend(&self) -> Result<Backend, SandboxError> {
         self.prepared(&mut *self.containment.lock().await)?.backend().await

@@ -60,15 +60,17 @@ impl Session {
     /// one does not carry over; the sandbox, its jobs, the mode and what the model has seen do.
     pub fn next_turn(
         &self,
+        project: Project,
         task: &str,
         caller: Caller,
         attendance: Attendance,
     ) -> Result<Arc<Self>, Problem> {
-        let mut next =
-            Self::new(self.project.clone(), task, caller, attendance, self.notice.clone())?;
-        (next.sandbox, next.seen) = (self.sandbox.clone(), self.seen.clone());
-        next.mode = self.mode.clone();
+        let mut next = Self::new(project, task, caller, attendance, self.notice.clone())?;
+        (next.sandbox, next.mode) = (self.sandbox.clone(), self.mode.clone());
         next.background = self.background.clone();
+        if caller == Caller::Model {
+            next.seen = self.seen.clone();
+        }
         // Language servers watch the token that they were started under.
         if self.cancel.is_cancelled() {
             self.servers.get().inspect(|servers| servers.stop());

@@ -1,7 +1,9 @@
 //! Everything that is printed or asked on a terminal.
 
+pub mod lines;
 mod output;
 mod plain;
+pub mod screen;
 mod signals;
 mod style;
 mod summary;
@@ -10,6 +12,7 @@ mod terminal;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
+pub use screen::View;
 pub use signals::cancel_on_signal;
 pub use style::inert;
 pub use terminal::Terminal;

@@ -156,7 +156,7 @@ fn write_stdout(text: &str) {
     let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
 }
 
-fn subject(arguments: &Value) -> String {
+pub(super) fn subject(arguments: &Value) -> String {
     SUBJECTS.iter().find_map(|key| arguments[key].as_str()).map(first_line).unwrap_or_default()
 }
 

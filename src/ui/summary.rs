@@ -3,7 +3,7 @@
 use super::output::{error, hint, warn, write_stderr};
 use super::plain::some_of;
 use super::style::{Tone, paint};
-use crate::agent::{Summary, TestSummary};
+use crate::agent::Summary;
 use crate::history::{Change, ChangeKind};
 use crate::provider::Usage;
 
@@ -11,14 +11,8 @@ pub(super) fn show(summary: &Summary) {
     if !summary.changes.is_empty() {
         line(Tone::Bold, &format!("changed: {}", some_of(described(&summary.changes))));
     }
-    if !summary.changed_tests.is_empty() {
-        let names = described(&summary.changed_tests).join(", ");
-        warn(&format!("this run changed tests or test configuration: {names}"));
-    }
-    summary.refusals.iter().for_each(|refusal| warn(refusal));
-    if let Some(tests) = &summary.tests {
-        show_tests(tests, summary.ok);
-    }
+    cautions(summary).iter().chain(&summary.refusals).for_each(|text| warn(text));
+    verified(summary).iter().for_each(|text| line(Tone::Green, text));
     if summary.requests > 0 {
         let cost = summary.cost.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
         let (requests, seconds) = (summary.requests, summary.seconds);
@@ -29,20 +23,32 @@ pub(super) fn show(summary: &Summary) {
     summary.hint.iter().for_each(|text| hint(text));
 }
 
-fn show_tests(tests: &TestSummary, ok: bool) {
+/// What casts doubt on a pass.
+pub(super) fn cautions(summary: &Summary) -> Vec<String> {
+    let mut cautions = Vec::new();
+    if !summary.changed_tests.is_empty() {
+        let names = described(&summary.changed_tests).join(", ");
+        cautions.push(format!("this run changed tests or test configuration: {names}"));
+    }
+    let Some(tests) = &summary.tests else { return cautions };
     if let Some((before, after)) = tests.count_before.zip(tests.count_after)
         && after < before
     {
-        warn(&format!("the number of tests run dropped from {before} to {after}"));
+        cautions.push(format!("the number of tests run dropped from {before} to {after}"));
     }
     if !tests.unrelated_failures.is_empty() {
         let names = some_of(tests.unrelated_failures.clone());
-        warn(&format!("already failing before this run, and unrelated to the task: {names}"));
+        cautions
+            .push(format!("already failing before this run, and unrelated to the task: {names}"));
     }
-    if let (true, Some(run), Some(verdict)) = (ok, &tests.last_run, &tests.verdict) {
-        let tree: String = verdict.tree_sha.iter().flat_map(|sha| sha.chars()).take(12).collect();
-        line(Tone::Green, &format!("verified: {} on tree {tree}", run.status));
-    }
+    cautions
+}
+
+pub(super) fn verified(summary: &Summary) -> Option<String> {
+    let tests = summary.tests.as_ref().filter(|_| summary.ok)?;
+    let (run, verdict) = tests.last_run.as_ref().zip(tests.verdict.as_ref())?;
+    let tree: String = verdict.tree_sha.iter().flat_map(|sha| sha.chars()).take(12).collect();
+    Some(format!("verified: {} on tree {tree}", run.status))
 }
 
 pub(super) fn tokens(usage: &Usage) -> String {
@@ -50,7 +56,7 @@ pub(super) fn tokens(usage: &Usage) -> String {
     format!("{about}{} tokens in ({} cached), {} out", usage.input, usage.cached, usage.output)
 }
 
-fn described(changes: &[Change]) -> Vec<String> {
+pub(super) fn described(changes: &[Change]) -> Vec<String> {
     let describe = |change: &Change| match change.kind {
         ChangeKind::Modified => change.path.clone(),
         ChangeKind::Added => format!("{} (new)", change.path),

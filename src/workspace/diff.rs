@@ -45,6 +45,13 @@ impl Hunk {
     }
 }
 
+/// Each hunk of one file's diff, as a diff of its own.
+pub fn hunks(diff: &str) -> Vec<&str> {
+    let starts: Vec<usize> = diff.match_indices("\n@@ -").map(|(at, _)| at + 1).collect();
+    let ends = starts.iter().skip(1).copied().chain([diff.len()]);
+    starts.iter().zip(ends).map(|(start, end)| &diff[*start..end]).collect()
+}
+
 /// `before` with only the `kept` hunks of its `diff` to `after`. `None` when they do not match.
 pub fn with_hunks(before: &str, after: &str, diff: &str, kept: &[bool]) -> Option<String> {
     let hunks: Vec<Hunk> = diff.lines().filter_map(Hunk::of_header).collect();

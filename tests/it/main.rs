@@ -2,6 +2,7 @@
 
 mod agent_loop;
 mod aider;
+mod chat;
 mod conversations;
 mod detection;
 mod editor;

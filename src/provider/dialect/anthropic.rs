@@ -29,9 +29,14 @@ pub fn write(prompt: &Prompt) -> Outgoing {
     let mut messages = Vec::new();
     for turn in &prompt.turns {
         let message = match turn {
-            Turn::User { answers, texts } => {
+            Turn::User { answers, texts, images } => {
                 let texts = texts.iter().map(|text| text_block(text));
-                let content: Vec<_> = answers.iter().map(result_block).chain(texts).collect();
+                let images = images.iter().map(|image| {
+                    json!({"type": "image", "source":
+                        {"type": "base64", "media_type": image.media_type, "data": image.data}})
+                });
+                let content: Vec<_> =
+                    answers.iter().map(result_block).chain(texts).chain(images).collect();
                 json!({"role": "user", "content": content})
             }
             Turn::Assistant(said) => {

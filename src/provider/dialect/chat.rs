@@ -12,7 +12,7 @@ use crate::provider::failure::{Failure, Refusal};
 use crate::provider::history::{Answer, Said};
 use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
 use crate::provider::target::Target;
-use crate::provider::{Stop, ToolCall, Usage};
+use crate::provider::{Image, Stop, ToolCall, Usage};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 const DETAILS: &str = "reasoning_details";
@@ -22,7 +22,7 @@ const CALL_EXTRA: &str = "extra_content";
 pub fn write(prompt: &Prompt) -> Value {
     let target = prompt.target;
     let result = |answer: &Answer| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.content});
-    let messages = prompt.chat_messages(result, |said| replay(said, target));
+    let messages = prompt.chat_messages(result, illustrated, |said| replay(said, target));
     let provider = target.provider();
     let (groq, router) = (provider == "groq", provider == "openrouter");
     let openai = provider == "openai" && target.endpoint.is_usual();
@@ -41,6 +41,14 @@ pub fn write(prompt: &Prompt) -> Value {
         "tools": prompt.tools(function_tool),
         "messages": messages,
     }))
+}
+
+fn illustrated(text: String, images: &[&Image]) -> Value {
+    let mut parts = vec![json!({"type": "text", "text": text})];
+    parts.extend(
+        images.iter().map(|it| json!({"type": "image_url", "image_url": {"url": it.url()}})),
+    );
+    json!({"role": "user", "content": parts})
 }
 
 fn replay(said: &Said, target: &Target) -> Value {

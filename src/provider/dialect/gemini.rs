@@ -35,13 +35,16 @@ pub fn write(prompt: &Prompt) -> Value {
     let mut contents: Vec<Value> = Vec::new();
     for turn in &prompt.turns {
         match turn {
-            Turn::User { answers, texts } => {
+            Turn::User { answers, texts, images } => {
                 let asked = contents.last().map(|last| last.list("/parts")).unwrap_or_default();
                 let calls = asked.iter().filter_map(|part| part.get("functionCall"));
                 let results = answers.iter().zip(calls).map(|(answer, call)| result(answer, call));
                 let texts = texts.iter().map(|text| json!({"text": text}));
+                let images = images
+                    .iter()
+                    .map(|it| json!({"inlineData": {"mimeType": it.media_type, "data": it.data}}));
                 // The results' turn must hold as many parts as there were calls, and no more.
-                let both: [Vec<_>; 2] = [results.collect(), texts.collect()];
+                let both: [Vec<_>; 2] = [results.collect(), texts.chain(images).collect()];
                 for parts in both.into_iter().filter(|parts| !parts.is_empty()) {
                     contents.push(json!({"role": "user", "parts": parts}));
                 }

@@ -10,12 +10,12 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::ToolSpec;
 use super::draft::Draft;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::history::{Answer, Said, Turn};
 use super::target::Target;
+use super::{Image, ToolSpec};
 
 /// Asked for even when the window seems full, since the size of the input is only a guess.
 const LEAST_OUTPUT: u64 = 1024;
@@ -130,15 +130,18 @@ impl Prompt<'_> {
     fn chat_messages(
         &self,
         result: fn(&Answer) -> Value,
+        illustrated: fn(String, &[&Image]) -> Value,
         replay: impl Fn(&Said) -> Value,
     ) -> Vec<Value> {
         let system = self.system().map(|system| json!({"role": "system", "content": system}));
         let mut messages = Vec::from_iter(system);
         for turn in &self.turns {
             match turn {
-                Turn::User { answers, texts } => {
+                Turn::User { answers, texts, images } => {
                     messages.extend(answers.iter().map(result));
-                    if !texts.is_empty() {
+                    if !images.is_empty() {
+                        messages.push(illustrated(texts.join("\n\n"), images));
+                    } else if !texts.is_empty() {
                         messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
                     }
                 }

@@ -7,12 +7,12 @@ use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::history::{Answer, Said};
 use crate::provider::json::{Lookup, argument_object, argument_text};
-use crate::provider::{Stop, ToolCall, Usage};
+use crate::provider::{Image, Stop, ToolCall, Usage};
 
 pub fn write(prompt: &Prompt) -> Value {
     let target = prompt.target;
     let result = |answer: &Answer| json!({"role": "tool", "tool_name": answer.name, "content": answer.content});
-    let messages = prompt.chat_messages(result, replay);
+    let messages = prompt.chat_messages(result, illustrated, replay);
     // Only gpt-oss has levels; other models think or do not.
     let think = target.effort_up_to(Effort::High).map(|level| {
         if target.model.contains("gpt-oss") { json!(level) } else { json!(level != "low") }
@@ -32,6 +32,11 @@ pub fn write(prompt: &Prompt) -> Value {
         "tools": prompt.tools(function_tool),
         "messages": messages,
     }))
+}
+
+fn illustrated(text: String, images: &[&Image]) -> Value {
+    let images: Vec<&String> = images.iter().map(|image| &image.data).collect();
+    json!({"role": "user", "content": text, "images": images})
 }
 
 fn replay(said: &Said) -> Value {

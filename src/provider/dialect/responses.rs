@@ -19,12 +19,15 @@ pub fn write(prompt: &Prompt) -> Value {
     let mut input = Vec::new();
     for turn in &prompt.turns {
         match turn {
-            Turn::User { answers, texts } => {
+            Turn::User { answers, texts, images } => {
                 input.extend(answers.iter().map(|answer| {
                     json!({"type": "function_call_output", "call_id": answer.id,
                         "output": answer.content})
                 }));
                 let parts = texts.iter().map(|text| json!({"type": "input_text", "text": text}));
+                let parts = parts.chain(images.iter().map(
+                    |it| json!({"type": "input_image", "image_url": it.url(), "detail": "auto"}),
+                ));
                 if !texts.is_empty() {
                     input.push(json!({"role": "user", "content": parts.collect::<Vec<_>>()}));
                 }

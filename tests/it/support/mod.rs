@@ -2,5 +2,7 @@
 
 pub mod model;
 mod scratch;
+mod tmux;
 
 pub use scratch::{Ran, Scratch};
+pub use tmux::Tmux;

@@ -25,6 +25,7 @@ pub fn check(request: &Received) -> Verdict {
         for block in list(&message["content"]) {
             match text(&block["type"]) {
                 "text" => filled(&block["text"]).and(pending_if_user(at, &pending))?,
+                "image" => only_fields(&block["source"], "type media_type data")?,
                 "tool_use" => {
                     require(block["input"].is_object(), "tool_use.input must be an object")?;
                     require(ids.insert(text(&block["id"])), "tool_use ids must be unique")?;

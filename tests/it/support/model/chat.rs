@@ -23,7 +23,9 @@ pub fn check(body: &Value, dialect: Dialect) -> Verdict {
         let deepseek = dialect == Dialect::DeepSeek;
         let echo = if deepseek { " reasoning_content" } else { "" };
         only_fields(message, &format!("role content tool_calls{echo}"))?;
-        if message.get("tool_calls").is_none() {
+        if message["content"].is_array() {
+            list(&message["content"]).iter().try_for_each(rules::text_or_image)?;
+        } else if message.get("tool_calls").is_none() {
             filled(&message["content"])?;
         }
         for call in list(&message["tool_calls"]) {

@@ -23,7 +23,10 @@ pub fn check(body: &Value) -> Verdict {
             require(same && result["response"].is_object(), "a response does not match its call")?;
         }
         for part in parts {
-            only_fields(part, "text thought thoughtSignature functionCall functionResponse")?;
+            only_fields(
+                part,
+                "text thought thoughtSignature functionCall functionResponse inlineData",
+            )?;
             if let Some(call) = part.get("functionCall") {
                 let valid =
                     [signature(text(&call["id"])), "skip_thought_signature_validator".into()];

@@ -27,7 +27,7 @@ pub fn check(body: &Value) -> Verdict {
     rules::tools(list(&body["tools"]).iter().map(|tool| &tool["function"]), "parameters")?;
     let mut pending = Pending::default();
     for message in list(&body["messages"]) {
-        only_fields(message, "role content thinking tool_calls tool_name")?;
+        only_fields(message, "role content thinking tool_calls tool_name images")?;
         if message["role"] == "tool" {
             pending.result(&message["tool_name"])?;
             continue;

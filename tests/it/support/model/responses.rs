@@ -30,7 +30,7 @@ pub fn check(body: &Value) -> Verdict {
             "" if item["role"] == "assistant" => filled(&item["content"])?,
             "" => {
                 pending.settled()?;
-                list(&item["content"]).iter().try_for_each(|part| filled(&part["text"]))?;
+                list(&item["content"]).iter().try_for_each(rules::text_or_image)?;
             }
             other => return Err(format!("unknown item type {other:?}")),
         }

@@ -20,6 +20,16 @@ pub fn filled(value: &Value) -> Verdict {
     require(!text(value).trim().is_empty(), "text must be non-empty")
 }
 
+/// A part of a user's message to OpenAI.
+pub fn text_or_image(part: &Value) -> Verdict {
+    let url = match text(&part["type"]) {
+        "image_url" => &part["image_url"]["url"],
+        "input_image" => &part["image_url"],
+        _ => return filled(&part["text"]),
+    };
+    require(text(url).starts_with("data:image/"), "invalid image URL")
+}
+
 /// `allowed` is a list of names with spaces between.
 pub fn only_fields(object: &Value, allowed: &str) -> Verdict {
     for (key, value) in object.as_object().ok_or("expected an object")? {

@@ -1,0 +1,92 @@
+//! `snapcontext`, `snapcontext chat` and `snapcontext tui`
+
+use std::io::{self, IsTerminal};
+use std::thread;
+
+use super::common::{self, Common};
+use super::flags::RunFlags;
+use crate::agent::Conversations;
+use crate::job::chat::{Attended, Chat};
+use crate::problem::{Exit, Problem};
+use crate::ui::{self, View};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A first message
+    message: Vec<String>,
+    /// Go on with this project's last conversation
+    #[arg(long = "continue", conflicts_with = "resume")]
+    go_on: bool,
+    /// Go on with an earlier conversation; without an ID, choose it from a list
+    #[arg(long, value_name = "ID")]
+    resume: Option<Option<String>>,
+    /// Use the full screen
+    #[arg(long, hide = true)]
+    tui: bool,
+    /// Only append plain lines, as a screen reader needs
+    #[arg(long)]
+    plain: bool,
+    /// Ring the bell when a turn ends or a question waits
+    #[arg(long)]
+    bell: bool,
+    /// Show the model's reasoning
+    #[arg(long)]
+    show_reasoning: bool,
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
+    let mut layer = args.flags.layer();
+    layer.switch("show_reasoning", args.show_reasoning, false);
+    layer.switch("plain", args.plain, false);
+    layer.switch("bell", args.bell, false);
+    let project = super::trust::project_for_work(common, layer)?;
+    let conversations = Conversations::of(&project);
+    let stored = match &args.resume {
+        Some(Some(id)) => Some(conversations.open(id)?),
+        _ => args.go_on.then(|| conversations.last()).transpose()?,
+    };
+    let has_screen = io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+        && !project.settings.chat.plain
+        && !common.json;
+    let attended = match has_screen || ui::Terminal::open().is_some() {
+        _ if common.auto => Attended::Auto,
+        true => Attended::ByAPerson,
+        false => Attended::ByNobody,
+    };
+    let (chat, handle, updates) = Chat::open(project.clone(), attended)?;
+    match (args.resume == Some(None), args.message.join(" ")) {
+        (true, message) if message.is_empty() => handle.send("/resume".into()),
+        (true, _) => return Err(Problem::usage("a first message needs --resume ID").into()),
+        (false, message) if !message.trim().is_empty() => handle.send(message),
+        (false, _) => {}
+    }
+
+    // As much stack as the main thread has, where the other commands run the same loop.
+    let engine = thread::Builder::new().stack_size(8 << 20);
+    let engine = engine.spawn(move || common::block_on(chat.serve(stored)))?;
+    let view = if args.tui { View::FullScreen } else { view };
+    let shown = common::block_on(async {
+        match has_screen {
+            true => {
+                ui::screen::run(&project, handle.clone(), updates, view).await.map(|it| it as u8)
+            }
+            false => Ok(ui::lines::run(&project, handle.clone(), updates, common.format()).await),
+        }
+    });
+    handle.close();
+    let conversation = engine.join().map_err(|panic| {
+        let cause =
+            panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Problem::failed(format!("internal error: {}", cause.unwrap_or("the chat stopped")))
+            .hint("`snapcontext --continue` goes on with the conversation")
+    })??;
+    conversation.inspect(|id| ui::progress(&format!("To go on: snapcontext --resume {id}")));
+    match shown?? {
+        0 => Ok(Exit::Done),
+        code => Err(super::ExitWith(code).into()),
+    }
+}

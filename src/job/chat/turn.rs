@@ -1,0 +1,87 @@
+//! The lines that set the agent to work.
+
+use std::sync::Arc;
+
+use super::{Chat, Shown, Update};
+use crate::agent::{Agent, Event, Spent, Summary};
+use crate::job::Job;
+use crate::job::testing::{TestCommand, Tests, feedback};
+use crate::problem::Problem;
+use crate::tools::Gate;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    Answered,
+    TestsPass,
+}
+
+impl Chat {
+    pub(super) async fn turn(&mut self, task: &str, until: Until) -> Result<(), Problem> {
+        let spent = self.report.status().spent;
+        spent.allow_more(&self.project.settings.run)?;
+        let steering = self.handle.steer();
+        let job = self.job(task).await?;
+        let tests = (until == Until::TestsPass).then(|| self.tests(&job.gate, task)).transpose()?;
+        self.attach(task).await?;
+        let (notes, images) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.images));
+        let agent = self.agent().await?;
+        agent.steer_by(steering);
+        notes.into_iter().for_each(|note| agent.note(note));
+        images.into_iter().for_each(|image| agent.show(image));
+
+        let summary = job.run(tests, &mut self.agent).await;
+        let context = self.agent.as_ref().map(Agent::context_use);
+        self.report.update(|status| {
+            // The summary also counts the requests that send no event.
+            (status.spent, status.context) = (spent, context);
+            let Summary { requests, usage, cost, .. } = summary;
+            status.spent.add(Spent { requests, usage, cost });
+        });
+        self.report.send(Update::Event(Event::Result(Box::new(summary))));
+        Ok(())
+    }
+
+    /// Runs the tests once. The model hears the outcome with the next message.
+    pub(super) async fn test(&mut self, command: &str) -> Result<(), Problem> {
+        let gate = self.gate();
+        let tests = match command {
+            "" => self.tests(&gate, "")?,
+            line => Tests::new(TestCommand::Given(line.into()), self.session.clone(), gate),
+        };
+        let events = self.report.events();
+        events(Event::TestsStarted { command: tests.command(), attempt: 0 });
+        let (outcome, verdict) = tests.verify().await?;
+        let run = feedback::for_people(&outcome);
+        self.notes.push(format!("The user ran `{}`: {}\n{}", run.command, run.status, run.output));
+        events(Event::Tests(run));
+        if verdict.passed && !verdict.is_valid_pass() {
+            self.report.show(Shown::Warning(format!("the pass is not valid: {}", verdict.reason)));
+        }
+        Ok(())
+    }
+
+    fn tests(&self, gate: &Arc<Gate>, task: &str) -> Result<Tests, Problem> {
+        Ok(Tests::new(TestCommand::find(&self.project, task)?, self.session.clone(), gate.clone()))
+    }
+
+    pub(super) fn gate(&self) -> Arc<Gate> {
+        Arc::new(Gate::new(self.session.clone()))
+    }
+
+    pub(super) async fn job(&mut self, task: &str) -> Result<Job, Problem> {
+        let model = self.model().await?;
+        Ok(Job { task: task.into(), model, gate: self.gate(), events: self.report.events() })
+    }
+
+    /// The conversation's agent, with the model and the session of this line.
+    pub(super) async fn agent(&mut self) -> Result<&mut Agent, Problem> {
+        let job = self.job("").await?;
+        let mut agent = self.agent.take().unwrap_or_else(|| job.new_agent());
+        if let Some(stored) = self.stored.take() {
+            agent.resume(stored)?;
+        }
+        agent.switch_model(job.model);
+        agent.set_gate(job.gate);
+        Ok(self.agent.insert(agent))
+    }
+}

@@ -1,0 +1,109 @@
+//! The terminal's modes. Whatever is switched on here is switched off again on exit, on a panic,
+//! on suspension and while another program has the terminal. Nothing is ever asked of the
+//! terminal, so one that does not answer holds nothing up.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, panic, thread};
+
+use crossterm::terminal;
+
+use crate::problem::Problem;
+
+/// Bracketed paste, and keys that tell Shift-Enter from Enter where the terminal can.
+const ENTER: &str = "\x1b[?2004h\x1b[>1u";
+const LEAVE: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[0m\x1b[?25h";
+/// The alternate screen, which has keyboard modes of its own, with clicks and the wheel.
+const COVER: &str = "\x1b[?1049h\x1b[2J\x1b[>1u\x1b[?1000h\x1b[?1006h";
+const UNCOVER: &str = "\x1b[?1006l\x1b[?1000l\x1b[<u\x1b[?1049l";
+
+static RAW: AtomicBool = AtomicBool::new(false);
+static COVERED: AtomicBool = AtomicBool::new(false);
+
+pub struct Tty(());
+
+impl Tty {
+    pub fn open() -> io::Result<Self> {
+        let (report, owner) = (panic::take_hook(), thread::current().id());
+        panic::set_hook(Box::new(move |panic| {
+            // Another thread's panic comes back as an error, and is shown as one.
+            if thread::current().id() == owner || !RAW.load(Ordering::Relaxed) {
+                release();
+                report(panic);
+            }
+        }));
+        claim().map(|()| Self(()))
+    }
+
+    pub fn cover(&self, wanted: bool) -> io::Result<()> {
+        if COVERED.swap(wanted, Ordering::Relaxed) == wanted {
+            return Ok(());
+        }
+        write(if wanted { COVER } else { UNCOVER })
+    }
+
+    /// Gives the terminal back as it was found, for as long as `work` takes.
+    pub fn lend<T>(&self, work: impl FnOnce() -> T) -> io::Result<T> {
+        release();
+        let result = work();
+        claim().map(|()| result)
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        release();
+    }
+}
+
+fn claim() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    RAW.store(true, Ordering::Relaxed);
+    write(ENTER)
+}
+
+fn release() {
+    if COVERED.swap(false, Ordering::Relaxed) {
+        let _ = write(UNCOVER);
+    }
+    if RAW.swap(false, Ordering::Relaxed) {
+        let _ = write(LEAVE);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+pub fn write(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+}
+
+pub fn size() -> (usize, usize) {
+    let known = terminal::size().ok().filter(|(width, height)| *width > 0 && *height > 0);
+    known.map_or((80, 24), |(width, height)| (width.into(), height.into()))
+}
+
+pub fn is_coloured() -> bool {
+    env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Stops the whole job, as the terminal's own Ctrl-Z would, until the shell continues it.
+pub fn suspend() {
+    #[cfg(unix)]
+    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+}
+
+/// Opens a file in the user's editor and waits for it.
+pub fn edit(path: &Path) -> Result<(), Problem> {
+    let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| env::var(name).ok());
+    let usual = if cfg!(windows) { "notepad" } else { "vi" };
+    let line = named.into_iter().find(|it| !it.trim().is_empty()).unwrap_or(usual.into());
+    let words = shlex::split(&line).filter(|it| !it.is_empty()).unwrap_or(vec![line.clone()]);
+    let cause = match Command::new(&words[0]).args(&words[1..]).arg(path).status() {
+        Ok(status) if status.success() => return Ok(()),
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    Err(Problem::failed(format!("the editor `{line}` failed: {cause}")).hint("set EDITOR to yours"))
+}

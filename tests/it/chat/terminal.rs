@@ -1,0 +1,126 @@
+use std::fs;
+
+use super::*;
+
+const SIZE: (u16, u16) = (80, 24);
+
+/// The process that the shell has started.
+fn child(tmux: &Tmux) -> String {
+    let shell = tmux.show("#{pane_pid}");
+    fs::read_to_string(format!("/proc/{shell}/task/{shell}/children")).unwrap().trim().to_owned()
+}
+
+#[track_caller]
+fn is_restored(tmux: &Tmux) {
+    let modes = "#{alternate_on} #{mouse_any_flag} #{cursor_flag} #{pane_current_command}";
+    tmux.until("the shell, with its modes", |tmux| tmux.show(modes) == "0 0 1 bash");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t1_the_terminal_is_restored_after_exit_and_sigterm() {
+    let (_server, scratch) = setup(Vec::new());
+    // A shell would put the modes right itself, so `sh -c` looks at them first.
+    let check =
+        "a=$(stty -g); snapcontext $0; echo code $?; [ $a = $(stty -g) ] && echo same modes";
+    scratch.write("check", check.replace("$0", "$1"));
+    let tmux = Tmux::shell(&scratch, SIZE);
+    for view in ["chat", "--tui"] {
+        tmux.say(&format!("clear; sh check {view}"))
+            .sees(IDLE)
+            .press("C-c")
+            .sees("again")
+            .press("C-c");
+        is_restored(tmux.sees("code 0").sees("same modes"));
+
+        tmux.say(&format!("clear; sh check {view}")).sees(IDLE);
+        let script = child(&tmux);
+        let pid = fs::read_to_string(format!("/proc/{script}/task/{script}/children")).unwrap();
+        scratch.program("sh").args(["-c", &format!("kill {pid}")]).status().unwrap();
+        is_restored(tmux.sees("code 130").sees("same modes"));
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t1_ctrl_z_gives_the_shell_back_and_fg_keeps_the_draft() {
+    let (_server, scratch) = setup(Vec::new());
+    let tmux = Tmux::shell(&scratch, SIZE);
+    for view in ["chat", "tui"] {
+        tmux.say(&format!("clear; snapcontext {view}")).sees(IDLE).write("half").sees("> half");
+        is_restored(tmux.press("C-z").sees("Stopped"));
+        tmux.say("echo $((6 * 7))")
+            .sees("42")
+            .say("fg")
+            .sees("> half")
+            .write(" done")
+            .sees("> half done");
+        is_restored(tmux.press("C-u C-d"));
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t11_a_closed_terminal_ends_the_process() {
+    let (_server, scratch) = setup(vec![fix().saying("Let me see").stall()]);
+    let tmux = open(&scratch, SIZE, "snapcontext --tui");
+    let pid = child(tmux.say("hello").sees("Let me see"));
+    tmux.run(&["respawn-pane", "-k"]);
+    let is_alive =
+        || fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z"));
+    tmux.until("the process to end", |_| !is_alive());
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t10_escape_sequences_are_shown_and_not_obeyed() {
+    let hostile = "\x1b]2;taken\x07\x1b[?1049h\u{9b}2J";
+    let write = json!({"path": "a.txt", "content": format!("{hostile}\r[y] yes\n")});
+    let reply = Turn::text(&format!("{hostile} &#27;[31m\n```sh\necho '{hostile}'\n```\nDone."));
+    let (_server, scratch) = setup(vec![Turn::call("write_file", write), reply]);
+    let tmux = open(&scratch, (120, 40), "snapcontext");
+    tmux.say("go").sees("Edit a.txt?").press("y").sees("Done.").sees(IDLE).say("/read a.txt");
+    tmux.until("four inert copies", |it| it.screen().matches(r"\u{1b}]2;taken\u{7}").count() == 4);
+    assert!(tmux.screen().contains(r"\u{1b}[31m"));
+    assert!(tmux.show("#{alternate_on}") == "0" && tmux.show("#{pane_title}") != "taken");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t4_t8_wide_characters_work_in_tiny_windows_without_colour() {
+    let reply = Turn::text(&format!(
+        "{} 🎉\n\n| a | b |\n|-|-|\n| 表 | `x` |\n\n終わり",
+        "日本語の文章".repeat(8)
+    ));
+    let (server, scratch) = setup(vec![fix(), reply]);
+    let tmux = open(&scratch, (40, 20), "NO_COLOR=1 snapcontext");
+    tmux.write("cart total 日本🎉語").sees("語").press("Left BSpace");
+    tmux.until("the cursor", |tmux| tmux.show("#{cursor_x}") == "17").press("Enter");
+    tmux.sees("[y] yes").press("y").sees("終わり").sees(IDLE);
+    assert!(sent(&server, 0).contains("cart total 日本語"));
+    let colour = regex::Regex::new(r"\x1b\[([0-9]+;)*[349][0-8]m").unwrap();
+    for _ in ["inline", "full screen"] {
+        assert!(!colour.is_match(&tmux.run(&["capture-pane", "-p", "-e", "-S", "-"])));
+        for size in [(1, 1), (3, 2), (130, 3), (40, 20)] {
+            tmux.resize(size).write("語").press("PageUp PageDown");
+        }
+        tmux.sees("> 語語語語").press("C-u C-t").sees(IDLE);
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t8_t14_a_dumb_terminal_gets_lines_and_numbered_choices() {
+    let (_server, scratch) =
+        setup(vec![fix().saying("Let me see").stall(), fix(), Turn::text("Fixed.")]);
+    let tmux = Tmux::shell(&scratch, (100, 40));
+    let raw = scratch.home.join("raw");
+    tmux.say("TERM=dumb snapcontext").sees("\n>");
+    tmux.run(&["pipe-pane", &format!("cat > {}", raw.display())]);
+    tmux.say("fix the cart total").sees("Let me see").press("C-c").sees("interrupted");
+    tmux.say("again").sees("1. Yes").sees("Choose 1 to").say("1").sees("changed: shop/cart.py");
+    tmux.until("the recording", |_| {
+        fs::read_to_string(&raw).is_ok_and(|it| it.contains("changed:"))
+    });
+    assert!(!fs::read_to_string(&raw).unwrap().contains('\x1b'));
+}
