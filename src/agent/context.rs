@@ -53,7 +53,7 @@ impl Opening {
         let window = model.and_then(|model| model.info().window);
         let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
 
-        let Selection { pack, usage } = select(session, model, &request, room).await?;
+        let Selection { pack, notes, usage } = select(session, model, &request, room).await?;
         let path = |file: &crate::index::PackedFile| session.project.root.join(&file.path);
         let is_known =
             pack.files.first().is_some_and(|best| session.seen.knows(&path(best), best.hash));
@@ -64,13 +64,13 @@ impl Opening {
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
-        let blocks = [instructions.text.clone(), before, code.unwrap_or_default(), briefing, after];
+        let blocks = [instructions.text.clone(), notes.clone(), before, code.unwrap_or_default(), briefing, after];
         let describe =
             |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {
             system,
             blocks: blocks.into_iter().filter(|block| !block.is_empty()).collect(),
-            tokens: fixed + estimate_tokens(&pack.text),
+            tokens: fixed + estimate_tokens(&notes) + estimate_tokens(&pack.text),
             files: pack.files.into_iter().map(describe).collect(),
             instructions: instructions.paths,
             instruction_text: instructions.text,

@@ -12,6 +12,7 @@ mod instructions;
 mod lifecycle;
 mod profile;
 pub mod prompt;
+mod recollection;
 mod repeats;
 mod selection;
 mod steering;

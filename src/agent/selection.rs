@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::recollection::recollect;
 use crate::index::{Index, Options, Pack, Ranking};
 use crate::problem::Problem;
-use crate::provider::{Message, Model, Request, Usage};
+use crate::provider::{Message, Model, Request, Usage, estimate_tokens};
 use crate::tools::{Answer, Detail, Question, Session, head_and_tail, off_thread};
 
 const CHOOSER: &str = "You pick the files that a coding task is most likely to change. Reply with \
@@ -24,6 +25,8 @@ const MIN_STEPS: u32 = 3;
 #[derive(Default)]
 pub struct Selection {
     pub pack: Pack,
+    /// The memories and skills that go with it.
+    pub notes: String,
     /// What the model's help cost, if it was asked.
     pub usage: Option<Usage>,
 }
@@ -63,7 +66,9 @@ pub async fn select(
     if settings.context.expert {
         review(session, &index, task, &mut ranking).await?;
     }
-    Ok(Selection { pack: index.pack(&ranking, room), usage })
+    let notes = recollect(session, task, &ranking, room);
+    let pack = index.pack(&ranking, room.saturating_sub(estimate_tokens(&notes)));
+    Ok(Selection { pack, notes, usage })
 }
 
 async fn ask_model(

@@ -21,9 +21,15 @@ pub struct Args {
     /// The server's address, when it is not the provider's usual one
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// Draft CLAUDE.md instead, as `memory init` does
+    #[arg(long, conflicts_with_all = ["provider", "model", "base_url"])]
+    memory: bool,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    if args.memory {
+        return super::memory::run(super::memory::Args::init(), common);
+    }
     let project = common.project(Layer::default())?;
     let mut settings = project.settings.model.clone();
     settings.typed_url = args.base_url;

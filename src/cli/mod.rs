@@ -11,6 +11,7 @@ mod flags;
 mod graph;
 mod history;
 mod init;
+mod memory;
 mod permissions;
 mod revert;
 mod run;
@@ -88,6 +89,8 @@ enum Command {
     History(history::Args),
     /// Find definitions, callers, imports and the impact of a change
     Graph(graph::Args),
+    /// Keep decisions, lessons and skills for later runs
+    Memory(memory::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -113,6 +116,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Trust(args) => trust::run(args, common),
         Command::History(args) => history::run(args, common),
         Command::Graph(args) => graph::run(args, common),
+        Command::Memory(args) => memory::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

@@ -7,6 +7,7 @@ mod history;
 mod home;
 mod layers;
 mod lsp;
+mod memory;
 mod model;
 mod policy;
 mod run;
@@ -22,6 +23,7 @@ pub use history::HistorySettings;
 pub use home::{Home, write_private};
 pub use layers::{Layer, parse_object, read_text};
 pub use lsp::LspSettings;
+pub use memory::MemorySettings;
 pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, provider_name,
 };

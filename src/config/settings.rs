@@ -35,6 +35,7 @@ sections! {
     editor: super::EditorSettings,
     lsp: super::LspSettings,
     model: super::ModelSettings,
+    memory: super::MemorySettings,
     run: super::RunSettings,
     policy: super::PolicySettings,
     history: super::HistorySettings,

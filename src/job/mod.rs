@@ -2,6 +2,8 @@
 
 pub mod chat;
 pub mod demo;
+mod learning;
+pub mod primer;
 mod test_loop;
 pub mod testing;
 
@@ -45,7 +47,7 @@ impl Job {
         let spent = budget.spent();
         let changes = session.recorder.changes();
         let problem = outcome.err();
-        Summary {
+        let summary = Summary {
             ok: problem.is_none(),
             conversation: agent.id().map(str::to_owned),
             exit_code: problem.as_ref().map_or(Exit::Done, |problem| problem.exit) as u8,
@@ -59,7 +61,9 @@ impl Job {
             cost: spent.cost,
             seconds: started.elapsed().as_secs_f64(),
             ..summary
-        }
+        };
+        learning::conclude(session, &self.task, &summary);
+        summary
     }
 
     /// An agent that has not been given a task yet.

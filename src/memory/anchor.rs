@@ -1,6 +1,7 @@
 //! Ties a memory to the files and symbols that it is about, and tells when they have moved on.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::index::{self, Definition, Index};
 use crate::workspace::{Workspace, text};
 
+pub(super) const GONE: &str = "is gone";
 const MOST_ANCHORS: usize = 20;
 const MOST_NAMES: usize = 200;
 /// A name defined in more places than this does not point anywhere.
@@ -21,6 +23,22 @@ pub struct Anchor {
     pub symbol: Option<String>,
     /// Of the code when the memory was written, whitespace aside.
     pub fingerprint: String,
+}
+
+impl fmt::Display for Anchor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.path)?;
+        self.symbol.iter().try_for_each(|symbol| write!(f, "::{symbol}"))
+    }
+}
+
+impl Anchor {
+    /// `place` is a path, or `path::Symbol`.
+    pub fn is_at(&self, place: &str) -> bool {
+        let (path, symbol) = place.split_once("::").unwrap_or((place, ""));
+        self.path == path.trim_start_matches("./")
+            && self.symbol.as_deref().unwrap_or("").ends_with(symbol)
+    }
 }
 
 /// Anchors for `files` (each a path, or `path::Symbol`) and for the files and symbols that `text`
@@ -81,13 +99,13 @@ pub(super) fn staleness(root: &Path, anchors: &[Anchor]) -> Option<String> {
     anchors.iter().find_map(|Anchor { path, symbol, fingerprint: then }| {
         let bytes = workspace.locate_writable(path).and_then(|file| file.read()).ok();
         let Some(source) = bytes.and_then(|bytes| text::decode(&bytes)) else {
-            return Some(format!("{path} is gone"));
+            return Some(format!("{path} {GONE}"));
         };
         let definitions =
             symbol.as_ref().map(|_| definitions(path, &source.text)).unwrap_or_default();
         let what = symbol.as_ref().map_or(path.clone(), |symbol| format!("{symbol} in {path}"));
         match fingerprint(&source.text, &definitions, symbol.as_deref()) {
-            None => Some(format!("{what} is gone")),
+            None => Some(format!("{what} {GONE}")),
             Some(now) => (now != *then).then(|| format!("{what} has changed")),
         }
     })

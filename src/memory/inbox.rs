@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::store::{USER, load, save, unknown};
-use super::{Memory, Status, Store};
+use super::{Kind, Memory, Status, Store, skills};
 use crate::history::now;
 use crate::problem::Problem;
 
@@ -79,6 +79,9 @@ impl Store {
             for (memory, approve) in decided() {
                 let status = if approve { Status::Active } else { Status::Rejected };
                 save(transaction, project, &Memory { status, ..memory.clone() })?;
+                if approve && memory.note.kind == Kind::Skill {
+                    skills::install(&self.skills, &memory.note)?;
+                }
                 let older = memory.note.details["supersedes"].as_array().filter(|_| approve);
                 for id in older
                     .into_iter()

@@ -4,9 +4,13 @@
 //! secret is ever stored.
 
 mod anchor;
+mod curator;
 mod database;
+mod exchange;
 mod inbox;
+mod original;
 mod recall;
+mod skills;
 mod store;
 mod terms;
 
@@ -16,8 +20,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use anchor::{Anchor, anchors_for};
+pub use curator::STATE as CURATOR_STATE;
+pub use exchange::{from_text, to_text};
 pub use inbox::{Review, ReviewItem, review_hash};
 pub use recall::{Focus, Query, Recalled};
+pub use skills::{FILE as SKILL_FILE, Skill, Skills, is_valid_name as is_valid_skill_name};
 pub use store::{Added, Filter, Store};
 pub use terms::similarity;
 

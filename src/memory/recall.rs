@@ -104,7 +104,7 @@ impl Store {
         for memory in found {
             let id = memory.id;
             if !ids.contains(&id) {
-                let line = prompt_line(&self.judged(memory));
+                let line = self.judged(memory).prompt_line();
                 if estimate_tokens(&text) + estimate_tokens(&line) <= budget {
                     text += &line;
                     ids.push(id);
@@ -115,12 +115,14 @@ impl Store {
     }
 }
 
-fn prompt_line(memory: &Memory) -> String {
-    let text = memory.note.text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let shown = &text[..text.floor_char_boundary(LONGEST_IN_PROMPT)];
-    let more = if shown.len() < text.len() { "…" } else { "" };
-    let stale = memory.stale.as_ref().map(|why| format!(" [stale, so check it: {why}]"));
-    format!("- {}: {shown}{more}{}\n", memory.note.kind, stale.unwrap_or_default())
+impl Memory {
+    pub fn prompt_line(&self) -> String {
+        let text = self.note.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let shown = &text[..text.floor_char_boundary(LONGEST_IN_PROMPT)];
+        let more = if shown.len() < text.len() { "…" } else { "" };
+        let stale = self.stale.as_ref().map(|why| format!(" [stale, so check it: {why}]"));
+        format!("- {}: {shown}{more}{}\n", self.note.kind, stale.unwrap_or_default())
+    }
 }
 
 fn holders(transaction: &Transaction, owner: i64, key: i64, limit: usize) -> Result<Vec<i64>> {

@@ -25,6 +25,8 @@ const COLUMNS: &str = "id, status, note, created, updated, uses";
 pub struct Store {
     pub(super) database: Database,
     pub(super) root: PathBuf,
+    /// Where accepted skills are written.
+    pub(super) skills: PathBuf,
     pub(super) redactor: Redactor,
 }
 
@@ -69,6 +71,7 @@ impl Store {
         Self {
             database: Database::at(project.home.writable().join("data").join("memory.db"), notice),
             root: project.root.clone(),
+            skills: project.home.project_data(&project.root).join("skills"),
             redactor: Redactor::new(project.settings.model.secret_values()),
         }
     }
@@ -105,6 +108,14 @@ impl Store {
     pub fn list(&self, filter: &Filter, limit: usize) -> Result<Vec<Memory>> {
         let found = self.database.read(|it| select(it, self.owner(it)?, filter, limit))?;
         Ok(found.into_iter().map(|memory| self.judged(memory)).collect())
+    }
+
+    /// Whether a recall could find anything.
+    pub fn has_knowledge(&self) -> bool {
+        let sql = "SELECT 1 FROM memories WHERE owner IN (?, ?) AND status = 'active' \
+            AND kind NOT IN ('run', 'skill', 'document')";
+        let any = |it: &Transaction| Ok(it.prepare(sql)?.exists([self.owner(it)?, USER])?);
+        self.database.read(any).unwrap_or(false)
     }
 
     /// Changes a memory's note or status, with no other writer in between.
@@ -153,7 +164,7 @@ impl Store {
         })
     }
 
-    fn check(&self, note: &Note) -> Result<()> {
+    pub(super) fn check(&self, note: &Note) -> Result<()> {
         if note.text.trim().is_empty() || note.text.len() > LONGEST_TEXT {
             let message = format!("a memory needs a text of 1 to {LONGEST_TEXT} bytes");
             return Err(Problem::usage(message).into());

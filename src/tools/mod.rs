@@ -12,6 +12,7 @@ mod files;
 mod gate;
 mod git;
 mod graph;
+mod memory;
 mod permission;
 mod person;
 mod seen;
@@ -52,6 +53,9 @@ fn built_in() -> Vec<Box<dyn Tool>> {
         Box::new(files::Search),
         Box::new(semantic::SemanticSearch),
         Box::new(files::WriteFile),
+        Box::new(memory::Memory::Remember),
+        Box::new(memory::Memory::Recall),
+        Box::new(memory::Memory::LoadSkill),
     ]
 }
 

@@ -15,6 +15,7 @@ mod policy;
 mod providers;
 mod reading;
 mod seen;
+mod memory;
 mod settings;
 mod support;
 mod test_loop;

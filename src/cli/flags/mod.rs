@@ -4,6 +4,7 @@ mod context;
 mod editor;
 mod history;
 mod lsp;
+mod memory;
 mod model;
 mod run;
 mod sandbox;
@@ -53,6 +54,8 @@ pub struct RunFlags {
     #[command(flatten)]
     context: context::ContextFlags,
     #[command(flatten)]
+    memory: memory::MemoryFlags,
+    #[command(flatten)]
     tools: ToolFlags,
 }
 
@@ -63,6 +66,7 @@ impl RunFlags {
         self.model.apply(&mut layer);
         self.budget.apply(&mut layer);
         self.context.apply(&mut layer);
+        self.memory.apply(&mut layer);
         layer
     }
 }

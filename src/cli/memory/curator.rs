@@ -1,0 +1,87 @@
+//! `snapcontext memory curator` and `memory daemon`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Context, instructions};
+use crate::memory::CURATOR_STATE;
+use crate::problem::Problem;
+use crate::{ui, work};
+
+#[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
+pub enum Action {
+    #[default]
+    #[value(alias = "estado")]
+    Status,
+    #[value(alias = "ejecutar")]
+    Run,
+    /// Let the daemon work on this project (the default)
+    #[value(alias = "activar")]
+    Enable,
+    #[value(alias = "desactivar")]
+    Disable,
+}
+
+#[derive(clap::Args)]
+pub struct DaemonArgs {
+    #[arg(long, value_name = "HOURS", env = "CURADOR_INTERVALO_HORAS", default_value_t = 168.0)]
+    interval: f64,
+}
+
+pub(super) fn run(action: Action, context: &Context) -> Result<()> {
+    let Context { store, common, .. } = context;
+    match action {
+        Action::Run => return tidy(context),
+        Action::Enable | Action::Disable => store.change_state(CURATOR_STATE, |state| {
+            state["disabled"] = (action == Action::Disable).into();
+            Ok(())
+        })?,
+        Action::Status => {}
+    }
+    let state = store.state(CURATOR_STATE)?;
+    let (enabled, last_run) =
+        (state["disabled"] != true, state["last_run"].as_u64().map(work::utc));
+    let pending = store.inbox(usize::MAX)?.len();
+    let text = format!(
+        "curator {}; last run: {}; {pending} awaiting review",
+        if enabled { "enabled" } else { "disabled" },
+        last_run.as_deref().unwrap_or("never"),
+    );
+    common.show(&json!({"enabled": enabled, "last_run": last_run, "pending": pending}), &text);
+    Ok(())
+}
+
+fn tidy(context: &Context) -> Result<()> {
+    let tidied = context.store.curate(&context.skills()?)?;
+    let diff = instructions::proposal(context)?.map(|proposal| proposal.diff());
+    let mut lines: Vec<String> = Vec::new();
+    lines.extend(tidied.merged.iter().map(|(old, new)| format!("merged {old} into {new}")));
+    lines.extend(tidied.retired.iter().map(|(id, why)| format!("retired {id}: {why}")));
+    lines.extend(tidied.retired_skills.iter().map(|name| format!("retired the skill {name}")));
+    lines.extend(
+        diff.iter()
+            .map(|it| format!("proposed; `snapcontext memory inject-rules` applies it:\n{it}")),
+    );
+    let mut report = json!(tidied);
+    report["proposal"] = diff.into();
+    let text = if lines.is_empty() { "nothing to tidy".into() } else { lines.join("\n") };
+    context.common.show(&report, &text);
+    Ok(())
+}
+
+pub(super) fn daemon(args: &DaemonArgs, context: &Context) -> Result<()> {
+    let pause = Duration::try_from_secs_f64(args.interval * 3600.0).ok().filter(|it| !it.is_zero());
+    let pause =
+        pause.ok_or_else(|| Problem::usage("--interval must be a positive number of hours"))?;
+    loop {
+        let round = || match context.store.state(CURATOR_STATE)?["disabled"] == true {
+            true => Ok(()),
+            false => tidy(context),
+        };
+        // A busy or damaged store may be well again by the next round.
+        round().unwrap_or_else(|error| ui::warn(&format!("{error:#}")));
+        std::thread::sleep(pause);
+    }
+}

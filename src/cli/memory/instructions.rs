@@ -1,0 +1,96 @@
+//! `snapcontext memory init` and `memory inject-rules`: the two that write an instruction file.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Context;
+use crate::cli::common::{block_on, supervise};
+use crate::job::primer;
+use crate::policy::Redactor;
+use crate::problem::Problem;
+use crate::provider::{self, ToolCall};
+use crate::tools::{Attendance, Caller, Gate, Session};
+use crate::ui;
+use crate::workspace::project::INSTRUCTION_FILES;
+use crate::workspace::{Workspace, diff, text};
+
+const NEW_FILE: &str = "CLAUDE.md";
+
+pub(super) struct Proposal {
+    path: &'static str,
+    before: String,
+    after: String,
+}
+
+impl Proposal {
+    pub fn diff(&self) -> String {
+        diff::unified(self.path, &self.before, &self.after)
+    }
+}
+
+pub(super) fn proposal(context: &Context) -> Result<Option<Proposal>> {
+    let root = &context.project.root;
+    let mut names = [NEW_FILE].into_iter().chain(INSTRUCTION_FILES.iter().copied());
+    let (path, before) = match names.find(|name| root.join(name).exists()) {
+        None => (NEW_FILE, String::new()),
+        Some(path) => {
+            let bytes = Workspace::open(root, &[])?.locate_writable(path).and_then(|it| it.read());
+            let bytes = bytes.map_err(|error| Problem::failed(format!("{path} {error}")))?;
+            (path, text::decode(&bytes).ok_or(Problem::failed(format!("{path} is not text")))?.text)
+        }
+    };
+    let before = before.replace("\r\n", "\n");
+    Ok(context.store.with_rules(&before)?.map(|after| Proposal { path, before, after }))
+}
+
+pub(super) fn inject_rules(context: &Context) -> Result<()> {
+    let proposal = proposal(context)?;
+    proposal.iter().try_for_each(|it| write(context, it.path, &it.after))?;
+    let diff = proposal.map(|proposal| proposal.diff());
+    context
+        .common
+        .show(&json!({"diff": diff}), diff.as_deref().unwrap_or("there is no rule to add"));
+    Ok(())
+}
+
+pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
+    let (project, index) = (&context.project, context.index()?);
+    let redactor = Redactor::new(project.settings.model.secret_values());
+    let mut text = redactor.redact(&primer::draft(project, &index)).into_owned();
+    if may_use_model {
+        let material =
+            format!("Draft:\n{text}\nREADME:\n{}", redactor.redact(&primer::readme(&index)));
+        let polishing = async {
+            primer::polish(&*provider::connect(&project.settings.model).await?, material).await
+        };
+        match block_on(polishing)? {
+            Ok(polished) => text = polished.unwrap_or(text),
+            Err(error) => ui::notice(&format!("drafted from the index alone: {error}")),
+        }
+    }
+    let exists = project.root.join(NEW_FILE).symlink_metadata().is_ok();
+    let report = json!({"path": NEW_FILE, "written": !exists, "draft": text});
+    if exists {
+        ui::notice(&format!(
+            "{NEW_FILE} exists and is left as it is; here is a draft to take from"
+        ));
+        context.common.show(&report, &text);
+    } else {
+        write(context, NEW_FILE, &text)?;
+        context.common.show(&report, &format!("wrote {NEW_FILE}"));
+    }
+    Ok(())
+}
+
+/// Through the gate, so that the file keeps its encoding and `revert` can undo the write.
+fn write(context: &Context, path: &str, content: &str) -> Result<()> {
+    let (project, notice) = (context.project.clone(), Arc::new(|text: String| ui::notice(&text)));
+    let session =
+        Session::open(project, &format!("write {path}"), Caller::Person, Attendance::Auto, notice)?;
+    let arguments = json!({"path": path, "content": content}).to_string();
+    let call = ToolCall { id: "by-hand".into(), name: "write_file".into(), arguments };
+    let output = block_on(supervise(&session, Gate::new(session.clone()).call(&call)))?;
+    if output.ok { Ok(()) } else { Err(Problem::failed(output.text).into()) }
+}

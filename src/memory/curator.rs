@@ -1,0 +1,122 @@
+//! Tidies the memory. It deletes nothing: what it retires can be restored.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Filter, Kind, Memory, Query, Scope, Skills, Status, Store, similarity};
+use crate::history::now;
+
+pub const STATE: &str = "curator";
+const MERGE_FROM: f32 = 0.9;
+/// How long a memory about code that has changed is given to be confirmed.
+const GRACE_SECONDS: u64 = 30 * 24 * 3600;
+const HEADING: &str = "## Learned rules";
+const MOST_RULES: usize = 40;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Tidied {
+    /// Each duplicate, and the memory that it was merged into.
+    pub merged: Vec<(i64, i64)>,
+    pub retired: Vec<(i64, String)>,
+    pub retired_skills: Vec<String>,
+}
+
+impl Store {
+    pub fn curate(&self, skills: &Skills) -> Result<Tidied> {
+        let mut tidied = Tidied::default();
+        let all = self.list(&Filter::default(), usize::MAX)?;
+        let (mut kept, mut retiring) = (Vec::new(), Vec::new());
+        for memory in all.into_iter().filter(|memory| memory.status == Status::Active) {
+            match reason_to_retire(&memory) {
+                Some(why) => retiring.push((memory.id, why)),
+                None => kept.push(memory),
+            }
+        }
+        for (id, why) in retiring {
+            self.update(id, |memory| memory.status = Status::Retired)?;
+            tidied.retired.push((id, why));
+        }
+        // Oldest first, so that each is merged into the latest wording.
+        for older in kept.iter().rev() {
+            if let Some(newer) = self.newer_twin(older)? {
+                self.update(newer, |memory| {
+                    let own = memory.note.anchors.clone();
+                    let is_new = |it: &&super::Anchor| {
+                        own.iter().all(|own| (&own.path, &own.symbol) != (&it.path, &it.symbol))
+                    };
+                    memory.note.anchors.extend(older.note.anchors.iter().filter(is_new).cloned());
+                })?;
+                self.update(older.id, |memory| memory.status = Status::Superseded)?;
+                tidied.merged.push((older.id, newer));
+            }
+        }
+        for skill in skills.usable().filter(|skill| skill.record.is_failing()) {
+            self.change_skill_record(&skill.name, |record| record.retired = true)?;
+            tidied.retired_skills.push(skill.name.clone());
+        }
+        self.change_state(STATE, |state| {
+            state["last_run"] = json!(now());
+            Ok(())
+        })?;
+        Ok(tidied)
+    }
+
+    fn newer_twin(&self, older: &Memory) -> Result<Option<i64>> {
+        let note = &older.note;
+        let filter =
+            Filter { scope: Some(note.scope), agent: note.agent.clone(), ..Filter::active() };
+        let alike =
+            self.recall(&Query { text: &note.text, filter, limit: 10, min_relevance: 0.5 })?;
+        let is_twin =
+            |it: &Memory| it.id > older.id && similarity(&it.note.text, &note.text) >= MERGE_FROM;
+        Ok(alike.into_iter().map(|found| found.memory).filter(is_twin).map(|it| it.id).max())
+    }
+
+    /// An instruction file with the project's standing rules added, if it lacks any. Every line
+    /// that it had stays. Anchored memories are left out, since they surface where they apply.
+    pub fn with_rules(&self, instructions: &str) -> Result<Option<String>> {
+        let is_rule = |memory: &Memory| {
+            matches!(memory.note.kind, Kind::Decision | Kind::Learning | Kind::Preference)
+                && matches!(memory.note.scope, Scope::Project | Scope::Team)
+                && memory.note.anchors.is_empty()
+        };
+        let flat = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let present = flat(instructions);
+        let memories = self.list(&Filter::active(), usize::MAX)?.into_iter().filter(is_rule);
+        let rules = memories.take(MOST_RULES).map(|memory| flat(&memory.note.text));
+        let mut added: Vec<String> =
+            rules.filter(|rule| !present.contains(rule)).map(|it| format!("- {it}")).collect();
+        if added.is_empty() {
+            return Ok(None);
+        }
+        added.reverse();
+        let mut lines: Vec<&str> = instructions.lines().collect();
+        let start =
+            lines.iter().position(|line| [HEADING, "## Reglas aprendidas"].contains(&line.trim()));
+        let end = match start {
+            Some(start) => {
+                let section =
+                    lines[start + 1..].iter().take_while(|line| !line.starts_with('#')).count();
+                (start..=start + section).rfind(|at| !lines[*at].trim().is_empty()).unwrap_or(start)
+                    + 1
+            }
+            None => {
+                lines.extend(["", HEADING, ""].into_iter().skip(usize::from(lines.is_empty())));
+                lines.len()
+            }
+        };
+        lines.splice(end..end, added.iter().map(String::as_str));
+        Ok(Some(lines.join("\n") + "\n"))
+    }
+}
+
+fn reason_to_retire(memory: &Memory) -> Option<String> {
+    if memory.note.expires.is_some_and(|expires| expires <= now()) {
+        return Some("it has expired".into());
+    }
+    let is_overdue = now().saturating_sub(memory.updated) > GRACE_SECONDS;
+    let is_baseless =
+        |why: &String| why.ends_with(super::anchor::GONE) && memory.note.anchors.len() == 1;
+    memory.stale.clone().filter(|why| is_overdue || is_baseless(why))
+}

@@ -1,0 +1,180 @@
+//! `remember`, `recall` and `load_skill`.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Action, Session, Tool, ToolError, typed};
+use crate::index::Options;
+use crate::memory::{self, Added, DUPLICATE, Filter, Kind, Note, Query, Skills, Status, Store};
+use crate::policy::Effect;
+use crate::provider::ToolSpec;
+
+const RECALLED: usize = 8;
+const MOST_SKILL_FILES: usize = 40;
+
+/// What a run has taken from the memory, and has yet to give it.
+#[derive(Default)]
+pub struct Learning {
+    store: OnceLock<Store>,
+    skills: OnceLock<Skills>,
+    pending: Mutex<Pending>,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    pub recalled: Vec<i64>,
+    pub skills_loaded: BTreeSet<String>,
+    /// These go to the inbox only if the run is verified.
+    pub skills_proposed: Vec<Note>,
+}
+
+impl Learning {
+    pub fn pending(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Session {
+    pub fn memory(&self) -> &Store {
+        self.learning.store.get_or_init(|| Store::of(&self.project, self.notice.clone()))
+    }
+
+    pub fn skills(&self) -> &Skills {
+        self.learning.skills.get_or_init(|| match self.project.settings.memory.skills {
+            true => Skills::discover(&self.project, self.memory(), &self.secrets),
+            false => Skills::default(),
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Memory {
+    Remember,
+    Recall,
+    LoadSkill,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    text: String,
+    files: Vec<String>,
+    skill: Option<String>,
+    query: String,
+    name: String,
+    file: Option<String>,
+}
+
+impl Tool for Memory {
+    fn spec(&self) -> ToolSpec {
+        let text = json!({"type": "string"});
+        let (name, description, properties, required) = match self {
+            Self::Remember => (
+                "remember",
+                "Propose a lasting note: a decision or lesson that the code does not show. \
+                 With `skill` (a kebab-case name), a reusable procedure whose first line says when to use it.",
+                json!({"text": text, "files": {"type": "array", "items": text}, "skill": text}),
+                "text",
+            ),
+            Self::Recall => {
+                ("recall", "Search the project's saved notes.", json!({"query": text}), "query")
+            }
+            Self::LoadSkill => (
+                "load_skill",
+                "Read a skill's instructions, or another of its files.",
+                json!({"name": text, "file": text}),
+                "name",
+            ),
+        };
+        let schema = json!({"type": "object", "properties": properties, "required": [required]});
+        ToolSpec { name: name.into(), description: description.into(), schema }
+    }
+
+    fn is_read_only(&self) -> bool {
+        !matches!(self, Self::Remember)
+    }
+
+    fn is_offered(&self, session: &Session) -> bool {
+        let settings = &session.project.settings.memory;
+        match self {
+            Self::Remember => settings.learning,
+            Self::Recall => settings.memory_tokens > 0 && session.memory().has_knowledge(),
+            Self::LoadSkill => session.skills().usable().next().is_some(),
+        }
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let (tool, arguments) = (*self, typed(arguments)?);
+        // A proposal needs no permission: it has no effect until a person accepts it.
+        Ok(Action::blocking(Effect::Read { path: None }, move || {
+            let text = match tool {
+                Self::Remember => remember(arguments, &session),
+                Self::Recall => recall(&arguments.query, &session),
+                Self::LoadSkill => load_skill(&arguments, &session),
+            };
+            Ok(text?.into())
+        }))
+    }
+}
+
+fn remember(arguments: Arguments, session: &Session) -> Result<String, ToolError> {
+    let Arguments { text, files, skill, .. } = arguments;
+    if !session.project.settings.memory.learning {
+        return Err(ToolError::Failed("learning is switched off for this run".into()));
+    }
+    let note = Note { text, kind: Kind::Learning, source: "agent".into(), ..Note::default() };
+    if let Some(name) = skill {
+        if !memory::is_valid_skill_name(&name) {
+            return Err(ToolError::Failed(
+                "`skill` takes lower-case letters, digits and hyphens".into(),
+            ));
+        }
+        let proposal = Note { kind: Kind::Skill, details: json!({"name": name}), ..note };
+        session.learning.pending().skills_proposed.push(proposal);
+        return Ok("The skill is proposed to the user if this run's tests pass.".into());
+    }
+    let index = session.index(Options::default(), &note.text)?;
+    let note = Note { anchors: memory::anchors_for(&index, &note.text, &files), ..note };
+    Ok(match &session.memory().add(&[note], Status::Pending, DUPLICATE)?[..] {
+        [Added::Duplicate(_)] => "That is noted already.".into(),
+        _ => {
+            (session.notice)("a memory awaits your review: `snapcontext memory review`".into());
+            "Proposed; it takes effect when the user accepts it.".into()
+        }
+    })
+}
+
+fn recall(text: &str, session: &Session) -> Result<String, ToolError> {
+    let query = Query { text, filter: Filter::active(), limit: RECALLED, min_relevance: 0.4 };
+    let found = session.memory().recall(&query)?;
+    session.learning.pending().recalled.extend(found.iter().map(|found| found.memory.id));
+    let lines: String = found.iter().map(|found| found.memory.prompt_line()).collect();
+    Ok(if lines.is_empty() { "No saved note matches.".into() } else { lines })
+}
+
+fn load_skill(arguments: &Arguments, session: &Session) -> Result<String, ToolError> {
+    let skills = session.skills();
+    let skill = skills.usable().find(|skill| skill.name == arguments.name).ok_or_else(|| {
+        let names: Vec<&str> = skills.usable().map(|skill| skill.name.as_str()).collect();
+        ToolError::Failed(format!("there is no such skill; the skills are: {}", names.join(", ")))
+    })?;
+    if let Some(file) = &arguments.file {
+        return Ok(skill.read(file, &session.secrets)?);
+    }
+    let text = skill.read(memory::SKILL_FILE, &session.secrets)?;
+    session.learning.pending().skills_loaded.insert(skill.name.clone());
+    let entries = ignore::Walk::new(&skill.folder).flatten().filter(|entry| entry.path().is_file());
+    let files = entries
+        .filter_map(|it| Some(it.path().strip_prefix(&skill.folder).ok()?.display().to_string()));
+    let files: Vec<String> =
+        files.filter(|file| file != memory::SKILL_FILE).take(MOST_SKILL_FILES).collect();
+    let folder = session.workspace.name_of(&skill.folder);
+    Ok(if files.is_empty() {
+        text
+    } else {
+        format!("{text}\nAlso in {folder}: {}", files.join(", "))
+    })
+}
