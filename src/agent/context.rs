@@ -64,7 +64,14 @@ impl Opening {
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
-        let blocks = [instructions.text.clone(), notes.clone(), before, code.unwrap_or_default(), briefing, after];
+        let blocks = [
+            instructions.text.clone(),
+            notes.clone(),
+            before,
+            code.unwrap_or_default(),
+            briefing,
+            after,
+        ];
         let describe =
             |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {

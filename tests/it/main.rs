@@ -10,12 +10,12 @@ mod first_contact;
 mod graph;
 mod history;
 mod lsp;
+mod memory;
 #[cfg(unix)]
 mod policy;
 mod providers;
 mod reading;
 mod seen;
-mod memory;
 mod settings;
 mod support;
 mod test_loop;
