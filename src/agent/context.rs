@@ -30,7 +30,8 @@ pub struct Opening {
 }
 
 impl Opening {
-    /// `evidence` is what the tests said. There is no `model` in a preview.
+    /// `evidence` is a paragraph about the tests and then their failures, which steer the ranking.
+    /// There is no `model` in a preview.
     pub async fn build(
         gate: &Arc<Gate>,
         model: Option<&dyn Model>,
@@ -53,7 +54,9 @@ impl Opening {
         let window = model.and_then(|model| model.info().window);
         let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
 
-        let Selection { pack, notes, usage } = select(session, model, &request, room).await?;
+        let failures = evidence.split_once("\n\n").map_or("", |(_, failures)| failures);
+        let query = session.redactor.redact(format!("{task}\n\n{failures}").trim()).into_owned();
+        let Selection { pack, notes, usage } = select(session, model, &query, room).await?;
         let path = |file: &crate::index::PackedFile| session.project.root.join(&file.path);
         let is_known =
             pack.files.first().is_some_and(|best| session.seen.knows(&path(best), best.hash));

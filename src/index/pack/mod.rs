@@ -150,7 +150,12 @@ impl Packer {
     fn show_spans(&mut self) {
         let mut spans = Vec::new();
         for (at, sheet) in self.sheets.iter().enumerate() {
-            let floor = if sheet.ranked.pinned { 0.1 } else { 0.0 };
+            // A failing test can outshine the code that it tests, which must be seen all the same.
+            let floor = match sheet.ranked.pinned {
+                true => 0.1,
+                false if at < OUTLINED_FILES => 2.0 * FAINT,
+                false => 0.0,
+            };
             for (rank, (chunk, chance)) in sheet.ranked.spans.iter().enumerate() {
                 let lines = sheet.extent(chunk);
                 let chance = chance.max(floor / (1.0 + rank as f32));
