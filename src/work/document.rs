@@ -96,11 +96,11 @@ impl Document {
 }
 
 fn heading(line: &str, level: usize) -> Option<&str> {
-    line.strip_prefix(&"###"[..level])?.strip_prefix(' ')
+    line.strip_prefix(&"###"[..level])?.strip_prefix(char::is_whitespace)
 }
 
 fn bullet(line: &str) -> Option<&str> {
-    line.strip_prefix("- ").or_else(|| line.strip_prefix("* "))
+    line.strip_prefix(['-', '*'])?.strip_prefix(char::is_whitespace)
 }
 
 fn value<'a>(line: &'a str, label: &str) -> Option<&'a str> {
@@ -112,7 +112,7 @@ fn labelled<'a>(text: &'a str, label: &str) -> Option<&'a str> {
 }
 
 fn same(found: &str, wanted: &str) -> bool {
-    found.trim().to_lowercase() == wanted.to_lowercase()
+    found.to_lowercase().split_whitespace().eq(wanted.to_lowercase().split_whitespace())
 }
 
 pub fn flatten(text: &str) -> String {
