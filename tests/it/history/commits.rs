@@ -149,15 +149,16 @@ fn g9_commits_run_their_hooks() {
     hooks_work(&repository(&[]), &[]);
 }
 
-/// A step rewrites the hook, which then tries to write outside the project and into `.git`.
+/// A step rewrites what the hook runs, which then tries to write outside the project and into `.git`.
 fn hooks_are_contained(flags: &[&str]) {
     let scratch = Scratch::repository(&[]);
-    hook(&scratch, ".husky/pre-commit", "true");
+    hook(&scratch, ".husky/pre-commit", "sh check.sh");
+    scratch.write("check.sh", "true\n");
     by_hand(&scratch, "git config core.hooksPath .husky; git add .");
     scratch.git(&["commit", "-qm", "Add a hook"]);
     let outside = scratch.home.join("escaped");
     let body = format!("touch {} .git/escaped; echo ran > inside", outside.display());
-    committing(&scratch, &format!("echo '{body}' >> .husky/pre-commit"), flags)
+    committing(&scratch, &format!("echo '{body}' >> check.sh"), flags)
         .exits(0)
         .says("committed as");
     assert_eq!(scratch.read("inside"), "ran\n");
