@@ -88,3 +88,10 @@ fn a_bad_variable_is_named() {
     let project = Scratch::new(&[]).with_env([("SNAPCONTEXT_DEBUG", "perhaps")]);
     project.run(&["config"]).exits(2).says("SNAPCONTEXT_DEBUG");
 }
+
+#[test]
+fn the_example_file_loads_without_a_word() {
+    let project = Scratch::new(&[]);
+    project.configure(include_str!("../../config.example.json"));
+    assert_eq!(project.run(&["config"]).exits(0).says("effort = \"medium\"").stderr, "");
+}
