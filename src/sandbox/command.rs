@@ -69,7 +69,7 @@ fn signal_name(signal: i32) -> Option<&'static str> {
         4 => "SIGILL",
         6 => "SIGABRT",
         8 => "SIGFPE",
-        9 => "SIGKILL",
+        9 => "SIGKILL, often for lack of memory",
         11 => "SIGSEGV",
         13 => "SIGPIPE",
         15 => "SIGTERM",

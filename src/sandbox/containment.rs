@@ -156,12 +156,7 @@ impl Containment {
             guards: live.guards.clone(),
             withheld: withheld.cloned().collect(),
             network,
-            open_ports: self
-                .grants
-                .iter()
-                .filter_map(Grant::port)
-                .chain(self.site.settings.sandbox_forward.iter().map(|it| it.get()))
-                .collect(),
+            open_ports: open_ports(&self.site, &self.grants),
             _claim: live.claim.clone(),
         };
         let launch = Launch {
@@ -293,6 +288,13 @@ impl Containment {
             session: site.settings.sandbox_session,
             is_last_resort,
         };
+        #[cfg(not(target_os = "linux"))]
+        if let Some(port) = open_ports(site, &self.grants).first().filter(|_| is_image) {
+            return Err(SandboxError::Port {
+                port: *port,
+                cause: "with an image, that needs Linux".into(),
+            });
+        }
         let started = match (candidate, engine) {
             (Candidate::Image(name), Some(engine)) => {
                 docker::image::start(engine, &plan, name, &site.notice).await
@@ -387,6 +389,12 @@ impl Live {
     fn is_busy(&self) -> bool {
         Arc::strong_count(&self.claim) > 1
     }
+}
+
+/// The ports that are forwarded, in either direction.
+fn open_ports(site: &Site, grants: &[Grant]) -> Vec<u16> {
+    let published = site.settings.sandbox_forward.iter().map(|port| port.get());
+    grants.iter().filter_map(Grant::port).chain(published).collect()
 }
 
 /// The backends do not share a folder, because each marks its overlays in its own way.

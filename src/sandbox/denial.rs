@@ -17,7 +17,7 @@ const NO_NETWORK: &str = "temporary failure in name resolution|network is unreac
     could(?: not|n't) resolve host|getaddrinfo eai_again|enetunreach|failed host lookup|\
     network connectivity is disabled|because the network was disabled|--offline was specified|\
     you're using offline mode|got socket error trying to find package|unknownhostexception|\
-    lookup [!-~]+ on [!-~]+:53";
+    from versions: none|lookup [!-~]+ on [!-~]+:53";
 const REFUSED: &str =
     "connection ?refused|econnrefused|(?:could not|couldn't|failed to|can't) connect";
 const UNWRITABLE: &str = "read-only ?file ?system|erofs|resource busy";
@@ -108,8 +108,13 @@ pub fn diagnose(output: &str, around: &Circumstances) -> Option<Denial> {
             .map(|sign| Regex::new(&format!("(?i-u){sign}")).expect("the pattern is valid"))
     });
     let [no_network, refused, unwritable, unreadable, absent, unset] = &*SIGNS;
-    // A line that quotes source code or compares values only mentions an error.
-    let is_report = |line: &&str| !line.contains("assert") && !line.contains("AssertionError");
+    // A warning, a comparison or a quoted line of source only mentions an error.
+    let is_report = |line: &&str| {
+        let line = line.to_ascii_lowercase();
+        !["assert", "warn", "raise ", "throw ", "side_effect", "expect("]
+            .iter()
+            .any(|word| line.contains(word))
+    };
     let saying = |sign: &'static Regex| {
         output.lines().rev().filter(|line| sign.is_match(line)).filter(is_report).take(50)
     };
@@ -305,6 +310,7 @@ mod tests {
         for (output, expected) in [
             ("curl: (6) Could not resolve host: example.com", Some(Network)),
             ("E   assert 'ok' == 'Network is unreachable'", None),
+            ("WARNING: no telemetry: Network is unreachable\nFAILED test_sum", None),
             ("Error: connect ECONNREFUSED 127.0.0.1:5432", Some(HostPort(5432))),
             ("at \"localhost\" (::1), port 5432 failed: Connection refused", Some(HostPort(5432))),
             ("Error: connect ECONNREFUSED 127.0.0.1:8080\nsee db.py", None),

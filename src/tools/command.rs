@@ -176,6 +176,10 @@ fn report(output: &str, finished: &Finished) -> Output {
         status => status.to_string(),
     };
     let mut text = format!("{output}\n[{status}]");
+    if finished.omitted > 0 {
+        let whole = finished.omitted + finished.output.len() as u64;
+        text += &format!("\nIt printed about {whole} bytes; only the start and the end are shown.");
+    }
     if let Some(denial) = &finished.denial {
         let remedy = match denial {
             Denial::Network => r#"run it again with needs: "network" and a reason"#.into(),
@@ -237,7 +241,7 @@ async fn offer_grant(session: &Session, line: &str, denial: &Denial) -> Result<b
     match session.ask(question).await {
         Some(Answer::Once) => {}
         Some(Answer::Always) => {
-            drop(Grants::of(&session.project.home, &session.project.root).add(&grant)?)
+            Grants::of(&session.project.home, &session.project.root).add(&grant)?;
         }
         Some(Answer::No(_) | Answer::Hunks(_)) | None => return Ok(false),
     }

@@ -15,6 +15,8 @@ mod memory;
 mod policy;
 mod providers;
 mod reading;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod seen;
 mod settings;
 mod support;

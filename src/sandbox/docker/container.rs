@@ -17,7 +17,7 @@ use bollard::query_parameters::{
 
 use super::{Engine, describe, strays};
 use crate::sandbox::enclosure::Plan;
-use crate::sandbox::process::{inode, user_and_group};
+use crate::sandbox::process::{inode, other_groups, user_and_group};
 use crate::sandbox::scratch::{self, digest};
 use crate::sandbox::view::{self, Access, Cover, View};
 
@@ -58,6 +58,7 @@ pub(super) async fn blueprint(
         mounts: Some(view.mounts.iter().map(|(target, what)| mount(target, what)).collect()),
         network_mode: Some("none".into()),
         readonly_rootfs: Some(true),
+        group_add: (user != 0).then(other_groups),
         cap_drop: Some(vec!["ALL".into()]),
         cap_add: (user == 0).then(|| over_files.into()),
         // Under SELinux the host's files would otherwise have to be relabelled.

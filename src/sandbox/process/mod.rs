@@ -11,9 +11,9 @@ mod windows;
 use std::path::PathBuf;
 
 #[cfg(unix)]
-pub use unix::{Tree, inode, launch, user_and_group};
+pub use unix::{Tree, inode, launch, other_groups, user_and_group};
 #[cfg(windows)]
-pub use windows::{Tree, inode, launch, user_and_group};
+pub use windows::{Tree, inode, launch, other_groups, user_and_group};
 
 use super::{Status, Stream};
 

@@ -220,3 +220,8 @@ pub fn inode(found: &Metadata) -> u64 {
 pub fn user_and_group() -> (u32, u32) {
     (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
 }
+
+pub fn other_groups() -> Vec<String> {
+    let groups = rustix::process::getgroups().unwrap_or_default();
+    groups.iter().map(|group| group.as_raw().to_string()).collect()
+}

@@ -80,3 +80,7 @@ pub fn inode(found: &Metadata) -> u64 {
 pub fn user_and_group() -> (u32, u32) {
     (0, 0)
 }
+
+pub fn other_groups() -> Vec<String> {
+    Vec::new()
+}

@@ -26,6 +26,9 @@ fn check(commands: &Commands, limits: Limits) {
     let (processes, running) = {
         let mut commands = commands.lock();
         commands.retain(|_, command| command.tree.is_alive());
+        if commands.is_empty() {
+            return;
+        }
         let processes = table::all();
         let is_keeper =
             |it: &Process| commands.values().any(|command| command.tree.keeper() == it.id);

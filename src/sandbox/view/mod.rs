@@ -136,7 +136,7 @@ impl View {
 
     /// Covers the host's `path` wherever it would show.
     pub fn hide(&mut self, path: &Path, scratch: &Scratch) {
-        let Ok(real) = path.canonicalize() else { return };
+        let Some(Ok(real)) = path.exists().then(|| path.canonicalize()) else { return };
         let cover = if real.is_dir() { scratch.empty() } else { scratch.mask() };
         let showing = self.mounts.iter().filter(|(_, mount)| mount.shows_host());
         let places = showing.filter_map(|(target, mount)| {

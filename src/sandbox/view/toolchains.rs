@@ -65,7 +65,13 @@ const CREDENTIALS: &str = "gradle.properties settings.xml settings-security.xml 
 const SIGNS_OF_AN_INSTALL: &str = "lib lib64 libexec versions installs packages conda-meta";
 
 pub(super) fn add(view: &mut View, from: &Sources) {
-    let mut finder = Finder { view, from };
+    let homes = [from.home.to_owned()].into_iter().chain(from.home.canonicalize());
+    let in_homes =
+        homes.flat_map(|home| [".local/share", ".config", ".cache"].map(|it| home.join(it)));
+    let too_broad = in_homes
+        .chain(["/tmp", "/var/tmp", "/run", "/var/run", "/mnt"].map(PathBuf::from))
+        .collect();
+    let mut finder = Finder { view, from, too_broad };
     for (variable, usual) in CACHES {
         finder.add_cache(variable, usual);
     }
@@ -95,6 +101,8 @@ pub fn names_a_cache(variable: &str) -> bool {
 struct Finder<'a> {
     view: &'a mut View,
     from: &'a Sources<'a>,
+    /// Neither these folders nor those above them are shown whole.
+    too_broad: Vec<PathBuf>,
 }
 
 impl Finder<'_> {
@@ -123,17 +131,11 @@ impl Finder<'_> {
 
     /// The real path, unless it is too broad to show or a command could have bent it.
     fn believable(&self, path: &Path) -> Option<PathBuf> {
-        let real = path.canonicalize().ok()?;
-        let home = self.from.home.canonicalize().unwrap_or_else(|_| self.from.home.to_owned());
+        // One call settles the common case, that there is no such path.
+        let real = path.exists().then(|| path.canonicalize().ok())??;
         let is_too_broad = |path: &Path| {
-            home.starts_with(path)
-                || [".local", ".local/share", ".config", ".cache"]
-                    .iter()
-                    .any(|it| home.join(it) == path)
-                || ["/tmp", "/var/tmp", "/run", "/var/run", "/mnt"]
-                    .iter()
-                    .any(|it| Path::new(it).starts_with(path))
-                || ["/proc", "/dev", "/sys"].iter().any(|it| path.starts_with(it))
+            self.too_broad.iter().any(|folder| folder.starts_with(path))
+                || ["/proc", "/dev", "/sys"].iter().any(|kernel| path.starts_with(kernel))
         };
         let is_plain = !path.components().any(|part| part == Component::ParentDir);
         let is_planted = self.view.can_write(path) || self.view.can_write(&real);
@@ -142,11 +144,11 @@ impl Finder<'_> {
 
     /// Shows `path` read-only, both where it is written and where it really is.
     fn show(&mut self, path: &Path) {
+        if self.view.shows(path) && !is_flutter(path) && !path.is_symlink() {
+            return;
+        }
         let Some(real) = self.believable(path) else { return };
-        // Flutter writes inside its own SDK.
-        if real.join("bin/internal/engine.version").exists()
-            || real.join("bin/flutter").is_file() && real.join("packages").is_dir()
-        {
+        if is_flutter(&real) {
             self.copy_on_write(&real, &real);
         }
         for target in [&real, path] {
@@ -190,7 +192,7 @@ impl Finder<'_> {
     /// Shows a folder of programs. Returns the whole installation, where it belongs to one.
     fn add_install(&mut self, programs: &Path) -> Option<PathBuf> {
         let is_install = |top: &&Path| {
-            SIGNS_OF_AN_INSTALL.split(' ').any(|sign| top.join(sign).is_dir())
+            (SIGNS_OF_AN_INSTALL.split(' ').any(|sign| top.join(sign).is_dir()) || is_flutter(top))
                 && !self.from.roots.iter().any(|root| root.starts_with(top))
                 && self.believable(top).is_some()
         };
@@ -199,6 +201,8 @@ impl Finder<'_> {
         let top = programs.parent().filter(|_| is_named_bin).filter(is_install);
         self.show(top.unwrap_or(programs));
         self.show(programs);
+        // A link in a shown folder, as in /opt/current, may lead out of what is shown.
+        programs.canonicalize().iter().for_each(|real| self.show(real));
         self.add_interpreter_of(top?);
         top.map(Path::to_owned)
     }
@@ -250,6 +254,11 @@ impl Finder<'_> {
             }
         }
     }
+}
+
+/// Flutter writes inside its own SDK, so that counts as a cache.
+fn is_flutter(folder: &Path) -> bool {
+    folder.join("bin/flutter").is_file() && folder.join("bin/internal").is_dir()
 }
 
 fn without_dots(path: &Path) -> PathBuf {

@@ -3,6 +3,8 @@
 pub mod model;
 mod scratch;
 mod tmux;
+#[cfg(unix)]
+pub mod terminal;
 
 pub use scratch::{Ran, Scratch};
 pub use tmux::Tmux;
