@@ -172,8 +172,11 @@ impl Circumstances<'_> {
     fn hidden_in(&self, line: &str) -> Option<Denial> {
         let named = paths_in(line).filter(|path| path.is_absolute() || path.starts_with(".."));
         let mut real = named.filter_map(|path| self.root.join(path).canonicalize().ok());
+        // Every sandbox has these, though an image's differ from the host's.
         let is_made_anew = |path: &Path| {
-            ["/proc", "/dev", "/sys"].iter().any(|it| path.starts_with(it))
+            ["/proc", "/dev", "/sys", "/usr", "/bin", "/lib", "/etc"]
+                .iter()
+                .any(|it| path.starts_with(it))
                 || self.view.mounts.keys().any(|target| target.starts_with(path))
         };
         real.find(|path| !self.view.shows(path) && !is_made_anew(path)).map(Denial::ReadPath)

@@ -7,7 +7,6 @@ use std::{fs, io};
 use futures_util::future::BoxFuture;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
-use tokio::sync::Mutex;
 
 use super::enclosure::{Closing, Enclosure, Launch, Plan};
 use super::link::{self, Link};
@@ -25,7 +24,8 @@ const SWITCHES: [(&str, &str); 3] = [
 
 pub struct Native {
     link: Link,
-    helper: Mutex<Child>,
+    /// Killed when dropped, and everything inside with it.
+    _helper: Child,
     gaps: Vec<String>,
 }
 
@@ -55,7 +55,7 @@ pub async fn start(plan: &Plan<'_>) -> Result<Box<dyn Enclosure>, String> {
     for request in [Request::Build(view), guards, link::beginning(plan)] {
         gaps.extend(link.ask(&request).await.map_err(|error| with_cause(&error))?);
     }
-    Ok(Box::new(Native { link, helper: Mutex::new(helper), gaps }))
+    Ok(Box::new(Native { link, _helper: helper, gaps }))
 }
 
 /// Everyone keeps their number. Only root may map more users than itself.
@@ -111,10 +111,7 @@ impl Enclosure for Native {
     fn close(&self, _: Closing) -> BoxFuture<'_, ()> {
         Box::pin(async {
             self.link.hang_up();
-            let mut helper = self.helper.lock().await;
-            if tokio::time::timeout(Duration::from_secs(1), helper.wait()).await.is_err() {
-                let _ = helper.start_kill();
-            }
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.link.gone()).await;
         })
     }
 }

@@ -10,6 +10,8 @@ mod windows;
 
 use std::path::PathBuf;
 
+#[cfg(target_os = "linux")]
+pub use unix::close_from;
 #[cfg(unix)]
 pub use unix::{Tree, inode, launch, other_groups, user_and_group};
 #[cfg(windows)]

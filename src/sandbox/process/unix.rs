@@ -200,8 +200,11 @@ unsafe fn fork_keeper(status: RawFd) -> io::Result<()> {
     }
 }
 
-unsafe fn close_from(first: RawFd) {
-    // SAFETY: the keeper uses none of these descriptors.
+/// # Safety
+///
+/// Nothing may use these descriptors afterwards.
+pub unsafe fn close_from(first: RawFd) {
+    // SAFETY: the caller's promise.
     unsafe {
         #[cfg(target_os = "linux")]
         if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) == 0 {

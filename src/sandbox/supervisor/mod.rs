@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, WaitOptions, set_dumpable_behavior};
 
 use super::Stream;
 use super::enclosure::Limits;
@@ -48,6 +48,8 @@ impl Commands {
 }
 
 pub fn main(role: &str) -> ! {
+    // SAFETY: nothing is open yet but what the user's shell left open, which must not get inside.
+    unsafe { super::process::close_from(3) };
     match role {
         "native" => match namespaces::enter() {
             Ok(()) => serve(Place::Namespaces),
@@ -73,7 +75,14 @@ fn serve(place: Place) {
             reply(id, &Reply::Done(answer.map_err(|error| format!("{error:#}"))), &[]);
         }
     }
-    if !rustix::process::getpid().is_init() {
+    if rustix::process::getpid().is_init() {
+        // The kernel would do this too, but later. So the host knows that all is over when our
+        // output closes, and need not wait while the namespaces are taken down.
+        // SAFETY: as the first process of a namespace, we can signal only those inside it.
+        while unsafe { libc::kill(-1, libc::SIGKILL) } == 0
+            && rustix::process::wait(WaitOptions::empty()).is_ok()
+        {}
+    } else {
         supervisor.commands.lock().values().for_each(|command| command.tree.kill());
     }
     // SAFETY: skips only the flush of stdout, whose lock a blocked thread may hold.

@@ -26,6 +26,8 @@ pub(super) fn enter() -> Result<()> {
         ..0 => Err(io::Error::last_os_error().into()),
         0 => Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?),
         _ => {
+            // SAFETY: this process only waits, and the host must see the child's output close.
+            unsafe { crate::sandbox::process::close_from(0) };
             let _ = process::wait(process::WaitOptions::empty());
             std::process::exit(0)
         }

@@ -90,17 +90,22 @@ impl Scanner {
     fn list(&self, folder: &Path, stamp: Option<(SystemTime, u64, fs::Permissions)>) -> Listing {
         let stamp = stamp.filter(|(time, ..)| time.elapsed().is_ok_and(|age| age > CLOCK_GRAIN));
         let mut listing = Listing { stamp, folders: Vec::new(), guarded: Vec::new() };
+        // With the dot, this also fails for a folder that can be listed but not entered.
         let Ok(entries) = fs::read_dir(folder.join(".")) else {
             listing.guarded.push((folder.to_owned(), Cover::Folder));
             return listing;
         };
         let mut holds_dependencies = false;
         for entry in entries.flatten() {
-            let (name, path) = (entry.file_name(), entry.path());
+            let name = entry.file_name();
+            let path = folder.join(&name);
             holds_dependencies |= DEPENDENCY_MARKS.iter().any(|mark| name == *mark);
             if path == self.state {
                 continue;
             } else if name == ".git" || name == ".snapcontext" {
+                listing.folders.extend(
+                    (name != ".git" && !path.is_symlink() && path.is_dir()).then(|| path.clone()),
+                );
                 listing.guarded.push((path, Cover::ReadOnly));
             } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 if self.secrets.is_secret(&path) {

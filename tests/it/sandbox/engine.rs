@@ -146,9 +146,10 @@ fn a_configured_image_wins_and_is_as_closed() {
     let results = agent(&project, &flags, turns);
     assert_all_say(
         &results,
-        &["no-host-toolchain\n[exit code 4]", "eth0 lo / lo.", "Read-only", "refused"],
+        &["no-host-toolchain\n[exit code 4]", " lo / lo.", "Read-only", "refused"],
     );
-    assert!(!results[2].contains("decoy"));
+    assert!(results[1].starts_with("eth") && !results[2].contains("decoy"));
+    assert!(!results[0].contains("denied"), "what an image lacks is no denial");
     commands::check_timeout(&project, &flags[..2]);
 
     let project = project.with_env([("SNAPCONTEXT_SANDBOX_IMAGE", image)]);

@@ -121,6 +121,17 @@ fn git_reads_work_in_a_worktree(backend: &str) {
 }
 
 #[test]
+#[ignore = "needs user namespaces"]
+fn a_descriptor_that_the_shell_left_open_does_not_get_inside() {
+    let project = project("native", &[]);
+    write(project.home.join("notes"), "decoy");
+    let script = "exec 7<~/notes; exec \"$0\" sandbox run -- 'cat <&7'";
+    let ran =
+        project.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_snapcontext")]).output();
+    Ran::from(ran.unwrap()).says("Bad file descriptor").never_says("decoy");
+}
+
+#[test]
 fn the_home_folder_is_no_project() {
     let mut project = Scratch::new(&[]);
     project.root.clone_from(&project.home);
