@@ -177,8 +177,8 @@ impl Engine {
             }
             self.remove_fully(&name).await;
         }
-        let labels = [(FINGERPRINT, fingerprint), (strays::SESSION, folder.into_owned())];
-        body.labels = Some(labels.map(|(label, value)| (label.to_owned(), value)).into());
+        let labels = body.labels.insert(strays::session_of(&plan.scratch.folder));
+        labels.insert(FINGERPRINT.into(), fingerprint);
         (body.stdin_once, body.attach_stdin) = (Some(false), Some(false));
         scratch::remove(&plan.scratch.setup_mark());
         view.furnish()?;

@@ -13,7 +13,8 @@ use crate::sandbox::scratch::Scratch;
 /// `machine/process/start`, where the machine is one boot and one process namespace.
 const OWNER: &str = "snapcontext.owner";
 /// The scratch folder of a container that lasts between runs.
-pub(super) const SESSION: &str = "snapcontext.session";
+const SESSION: &str = "snapcontext.session";
+const MACHINE: &str = "snapcontext.machine";
 
 pub(super) fn owned_by_us() -> HashMap<String, String> {
     let id = std::process::id();
@@ -21,18 +22,28 @@ pub(super) fn owned_by_us() -> HashMap<String, String> {
     HashMap::from([(OWNER.to_owned(), owner)])
 }
 
+pub(super) fn session_of(scratch: &Path) -> HashMap<String, String> {
+    let labels =
+        [(SESSION, scratch.display().to_string()), (MACHINE, machine().unwrap_or_default())];
+    labels.map(|(label, value)| (label.to_owned(), value)).into()
+}
+
 /// Returns how many were removed.
 pub async fn collect(engine: &Engine) -> usize {
-    let mut removed = 0;
-    for (container, owner) in labelled(engine, OWNER).await {
-        // Ours remove themselves on stopping, unless the engine went down with them.
-        let has_stopped = matches!(container.state, Some(State::EXITED | State::DEAD));
-        if let Some(id) = container.id.filter(|_| is_dead(&owner).unwrap_or(has_stopped)) {
-            engine.remove(&id).await;
-            removed += 1;
-        }
-    }
-    removed
+    let (of_runs, sessions) = tokio::join!(labelled(engine, OWNER), labelled(engine, SESSION));
+    // Ours remove themselves on stopping, unless the engine went down with them.
+    let of_dead_runs = of_runs.into_iter().filter(|(container, owner)| {
+        is_dead(owner).unwrap_or(matches!(container.state, Some(State::EXITED | State::DEAD)))
+    });
+    // A session is owned by its folder, which goes when the cache is deleted.
+    let of_deleted_folders = sessions.into_iter().filter(|(container, scratch)| {
+        let started_on = container.labels.as_ref().and_then(|labels| labels.get(MACHINE));
+        machine().is_some_and(|ours| started_on == Some(&ours))
+            && matches!(Path::new(scratch).try_exists(), Ok(false))
+    });
+    let strays: Vec<String> =
+        of_dead_runs.chain(of_deleted_folders).filter_map(|it| it.0.id).collect();
+    futures_util::future::join_all(strays.iter().map(|id| engine.remove(id))).await.len()
 }
 
 /// Removes the sessions that were started from beneath `folder` and that no run is using.

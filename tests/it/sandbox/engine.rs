@@ -120,6 +120,13 @@ fn s24_only_containers_whose_owner_is_dead_are_collected() {
     docker(&["rm", &foreign]);
     signal(run.id().try_into().unwrap(), libc::SIGINT);
     run.wait().unwrap();
+
+    project.run(&["sandbox", "run", "--sandbox-session", "--", "true"]).exits(0);
+    contained(&project, "true").exits(0);
+    eventually(|| containers_of(&project.root).len() == 1);
+    fs::remove_dir_all(project.state().join("cache")).unwrap();
+    contained(&project, "true").exits(0);
+    eventually(|| containers_of(&project.root).is_empty());
 }
 
 #[test]
@@ -159,4 +166,5 @@ fn a_configured_image_wins_and_is_as_closed() {
     session("cat /kept").says("greeting");
     project.run(&["sandbox", "clean"]).exits(0);
     eventually(|| containers_of(&project.root).is_empty() && processes_running(&sleep).is_empty());
+    docker(&["rmi", image]);
 }
