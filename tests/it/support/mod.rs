@@ -2,9 +2,9 @@
 
 pub mod model;
 mod scratch;
-mod tmux;
 #[cfg(unix)]
 pub mod terminal;
+mod tmux;
 
 pub use scratch::{Ran, Scratch};
 pub use tmux::Tmux;
