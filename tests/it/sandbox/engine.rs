@@ -67,7 +67,9 @@ fn s15_with_the_engine_stopped_mid_run_nothing_runs_on_the_host() {
             call("touch ../escaped; test -e /.snapcontext-supervisor || echo in-namespaces"),
         ];
         let results = agent_with(&project, &[], turns, move |call| {
-            (call == 1).then(|| proxy.stop()).unwrap_or(())
+            if call == 1 {
+                proxy.stop();
+            }
         });
         assert_all_say(&results, &["in-docker", second]);
         assert!(!project.root.with_file_name("escaped").exists());
