@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn rewordings_are_duplicates_and_reversals_are_not() {
-        let same = |a, b| similarity(a, b) >= DUPLICATE;
+        let same = |a: &str, b: &str| similarity(a, b) >= DUPLICATE;
         assert!(same("We use tabs in the Makefiles.", "use tabs in makefile"));
         assert!(!same("Prefer Postgres over MySQL", "Prefer MySQL over Postgres"));
         let long =
