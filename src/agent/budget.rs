@@ -1,7 +1,9 @@
 //! What a run has spent, and whether it may send another request.
 
 use std::num::NonZeroU64;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
 
 use crate::config::RunSettings;
 use crate::problem::Problem;
@@ -12,9 +14,11 @@ pub struct Budget {
     max_tokens: Option<u64>,
     max_cost: Option<f64>,
     spent: Mutex<Spent>,
+    /// The budget that this one is a share of.
+    whole: Option<Arc<Budget>>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spent {
     pub requests: u32,
     pub usage: Usage,
@@ -51,7 +55,14 @@ impl Budget {
             max_tokens: settings.max_tokens.map(u64::from),
             max_cost: settings.max_cost,
             spent: Mutex::default(),
+            whole: None,
         }
+    }
+
+    /// For one role: at most `requests`, all of which `whole` pays for.
+    pub fn share_of(whole: &Arc<Self>, requests: u32) -> Self {
+        let (spent, whole) = (Mutex::default(), Some(whole.clone()));
+        Self { max_requests: requests, max_tokens: None, max_cost: None, spent, whole }
     }
 
     pub fn spent(&self) -> Spent {
@@ -59,21 +70,26 @@ impl Budget {
     }
 
     pub fn record(&self, usage: Usage, cost: Option<f64>) {
-        self.spent.lock().unwrap_or_else(PoisonError::into_inner).requests += 1;
-        self.record_aside(usage, cost);
+        self.add(Spent { requests: 1, usage, cost });
     }
 
     /// For a request that is no step of the work, such as a summary.
     pub fn record_aside(&self, usage: Usage, cost: Option<f64>) {
-        let mut spent = self.spent.lock().unwrap_or_else(PoisonError::into_inner);
-        spent.usage += usage;
-        if let Some(cost) = cost {
-            *spent.cost.get_or_insert(0.0) += cost;
-        }
+        self.add(Spent { requests: 0, usage, cost });
+    }
+
+    pub fn add(&self, more: Spent) {
+        self.whole.iter().for_each(|whole| whole.add(more));
+        self.spent.lock().unwrap_or_else(PoisonError::into_inner).add(more);
     }
 
     pub fn allow_request(&self) -> Result<(), Problem> {
         let Spent { requests, usage, cost } = self.spent();
+        if let Some(whole) = &self.whole {
+            whole.allow_request()?;
+            let spent = || Problem::failed(format!("the role used up its {requests} turns"));
+            return (requests < self.max_requests).then_some(()).ok_or_else(spent);
+        }
         let tokens = usage.input.saturating_add(usage.output);
         let (limit, flag) = if requests >= self.max_requests {
             (format!("the step limit of {}", self.max_requests), "--max-steps")

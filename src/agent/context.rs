@@ -38,13 +38,24 @@ impl Opening {
         task: &str,
         evidence: &str,
     ) -> Result<Self, Problem> {
+        Self::with_system(gate, model, |usual| usual, task, evidence).await
+    }
+
+    /// `system` makes a role's system prompt, given the usual one.
+    pub async fn with_system(
+        gate: &Arc<Gate>,
+        model: Option<&dyn Model>,
+        system: impl FnOnce(String) -> String,
+        task: &str,
+        evidence: &str,
+    ) -> Result<Self, Problem> {
         let session = gate.session();
         let settings = &session.project.settings.model;
         let provider = model.map(|model| model.info().provider.as_str());
         let provider = provider.or_else(|| Some(provider::intended(settings)?.name));
         let profile = Profile::of(provider.unwrap_or_default(), settings);
         let request = session.redactor.redact(format!("{task}\n\n{evidence}").trim()).into_owned();
-        let ([before, after], system) = (profile.around_code(&request), profile.system);
+        let ([before, after], system) = (profile.around_code(&request), system(profile.system));
         let briefing = Item::bound(&session.project)?.map(|item| item.briefing()).transpose()?;
         let briefing = session.redactor.redact(&briefing.unwrap_or_default()).into_owned();
         let fixed =

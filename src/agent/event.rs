@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::ContextUse;
+use super::{ContextUse, StepReport};
 use crate::history::Change;
 use crate::provider::{Progress, Usage};
 use crate::work::{Counts, Verdict};
@@ -69,7 +69,21 @@ pub enum Event {
         command: String,
         attempt: u32,
     },
+    /// A step's check. `Tests` follows.
+    CheckStarted {
+        command: String,
+    },
     Tests(TestRun),
+    Plan {
+        steps: Vec<StepReport>,
+    },
+    /// A step's state has changed.
+    Step(Box<StepReport>),
+    /// What a step, a role or a sub-agent does, such as `api/qa_tester`. It is never nested.
+    Within {
+        name: String,
+        event: Box<Event>,
+    },
     Notice {
         message: String,
     },
@@ -122,6 +136,9 @@ pub struct Summary {
     /// Tests and test configuration that the run changed or deleted.
     pub changed_tests: Vec<Change>,
     pub tests: Option<TestSummary>,
+    /// Of a plan; with `--best-of`, the attempts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepReport>,
     pub requests: u32,
     pub usage: Usage,
     /// In US dollars; null where the price is unknown.

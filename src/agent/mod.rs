@@ -11,6 +11,7 @@ mod event;
 mod instructions;
 mod lifecycle;
 mod profile;
+mod progress;
 pub mod prompt;
 mod recollection;
 mod repeats;
@@ -28,6 +29,7 @@ pub use compaction::ContextUse;
 pub use conversation::{Conversation, Record};
 pub use event::{ContextFile, Event, Events, Summary, TestRun, TestSummary};
 pub use instructions::Instructions;
+pub use progress::{StepReport, StepState};
 use repeats::{Repeats, Standing};
 pub use steering::Steering;
 pub use transcript::{Conversations, Heading, Stored, Transcript};
@@ -183,7 +185,9 @@ impl Agent {
         let mut results = Vec::new();
         for group in calls.chunk_by(|a, b| self.gate.is_read_only(a) && self.gate.is_read_only(b)) {
             group.iter().for_each(|call| self.announce(call));
-            results.extend(join_all(group.iter().map(|call| self.run_call(call))).await);
+            results.extend(
+                join_all(group.iter().map(|call| run_call(&self.gate, &self.events, call))).await,
+            );
         }
         results
     }
@@ -193,17 +197,17 @@ impl Agent {
         let arguments = serde_json::from_str(&shown).unwrap_or_else(|_| shown.into());
         (self.events)(Event::ToolCall { id: call.id.clone(), name: call.name.clone(), arguments });
     }
+}
 
-    async fn run_call(&self, call: &ToolCall) -> ToolResult {
-        let (id, name) = (call.id.clone(), call.name.clone());
-        let output = self.gate.call(call).await;
-        (self.events)(Event::ToolResult {
-            id: id.clone(),
-            name: name.clone(),
-            ok: output.ok,
-            output: output.text.clone(),
-            diff: output.diff,
-        });
-        ToolResult { call_id: id, name, content: output.text, is_error: !output.ok }
-    }
+pub async fn run_call(gate: &Gate, events: &Events, call: &ToolCall) -> ToolResult {
+    let (id, name) = (call.id.clone(), call.name.clone());
+    let output = gate.call(call).await;
+    events(Event::ToolResult {
+        id: id.clone(),
+        name: name.clone(),
+        ok: output.ok,
+        output: output.text.clone(),
+        diff: output.diff,
+    });
+    ToolResult { call_id: id, name, content: output.text, is_error: !output.ok }
 }

@@ -1,5 +1,7 @@
 //! The command line: one file per subcommand.
 
+mod advise;
+mod agent;
 mod chat;
 mod common;
 mod completions;
@@ -13,6 +15,7 @@ mod history;
 mod init;
 mod memory;
 mod permissions;
+mod plan;
 mod revert;
 mod run;
 mod sandbox;
@@ -67,6 +70,12 @@ enum Command {
     Work(work::Args),
     /// Do a task (the default)
     Run(run::Args),
+    /// Carry out a large job in checked, committed steps
+    Plan(plan::Args),
+    /// Review the code, and change nothing
+    Advise(advise::Args),
+    /// List or add roles for plans and sub-agents
+    Agent(agent::Args),
     /// Show the code that a task is about; needs no model
     Context(context::Args),
     /// Talk with the agent (the default with no task)
@@ -105,6 +114,9 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Work(args) => work::run(args, common),
         Command::Revert(args) => revert::run(args, common),
         Command::Run(args) => run::run(args, common),
+        Command::Plan(args) => plan::run(args, common),
+        Command::Advise(args) => advise::run(args, common),
+        Command::Agent(args) => agent::run(args, common),
         Command::Context(args) => context::run(args, common),
         Command::Chat(args) => chat::run(args, ui::View::Inline, common),
         Command::Tui(args) => chat::run(args, ui::View::FullScreen, common),

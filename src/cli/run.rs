@@ -10,6 +10,8 @@ use crate::agent::context::Opening;
 use crate::agent::{self, Conversations, Event, Events, Summary};
 use crate::config::Project;
 use crate::job::Job;
+use crate::job::team::best_of;
+use crate::job::team::routing::{self, Kind};
 use crate::job::testing::{TestCommand, Tests};
 use crate::problem::{Exit, Problem};
 use crate::tools::{Attendance, Caller, Gate, Session};
@@ -22,6 +24,10 @@ pub struct Args {
     /// Run the tests and retry until they pass
     #[arg(long)]
     test_loop: bool,
+    /// Make N independent attempts, and keep the smallest whose tests pass
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=32))]
+    #[arg(conflicts_with_all = ["go_on", "resume", "multi_agent"])]
+    best_of: Option<u32>,
     /// Go on with this project's last conversation
     #[arg(long = "continue", conflicts_with_all = ["resume", "preview"])]
     go_on: bool,
@@ -54,6 +60,18 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Some(id) => Some(conversations.open(id)?),
         None => args.go_on.then(|| conversations.last()).transpose()?,
     };
+    if project.settings.team.multi_agent
+        && !args.preview
+        && stored.is_none()
+        && args.best_of.is_none()
+    {
+        let args =
+            super::plan::Args::of_task(task, args.flags, args.test_loop, args.show_reasoning);
+        return super::plan::run(args, common);
+    }
+    if project.is_flag("parallel") && args.best_of.is_none() {
+        ui::notice("--parallel has no effect without --plan, --multi-agent or --best-of");
+    }
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
     project.settings.model.choose_variant(if wants_tests { "fix" } else { "run" });
     let events = ui::renderer(common.format(), &project.settings.run);
@@ -66,20 +84,34 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let tests = tests.transpose()?;
         return common::block_on(preview(&gate, &task, tests, common))?;
     }
-    let session = gate.session().clone();
-    let work = async {
-        let tests =
-            tests.transpose()?.map(|found| Tests::new(found, session.clone(), gate.clone()));
-        let connecting = provider::connect(&session.project.settings.model);
-        let model = session.cancel.run_until_cancelled(connecting).await;
-        let model = model.ok_or_else(agent::interrupted)??.into();
-        let job = Job { task, model, gate, events: events.clone() };
+    let tests = tests.transpose()?.map(|it| Tests::new(it, gate.session().clone(), gate.clone()));
+    let work = async |job: &Job| {
+        if let Some(attempts) = args.best_of {
+            return Ok(best_of::run(job, attempts).await);
+        }
         let mut agent = job.new_agent();
         stored.map_or(Ok(()), |stored| agent.resume(stored))?;
-        Ok::<_, Problem>(job.run(tests, &mut Some(agent)).await)
+        Ok(job.run(tests, &mut Some(agent)).await)
     };
-    let summary = common::block_on(common::supervise(&session, work))??;
-    finish(summary, &events)
+    finish(with_job(gate, task, Kind::Editing, &events, work)?, &events)
+}
+
+/// Connects the model for that kind of task, and supervises the work.
+pub(super) fn with_job<T>(
+    gate: Arc<Gate>,
+    task: String,
+    kind: Kind,
+    events: &Events,
+    work: impl AsyncFnOnce(&Job) -> Result<T, Problem>,
+) -> anyhow::Result<T> {
+    let session = gate.session().clone();
+    let work = async {
+        let settings = routing::settings(&session.project, kind, &task);
+        let model = session.cancel.run_until_cancelled(provider::connect(&settings)).await;
+        let model = model.ok_or_else(agent::interrupted)??.into();
+        work(&Job { task, model, gate, events: events.clone() }).await
+    };
+    Ok(common::block_on(common::supervise(&session, work))??)
 }
 
 pub(super) fn open_gate(
@@ -110,7 +142,7 @@ pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
     Ok(task.trim().to_owned())
 }
 
-fn require_files(project: &Project) -> Result<(), Problem> {
+pub(super) fn require_files(project: &Project) -> Result<(), Problem> {
     let mut entries = std::fs::read_dir(&project.root).into_iter().flatten().flatten();
     let is_ours = |name: std::ffi::OsString| name == ".git" || name == ".snapcontext";
     if entries.all(|entry| is_ours(entry.file_name())) {

@@ -24,6 +24,10 @@ impl Layer {
         }
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
     /// Sets `key` from a switch and its negative form.
     pub fn switch(&mut self, key: &str, on: bool, off: bool) {
         self.set(key, (on || off).then_some(on && !off));

@@ -14,6 +14,7 @@ mod run;
 mod sandbox;
 mod schema;
 mod settings;
+mod team;
 pub mod trust;
 
 pub use chat::ChatSettings;
@@ -32,3 +33,4 @@ pub use run::RunSettings;
 pub use sandbox::{BackendChoice, SandboxSettings};
 pub use schema::{Section, nearest};
 pub use settings::{Project, Settings, Trust, project_file};
+pub use team::{Complexity, Severity, TeamSettings};

@@ -16,17 +16,8 @@ pub trait Section: Default + Serialize + DeserializeOwned {
 }
 
 /// Keys that the Python tools write and that nothing here reads. They are kept without a word.
-const KEYS_OF_THE_ORIGINAL: &[&str] = &[
-    "api_key",
-    "asesor",
-    "discord",
-    "github",
-    "graph_lsp",
-    "model_routing",
-    "pruning",
-    "telegram",
-    "xpu",
-];
+const KEYS_OF_THE_ORIGINAL: &[&str] =
+    &["api_key", "asesor", "discord", "github", "graph_lsp", "pruning", "telegram", "xpu"];
 
 type Check = fn(Value) -> Result<(), serde_json::Error>;
 

@@ -39,6 +39,7 @@ sections! {
     run: super::RunSettings,
     policy: super::PolicySettings,
     history: super::HistorySettings,
+    team: super::TeamSettings,
     sandbox: super::SandboxSettings,
 }
 
@@ -106,6 +107,15 @@ impl Project {
     pub fn in_every_layer(&self, key: &str) -> impl Iterator<Item = &str> {
         let lists = self.layers.iter().filter_map(move |(_, layer)| layer.0.get(key)?.as_array());
         lists.flatten().filter_map(Value::as_str)
+    }
+
+    /// Whether anyone gave the key a value, as opposed to its default holding.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.layers.iter().any(|(_, layer)| layer.has(key))
+    }
+
+    pub fn is_flag(&self, key: &str) -> bool {
+        self.layers.last().is_some_and(|(_, flags)| flags.has(key))
     }
 
     /// Every key with its value and where that comes from.

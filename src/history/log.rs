@@ -73,7 +73,10 @@ pub(super) fn reverted_by(records: &[Record]) -> HashMap<u64, u64> {
     reverted
 }
 
-fn describe(journal: &Journal, Transition { path, before, after }: &Transition) -> Result<String> {
+pub(super) fn describe(
+    journal: &Journal,
+    Transition { path, before, after }: &Transition,
+) -> Result<String> {
     let kind = |state: &State| match state {
         State::Absent => "nothing".to_owned(),
         State::File { mode, .. } => format!("file {mode:o}"),

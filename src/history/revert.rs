@@ -137,17 +137,17 @@ pub fn name_steps(ids: &[u64]) -> String {
     format!("step{} {}", if ids.len() == 1 { "" } else { "s" }, name_some(ids))
 }
 
-struct Plan<'a> {
+pub(super) struct Plan<'a> {
     journal: &'a Journal,
     disk: Disk,
     /// What each path holds now, and what it should hold.
     paths: BTreeMap<RelPath, (State, State)>,
-    conflicts: BTreeSet<RelPath>,
+    pub(super) conflicts: BTreeSet<RelPath>,
     notices: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
-    fn work_out(
+    pub(super) fn work_out(
         journal: &'a Journal,
         chosen: &[&Record],
         by_products: &ByProducts,
@@ -214,7 +214,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    fn moves(&self) -> Vec<Transition> {
+    pub(super) fn moves(&self) -> Vec<Transition> {
         let moved = self.paths.iter().filter(|(_, (now, planned))| now != planned);
         moved
             .map(|(path, &(before, after))| Transition { path: path.clone(), before, after })
@@ -223,7 +223,7 @@ impl<'a> Plan<'a> {
 }
 
 /// Success is reported only for what is really on disk.
-fn check(journal: &Journal, moves: &[Transition]) -> Result<()> {
+pub(super) fn check(journal: &Journal, moves: &[Transition]) -> Result<()> {
     let disk = Disk::open(&journal.root)?;
     for Transition { path, after, .. } in moves {
         let found = disk.capture(path, &journal.store)?;

@@ -3,7 +3,9 @@
 pub mod chat;
 pub mod demo;
 mod learning;
+pub mod plan;
 pub mod primer;
+pub mod team;
 mod test_loop;
 pub mod testing;
 
@@ -14,15 +16,19 @@ use std::time::{Duration, Instant};
 use testing::Tests;
 
 use crate::agent::context::Opening;
-use crate::agent::{self, Agent, Budget, Conversations, Event, Events, Summary, TestSummary};
+use crate::agent::{
+    self, Agent, Budget, Conversations, Event, Events, Spent, Summary, TestSummary,
+};
+use crate::config::Project;
 use crate::history::{Change, ChangeKind};
 use crate::problem::{Exit, Problem};
-use crate::provider::Model;
+use crate::provider::{Model, ModelInfo};
 use crate::tools::{Gate, Session};
 use crate::workspace::project::{is_test_configuration, is_test_file};
 
 pub const ALL_REFUSED: &str = "nothing was changed, because the changes were refused";
 
+#[derive(Clone)]
 pub struct Job {
     pub task: String,
     pub model: Arc<dyn Model>,
@@ -40,16 +46,24 @@ impl Job {
         let mut summary = Summary::default();
         let agent = agent.get_or_insert_with(|| self.new_agent());
         agent.switch_model(self.model.clone());
-        agent.set_gate(self.gate.clone());
+        agent.set_gate(team::with_delegate(self, &budget));
         agent.set_budget(budget.clone());
         let outcome = self.within_time_limit(self.work(tests, agent, &mut summary)).await;
+        summary.conversation = agent.id().map(str::to_owned);
+        self.summarise(outcome, budget.spent(), started, summary)
+    }
 
-        let spent = budget.spent();
-        let changes = session.recorder.changes();
+    fn summarise(
+        &self,
+        outcome: Result<(), Problem>,
+        spent: Spent,
+        started: Instant,
+        summary: Summary,
+    ) -> Summary {
+        let changes = self.session().recorder.changes();
         let problem = outcome.err();
         let summary = Summary {
             ok: problem.is_none(),
-            conversation: agent.id().map(str::to_owned),
             exit_code: problem.as_ref().map_or(Exit::Done, |problem| problem.exit) as u8,
             error: problem.as_ref().map(|problem| problem.message.clone()),
             hint: problem.and_then(|problem| problem.hint),
@@ -62,33 +76,21 @@ impl Job {
             seconds: started.elapsed().as_secs_f64(),
             ..summary
         };
-        learning::conclude(session, &self.task, &summary);
+        learning::conclude(self.session(), &self.task, &summary);
         summary
     }
 
     /// An agent that has not been given a task yet.
     pub fn new_agent(&self) -> Agent {
         let budget = Arc::new(Budget::new(&self.session().project.settings.run));
-        Agent::new(
-            self.model.clone(),
-            self.gate.clone(),
-            budget,
-            self.events.clone(),
-            String::new(),
-        )
+        // Only the list of tools is taken from this gate; `run` says what is wrong with a role.
+        let gate = team::with_delegate(&Self { events: Arc::new(drop), ..self.clone() }, &budget);
+        Agent::new(self.model.clone(), gate, budget, self.events.clone(), String::new())
     }
 
-    async fn work(
-        &self,
-        tests: Option<Tests>,
-        agent: &mut Agent,
-        summary: &mut Summary,
-    ) -> Result<(), Problem> {
+    fn announce(&self) -> Result<(), Problem> {
         let (session, info) = (self.session(), self.model.info());
-        if session.project.settings.run.max_cost.is_some() && info.price.is_none() {
-            let message = format!("--max-cost needs the price of {}, which is unknown", info.model);
-            return Err(Problem::usage(message).hint("add it to `prices` in config.json"));
-        }
+        require_price(&session.project, info)?;
         if let Some(window) = info.window {
             session.fit_output_to(window);
         }
@@ -97,6 +99,17 @@ impl Job {
             model: info.model.clone(),
             root: session.project.root.display().to_string(),
         });
+        Ok(())
+    }
+
+    async fn work(
+        &self,
+        tests: Option<Tests>,
+        agent: &mut Agent,
+        summary: &mut Summary,
+    ) -> Result<(), Problem> {
+        self.announce()?;
+        let session = self.session();
         if let Some(tests) = tests {
             let progress = summary.tests.insert(TestSummary::default());
             return test_loop::run(self, tests, agent, &mut summary.answer, progress).await;
@@ -137,11 +150,25 @@ impl Job {
         &self,
         work: impl Future<Output = Result<(), Problem>>,
     ) -> Result<(), Problem> {
+        self.within_time_left(0.0, work).await
+    }
+
+    /// `used` is the seconds that earlier runs of the same work took.
+    async fn within_time_left(
+        &self,
+        used: f64,
+        work: impl Future<Output = Result<(), Problem>>,
+    ) -> Result<(), Problem> {
         let Some(limit) = self.session().project.settings.run.max_seconds else {
             return work.await;
         };
         let mut work = std::pin::pin!(work);
-        match tokio::time::timeout(Duration::from_secs(limit.get()), &mut work).await {
+        match tokio::time::timeout(
+            Duration::from_secs(limit.get().saturating_sub(used as u64)),
+            &mut work,
+        )
+        .await
+        {
             Ok(outcome) => outcome,
             Err(_) => {
                 // Cancelled rather than dropped, so that a step under way is still recorded.
@@ -182,4 +209,12 @@ impl Job {
     fn emit(&self, event: Event) {
         (self.events)(event);
     }
+}
+
+fn require_price(project: &Project, info: &ModelInfo) -> Result<(), Problem> {
+    if project.settings.run.max_cost.is_some() && info.price.is_none() {
+        let message = format!("--max-cost needs the price of {}, which is unknown", info.model);
+        return Err(Problem::usage(message).hint("add it to `prices` in config.json"));
+    }
+    Ok(())
 }

@@ -70,6 +70,26 @@ pub(super) async fn run(
     }
 }
 
+/// Judges the tree as it is, once the work is over.
+pub(super) async fn final_verdict(
+    job: &Job,
+    tests: &Tests,
+    progress: &mut TestSummary,
+) -> Result<(), Problem> {
+    progress.attempts = 1;
+    let outcome = whole_suite(job, tests, progress).await?;
+    if !outcome.passed {
+        return Err(Problem::failed(format!(
+            "the tests do not pass on the final tree: {}",
+            outcome.status
+        ))
+        .hint(
+            "mend that with `snapcontext fix \"TASK\"`, or undo the work with `snapcontext revert`",
+        ));
+    }
+    confirm(job, tests, progress).await
+}
+
 /// A pass counts only if it is about the tree as it is now.
 async fn confirm(job: &Job, tests: &Tests, progress: &mut TestSummary) -> Result<(), Problem> {
     let holds =

@@ -140,6 +140,11 @@ impl Secrets {
         })
     }
 
+    /// The same list, for a copy of the project.
+    pub fn at(&self, root: &Path) -> Self {
+        Self { root: root.to_owned(), ..self.clone() }
+    }
+
     /// Text that differs whenever the user's patterns do, for caches of this list's answers.
     pub fn patterns(&self) -> &str {
         &self.patterns

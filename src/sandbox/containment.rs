@@ -25,6 +25,7 @@ pub struct Containment {
     inherited: Variables,
     grants: Vec<Grant>,
     scanner: Scanner,
+    copy_scanner: Option<Scanner>,
     /// Each with the name of its kind. It is kept when its enclosure is replaced.
     scratch: Option<(String, Scratch)>,
     live: Option<Live>,
@@ -77,6 +78,7 @@ impl Containment {
             home,
             grants,
             scanner,
+            copy_scanner: site.stand_in.as_ref().map(|copy| copy.scanner(&site)),
             site,
             scratch: None,
             live: None,
@@ -198,6 +200,9 @@ impl Containment {
         let root = &self.site.roots[0];
         let root_inode = inode(&root.metadata().map_err(|_| SandboxError::NoFolder(root.clone()))?);
         let mut guards = self.scanner.scan();
+        if let Some((copy, scanner)) = self.site.stand_in.as_ref().zip(self.copy_scanner.as_mut()) {
+            guards = copy.guards(root, guards, scanner.scan());
+        }
         guards.retain(|guard| !self.grants.contains(&Grant::Secret(guard.path.clone())));
         if let Some(live) = &mut self.live {
             let more: Vec<Guard> = guards.difference(&live.guards).cloned().collect();
@@ -273,11 +278,15 @@ impl Containment {
             scratch,
         };
         let is_image = matches!(candidate, Candidate::Image(_));
-        let view = Arc::new(if is_image {
-            View::of_project(&sources)
-        } else {
-            View::with_toolchains(&sources)
-        });
+        let mut view =
+            if is_image { View::of_project(&sources) } else { View::with_toolchains(&sources) };
+        if let Some(copy) = &site.stand_in {
+            if *candidate == Candidate::Seatbelt {
+                return Err(SandboxError::Unavailable("it cannot mount a working copy".into()));
+            }
+            copy.mount(&site.roots[0], &mut view);
+        }
+        let view = Arc::new(view);
         let plan = Plan {
             root: &site.roots[0],
             view: &view,

@@ -148,7 +148,8 @@ impl Link {
 pub fn beginning(plan: &Plan) -> Request {
     let is_writable = |access: &Access| !matches!(access, Access::ReadOnly | Access::Hidden);
     let writable = plan.view.mounts.iter().filter(|(_, mount)| is_writable(&mount.access));
-    let root = std::fs::metadata(plan.root).map(|found| (plan.root.to_owned(), inode(&found)));
+    let root = std::fs::metadata(plan.view.source_of(plan.root))
+        .map(|found| (plan.root.to_owned(), inode(&found)));
     let bound = plan.guards.iter().filter(|guard| guard.cover == Cover::ReadOnly);
     Request::Begin {
         limits: plan.limits,

@@ -27,6 +27,7 @@ mod protocol;
 mod running;
 mod scratch;
 mod seatbelt;
+mod stand_in;
 #[cfg(target_os = "linux")]
 mod supervisor;
 mod view;
@@ -48,6 +49,7 @@ use job::{Children, Job};
 pub use output::Capture;
 pub use process::Streams;
 pub use running::Running;
+pub use stand_in::StandIn;
 
 use crate::config::{Home, SandboxSettings};
 use crate::policy::Secrets;
@@ -82,6 +84,7 @@ pub struct Sandbox {
     last_cancel: std::sync::Mutex<CancellationToken>,
 }
 
+#[derive(Clone)]
 struct Site {
     /// The project first, then the added folders.
     roots: Vec<PathBuf>,
@@ -89,6 +92,7 @@ struct Site {
     settings: SandboxSettings,
     secrets: Secrets,
     notice: Notice,
+    stand_in: Option<StandIn>,
 }
 
 impl Site {
@@ -120,13 +124,17 @@ impl Sandbox {
     ) -> Self {
         let added = extra_roots.iter().filter_map(|folder| folder.canonicalize().ok());
         let roots = std::iter::once(root.to_owned()).chain(added).collect();
-        let site = Site {
+        Self::at(Site {
             roots,
             state: home.clone(),
             settings: settings.clone(),
             secrets: secrets.clone(),
             notice,
-        };
+            stand_in: None,
+        })
+    }
+
+    fn at(site: Site) -> Self {
         Self {
             site: Arc::new(site),
             containment: Mutex::default(),

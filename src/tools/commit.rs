@@ -22,6 +22,30 @@ impl Session {
         }
         Item::bound(project).map(drop)
     }
+
+    /// Commits the steps that no commit holds yet. `None` when that leaves nothing to commit.
+    pub async fn commit(self: &Arc<Self>, message: String) -> Result<Option<String>, ToolError> {
+        let (shared, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let committed = off_thread(move || {
+            let Session { project, recorder, redactor, sandbox, cancel, .. } = &*shared;
+            let run_hook = |script: &str| {
+                let command = Command::new(script, Placement::Contained, HOOK_TIMEOUT);
+                let finished =
+                    runtime.block_on(sandbox.run(command, cancel)).map_err(Problem::from)?;
+                ensure!(
+                    finished.status.success(),
+                    "{}\n{}",
+                    finished.status,
+                    finished.output.trim()
+                );
+                Ok(finished.output)
+            };
+            Ok(recorder.commit(&redactor.redact(&message), project.into(), &run_hook)?)
+        });
+        let history::Committed { commit, notices } = committed.await?;
+        notices.iter().for_each(|notice| (self.notice)(self.redactor.redact(notice).into_owned()));
+        Ok(commit)
+    }
 }
 
 /// Commits the steps so far, if that was asked for. Returns what the model must know.
@@ -29,27 +53,10 @@ pub(super) async fn after_change(session: &Arc<Session>) -> Option<String> {
     if !session.project.settings.history.git_commit || session.cancel.is_cancelled() {
         return None;
     }
-    let (shared, runtime) = (session.clone(), tokio::runtime::Handle::current());
-    let committed = off_thread(move || {
-        let Session { project, recorder, redactor, sandbox, cancel, .. } = &*shared;
-        let run_hook = |script: &str| {
-            let command = Command::new(script, Placement::Contained, HOOK_TIMEOUT);
-            let finished = runtime.block_on(sandbox.run(command, cancel)).map_err(Problem::from)?;
-            ensure!(finished.status.success(), "{}\n{}", finished.status, finished.output.trim());
-            Ok(finished.output)
-        };
-        let message = project.settings.history.commit_message.clone();
-        let message = message.unwrap_or_else(|| recorder.describe_waiting());
-        recorder
-            .commit(&redactor.redact(&message), project.into(), &run_hook)
-            .map_err(ToolError::from)
-    });
-    match committed.await {
-        Ok(committed) => {
-            let made = committed.commit.map(|commit| format!("committed as {commit:.7}"));
-            let notices = made.into_iter().chain(committed.notices);
-            notices
-                .for_each(|notice| (session.notice)(session.redactor.redact(&notice).into_owned()));
+    let message = session.project.settings.history.commit_message.clone();
+    match session.commit(message.unwrap_or_else(|| session.recorder.describe_waiting())).await {
+        Ok(commit) => {
+            commit.iter().for_each(|commit| (session.notice)(format!("committed as {commit:.7}")));
             None
         }
         Err(error) => {

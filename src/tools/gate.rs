@@ -4,18 +4,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
-    Action, Output, Session, Tool, ToolError, arguments, bound, off_thread, permission, snapshot,
+    Action, Output, Rights, Session, Tool, ToolError, arguments, bound, off_thread, permission,
+    snapshot,
 };
 use crate::config::nearest;
 use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
 
+#[derive(Clone)]
 pub struct Gate {
     session: Arc<Session>,
     /// Sorted by name, so that every request lists them alike.
     tools: Vec<(ToolSpec, Arc<dyn Tool>)>,
-    refusals: Mutex<Vec<String>>,
-    refused_a_change: AtomicBool,
+    rights: Rights,
+    /// Whether `--git-commit` commits after each call.
+    commits: bool,
+    /// Shared with every gate that is derived from this one.
+    refusals: Arc<Mutex<Vec<String>>>,
+    refused_a_change: Arc<AtomicBool>,
 }
 
 impl Gate {
@@ -26,9 +32,36 @@ impl Gate {
         Self {
             session,
             tools,
-            refusals: Mutex::default(),
-            refused_a_change: AtomicBool::new(false),
+            rights: Rights::default(),
+            commits: true,
+            refusals: Arc::default(),
+            refused_a_change: Arc::default(),
         }
+    }
+
+    /// A gate that lets through only what both this one and `rights` allow.
+    pub fn narrowed(&self, rights: &Rights) -> Self {
+        Self {
+            rights: rights.within(&self.rights),
+            refused_a_change: Arc::default(),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_tool(&self, tool: Arc<dyn Tool>) -> Self {
+        let mut gate = self.clone();
+        gate.tools.push((tool.spec(), tool));
+        gate.tools.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+        gate
+    }
+
+    /// For a caller that commits whole pieces of work itself.
+    pub fn without_commits(&self) -> Self {
+        Self { commits: false, ..self.clone() }
+    }
+
+    pub fn for_session(&self, session: Arc<Session>) -> Self {
+        Self { session, ..self.clone() }
     }
 
     pub fn session(&self) -> &Arc<Session> {
@@ -36,7 +69,10 @@ impl Gate {
     }
 
     pub fn offered(&self) -> Vec<ToolSpec> {
-        let offered = self.tools.iter().filter(|(_, tool)| tool.is_offered(&self.session));
+        let offered = self
+            .tools
+            .iter()
+            .filter(|(spec, tool)| self.rights.has(&spec.name) && tool.is_offered(&self.session));
         offered.map(|(spec, _)| spec.clone()).collect()
     }
 
@@ -72,6 +108,9 @@ impl Gate {
 
     async fn attempt(&self, call: &ToolCall) -> Result<Output, ToolError> {
         let (spec, tool) = self.find(&call.name)?;
+        if !self.rights.has(&spec.name) {
+            return Err(ToolError::Refused(format!("this role does not have {}", spec.name)));
+        }
         let arguments = arguments::parse(&call.arguments)
             .and_then(|mut given| {
                 tool.translate(&call.name, &mut given);
@@ -84,10 +123,16 @@ impl Gate {
         let (tool, session) = (tool.clone(), self.session.clone());
         let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
         let action = action.await?;
+        if let Some(objection) = self.rights.objection(&action.effect) {
+            return Err(ToolError::Refused(objection.into()));
+        }
         let committed = super::committed_secrets::redactor(&self.session, &action.effect);
         let may_change_files = !action.effect.is_read_only();
         let mut output = self.perform(&spec.name, action).await?;
-        if may_change_files && let Some(fault) = super::commit::after_change(&self.session).await {
+        if may_change_files
+            && self.commits
+            && let Some(fault) = super::commit::after_change(&self.session).await
+        {
             output.text += &format!("\n{fault}");
         }
         if let Some(committed) = committed {

@@ -15,6 +15,7 @@ mod graph;
 mod memory;
 mod permission;
 mod person;
+mod rights;
 mod seen;
 mod semantic;
 mod session;
@@ -31,6 +32,7 @@ pub use bound::head_and_tail;
 pub use gate::Gate;
 pub use permission::ModeSwitch;
 pub use person::{Answer, Attendance, Detail, Person, Question};
+pub use rights::{Rights, Writes};
 pub use seen::Seen;
 pub use session::{Caller, Notice, Session};
 
@@ -62,6 +64,10 @@ fn built_in() -> Vec<Box<dyn Tool>> {
 /// Each tool's name and the other names that it answers to.
 pub fn names() -> Vec<(String, &'static [&'static str])> {
     built_in().iter().map(|tool| (tool.spec().name, tool.aliases())).collect()
+}
+
+pub fn read_only_names() -> Vec<String> {
+    built_in().iter().filter(|tool| tool.is_read_only()).map(|tool| tool.spec().name).collect()
 }
 
 pub trait Tool: Send + Sync {

@@ -57,7 +57,7 @@ pub(super) async fn obtain(
     }
 }
 
-fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
+pub(super) fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
     session.permissions.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -4,12 +4,29 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::workspace::ContentHash;
 
 #[derive(Default)]
-pub struct Seen(Mutex<HashMap<PathBuf, Sight>>);
+pub struct Seen {
+    files: Mutex<HashMap<PathBuf, Sight>>,
+    /// How many other agents are at work, and what the one who waits for them had seen.
+    aside: Mutex<(usize, HashMap<PathBuf, Sight>)>,
+}
+
+/// While one of these lives, other agents work; then the first one's knowledge is back.
+pub struct Aside(Arc<Seen>);
+
+impl Drop for Aside {
+    fn drop(&mut self) {
+        let (others, kept) = &mut *self.0.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        *others -= 1;
+        if *others == 0 {
+            *self.0.files() = std::mem::take(kept);
+        }
+    }
+}
 
 struct Sight {
     hash: ContentHash,
@@ -31,6 +48,15 @@ impl Seen {
     /// For when the messages that showed the files are gone.
     pub fn forget(&self) {
         self.files().clear();
+    }
+
+    pub fn set_aside(self: &Arc<Self>) -> Aside {
+        let (others, kept) = &mut *self.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        if *others == 0 {
+            *kept = std::mem::take(&mut self.files());
+        }
+        *others += 1;
+        Aside(self.clone())
     }
 
     pub fn saw_whole(&self, path: &Path, hash: ContentHash) {
@@ -79,6 +105,6 @@ impl Seen {
     }
 
     fn files(&self) -> MutexGuard<'_, HashMap<PathBuf, Sight>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

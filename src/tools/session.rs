@@ -10,7 +10,7 @@ use crate::config::Project;
 use crate::history::Recorder;
 use crate::policy::{Permissions, Redactor, RuleStore, Secrets};
 use crate::problem::Problem;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, StandIn};
 use crate::workspace::Workspace;
 
 const LARGEST_OUTPUT: usize = 40_000;
@@ -37,7 +37,7 @@ pub struct Session {
     pub seen: Arc<super::Seen>,
     pub sandbox: Arc<Sandbox>,
     pub(super) background: Arc<super::command::Background>,
-    pub learning: super::memory::Learning,
+    pub learning: Arc<super::memory::Learning>,
     pub secrets: Secrets,
     pub redactor: Redactor,
     pub mode: super::ModeSwitch,
@@ -79,6 +79,27 @@ impl Session {
             (next.cancel, next.servers) = (self.cancel.clone(), self.servers.clone());
         }
         Ok(Arc::new(next))
+    }
+
+    /// A session in a working copy, with this one's rules and interrupt. It asks nobody: what a
+    /// person approves is the copy's result.
+    pub fn in_copy(&self, stand_in: StandIn, notice: Notice) -> Result<Arc<Self>, Problem> {
+        let mut project = self.project.clone();
+        project.root.clone_from(&stand_in.copy);
+        let attendance = match self.attendance {
+            Attendance::Nobody => Attendance::Nobody,
+            Attendance::Auto | Attendance::Person(_) => Attendance::Auto,
+        };
+        let mut copy = Self::new(project, "", self.caller, attendance, notice.clone())?;
+        copy.secrets = self.secrets.at(&stand_in.copy);
+        copy.permissions = Mutex::new(super::permission::permissions(self).clone());
+        copy.workspace.stand_in_for(&self.project.root, &stand_in.shared);
+        copy.sandbox = Arc::new(self.sandbox.with(stand_in, notice)?);
+        // The memory is the project's, so it is opened from here before it is shared.
+        let _ = (self.memory(), self.skills());
+        copy.learning = self.learning.clone();
+        (copy.cancel, copy.mode) = (self.cancel.clone(), self.mode.clone());
+        Ok(Arc::new(copy))
     }
 
     fn new(

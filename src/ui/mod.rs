@@ -3,6 +3,7 @@
 pub mod lines;
 mod output;
 mod plain;
+mod plan;
 pub mod screen;
 mod signals;
 mod style;
@@ -12,6 +13,7 @@ mod terminal;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
+pub use plan::markdown;
 pub use screen::View;
 pub use signals::cancel_on_signal;
 pub use style::inert;

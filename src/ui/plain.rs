@@ -1,12 +1,13 @@
 //! Renders a run as lines: progress on stderr, the answer on stdout.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 
 use serde_json::Value;
 
 use super::output::{notice, print, write_stderr};
 use super::style::{Tone, inert, paint, paint_diff};
-use super::summary;
+use super::{plan, summary};
 use crate::agent::{Event, TestRun};
 use crate::config::RunSettings;
 
@@ -22,6 +23,9 @@ pub struct Plain {
     live: bool,
     held: String,
     open_line: Option<Stream>,
+    /// Starts each line of a step or a sub-agent.
+    prefix: String,
+    within: HashMap<String, Plain>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +42,8 @@ impl Plain {
             live: io::stdout().is_terminal(),
             held: String::new(),
             open_line: None,
+            prefix: String::new(),
+            within: HashMap::new(),
         }
     }
 
@@ -62,7 +68,7 @@ impl Plain {
                 self.held.clear();
                 self.end_line();
                 let wait = format!("in {wait_seconds:.1} s (Ctrl-C stops)");
-                notice(&format!("{reason}; retry {attempt} {wait}"));
+                notice(&format!("{}{reason}; retry {attempt} {wait}", self.prefix));
             }
             Event::Reply { model, usage } if self.debug => {
                 self.dim(&format!("{model}: {}", summary::tokens(&usage)));
@@ -86,10 +92,31 @@ impl Plain {
                 let title = paint(Tone::Cyan, &format!("tests ({when})"));
                 self.line(&format!("{title} {}", inert(&command)));
             }
+            Event::CheckStarted { command } => {
+                self.release();
+                self.line(&format!("{} {}", paint(Tone::Cyan, "check"), inert(&command)));
+            }
+            Event::Plan { steps } => self.line(&inert(&plan::tree(&steps))),
+            Event::Step(step) => {
+                self.within.retain(|name, _| name.split('/').next() != Some(&step.id));
+                let (tone, text) = plan::state(&step);
+                self.line(&paint(tone, &text));
+            }
+            Event::Within { name, event } => {
+                self.end_line();
+                let fresh = Self {
+                    live: false,
+                    prefix: format!("[{name}] "),
+                    held: String::new(),
+                    within: HashMap::new(),
+                    ..*self
+                };
+                self.within.entry(name).or_insert(fresh).show(*event);
+            }
             Event::Tests(run) => self.tests(&run),
             Event::Notice { message } => {
                 self.end_line();
-                notice(&message);
+                notice(&format!("{}{message}", self.prefix));
             }
             Event::Result(result) => {
                 self.end_line();
@@ -143,7 +170,10 @@ impl Plain {
 
     fn line(&mut self, painted: &str) {
         self.end_line();
-        write_stderr(&format!("{painted}\n"));
+        let prefix = inert(&self.prefix);
+        write_stderr(
+            &painted.split('\n').map(|line| format!("{prefix}{line}\n")).collect::<String>(),
+        );
     }
 
     fn dim(&mut self, text: &str) {

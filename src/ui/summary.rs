@@ -8,6 +8,7 @@ use crate::history::{Change, ChangeKind};
 use crate::provider::Usage;
 
 pub(super) fn show(summary: &Summary) {
+    summary.steps.iter().map(super::plan::state).for_each(|(tone, text)| line(tone, &text));
     if !summary.changes.is_empty() {
         line(Tone::Bold, &format!("changed: {}", some_of(described(&summary.changes))));
     }

@@ -29,6 +29,8 @@ pub fn find_root(cwd: &Path) -> PathBuf {
 pub struct Workspace {
     project: Root,
     extra: Vec<Root>,
+    /// In a working copy: the project that it stands in for, and the folders left there.
+    original: Option<(PathBuf, Vec<PathBuf>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,12 +56,23 @@ impl Workspace {
             })
         };
         Ok(Self {
+            original: None,
             project: open(root, "--directory")?,
             extra: extra_roots
                 .iter()
                 .map(|path| open(path, "--add-dir"))
                 .collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Commands see this folder at the path `original`, so their paths must lead here too.
+    pub fn stand_in_for(&mut self, original: &Path, shared: &[PathBuf]) {
+        self.original = Some((original.to_owned(), shared.to_vec()));
+    }
+
+    /// A working copy lies in the state folder, yet its files are the project's.
+    pub fn is_in_copy(&self, path: &Path) -> bool {
+        self.original.is_some() && path.starts_with(self.root())
     }
 
     /// The project's folder, canonical.
@@ -100,7 +113,13 @@ impl Workspace {
         }
     }
 
-    fn absolute(&self, path: &Path) -> PathBuf {
+    fn absolute(&self, mut path: &Path) -> PathBuf {
+        if let Some((original, shared)) = &self.original {
+            path = path.strip_prefix(original).unwrap_or(path);
+            if shared.iter().any(|folder| path.starts_with(folder)) {
+                return original.join(path);
+            }
+        }
         match (path.strip_prefix("~"), env::home_dir()) {
             (Ok(rest), Some(home)) if !self.root().join("~").exists() => home.join(rest),
             _ => self.root().join(path),

@@ -11,6 +11,7 @@ mod graph;
 mod history;
 mod lsp;
 mod memory;
+mod plans;
 #[cfg(unix)]
 mod policy;
 mod providers;
@@ -20,4 +21,5 @@ mod sandbox;
 mod seen;
 mod settings;
 mod support;
+mod team;
 mod test_loop;

@@ -8,6 +8,7 @@ mod memory;
 mod model;
 mod run;
 mod sandbox;
+mod team;
 
 pub use context::ScopeFlags;
 pub use model::ModelChoice;
@@ -56,6 +57,8 @@ pub struct RunFlags {
     #[command(flatten)]
     memory: memory::MemoryFlags,
     #[command(flatten)]
+    team: team::TeamFlags,
+    #[command(flatten)]
     tools: ToolFlags,
 }
 
@@ -67,6 +70,7 @@ impl RunFlags {
         self.budget.apply(&mut layer);
         self.context.apply(&mut layer);
         self.memory.apply(&mut layer);
+        self.team.apply(&mut layer);
         layer
     }
 }

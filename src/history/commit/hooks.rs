@@ -12,6 +12,8 @@ use super::git::Git;
 /// Runs a script in the sandbox, at the project's root. Returns its output, and fails if it does.
 pub type RunHook<'a> = dyn Fn(&str) -> Result<String> + 'a;
 
+pub const HOOK_REFUSED: &str = "a commit hook refused";
+
 const BEFORE: [(&str, &str); 3] = [
     ("pre-commit", ""),
     ("prepare-commit-msg", r#" "$draft/COMMIT_EDITMSG" message"#),
@@ -71,7 +73,7 @@ export GIT_ALTERNATE_OBJECT_DIRECTORIES="$(cd {objects} && pwd)"
             script += &format!("{}{arguments}\n", self.reachable(name, shelf.path())?);
         }
         script += &format!("echo {marker}; cat \"$draft/COMMIT_EDITMSG\"; echo {marker}\n");
-        let output = run(&script).context("a commit hook refused")?;
+        let output = run(&script).context(HOOK_REFUSED)?;
         let message = output.rsplit(&marker).nth(1).context("the commit hooks left no message")?;
         Ok(message.trim().to_owned())
     }

@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 pub use git::{Programs, switch_branch};
-pub use hooks::RunHook;
+pub use hooks::{HOOK_REFUSED, RunHook};
 
 use super::byproducts::ByProducts;
 use super::journal::{Record, StepKind, Transition};

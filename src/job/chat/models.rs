@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use super::{Chat, Choice, Update};
 use crate::agent;
 use crate::config::{Effort, ModelSettings};
+use crate::job::team::routing::{self, Kind};
 use crate::problem::Problem;
 use crate::provider::{self, Model, PROVIDERS, Provider};
 
@@ -14,7 +15,7 @@ impl Chat {
     pub(super) async fn model(&mut self) -> Result<Arc<dyn Model>, Problem> {
         match &self.model {
             Some(model) => Ok(model.clone()),
-            None => self.connect(self.project.settings.model.clone()).await,
+            None => self.connect(routing::settings(&self.project, Kind::Chat, "")).await,
         }
     }
 

@@ -98,6 +98,7 @@ impl Reporter {
                 let reasons = ["read by the model".to_owned()];
                 arguments["path"].as_str().inspect(|path| self.in_context(path, &reasons));
             }
+            Event::Within { event, .. } => self.observe(event),
             Event::ToolResult { diff: Some(_), .. } => self.edits.notify_one(),
             _ => {}
         }

@@ -30,7 +30,9 @@ pub(super) fn guarded_view(plan: &Plan, engine: &Engine) -> View {
     let mut view = plan.view.clone();
     for guard in plan.guards {
         match guard.cover {
-            Cover::ReadOnly => view.put(&guard.path, &guard.path, Access::ReadOnly),
+            Cover::ReadOnly => {
+                view.put(&guard.path, plan.view.source_of(&guard.path), Access::ReadOnly)
+            }
             Cover::SecretFile => view.put(&guard.path, plan.scratch.mask(), Access::Hidden),
             Cover::Folder => view.put(&guard.path, plan.scratch.empty(), Access::Hidden),
         }

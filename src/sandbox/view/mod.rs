@@ -154,6 +154,20 @@ impl View {
         path.ancestors().find_map(|folder| self.mounts.get_key_value(folder))
     }
 
+    /// The host's path behind one inside.
+    pub fn source_of(&self, path: &Path) -> PathBuf {
+        let behind = |(target, mount): (&PathBuf, &Mount)| {
+            Some(
+                mount
+                    .source
+                    .components()
+                    .chain(path.strip_prefix(target).ok()?.components())
+                    .collect(),
+            )
+        };
+        self.enclosing(path).and_then(behind).unwrap_or_else(|| path.to_owned())
+    }
+
     /// Whether the host's `path` is there inside.
     pub fn shows(&self, path: &Path) -> bool {
         self.enclosing(path).is_some_and(|(_, mount)| mount.shows_host())

@@ -113,8 +113,9 @@ impl Target {
             return Err(failure(&name, &FileError::TooLarge(after.bytes.len() as u64)));
         }
         let diff = diff::unified(&name, self.text(), &after.decoded.text);
+        let is_state = self.file.path().starts_with(session.project.home.path());
         let protected =
-            self.file.is_protected() || self.file.path().starts_with(session.project.home.path());
+            self.file.is_protected() || is_state && !session.workspace.is_in_copy(self.file.path());
         let effect = Effect::Edit { path: name.as_str().into(), diff: diff.clone(), protected };
 
         Ok(Action::by_hunks(effect, move |kept| {

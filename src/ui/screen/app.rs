@@ -206,6 +206,18 @@ impl App {
                 self.show(Shown::Note(format!("Compacted from about {before} to {after} tokens.")));
             }
             Event::Steered { text } => self.feed.push(Cell::User(text)),
+            Event::CheckStarted { command } => self.doing(&format!("Checking: {command}")),
+            Event::Plan { steps } => self.show(Shown::Note(crate::ui::plan::tree(&steps))),
+            Event::Step(step) => self.show(Shown::Note(crate::ui::plan::state(&step).1)),
+            Event::Within { name, mut event } => {
+                if let Event::ToolCall { id, .. } | Event::ToolResult { id, .. } = &mut *event {
+                    *id = format!("{name}/{id}");
+                }
+                // What others say is addressed to the agent that waits for them.
+                if !matches!(*event, Event::Text { .. } | Event::Reasoning { .. }) {
+                    self.observe(*event);
+                }
+            }
             Event::Result(summary) => self.conclude(*summary),
             Event::Start { .. } | Event::Reasoning { .. } => {}
         }

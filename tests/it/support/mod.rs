@@ -8,3 +8,4 @@ mod tmux;
 
 pub use scratch::{Ran, Scratch};
 pub use tmux::Tmux;
+pub mod cast;
