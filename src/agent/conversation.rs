@@ -90,6 +90,15 @@ impl Conversation {
         }
     }
 
+    /// Frees the messages that a compaction has replaced. Rewinding past it then needs the store.
+    pub(super) fn shed(&mut self) {
+        let is_compaction = |record: &Record| matches!(record, Record::Compacted(_));
+        let recent =
+            self.records.split_off(self.records.iter().rposition(is_compaction).unwrap_or(0));
+        self.records.retain(|it| !matches!(it, Record::Message(_) | Record::Compacted(_)));
+        self.records.extend(recent);
+    }
+
     /// What the model is sent.
     pub fn messages(&self) -> &[Message] {
         &self.messages

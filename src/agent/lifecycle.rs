@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::conversation::{Conversation, Record};
-use super::{Agent, Budget, Event, Events, Steering, Stored, Transcript};
+use super::{Agent, Budget, Conversations, Event, Events, Steering, Stored, Transcript};
 use crate::policy::Redactor;
 use crate::problem::Problem;
 use crate::provider::{Image, Message, Model};
@@ -87,6 +87,12 @@ impl Agent {
         })?;
         self.undercount = 0;
         self.record(Record::Rewound);
+        // The messages from before a compaction are in the store alone.
+        match self.id().map(|id| Conversations::of(&self.gate.session().project).open(id)) {
+            Some(Ok(stored)) => self.conversation = stored.conversation,
+            Some(Err(problem)) => (self.events)(Event::Notice { message: problem.message }),
+            None => {}
+        }
         Some(said)
     }
 
@@ -129,7 +135,11 @@ impl Agent {
             let message = format!("the rest of this conversation cannot be stored: {error}");
             (self.events)(Event::Notice { message });
         }
+        let frees_messages = matches!(record, Record::Compacted(_)) && self.transcript.is_some();
         self.conversation.apply(record);
+        if frees_messages {
+            self.conversation.shed();
+        }
     }
 }
 

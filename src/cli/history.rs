@@ -5,6 +5,7 @@ use serde_json::json;
 use super::Common;
 use crate::agent::{Conversations, Heading, Record, Stored};
 use crate::config::Layer;
+use crate::job::chat::Prompts;
 use crate::problem::{Exit, Problem};
 use crate::provider::Message;
 use crate::ui;
@@ -38,7 +39,8 @@ enum Action {
 const LISTED: usize = 20;
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
-    let conversations = Conversations::of(&common.project(Layer::default())?);
+    let project = common.project(Layer::default())?;
+    let conversations = Conversations::of(&project);
     let unnamed = if args.clear { Action::Clear } else { Action::List { limit: LISTED } };
     match args.action.unwrap_or(unnamed) {
         Action::List { limit } => {
@@ -67,6 +69,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
                 return Err(Problem::failed("nothing was deleted").into());
             }
             let deleted = conversations.clear()?;
+            Prompts::erase(&project)?;
             match common.json {
                 true => ui::print_json(&json!({"deleted": deleted})),
                 false => ui::print(&format!("deleted {deleted} conversation(s)")),

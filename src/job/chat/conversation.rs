@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::{Chat, Choice, Shown, Status, Update};
-use crate::agent::{Agent, Budget, Conversations, Record, Stored};
+use crate::agent::{Agent, Budget, Conversations, Stored};
 use crate::history::{Conflict, Reverted, Target, name_some};
 use crate::problem::Problem;
 use crate::tools::off_thread;
@@ -138,10 +138,9 @@ impl Chat {
         let spent = self.report.status().spent;
         let agent = self.agent().await?;
         agent.set_budget(budget.clone());
-        let before = agent.conversation().records().len();
+        let before = agent.messages().to_vec();
         let outcome = agent.compact().await;
-        let is_compacted =
-            matches!(agent.conversation().records()[before..], [.., Record::Compacted(_)]);
+        let is_compacted = agent.messages() != before;
         self.report.update(|status| {
             status.spent = spent;
             status.spent.add(budget.spent());

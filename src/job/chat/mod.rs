@@ -34,7 +34,6 @@ use crate::config::Project;
 use crate::problem::Problem;
 use crate::provider::{Image, Model};
 use crate::tools::{Attendance, Caller, Session};
-use crate::work::Verdict;
 
 pub type Updates = mpsc::UnboundedReceiver<Update>;
 
@@ -100,11 +99,12 @@ impl Chat {
         // Also after a panic, the front end learns that the chat is over.
         let _closes = closing.clone().drop_guard();
         self.report.send(Update::Commands(self.command_choices()));
-        stored.into_iter().for_each(|stored| self.go_on_with(stored));
         self.look_around();
-        if let Some(Err(problem)) = closing.run_until_cancelled(self.model()).await
-            && self.attended == Attended::ByAPerson
-            && self.handle.waiting().is_empty()
+        stored.into_iter().for_each(|stored| self.go_on_with(stored));
+        // A line that is already waiting, or piped in, reports a missing model itself.
+        let is_watched = self.attended == Attended::ByAPerson && self.handle.waiting().is_empty();
+        if let Some(Err(problem)) = closing.run_until_cancelled(self.measure()).await
+            && is_watched
         {
             self.report.show(Shown::Problem(problem));
         }
@@ -136,6 +136,7 @@ impl Chat {
         let follow = async {
             loop {
                 report.edited().await;
+                report.judge(&session.project);
                 report.send(Update::Diff(changes.diff(&session).await));
             }
         };
@@ -169,11 +170,6 @@ impl Chat {
         };
         self.report
             .update(|status| status.sandbox = sandbox.map_or("off".into(), |it| it.to_lowercase()));
-        let (session, report) = (self.session.clone(), self.report.clone());
-        tokio::task::spawn_blocking(move || {
-            let Project { root, home, .. } = &session.project;
-            let verdict = Verdict::last(root, &home.project_data(root)).ok().flatten();
-            report.update(|status| status.verdict = verdict.map(|it| (it.passed, it.validity)));
-        });
+        self.report.judge(&self.project);
     }
 }

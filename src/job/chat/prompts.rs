@@ -32,7 +32,12 @@ impl Prompts {
         Self { all: read(&file).unwrap_or_default(), store: Some((file, handle)) }
     }
 
-    pub fn file(project: &Project) -> PathBuf {
+    pub fn erase(project: &Project) -> std::io::Result<()> {
+        let file = Self::file(project);
+        if file.exists() { fs::remove_file(file) } else { Ok(()) }
+    }
+
+    fn file(project: &Project) -> PathBuf {
         project.home.project_data(&project.root).join("prompts.json")
     }
 

@@ -7,8 +7,10 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::{Attended, Shown, Status, Update};
 use crate::agent::{ContextFile, Event, Events, Spent};
+use crate::config::Project;
 use crate::problem::{Exit, Problem};
 use crate::tools::{Answer, Attendance, Person, Question};
+use crate::work::Verdict;
 
 const MOST_FILES: usize = 200;
 
@@ -17,11 +19,13 @@ pub(super) struct Reporter {
     sender: mpsc::UnboundedSender<Update>,
     status: Arc<Mutex<Status>>,
     edits: Arc<Notify>,
+    /// Held while the tree is read, so that an older answer cannot follow a newer one.
+    judging: Arc<Mutex<()>>,
 }
 
 impl Reporter {
     pub fn new(sender: mpsc::UnboundedSender<Update>) -> Self {
-        Self { sender, status: Arc::default(), edits: Arc::default() }
+        Self { sender, status: Arc::default(), edits: Arc::default(), judging: Arc::default() }
     }
 
     pub fn send(&self, update: Update) {
@@ -66,6 +70,16 @@ impl Reporter {
             file.reasons.truncate(4);
             files.insert(0, file);
             files.truncate(MOST_FILES);
+        });
+    }
+
+    /// Judges the last verdict against the tree as it is now, in the background.
+    pub fn judge(&self, Project { root, home, .. }: &Project) {
+        let (report, root, data) = (self.clone(), root.clone(), home.project_data(root));
+        tokio::task::spawn_blocking(move || {
+            let _turn = report.judging.lock();
+            let verdict = Verdict::last(&root, &data).ok().flatten();
+            report.update(|status| status.verdict = verdict.map(|it| (it.passed, it.validity)));
         });
     }
 

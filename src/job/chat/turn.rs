@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Chat, Shown, Update};
-use crate::agent::{Agent, Event, Spent, Summary};
+use crate::agent::{Agent, Conversations, Event, Spent, Summary};
 use crate::job::Job;
 use crate::job::testing::{TestCommand, Tests, feedback};
 use crate::problem::Problem;
@@ -78,7 +78,10 @@ impl Chat {
         let job = self.job("").await?;
         let mut agent = self.agent.take().unwrap_or_else(|| job.new_agent());
         if let Some(stored) = self.stored.take() {
-            agent.resume(stored)?;
+            let id = stored.heading.id.clone();
+            // One that is in use stays the conversation to go on with, until /clear.
+            let reread = || Conversations::of(&self.project).open(&id).ok();
+            agent.resume(stored).inspect_err(|_| self.stored = reread())?;
         }
         agent.switch_model(job.model);
         agent.set_gate(job.gate);

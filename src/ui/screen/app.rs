@@ -184,6 +184,7 @@ impl App {
                 self.feed.stream(Cell::Reasoning(text))
             }
             Event::Retry { attempt, wait_seconds, reason } => {
+                self.feed.retract();
                 self.show(Shown::Warning(format!(
                     "{reason}; retry {attempt} in {wait_seconds:.1} s"
                 )));

@@ -67,6 +67,14 @@ impl Feed {
         }
     }
 
+    /// Takes back a reply that will be sent again.
+    pub fn retract(&mut self) {
+        if let Some(entry) = self.entries.back_mut().filter(|_| self.is_open) {
+            (entry.cell, entry.layout) =
+                (Cell::Shown(Shown::Note("The reply broke off.".into())), None);
+        }
+    }
+
     pub fn close(&mut self) {
         self.is_open = false;
     }

@@ -59,13 +59,19 @@ fn draw_panes(frame: &mut Frame, app: &mut App) {
 
 fn draw_sides(frame: &mut Frame, app: &mut App, area: Rect) {
     let sides = &Pane::ALL[1..];
-    let share = |pane: &Pane| match (app.panes.side(*pane).is_empty(), *pane) {
-        (true, _) => Constraint::Length(3),
-        (false, pane) if pane == app.panes.focus => Constraint::Fill(8),
-        (false, Pane::Diff) => Constraint::Fill(3),
-        (false, _) => Constraint::Fill(2),
-    };
-    let areas = Layout::vertical(sides.iter().map(share).collect::<Vec<_>>()).split(area);
+    let (width, height) = (area.width.saturating_sub(2).into(), area.height.into());
+    // A title above, and an empty line below.
+    let needs = sides.iter().map(|pane| app.panes.side(*pane).height(width, height).max(1) + 2);
+    let needs: Vec<usize> = needs.collect();
+    let mut heights = vec![0; sides.len()];
+    for _ in 0..height {
+        let weight = |at: usize| if sides[at] == app.panes.focus { 1 } else { 4 };
+        let wanting = (0..sides.len()).filter(|at| heights[*at] < needs[*at]);
+        let neediest = wanting.min_by_key(|at| heights[*at] * weight(*at));
+        neediest.into_iter().for_each(|at| heights[at] += 1);
+    }
+    let areas =
+        Layout::vertical(heights.iter().map(|it| Constraint::Length(*it as u16))).split(area);
     let edge = Block::new().borders(Borders::LEFT).border_style(DIM);
     frame.render_widget(edge, area);
     for (pane, area) in sides.iter().zip(areas.iter()) {

@@ -34,6 +34,10 @@ impl Pager {
         self.rows.is_empty()
     }
 
+    pub fn height(&self, width: usize, at_most: usize) -> usize {
+        self.rows.iter().flat_map(|row| row.fit(width)).take(at_most).count()
+    }
+
     pub fn position(&self) -> String {
         format!("{}/{}", (self.top.0 + 1).min(self.rows.len()), self.rows.len())
     }

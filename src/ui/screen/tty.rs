@@ -107,3 +107,26 @@ pub fn edit(path: &Path) -> Result<(), Problem> {
     };
     Err(Problem::failed(format!("the editor `{line}` failed: {cause}")).hint("set EDITOR to yours"))
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs script"]
+    fn t1_a_panic_is_reported_on_a_restored_terminal() {
+        if env::var_os("ON_A_TERMINAL").is_some() {
+            let tty = Tty::open().unwrap();
+            tty.cover(true).unwrap();
+            panic!("on purpose");
+        }
+        let line = r#"a=$(stty -g); "$ON_A_TERMINAL" --ignored --nocapture t1_a_panic_is
+            [ "$a" = "$(stty -g)" ] && echo same modes"#;
+        let mut script = Command::new("script");
+        script.args(["-qc", line, "/dev/null"]).env("SHELL", "/bin/sh");
+        let output = script.env("ON_A_TERMINAL", env::current_exe().unwrap()).output().unwrap();
+        let output = String::from_utf8_lossy(&output.stdout);
+        let (_, after) = output.split_once(&format!("{UNCOVER}{LEAVE}")).unwrap();
+        assert!(after.contains("on purpose") && after.contains("same modes"), "{output}");
+    }
+}

@@ -88,13 +88,20 @@ fn the_model_and_effort_change_midway_and_a_bad_choice_changes_nothing() {
 #[test]
 fn compact_replaces_old_turns_with_a_summary() {
     let long = Turn::text(&"filler words ".repeat(500));
-    let (server, scratch) =
-        setup(vec![long, Turn::text("Two."), Turn::text("The gist."), Turn::text("Ok.")]);
-    piped(&scratch, "/compact\nkeep tabs\ntwo\n/compact\nthree\n")
+    let (server, scratch) = setup(vec![
+        long,
+        Turn::text("Two."),
+        Turn::text("The gist."),
+        Turn::text("Ok."),
+        Turn::text("Ok."),
+    ]);
+    piped(&scratch, "/compact\nkeep tabs\ntwo\n/compact\nthree\n/undo\n/undo\nfour\n")
         .exits(0)
         .says("nothing to compact");
     let last = sent(&server, 3);
     assert!(last.contains("The gist.") && last.contains("keep tabs") && !last.contains("filler"));
+    // Undoing past the compaction brings back what it replaced.
+    assert!(sent(&server, 4).contains("filler") && !sent(&server, 4).contains("The gist."));
 }
 
 #[test]

@@ -187,6 +187,14 @@ fn completion_history_search_and_the_editor_fill_the_draft() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn a_reply_that_is_retried_is_shown_once() {
+    let (_server, scratch) = setup(vec![fix().saying("Void words").cut(), Turn::text("Whole.")]);
+    let tmux = open(&scratch, SIZE, "snapcontext");
+    tmux.say("hello").sees("Whole.").sees("retry 1").loses("Void words");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn one_key_cycles_the_mode_and_a_call_expands() {
     let read = Turn::call("read_file", json!({"path": "notes.txt"}));
     let (_server, scratch) = setup(vec![read, fix(), Turn::text("Fixed.")]);
