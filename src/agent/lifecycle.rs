@@ -79,6 +79,14 @@ impl Agent {
         self.record(Record::Run(self.gate.session().recorder.run().to_owned()));
     }
 
+    /// Adds a turn whose work was done by others.
+    pub fn hear_of(&mut self, task: &str, outcome: String) {
+        self.begin(task);
+        let blocks =
+            [task, &outcome].map(|it| self.gate.session().redactor.redact(it).into_owned());
+        self.record(Record::Message(Message::User(blocks.into())));
+    }
+
     /// Takes back the last turn, and returns the user's words in it.
     pub fn rewind_turn(&mut self) -> Option<String> {
         let said = self.conversation.records().iter().rev().find_map(|record| match record {

@@ -128,14 +128,7 @@ impl Job {
         let building = Opening::build(&self.gate, Some(&*self.model), &self.task, evidence);
         let opening = session.cancel.run_until_cancelled(building).await;
         let mut opening = opening.ok_or_else(agent::interrupted)??;
-        if agent.conversation().records().is_empty() && agent.id().is_none() {
-            match Conversations::of(&session.project).start(&session.redactor.redact(&self.task)) {
-                Ok(transcript) => agent.keep(transcript),
-                Err(error) => {
-                    (session.notice)(format!("this conversation cannot be stored: {error}"))
-                }
-            }
-        }
+        self.store(agent);
         agent.begin(&self.task);
         match agent.conversation().setup() {
             Some((_, instructions)) => opening.follow_up(instructions),
@@ -144,6 +137,19 @@ impl Job {
         opening.usage.into_iter().for_each(|usage| agent.charge(usage));
         self.emit(opening.event());
         Ok(opening.blocks)
+    }
+
+    /// Starts storing a conversation that has just begun.
+    fn store(&self, agent: &mut Agent) {
+        let session = self.session();
+        if agent.conversation().records().is_empty() && agent.id().is_none() {
+            match Conversations::of(&session.project).start(&session.redactor.redact(&self.task)) {
+                Ok(transcript) => agent.keep(transcript),
+                Err(error) => {
+                    (session.notice)(format!("this conversation cannot be stored: {error}"))
+                }
+            }
+        }
     }
 
     async fn within_time_limit(

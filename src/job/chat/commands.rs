@@ -12,6 +12,8 @@ use crate::problem::Problem;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Command {
     Add,
+    Advise,
+    AdviseDeeply,
     Clear,
     Compact,
     Context,
@@ -31,6 +33,7 @@ enum Command {
     Memory,
     Mode,
     Model,
+    Plan,
     Provider,
     Read,
     Resume,
@@ -53,6 +56,7 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Context, &["context", "files", "archivos"], "", "Show what fills the window"),
     (Command::Add, &["add"], "FILES", "Keep files, folders or globs in context"),
     (Command::Drop, &["drop"], "[FILES]", "Stop keeping them"),
+    (Command::Plan, &["plan"], "TASK", "Plan the work in steps, then run them"),
     (Command::Fix, &["fix"], "TASK", "Work until the tests pass"),
     (Command::Test, &["test"], "[COMMAND]", "Run the tests"),
     (Command::Diff, &["diff"], "", "Show what this chat has changed"),
@@ -73,6 +77,18 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Search, &["search", "buscar"], "QUERY", "Search the code by meaning"),
     (Command::Graph, &["graph", "grafo"], "NAME", "Show what is near a symbol or file"),
     (Command::Deps, &["deps", "dependencias"], "FILE", "Show a file's imports and importers"),
+    (
+        Command::Advise,
+        &["advise", "asesor", "sugerir"],
+        "",
+        "Survey the code for things to improve",
+    ),
+    (
+        Command::AdviseDeeply,
+        &["security", "seguridad", "performance", "rendimiento"],
+        "",
+        "The same, with security and performance",
+    ),
     (Command::Memory, &["memory", "claude"], "", "Show the project's instructions"),
     (Command::History, &["history", "historial"], "", "List earlier conversations"),
     (Command::Save, &["save"], "", "Say where this conversation is stored"),
@@ -82,17 +98,7 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
 ];
 
 /// The Python original's commands for features that this version lacks.
-const ABSENT: &[&str] = &[
-    "advise",
-    "asesor",
-    "performance",
-    "plugin",
-    "rendimiento",
-    "security",
-    "seguridad",
-    "server",
-    "sugerir",
-];
+const ABSENT: &[&str] = &["plugin", "server"];
 
 const KEYS: &str = "\
 | Key | |
@@ -154,6 +160,8 @@ impl Chat {
         let target = rest.trim_start_matches('@').trim_matches('"');
         match command {
             Command::Add => self.add(rest).await?,
+            Command::Advise => self.advise(false).await?,
+            Command::AdviseDeeply => self.advise(true).await?,
             Command::Clear => self.clear(),
             Command::Compact => self.compact().await?,
             Command::Context => self.context().await?,
@@ -183,6 +191,7 @@ impl Chat {
             Command::Memory => self.memory(),
             Command::Mode => self.switch_mode(rest)?,
             Command::Model => self.switch_model(rest).await?,
+            Command::Plan => self.plan(rest).await?,
             Command::Provider => self.switch_provider(rest).await?,
             Command::Read => self.use_tool("read_file", json!({"path": target})).await?,
             Command::Resume => self.resume(rest).await?,

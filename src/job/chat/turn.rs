@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use super::{Chat, Shown, Update};
 use crate::agent::{Agent, Conversations, Event, Spent, Summary};
-use crate::job::Job;
+use crate::job::team::advice::{self, Scope};
 use crate::job::testing::{TestCommand, Tests, feedback};
+use crate::job::{Job, plan};
 use crate::problem::Problem;
-use crate::tools::Gate;
+use crate::tools::{Gate, off_thread};
+
+const LONGEST_FUNCTION: u32 = 50;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Until {
@@ -30,6 +33,52 @@ impl Chat {
         images.into_iter().for_each(|image| agent.show(image));
 
         let summary = job.run(tests, &mut self.agent).await;
+        self.conclude(spent, summary);
+        Ok(())
+    }
+
+    /// The plan's agents work apart from the conversation, which is given the outcome as a turn.
+    pub(super) async fn plan(&mut self, task: &str) -> Result<(), Problem> {
+        let spent = self.report.status().spent;
+        spent.allow_more(&self.project.settings.run)?;
+        let job = self.job(task).await?;
+        self.agent().await?;
+        let summary = plan::run(&job, plan::Source::Task(None)).await;
+        if !summary.steps.is_empty() {
+            let steps =
+                summary.steps.iter().map(|it| format!("- {}: {}\n", it.state.word(), it.task));
+            let changed: Vec<_> = summary.changes.iter().map(|it| it.path.as_str()).collect();
+            let outcome = format!(
+                "That was run as a plan:\n{}Changed: {}\n{}",
+                steps.collect::<String>(),
+                changed.join(", "),
+                summary.error.as_deref().unwrap_or_default()
+            );
+            let agent = self.agent().await?;
+            job.store(agent);
+            agent.hear_of(task, outcome);
+        }
+        self.conclude(spent, summary);
+        Ok(())
+    }
+
+    /// The static survey. The model hears of it with the next message.
+    pub(super) async fn advise(&mut self, deep: bool) -> Result<(), Problem> {
+        let (session, scope) = (
+            self.session.clone(),
+            Scope { paths: Vec::new(), longest_function: LONGEST_FUNCTION, deep },
+        );
+        let findings = off_thread(move || Ok(advice::findings(&session, &scope)?)).await?;
+        if findings.is_empty() {
+            self.report.note("The survey found nothing.");
+            return Ok(());
+        }
+        self.notes.push(format!("A static survey found:\n{}", advice::listed(&findings)));
+        self.report.show(Shown::Text(findings.iter().map(|it| format!("{it}\n")).collect()));
+        Ok(())
+    }
+
+    fn conclude(&self, spent: Spent, summary: Summary) {
         let context = self.agent.as_ref().map(Agent::context_use);
         self.report.update(|status| {
             // The summary also counts the requests that send no event.
@@ -38,7 +87,6 @@ impl Chat {
             status.spent.add(Spent { requests, usage, cost });
         });
         self.report.send(Update::Event(Event::Result(Box::new(summary))));
-        Ok(())
     }
 
     /// Runs the tests once. The model hears the outcome with the next message.

@@ -15,7 +15,7 @@ use crate::job::chat::{Handle, Prompts, Shown, Status, Update};
 use crate::problem::{Exit, Problem};
 use crate::provider::Message;
 use crate::ui::plain::some_of;
-use crate::ui::summary;
+use crate::ui::{plan, summary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum View {
@@ -197,7 +197,9 @@ impl App {
             Event::ToolResult { id, ok, output, diff, .. } => {
                 self.feed.finish_call(&id, Outcome { ok, output, diff, was_proposed: false });
             }
-            Event::TestsStarted { command, .. } => self.doing(&format!("Testing: {command}")),
+            Event::TestsStarted { command, .. } | Event::CheckStarted { command } => {
+                self.doing(&format!("Testing: {command}"))
+            }
             Event::Tests(run) => {
                 self.panes.set_tests(&run);
                 self.feed.push(Cell::Tests(run));
@@ -207,20 +209,39 @@ impl App {
                 self.show(Shown::Note(format!("Compacted from about {before} to {after} tokens.")));
             }
             Event::Steered { text } => self.feed.push(Cell::User(text)),
-            Event::CheckStarted { command } => self.doing(&format!("Checking: {command}")),
-            Event::Plan { steps } => self.show(Shown::Note(crate::ui::plan::tree(&steps))),
-            Event::Step(step) => self.show(Shown::Note(crate::ui::plan::state(&step).1)),
-            Event::Within { name, mut event } => {
-                if let Event::ToolCall { id, .. } | Event::ToolResult { id, .. } = &mut *event {
-                    *id = format!("{name}/{id}");
-                }
-                // What others say is addressed to the agent that waits for them.
-                if !matches!(*event, Event::Text { .. } | Event::Reasoning { .. }) {
-                    self.observe(*event);
-                }
+            Event::Plan { steps } => {
+                self.show(Shown::Text(plan::tree(&steps)));
+                self.panes.set_plan(steps);
             }
+            Event::Step(step) => {
+                self.show(Shown::Note(plan::state(&step).1));
+                self.panes.set_step(*step);
+            }
+            Event::Within { name, event } => self.observe_within(&name, *event),
             Event::Result(summary) => self.conclude(*summary),
             Event::Start { .. } | Event::Reasoning { .. } => {}
+        }
+    }
+
+    /// Steps and sub-agents may run side by side, so their calls are shown and their words are not.
+    fn observe_within(&mut self, agent: &str, event: Event) {
+        match event {
+            Event::ToolCall { id, name, arguments } => {
+                let (id, name) = (format!("{agent}/{id}"), format!("[{agent}] {name}"));
+                self.feed.running.push(Call { id, name, arguments });
+            }
+            Event::ToolResult { id, name, ok, output, diff } => {
+                self.observe(Event::ToolResult {
+                    id: format!("{agent}/{id}"),
+                    name,
+                    ok,
+                    output,
+                    diff,
+                });
+            }
+            Event::Notice { message } => self.show(Shown::Note(format!("[{agent}] {message}"))),
+            Event::Tests(_) | Event::Retry { .. } => self.observe(event),
+            _ => self.doing(&format!("Working: {agent}")),
         }
     }
 

@@ -6,8 +6,8 @@ use ratatui::layout::{Position, Rect};
 use super::cell::{self, Fold};
 use super::diff::{self, Names};
 use super::feed::Feed;
-use super::text::{self, BOLD, DIM, Flow, Lines, PLAIN, Row, span};
-use crate::agent::{ContextFile, TestRun};
+use super::text::{self, ACCENT, BAD, BOLD, DIM, Flow, GOOD, Lines, PLAIN, Row, WARY, span};
+use crate::agent::{ContextFile, StepReport, StepState, TestRun};
 
 const WHEEL: isize = 3;
 
@@ -135,6 +135,7 @@ pub struct Panes {
     pub areas: Vec<(Pane, Rect)>,
     pub tabs: Vec<(Pane, Rect)>,
     sides: [Pager; 4],
+    steps: Vec<StepReport>,
     /// The diff, until it is first shown.
     fresh_diff: Option<String>,
     /// The conversation's top line. `None` follows its end.
@@ -160,6 +161,35 @@ impl Panes {
             [Row::new(Flow::Exact, vec![span(&file.path, BOLD)]), reasons]
         });
         self.side(Pane::Files).set(rows.collect());
+    }
+
+    pub fn set_plan(&mut self, steps: Vec<StepReport>) {
+        let rows = steps.iter().flat_map(|step| {
+            let style = match step.state {
+                StepState::Pending => DIM,
+                StepState::Running => ACCENT,
+                StepState::Done => GOOD,
+                StepState::Failed => BAD,
+                StepState::Retrying | StepState::Skipped => WARY,
+            };
+            let task = step.task.lines().next().unwrap_or_default();
+            let task =
+                Row::new(Flow::Words, vec![span(format!("{} ", step.id), BOLD), span(task, PLAIN)]);
+            let reason =
+                step.reason.iter().map(|it| Row::words(it, DIM).after(span(" ".repeat(9), DIM)));
+            [task.after(span(format!("{:9}", step.state.word()), style))].into_iter().chain(reason)
+        });
+        self.side(Pane::Plan).set(rows.collect());
+        self.steps = steps;
+    }
+
+    pub fn set_step(&mut self, step: StepReport) {
+        let mut steps = std::mem::take(&mut self.steps);
+        match steps.iter_mut().find(|known| known.id == step.id) {
+            Some(known) => *known = step,
+            None => steps.push(step),
+        }
+        self.set_plan(steps);
     }
 
     pub fn set_diff(&mut self, diff: String) {

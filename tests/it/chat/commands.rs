@@ -136,6 +136,7 @@ fn the_originals_commands_work_without_a_model() {
         ("/review total price", "shop/cart.py: "),
         ("/dependencias shop/cart.py", "main.py"),
         ("/grafo Cart", "main.py"),
+        ("/seguridad", "found nothing"),
         ("/claude", "Be terse."),
         ("/tools", "edit_file"),
         ("/tool read_file main.py", "import Cart"),

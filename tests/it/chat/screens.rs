@@ -54,3 +54,25 @@ fn the_panes_answer_to_keyboard_and_mouse() {
     tmux.press("C-End").sees("item 99.").press("C-t").loses("Files");
     tmux.until("the scrollback", |tmux| tmux.everything().matches("item 50.").count() == 1);
 }
+
+#[test]
+#[ignore = "needs tmux and the OS sandbox"]
+fn a_plan_is_approved_fills_its_pane_and_is_undone_as_one_turn() {
+    let step = |id: &str, needs: &[&str]| json!({"id": id, "task": format!("make {id}"), "depends_on": needs, "check": format!("test -e {id}")});
+    let plan = json!({"steps": [step("roof", &[]), step("tiles", &["roof"])]}).to_string();
+    let make =
+        |id| [Turn::call("write_file", json!({"path": id, "content": "x\n"})), Turn::text("Made.")];
+    let script = [&[Turn::text(&plan)][..], &make("roof"), &make("tiles"), &[Turn::text("Heard.")]];
+    let (server, scratch) = setup(script.concat());
+    let tmux = open(&scratch, (160, 50), "snapcontext --tui --no-confirm");
+    tmux.say("/plan build a house").sees("Run this plan?").sees("pending  tiles make tiles");
+    tmux.press("y")
+        .sees("done     tiles make tiles")
+        .sees(IDLE)
+        .say("and?")
+        .sees("Heard.")
+        .sees(IDLE);
+    assert!(scratch.root.join("tiles").exists() && sent(&server, 5).contains("done: make tiles"));
+    tmux.say("/undo").say("/undo").sees("Restored roof, tiles");
+    assert!(!scratch.root.join("roof").exists());
+}
