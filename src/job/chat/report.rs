@@ -115,11 +115,6 @@ impl Reporter {
             Event::Within { event, .. } => self.observe(event),
             Event::ToolResult { diff: Some(_), .. } => self.edits.notify_one(),
             Event::Step(step) if step.state.is_final() => self.edits.notify_one(),
-            Event::Within { event, .. }
-                if matches!(**event, Event::Reply { .. } | Event::Context { .. }) =>
-            {
-                self.observe(event)
-            }
             _ => {}
         }
     }
