@@ -22,24 +22,13 @@ from pathlib import Path
 from score import DEFAULT_CACHE, Task
 
 PACKAGES = {
-    "c": """curl libxml2 tiff expat libarchive openssh sudo libssh2 nginx redis haproxy tmux
-        libgit2 jq libpng1.6 openjpeg2 dnsmasq libwebp""",
-    "go": """gh caddy prometheus docker.io containerd libpod runc git-lfs crowdsec notary etcd
-        syncthing golang-github-containers-buildah golang-github-containers-image influxdb
-        golang-google-grpc golang-golang-x-net packer prometheus-alertmanager lxd nncp micro""",
-    "rust": """cargo rust-cargo rsass rust-rustls rust-rav1e sccache rust-isahc rust-time
-        rust-criterion rust-async-std rust-nix rust-ureq rust-coreutils rust-tokio rust-bat
-        rust-alacritty rust-lsd rust-image rust-h2 rust-syntect rust-reqwest rust-gimli
-        rust-sequoia-openpgp rust-trust-dns-proto rust-trust-dns-server rust-font-kit rust-rustix
-        rust-fd-find rust-petgraph rust-tracing-subscriber rust-lexical-core rust-x11rb precious
-        rust-cbindgen-web rust-process-viewer rust-crdts rust-gpgme rust-ring elan mdevctl""",
-    "java": """netty tomcat10 jackson-core batik jetty9 zookeeper activemq libxstream-java rhino
-        libpgjava commons-vfs httpcomponents-client testng openrefine hsqldb jabref""",
-    "js": """node-undici node-webpack node-axios node-postcss node-browserify-sign node-form-data
-        node-tmp node-tough-cookie node-express node-jsdom node-js-yaml node-handlebars node-sinon
-        node-marked node-mocha node-terser node-fetch node-superagent node-nodemailer node-yaml
-        node-css-tree node-dompurify node-redis node-readable-stream node-nodeunit node-yarnpkg
-        eslint npm""",
+    "c": """curl libxml2 tiff expat libarchive openssh sudo nginx redis haproxy tmux libgit2
+        jq libpng1.6 openjpeg2 dnsmasq libwebp""",
+    "go": """gh caddy prometheus docker.io containerd libpod runc git-lfs crowdsec syncthing
+        golang-github-containers-image golang-golang-x-net lxd""",
+    "rust": """cargo rustc""",
+    "java": """netty tomcat10 jetty9 zookeeper gradle tomcat9""",
+    "js": """node-webpack node-express node-nodeunit nodejs""",
 }
 EXTENSIONS = {
     "c": (".c", ".h"),
@@ -55,7 +44,7 @@ SOURCE = (
 MIN_WORDS = 6
 MAX_FILES = 3
 MIN_PROJECT_FILES = 20
-MAX_TASKS_PER_PACKAGE = 8
+MAX_TASKS_PER_PACKAGE = 12
 TEST = re.compile(r"(^|/)(tests?|testdata|__tests__|regress)/|[_.-](test|spec)s?\.\w+$|Tests?\.java$")
 DIFF_START = re.compile(r"^(---|diff |Index: |={20})", re.MULTILINE)
 CHANGED = re.compile(r"^\+\+\+ [^/\s]+/(\S+)", re.MULTILINE)

@@ -9,6 +9,7 @@ mod definitions;
 mod imports;
 mod references;
 mod rules;
+mod skeleton;
 #[cfg(test)]
 mod tests;
 
@@ -114,7 +115,7 @@ pub fn facts(path: &Path, text: &str) -> Option<Facts> {
 
 /// The definitions outside function bodies, which is all that the stored index needs.
 pub(super) fn outline(language: Language, text: &str) -> Option<Vec<Definition>> {
-    Some(extract(language, text, Depth::Outline)?.definitions)
+    Some(extract(language, &skeleton::of(language, text), Depth::Outline)?.definitions)
 }
 
 /// Where `text` does not parse. Empty also when no grammar fits or the parse took too long.
