@@ -17,6 +17,8 @@ pub struct Chunk {
     pub start_line: u32,
     pub end_line: u32,
     pub name_line: u32,
+    /// How many conditions and loops it holds.
+    pub branches: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub fn of_definitions(definitions: &[Definition], lines: &[&str]) -> Vec<Chunk> 
             start_line: definition.start_line - remarks,
             end_line: definition.end_line,
             name_line: definition.name_line,
+            branches: 0,
         })
     };
     definitions.iter().filter_map(chunk).collect()
@@ -85,6 +88,7 @@ pub fn of_headings(lines: &[&str]) -> Vec<Chunk> {
                 start_line: number,
                 end_line: lines.len() as u32,
                 name_line: number,
+                branches: 0,
             });
         }
     }
@@ -112,6 +116,7 @@ pub fn cover(chunks: &mut Vec<Chunk>, lines: &[&str]) -> Vec<Option<usize>> {
                     start_line: number,
                     end_line: number,
                     name_line: number,
+                    branches: 0,
                 });
                 chunks.len() - 1
             });

@@ -66,6 +66,7 @@ struct File {
     chunks: Range<ChunkId>,
     /// In terms.
     length: u32,
+    branches: u32,
     role: Role,
 }
 
@@ -253,8 +254,15 @@ fn lay_out(store: &Store) -> (Vec<File>, Vec<(ChunkId, Vec<Option<FileId>>)>) {
                 let (base, documents) = &mut layout[segment];
                 documents[document as usize] = Some(files.len() as FileId);
                 let chunks = *base + summary.chunks.start..*base + summary.chunks.end;
-                let (length, role) = (summary.length, summary.role);
-                files.push(File { entry: (folder, position), segment, chunks, length, role });
+                let store::Summary { length, branches, role, .. } = summary;
+                files.push(File {
+                    entry: (folder, position),
+                    segment,
+                    chunks,
+                    length,
+                    branches,
+                    role,
+                });
             }
         }
     }

@@ -38,16 +38,17 @@ impl Role {
         let folders = folders.split("src/main/").next().unwrap_or_default().to_ascii_lowercase();
         let under = |names: &str| folders.split('/').any(|folder| listed(names, folder));
         let is_code = Language::of_path(Path::new(name)).is_some() || listed(OTHER_CODE, extension);
+        let top = folders.split('/').next().unwrap_or_default();
         let title = stem.to_ascii_lowercase();
-        if under(FOREIGN_FOLDERS)
-            || listed("build dist out", folders.split('/').next().unwrap_or(""))
-        {
+        if under(FOREIGN_FOLDERS) || listed("build dist out", top) {
             Self::Foreign
         } else if listed(DATA, extension) || !is_code && listed(HISTORIES, &title) {
             Self::Data
         } else if is_code && is_test_name(stem)
             || under(TEST_FOLDERS)
             || folders.ends_with(".tests")
+            || top == "testing"
+            || top == "regress"
         {
             if is_code { Self::Test } else { Self::Data }
         } else if under(
@@ -69,14 +70,12 @@ impl Role {
 
 const FOREIGN_FOLDERS: &str =
     "vendor vendors _vendor vendored third_party third-party thirdparty 3rdparty extern cextern";
-const TEST_FOLDERS: &str =
-    "test tests __tests__ spec testsuite testdata fixtures __snapshots__ selftests e2e unittests";
+const TEST_FOLDERS: &str = "test tests integtest testfixtures androidtest __tests__ spec testsuite testdata fixtures __snapshots__ selftests e2e unittests";
 const OTHER_CODE: &str = "pyx pxd vue svelte astro scala groovy lua pl pm ex exs erl hs ml clj zig \
     nim jl r R m mm f90 fs vb sql cu S s asm y l el tcl ps1 sol";
 const PROSE: &str = "md mdx markdown rst txt adoc texi tex pod org 1 3 5 7 8";
 const DATA: &str = "po pot csv tsv svg dat log patch diff snap ipynb jsonl xlf eps afm";
-const HISTORIES: &str =
-    "changelog changes news history authors license copying contributors thanks";
+const HISTORIES: &str = "changelog changes releasenotes releases news history authors license copying contributors thanks";
 
 /// Whether `word` is one of the words of `list`.
 pub(super) fn listed(list: &str, word: &str) -> bool {

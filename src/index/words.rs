@@ -18,8 +18,12 @@ pub enum Space {
     Word,
     /// The exact name of something defined.
     Defined,
-    /// A word of a file's path.
-    Path,
+    /// A word in the names of a file's folders.
+    Folder,
+    /// A word in a file's own name.
+    FileName,
+    /// The exact name of something in an import.
+    Imported,
     /// The lower-case name by which a file is imported.
     Module,
     /// Three words in a row in a string literal.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::files::{readable, reading, rename};
 use super::{Action, Session, Tool, ToolError, typed};
-use crate::index::{Hurry, Index, Options, Pack};
+use crate::index::{Hurry, Index, Options, Pack, Ranking};
 use crate::provider::ToolSpec;
 
 /// How long a run waits for the index before it goes on with plain matching.
@@ -73,7 +73,7 @@ impl Tool for SemanticSearch {
 }
 
 fn search(session: &Session, index: &Index, query: &str, limit: usize) -> String {
-    let ranking = index.rank(query, limit.clamp(1, MAX_FILES));
+    let ranking = Ranking { exact: true, ..index.rank(query, limit.clamp(1, MAX_FILES)) };
     let mut text = ranking.to_string();
     if ranking.files.is_empty() {
         text += "No indexed file shares a word with the query. Try other words, or `search`.\n";

@@ -7,14 +7,17 @@ mod conversations;
 mod detection;
 mod editor;
 mod first_contact;
+mod first_request;
 mod graph;
 mod history;
+mod indexing;
 mod lsp;
 mod memory;
 mod plans;
 #[cfg(unix)]
 mod policy;
 mod providers;
+mod ranking;
 mod reading;
 #[cfg(target_os = "linux")]
 mod sandbox;

@@ -1,4 +1,4 @@
-//! Exact clues in a task: names that the project defines, its messages, and pasted lines.
+//! Exact clues in a task: names that the project defines, and its messages.
 
 use foldhash::{HashMap, HashSet};
 
@@ -12,7 +12,6 @@ const MAX_NAMES: usize = 600;
 const MAX_PHRASES: usize = 2000;
 /// A name or phrase in more places than this is too common to point anywhere.
 const MAX_HOLDERS: usize = 200;
-const MIN_PASTED_BYTES: usize = 16;
 
 /// The definitions of `name`, each with the chance that it is the one meant.
 pub fn definitions(index: &Index, focus: &Focus, name: &str) -> Vec<(Posting, f32)> {
@@ -23,10 +22,7 @@ pub fn definitions(index: &Index, focus: &Focus, name: &str) -> Vec<(Posting, f3
     }
     let files = postings.chunk_by(|a, b| a.file == b.file);
     let rivals: f32 = files.map(|it| focus.share(index.file(it[0].file).role)).sum();
-    postings
-        .into_iter()
-        .map(|posting| (posting, rivals.max(1.0).powf(-super::tune("defp", 0.7))))
-        .collect()
+    postings.into_iter().map(|posting| (posting, rivals.max(1.0).powf(-0.7))).collect()
 }
 
 pub fn defined_names(index: &Index, task: &Task, focus: &Focus, evidence: &mut Evidence) {
@@ -88,52 +84,13 @@ pub fn messages(index: &Index, task: &Task, evidence: &mut Evidence) {
         let mut strongest: HashMap<FileId, f32> = HashMap::default();
         for ((file, chunk), (_, rarity)) in shared.into_iter().filter(|(_, (count, _))| *count > 1)
         {
-            let strength = rarity / (rarity + 3.0);
+            let strength = rarity / (rarity + super::tune("msg", 3.0));
             evidence.for_chunk(chunk, Signal::Message, strength);
             let best = strongest.entry(file).or_default();
             *best = best.max(strength);
         }
         for (file, strength) in strongest {
             evidence.for_file(file, Signal::Message, strength, "");
-        }
-    }
-}
-
-/// Looks in the leading files for lines of code that the task quotes.
-pub fn pasted_lines(index: &Index, task: &Task, leaders: &[FileId], evidence: &mut Evidence) {
-    let unmarked = task
-        .lines
-        .iter()
-        .map(|line| line.trim_start_matches(|c: char| "+->| \t".contains(c) || c.is_ascii_digit()));
-    let is_telling = |line: &&str| {
-        line.len() >= MIN_PASTED_BYTES
-            && line.contains(['(', '=', '['])
-            && !line.contains("import ")
-    };
-    let quoted: HashSet<&[u8]> = unmarked.filter(is_telling).map(str::as_bytes).collect();
-    if quoted.is_empty() {
-        return;
-    }
-    let mut holders: HashMap<&[u8], Vec<(FileId, u32)>> = HashMap::default();
-    for &file in leaders {
-        let Some(bytes) = index.bytes(file) else { continue };
-        let mut start = 0;
-        for (number, end) in (1..).zip(memchr::memchr_iter(b'\n', &bytes).chain([bytes.len()])) {
-            if let Some(line) = quoted.get(bytes[start..end].trim_ascii()) {
-                holders.entry(line).or_default().push((file, number));
-            }
-            start = end + 1;
-        }
-    }
-    let mut holders: Vec<_> = holders.into_values().filter(|places| places.len() <= 8).collect();
-    holders.sort_unstable();
-    for places in holders {
-        let strength = 0.4 / places.len() as f32;
-        for (file, line) in places {
-            evidence.for_file(file, Signal::PastedLine, strength, "");
-            if let Some(chunk) = super::places::chunk_at(index, file, line) {
-                evidence.for_chunk(chunk, Signal::PastedLine, strength);
-            }
         }
     }
 }

@@ -4,39 +4,53 @@ use std::ops::{Index, IndexMut};
 
 use foldhash::HashMap;
 
-use crate::index::{ChunkId, FileId};
+use super::Focus;
+use crate::index::{self, ChunkId, FileId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
+    /// BM25 of the file, or of the chunk.
     Words,
+    /// How many of the title's words it holds at all.
     TitleWords,
-    ProseWords,
+    /// The words in the names that a file defines, or in the name of a chunk's class.
     NameWords,
-    TitleNameWords,
-    PathWords,
-    TitlePathWords,
+    FolderWords,
+    FileNameWords,
     BestChunk,
-    SecondChunk,
-    BestTitleChunk,
-    BestProseChunk,
+    /// BM25 by the words that its rivals lack.
+    TellingWords,
+    TellingChunk,
+    WordPairs,
+    TitlePath,
     Path,
-    Module,
     ProseModule,
+    Module,
     Frame,
     InnermostFrame,
-    Defines,
-    DefinesInProse,
+    /// A compiler points at it.
+    Diagnostic,
     DefinesInTitle,
+    DefinesInProse,
+    Defines,
     DefinesPlainWord,
+    /// It defines the `b` of an `A.b`.
     DefinesMember,
     Message,
     PastedLine,
     UnderTest,
     FailingTest,
+    Imported,
+    Beside,
     Changed,
     Recent,
     CoChanged,
     Size,
+    /// How much it branches: faults are in logic more often than in declarations.
+    Logic,
+    /// Always 1, so that a file's role counts even where the evidence is thin.
+    Base,
+    IsPrivate,
     IsFunction,
 }
 
@@ -44,36 +58,41 @@ pub const SIGNALS: usize = Signal::IsFunction as usize + 1;
 
 /// What a signal adds to the log-odds of a file, and of a chunk within its file.
 pub const WEIGHTS: [(Signal, f32, f32); SIGNALS] = [
-    (Signal::Words, 3.0, 5.0),
-    (Signal::TitleWords, 0.5, 0.5),
-    (Signal::ProseWords, 0.0, 0.0),
-    (Signal::NameWords, 0.5, 0.5),
-    (Signal::TitleNameWords, 0.0, 0.0),
-    (Signal::PathWords, 1.0, 0.0),
-    (Signal::TitlePathWords, 0.0, 0.0),
-    (Signal::BestChunk, 3.0, 0.0),
-    (Signal::SecondChunk, 1.5, 0.0),
-    (Signal::BestTitleChunk, 0.0, 0.0),
-    (Signal::BestProseChunk, 0.0, 0.0),
-    (Signal::Path, 3.0, 1.0),
-    (Signal::Module, 1.0, 0.0),
-    (Signal::ProseModule, 1.0, 0.0),
-    (Signal::Frame, 0.7, 1.0),
-    (Signal::InnermostFrame, 1.0, 1.0),
-    (Signal::Defines, 0.5, 0.5),
-    (Signal::DefinesInProse, 0.5, 0.5),
-    (Signal::DefinesInTitle, 0.5, 0.5),
-    (Signal::DefinesPlainWord, 0.3, 0.3),
-    (Signal::DefinesMember, 0.5, 1.0),
-    (Signal::Message, 2.0, 1.0),
-    (Signal::PastedLine, 1.5, 1.0),
+    (Signal::Words, 1.0, 1.5),
+    (Signal::TitleWords, 0.7, 0.0),
+    (Signal::NameWords, 0.7, 1.0),
+    (Signal::FolderWords, 1.5, 0.0),
+    (Signal::FileNameWords, 1.0, 0.0),
+    (Signal::BestChunk, 3.5, 0.0),
+    (Signal::TellingWords, 1.5, 4.0),
+    (Signal::TellingChunk, 1.2, 0.0),
+    (Signal::WordPairs, 1.0, 0.0),
+    (Signal::TitlePath, 4.0, 0.0),
+    (Signal::Path, 2.0, 1.0),
+    (Signal::ProseModule, 1.2, 0.0),
+    (Signal::Module, 0.2, 0.0),
+    (Signal::Frame, 0.3, 0.4),
+    (Signal::InnermostFrame, 2.0, 1.0),
+    (Signal::Diagnostic, 4.0, 4.0),
+    (Signal::DefinesInTitle, 1.0, 0.3),
+    (Signal::DefinesInProse, 0.6, 0.2),
+    (Signal::Defines, 0.1, 0.6),
+    (Signal::DefinesPlainWord, 0.1, 0.1),
+    (Signal::DefinesMember, 0.2, 1.0),
+    (Signal::Message, 2.5, 1.2),
+    (Signal::PastedLine, 1.2, 1.2),
     (Signal::UnderTest, 5.0, 4.0),
     (Signal::FailingTest, 5.0, 6.0),
+    (Signal::Imported, 2.0, 0.0),
+    (Signal::Beside, 1.5, 0.0),
     (Signal::Changed, 1.2, 0.0),
     (Signal::Recent, 0.4, 0.0),
     (Signal::CoChanged, 1.0, 0.0),
-    (Signal::Size, 0.0, 1.0),
-    (Signal::IsFunction, 0.0, 1.5),
+    (Signal::Size, 1.5, 2.0),
+    (Signal::Logic, 2.0, 2.5),
+    (Signal::Base, 2.0, 0.0),
+    (Signal::IsPrivate, 0.0, 0.4),
+    (Signal::IsFunction, 0.0, 3.0),
 ];
 
 impl Signal {
@@ -83,8 +102,14 @@ impl Signal {
 }
 
 /// The strength of each signal, mostly from 0 to 1.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Signals(pub [f32; SIGNALS]);
+
+impl Default for Signals {
+    fn default() -> Self {
+        Self([0.0; SIGNALS])
+    }
+}
 
 impl Index<Signal> for Signals {
     type Output = f32;
@@ -121,6 +146,8 @@ pub struct Evidence {
     pub files: HashMap<FileId, Signals>,
     pub chunks: HashMap<ChunkId, Signals>,
     pub notes: Vec<Note>,
+    /// The words that a file shares with the task, each with what it is worth.
+    pub words: HashMap<FileId, Vec<(f32, String)>>,
 }
 
 pub struct Note {
@@ -138,6 +165,22 @@ impl Evidence {
 
     pub fn for_chunk(&mut self, chunk: ChunkId, signal: Signal, strength: f32) {
         self.chunks.entry(chunk).or_default().add(signal, strength);
+    }
+
+    /// Records scores as shares of the best one.
+    pub fn scaled(
+        &mut self,
+        index: &index::Index,
+        focus: &Focus,
+        signal: Signal,
+        scores: Vec<(FileId, f32)>,
+    ) {
+        let weighted =
+            scores.iter().map(|&(file, score)| score * focus.share(index.file(file).role));
+        let best = weighted.fold(1e-6, f32::max);
+        scores
+            .into_iter()
+            .for_each(|(file, score)| self.files.entry(file).or_default()[signal] = score / best);
     }
 
     pub fn has(&self, file: FileId, signal: Signal) -> bool {

@@ -1,140 +1,243 @@
 //! BM25 over whole files, over chunks, over the names defined and over paths.
 
-use super::evidence::{Signal, Signals};
+use foldhash::HashMap;
+
+use super::evidence::{Evidence, Signal, Signals};
 use super::task::{Task, Word};
 use super::{Focus, tune};
-use crate::index::words::Space;
-use crate::index::{ChunkId, FileId, Index, Posting};
+use crate::index::words::{Space, Term};
+use crate::index::{ChunkId, FileId, Index, Posting, Role};
 
-/// The scores of one file or chunk: for all words, for the title's, and for those in prose.
-type Scores = [f32; 3];
+/// How many of a task's words that the project knows are used.
+const MAX_WORDS: usize = 300;
+/// The signals that every file gets, which are the first of [`Signal`].
+const DENSE: usize = Signal::BestChunk as usize + 1;
 
-pub struct Lexical {
-    files: Vec<[f32; 11]>,
-    /// All words, title, prose, then all words and title in the chunk's name.
-    chunks: Vec<[f32; 5]>,
-    best_chunk: [f32; 5],
+pub struct Lexical<'a> {
+    files: Vec<[f32; DENSE]>,
+    chunks: Vec<f32>,
+    best_chunk: f32,
+    pub words: Vec<Weighted<'a>>,
+    usual_file: f32,
+    usual_chunk: f32,
+}
+
+/// A word of the task that occurs in the project.
+pub struct Weighted<'a> {
+    pub text: &'a str,
+    pub weight: f32,
+    term: Term,
+    chunk_rarity: f32,
 }
 
 fn rarity(holders: usize, population: usize) -> f32 {
-    (1.0 + (population as f32 - holders as f32 + 0.5) / (holders as f32 + 0.5)).ln()
+    (1.0 + (population.saturating_sub(holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
 }
 
 fn saturate(count: f32, k: f32) -> f32 {
     count * (k + 1.0) / (count + k)
 }
 
-impl Lexical {
-    pub fn score(index: &Index, task: &Task, focus: &Focus) -> Self {
+fn by_file(postings: &[Posting]) -> impl Iterator<Item = &[Posting]> {
+    postings.chunk_by(|a, b| a.file == b.file)
+}
+
+fn names_in(group: &[Posting]) -> usize {
+    group.iter().filter(|posting| posting.how.in_name()).count()
+}
+
+impl<'a> Lexical<'a> {
+    pub fn score(index: &Index, task: &Task<'a>, focus: &Focus) -> Self {
+        let file_count = index.files.len();
         let chunk_count: usize = index.files.iter().map(|file| file.chunks.len()).sum();
-        let length: f32 = index.files.iter().map(|file| f64::from(file.length)).sum::<f64>() as f32;
-        let usual_file = (length / index.files.len() as f32).max(1.0);
-        let usual_chunk = (length / chunk_count as f32).max(1.0);
+        let sources = index.files.iter().filter(|file| file.role == Role::Source).count();
+        let length = index.files.iter().map(|file| u64::from(file.length)).sum::<u64>() as f32;
         let slots = index.store.segments.iter().map(|it| it.chunk_count() as usize).sum();
-        let mut files = vec![[0.0; 11]; index.files.len()];
-        let mut chunks = vec![[0.0; 5]; slots];
+        let mut this = Self {
+            files: vec![[0.0; DENSE]; file_count],
+            chunks: vec![0.0; slots],
+            best_chunk: 0.0,
+            words: Vec::new(),
+            usual_file: (length / file_count as f32).max(1.0),
+            usual_chunk: (length / chunk_count as f32).max(1.0),
+        };
         let mut postings: Vec<Posting> = Vec::new();
-        let (fk, fb, ck, cb) =
-            (tune("fk", 1.2), tune("fb", 0.75), tune("ck", 1.2), tune("cb", 0.8));
-        let (nw, ow, mixr, pw) =
-            (tune("nw", 3.0), tune("ow", 1.0), tune("mixr", 0.0), tune("pw", 1.0));
         for word in &task.terms {
             postings.clear();
             index.postings(word.term).for_each(|posting| postings.push(posting));
-            let by_file = || postings.chunk_by(|a, b| a.file == b.file);
-            let weights = weights(word);
-            let file_rarity = rarity(by_file().count(), index.files.len()).powf(pw);
-            let chunk_rarity =
-                rarity(postings.len(), chunk_count).powf(pw) * (1.0 - mixr) + file_rarity * mixr;
-            let namers =
-                by_file().filter(|it| it.iter().any(|posting| posting.how.in_name())).count();
-            let name_rarity = rarity(namers, index.files.len());
-            for group in by_file() {
-                let (mut count, mut named) = (0, 0);
-                for posting in group {
-                    let how = posting.how;
-                    count += how.count();
-                    named += u32::from(how.in_name());
-                    let length = 1.0 - cb + cb * posting.chunk_length as f32 / usual_chunk;
-                    let frequency = how.count() as f32 / length
-                        + nw * f32::from(how.in_name())
-                        + ow * f32::from(how.in_owner());
-                    let scores = &mut chunks[posting.chunk as usize];
-                    add(&mut scores[..3], weights, chunk_rarity * saturate(frequency, ck));
-                    if how.in_name() {
-                        add(&mut scores[3..], weights, name_rarity);
-                    }
-                }
-                let file = index.file(group[0].file);
-                let scores = &mut files[group[0].file as usize];
-                let length = 1.0 - fb + fb * file.length as f32 / usual_file;
-                add(&mut scores[..3], weights, file_rarity * saturate(count as f32 / length, fk));
-                let length = 0.5
-                    + 0.5 * file.chunks.len() as f32 * index.files.len() as f32
-                        / chunk_count as f32;
-                add(&mut scores[3..5], weights, name_rarity * saturate(named as f32 / length, 1.2));
+            let in_sources =
+                || by_file(&postings).filter(|it| index.file(it[0].file).role == Role::Source);
+            let (users, namers) =
+                (in_sources().count(), in_sources().filter(|it| names_in(it) > 0).count());
+            // A word that source files use in the names of definitions is a term of the project,
+            // while one that they only mention is likely to be ordinary language.
+            let termhood = (namers as f32 + 0.1) / (users as f32 + 1.0);
+            let weight = emphasis(word)
+                * (tune("named", 0.6) * termhood).exp()
+                * (rarity(users, sources) + 0.1).powf(tune("sidf", 0.2));
+            this.score_paths(index, word.term, weight);
+            if postings.is_empty() {
+                continue;
             }
-            postings.clear();
-            postings.extend(index.postings(Space::Path.narrow(word.term.into())));
-            let path_rarity = rarity(postings.len(), index.files.len());
-            for posting in &postings {
-                let strength = path_rarity * saturate(posting.how.count() as f32, tune("pk", 3.0));
-                add(&mut files[posting.file as usize][5..7], weights, strength);
+            let file_rarity = rarity(by_file(&postings).count(), file_count);
+            let (chunk_rarity, name_rarity) =
+                (rarity(postings.len(), chunk_count), rarity(namers, sources));
+            for group in by_file(&postings) {
+                for posting in group {
+                    this.chunks[posting.chunk as usize] +=
+                        weight * chunk_rarity * this.in_chunk(posting);
+                }
+                let in_file = this.in_file(index, group);
+                let chunks = index.file(group[0].file).chunks.len() as f32;
+                let crowding = 0.5 + 0.5 * chunks * this.usual_chunk / this.usual_file;
+                let scores = &mut this.files[group[0].file as usize];
+                scores[Signal::Words as usize] += weight * file_rarity * in_file;
+                scores[Signal::TitleWords as usize] +=
+                    weight * file_rarity * f32::from(word.in_title);
+                scores[Signal::NameWords as usize] +=
+                    weight * name_rarity * saturate(names_in(group) as f32 / crowding, 1.2);
+            }
+            this.words.push(Weighted { text: word.text, weight, term: word.term, chunk_rarity });
+            if this.words.len() == MAX_WORDS {
+                break;
             }
         }
-        let mut lexical = Self { files, chunks, best_chunk: [0.0; 5] };
-        lexical.summarise(index, focus);
-        lexical
+        this.scale(index, focus);
+        this
     }
 
-    /// Gives each file the scores of its best chunks, and scales every score by the best one.
-    fn summarise(&mut self, index: &Index, focus: &Focus) {
-        let mut best = [f32::MIN_POSITIVE; 11];
-        self.best_chunk = [f32::MIN_POSITIVE; 5];
-        for (file, scores) in
-            index.files.iter().zip(&mut self.files).filter(|(_, it)| it[0] + it[5] > 0.0)
+    fn in_chunk(&self, Posting { how, chunk_length, .. }: &Posting) -> f32 {
+        let length = 0.3 + 0.7 * *chunk_length as f32 / self.usual_chunk;
+        saturate(
+            how.count() as f32 / length
+                + 4.0 * f32::from(how.in_name())
+                + f32::from(how.in_owner()),
+            0.9,
+        )
+    }
+
+    fn in_file(&self, index: &Index, group: &[Posting]) -> f32 {
+        let length = 0.25 + 0.75 * index.file(group[0].file).length as f32 / self.usual_file;
+        saturate(group.iter().map(|it| it.how.count() as f32).sum::<f32>() / length, 1.2)
+    }
+
+    fn score_paths(&mut self, index: &Index, term: Term, weight: f32) {
+        for (space, signal) in
+            [(Space::Folder, Signal::FolderWords), (Space::FileName, Signal::FileNameWords)]
         {
-            let share = focus.share(file.role);
-            for chunk in &self.chunks[file.chunks.start as usize..file.chunks.end as usize] {
-                scores[8] = scores[8].max(scores[7].min(chunk[0]));
-                scores[7] = scores[7].max(chunk[0]);
-                scores[9] = scores[9].max(chunk[1]);
-                scores[10] = scores[10].max(chunk[2]);
-                self.best_chunk
-                    .iter_mut()
-                    .zip(chunk)
-                    .for_each(|(best, it)| *best = best.max(it * share));
+            let holders = index.files_with(space.narrow(term.into()));
+            let strength = weight * rarity(holders.len(), index.files.len());
+            holders
+                .into_iter()
+                .for_each(|file| self.files[file as usize][signal as usize] += strength);
+        }
+    }
+
+    /// Gives each file the score of its best chunk, and scales every score by the best one.
+    fn scale(&mut self, index: &Index, focus: &Focus) {
+        let mut best = [1e-6_f32; DENSE];
+        for (file, scores) in index.files.iter().zip(&mut self.files) {
+            if scores[Signal::Words as usize] > 0.0 {
+                let chunks = &self.chunks[file.chunks.start as usize..file.chunks.end as usize];
+                scores[Signal::BestChunk as usize] = chunks.iter().copied().fold(0.0, f32::max);
             }
+            let share = focus.share(file.role);
             best.iter_mut().zip(*scores).for_each(|(best, score)| *best = best.max(score * share));
         }
-        best[8] = best[7];
+        // A lone match of a minor word must not pass for a perfect path.
+        let paths = Signal::FolderWords as usize..=Signal::FileNameWords as usize;
+        let best_path = best[paths.clone()].iter().copied().fold(0.0, f32::max);
+        best[paths].fill(best_path);
+        self.best_chunk = best[Signal::BestChunk as usize];
         for scores in &mut self.files {
             scores.iter_mut().zip(best).for_each(|(score, best)| *score /= best);
         }
     }
 
     pub fn fill_file(&self, file: FileId, signals: &mut Signals) {
-        signals.0[..11].copy_from_slice(&self.files[file as usize]);
+        signals.0[..DENSE].copy_from_slice(&self.files[file as usize]);
     }
 
-    pub fn fill_chunk(&self, chunk: ChunkId, signals: &mut Signals) {
-        let scaled =
-            self.chunks[chunk as usize].iter().zip(self.best_chunk).map(|(it, best)| it / best);
-        signals.0[..=Signal::TitleNameWords as usize]
-            .iter_mut()
-            .zip(scaled)
-            .for_each(|(to, it)| *to = it);
+    pub fn chunk(&self, chunk: ChunkId) -> f32 {
+        self.chunks[chunk as usize] / self.best_chunk
+    }
+
+    /// Scores the shortlist again by the words that tell its files, and their chunks, apart.
+    /// Words that all the candidates share have done their work by then.
+    pub fn contrast(
+        &self,
+        index: &Index,
+        focus: &Focus,
+        shortlist: &[FileId],
+        evidence: &mut Evidence,
+    ) {
+        let mut listed = vec![false; index.files.len()];
+        shortlist.iter().for_each(|&file| listed[file as usize] = true);
+        let mut files: HashMap<FileId, f32> = HashMap::default();
+        // Among all candidates, within its own file, and for its class's name.
+        let mut chunks: HashMap<(FileId, ChunkId), [f32; 3]> = HashMap::default();
+        let mut postings = Vec::new();
+        for word in &self.words {
+            postings.clear();
+            index
+                .postings(word.term)
+                .filter(|it| listed[it.file as usize])
+                .for_each(|it| postings.push(it));
+            let contrast =
+                ((shortlist.len() + 1) as f32 / (by_file(&postings).count() as f32 + 0.5)).ln();
+            for group in by_file(&postings) {
+                let file = group[0].file;
+                let worth = word.weight * self.in_file(index, group);
+                *files.entry(file).or_default() += worth * contrast;
+                evidence
+                    .words
+                    .entry(file)
+                    .or_default()
+                    .push((worth * word.chunk_rarity, word.text.to_owned()));
+                let within =
+                    (word.chunk_rarity * rarity(group.len(), index.file(file).chunks.len())).sqrt();
+                for posting in group {
+                    let worth = word.weight * self.in_chunk(posting);
+                    let scores = chunks.entry((file, posting.chunk)).or_default();
+                    scores[0] += worth * contrast;
+                    scores[1] += worth * within;
+                    scores[2] +=
+                        word.weight * word.chunk_rarity * f32::from(posting.how.in_owner());
+                }
+            }
+        }
+        let mut best: HashMap<FileId, [f32; 3]> = HashMap::default();
+        for (&(file, _), scores) in &chunks {
+            let best = best.entry(file).or_insert([1e-6; 3]);
+            best.iter_mut().zip(scores).for_each(|(best, score)| *best = best.max(*score));
+        }
+        let best_owner = best.values().map(|it| it[2]).fold(0.0, f32::max);
+        for ((file, chunk), scores) in chunks {
+            evidence.for_chunk(chunk, Signal::TellingWords, scores[1] / best[&file][1]);
+            evidence.for_chunk(chunk, Signal::NameWords, scores[2] / best_owner);
+        }
+        evidence.scaled(index, focus, Signal::TellingWords, files.into_iter().collect());
+        evidence.scaled(
+            index,
+            focus,
+            Signal::TellingChunk,
+            best.into_iter().map(|(file, it)| (file, it[0])).collect(),
+        );
     }
 }
 
-fn weights(word: &Word) -> Scores {
-    let title = f32::from(word.in_title);
-    let all =
-        saturate(word.in_prose as f32 + tune("codew", 1.0) * word.in_code as f32, tune("k3", 8.0))
-            + tune("title", 4.0) * title;
-    [all, title, saturate(word.in_prose as f32, tune("k3p", 8.0))]
-}
-
-fn add(scores: &mut [f32], weights: Scores, strength: f32) {
-    scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += weight * strength);
+/// How much the task stresses a word.
+fn emphasis(word: &Word) -> f32 {
+    let place = match (word.in_title, word.in_prose) {
+        (true, _) => tune("title", 2.2),
+        (false, 0) => tune("codeonly", 0.33),
+        (false, _) => 1.0,
+    };
+    let form = match word.form {
+        super::task::Form::Joined => tune("joined", 0.55),
+        super::task::Form::Part => tune("part", 0.9),
+        super::task::Form::Plain => 1.0,
+        super::task::Form::Code => tune("iscode", 1.35),
+    };
+    place * form * (word.in_prose.max(1) as f32).powf(tune("rep", 0.3))
 }

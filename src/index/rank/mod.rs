@@ -8,8 +8,10 @@ mod evidence;
 mod failing;
 mod focus;
 mod lexical;
+mod neighbours;
 mod places;
 mod ranking;
+mod reading;
 mod reasons;
 mod repository;
 mod spanish;
@@ -26,8 +28,9 @@ use focus::Focus;
 use lexical::Lexical;
 use task::Task;
 
-/// How many files are read for a closer look.
-const LEADERS: usize = 20;
+/// How many files are compared with each other, and how many of those are read.
+const SHORTLIST: usize = 80;
+const LEADERS: usize = 30;
 /// The likeliest symbols across all files are listed; a file after them gets only its best one.
 const LISTED_SYMBOLS: usize = 10;
 const SPANS_PER_FILE: usize = 12;
@@ -53,19 +56,7 @@ impl Index {
         let task = Task::read(task);
         let (mut scorer, activity) =
             rayon::join(|| Scorer::new(self, &task), || Activity::read(self));
-        repository::changes(&activity, &mut scorer.evidence);
-        let everything = (0..self.files.len() as FileId)
-            .filter(|file| self.in_scope(*file) || scorer.named.contains(file));
-        let shortlist = scorer.best(everything, limit.max(2 * LEADERS));
-        let mut shortlist: Vec<FileId> = shortlist.into_iter().map(|(file, _)| file).collect();
-        let leaders = &shortlist[..shortlist.len().min(LEADERS)];
-        clues::pasted_lines(self, &task, leaders, &mut scorer.evidence);
-        shortlist.extend(repository::history(self, &activity, &shortlist, &mut scorer.evidence));
-        let scored = scorer.best(shortlist.into_iter(), usize::MAX);
-        if std::env::var_os("DUMP").is_some() {
-            scorer.dump(&scored, &task);
-        }
-
+        let scored = scorer.narrow(&task, &activity, limit.max(SHORTLIST));
         let chances = chances(scored.iter().map(|&(_, score)| score));
         let unsure = chances.iter().take(3).sum::<f32>() < SURE;
         let outside = places::outside_the_index(self, &task);
@@ -73,18 +64,15 @@ impl Index {
         let mut room = outside.len() + scored.iter().filter(|it| is_named(it.0)).count()..limit;
         let chosen =
             scored.iter().zip(chances).filter(|(it, _)| is_named(it.0) || room.next().is_some());
-        let chosen: Vec<_> = chosen.collect();
-        let ids: Vec<FileId> = chosen.iter().map(|((file, _), _)| *file).collect();
-        let reasons = reasons::explain(self, &task, &scorer.evidence, &ids);
-        let files =
-            chosen.into_iter().zip(reasons).map(|((&(file, score), chance), reasons)| RankedFile {
-                path: self.path(file).to_owned(),
-                score: (score * 100.0).round() / 100.0,
-                reasons,
-                symbols: Vec::new(),
-                pinned: is_named(file),
-                spans: scorer.spans(file, chance),
-            });
+
+        let files = chosen.map(|(&(file, score), chance)| RankedFile {
+            path: self.path(file).to_owned(),
+            score: (score * 100.0).round() / 100.0,
+            reasons: reasons::explain(&scorer.evidence, file),
+            symbols: Vec::new(),
+            pinned: is_named(file),
+            spans: scorer.spans(file, chance),
+        });
         let mut files: Vec<RankedFile> = files.collect();
         list_symbols(&mut files);
         files
@@ -97,8 +85,11 @@ impl Index {
     /// text file of the project, or is secret.
     pub fn pin(&self, task: &str, path: &str, reason: &str) -> Option<RankedFile> {
         source::decode(&self.bytes_at(path)?)?;
-        let spans =
-            self.find(path).map(|file| Scorer::new(self, &Task::read(task)).spans(file, 1.0));
+        let spans = self.find(path).map(|file| {
+            let mut scorer = Scorer::new(self, &Task::read(task));
+            scorer.lexical.contrast(self, &scorer.focus, &[file], &mut scorer.evidence);
+            scorer.spans(file, 1.0)
+        });
         let (path, reasons) = (path.to_owned(), vec![reason.to_owned()]);
         let mut file = RankedFile {
             path,
@@ -132,13 +123,13 @@ impl Index {
 struct Scorer<'a> {
     index: &'a Index,
     focus: Focus,
-    lexical: Lexical,
+    lexical: Lexical<'a>,
     evidence: Evidence,
     named: Vec<FileId>,
 }
 
 impl<'a> Scorer<'a> {
-    fn new(index: &'a Index, task: &Task) -> Self {
+    fn new(index: &'a Index, task: &Task<'a>) -> Self {
         let focus = Focus::of(task);
         let gather = || {
             let mut evidence = Evidence::default();
@@ -153,10 +144,45 @@ impl<'a> Scorer<'a> {
         Self { index, focus, lexical, evidence, named }
     }
 
-    fn signals(&self, file: FileId) -> Signals {
+    /// Takes a closer look at the `count` best files, and returns them in their final order.
+    fn narrow(&mut self, task: &Task, activity: &Activity, count: usize) -> Vec<(FileId, f32)> {
+        let index = self.index;
+        repository::changes(activity, &mut self.evidence);
+        let everything = (0..index.files.len() as FileId)
+            .filter(|it| index.in_scope(*it) || self.named.contains(it));
+        let ids = |scored: &[(FileId, f32)]| scored.iter().map(|it| it.0).collect::<Vec<_>>();
+        let shortlist = ids(&self.best(everything, count));
+        self.lexical.contrast(index, &self.focus, &shortlist, &mut self.evidence);
+        repository::recent(index, activity, &shortlist, &mut self.evidence);
+
+        let scored = self.best(shortlist.into_iter(), usize::MAX);
+        let mut shortlist = ids(&scored);
+        let leaders = &shortlist[..shortlist.len().min(LEADERS)];
+        reading::look(index, task, &self.focus, &self.lexical, leaders, &mut self.evidence);
+        let softened = chances(scored.iter().map(|it| it.1 / tune("soft", 1.5)));
+        let likely: Vec<_> = shortlist.iter().copied().zip(softened).collect();
+        neighbours::vouch(index, &likely, &mut self.evidence);
+        if let Some(&leader) = shortlist.first() {
+            shortlist.extend(repository::companions(index, activity, leader, &mut self.evidence));
+            shortlist.sort_unstable();
+            shortlist.dedup();
+        }
+        self.best(shortlist.into_iter(), usize::MAX)
+    }
+
+    /// `None` when nothing speaks for the file.
+    fn signals(&self, file: FileId) -> Option<Signals> {
         let mut signals = self.evidence.files.get(&file).copied().unwrap_or_default();
         self.lexical.fill_file(file, &mut signals);
-        signals
+        if signals.0.iter().all(|&strength| strength == 0.0) {
+            return None;
+        }
+        let file = self.index.file(file);
+        signals[Signal::Size] = size(file.length);
+        signals[Signal::Logic] =
+            (file.branches as f32 * 30.0 / (file.length as f32 + 100.0)).min(1.0);
+        signals[Signal::Base] = 1.0;
+        Some(signals)
     }
 
     fn share(&self, file: FileId) -> f32 {
@@ -167,12 +193,7 @@ impl<'a> Scorer<'a> {
     }
 
     fn score(&self, file: FileId) -> Option<f32> {
-        let mut signals = self.signals(file);
-        if signals.0.iter().all(|&strength| strength == 0.0) {
-            return None;
-        }
-        signals[Signal::Size] = size(self.index.file(file).length);
-        Some(signals.file_score() * self.share(file))
+        Some(self.signals(file)?.file_score() * self.share(file))
     }
 
     /// The `count` best of `files` and any that the task names, best first.
@@ -191,7 +212,10 @@ impl<'a> Scorer<'a> {
     fn chunk_signals(&self, file: FileId) -> Vec<(Chunk, Signals)> {
         let describe = |(id, chunk): (_, Chunk)| {
             let mut signals = self.evidence.chunks.get(&id).copied().unwrap_or_default();
-            self.lexical.fill_chunk(id, &mut signals);
+            signals[Signal::Words] = self.lexical.chunk(id);
+            signals[Signal::Logic] = (chunk.branches as f32).ln_1p() / 4.0;
+            signals[Signal::IsPrivate] =
+                f32::from(chunk.name.rsplit('.').next().is_some_and(|it| it.starts_with('_')));
             signals[Signal::Size] = size(self.index.chunk_length(file, id));
             signals[Signal::IsFunction] = f32::from(chunk.shape == Shape::Function);
             (chunk, signals)
@@ -208,23 +232,6 @@ impl<'a> Scorer<'a> {
         spans.sort_by(|a, b| b.1.total_cmp(&a.1));
         spans.truncate(SPANS_PER_FILE);
         spans
-    }
-
-    fn dump(&self, scored: &[(FileId, f32)], task: &Task) {
-        let files: Vec<_> = scored.iter().enumerate().map(|(at, &(file, _))| {
-            let mut signals = self.signals(file);
-            signals[Signal::Size] = size(self.index.file(file).length);
-            let chunks: Vec<_> = if at < tune("dumpchunks", 0.0) as usize { self.chunk_signals(file) } else { Vec::new() };
-            let chunks: Vec<_> = chunks.into_iter().map(|(c, s)| serde_json::json!([c.name, c.start_line, c.end_line, c.shape as u8, s.0.to_vec()])).collect();
-            serde_json::json!({"path": self.index.path(file), "share": self.share(file), "role": self.index.file(file).role as u8, "x": signals.0.to_vec(), "chunks": chunks})
-        }).collect();
-        let names: Vec<_> = evidence::WEIGHTS.iter().map(|it| format!("{:?}", it.0)).collect();
-        let terms: Vec<_> = task
-            .terms
-            .iter()
-            .map(|it| serde_json::json!([it.text, it.in_title, it.in_prose, it.in_code]))
-            .collect();
-        eprintln!("{}", serde_json::json!({"names": names, "files": files, "terms": terms}));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::evidence::{Evidence, Signal};
 use super::task::{Place, Task};
+use crate::index::chunk::Shape;
 use crate::index::words::{self, Space};
 use crate::index::{ChunkId, FileId, Index, Role};
 
@@ -29,26 +30,31 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
     for place in fresh.take(MAX_PLACES) {
         let Some(matched) = resolve(index, place.text) else { continue };
         let share = 1.0 / matched.files.len() as f32;
+        let strength = share * matched.sureness;
+        let in_title = place.context.starts_with(task.title);
+        let is_output = !place.in_prose && !place.context.contains("http")
+            || place.context.starts_with(place.text)
+            || is_diagnostic(place);
+        let is_frame =
+            place.line.is_some() && is_output || !place.in_prose && place.context.contains(" in ");
         for &file in &matched.files {
-            let is_output = !place.in_prose && !place.context.contains("://")
-                || place.context.starts_with(place.text);
-            let is_frame = place.line.is_some() && is_output
-                || !place.in_prose && place.context.contains(" in ");
             if !matched.is_file {
                 let signal = if place.in_prose { Signal::ProseModule } else { Signal::Module };
-                evidence.for_file(file, signal, share * matched.sureness, place.text);
+                evidence.for_file(file, signal, strength, place.text);
             } else if is_frame {
-                frames.push((file, place, share * matched.sureness));
+                frames.push((file, place, strength));
             } else {
-                evidence.for_file(file, Signal::Path, share * matched.sureness, place.text);
+                evidence.for_file(
+                    file,
+                    if in_title { Signal::TitlePath } else { Signal::Path },
+                    strength,
+                    "",
+                );
                 if let Some(chunk) = place.line.and_then(|line| chunk_at(index, file, line)) {
                     evidence.for_chunk(chunk, Signal::Path, 1.0);
                 }
             }
-            if matched.is_file
-                && share * matched.sureness >= 1.0
-                && (!is_frame || place.context.starts_with(task.title))
-            {
+            if matched.is_file && strength >= 1.0 && (in_title || !is_frame) {
                 found.named.push(file);
             }
         }
@@ -57,21 +63,37 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
     if frames.iter().any(|&(file, ..)| index.path(file).ends_with(".py")) {
         frames.reverse();
     }
-    let mut depth = 0.0;
+    let mut depth = 0.0_f32;
     for (file, place, strength) in frames {
         let is_source = index.file(file).role != Role::Test;
-        let closeness = if is_source { strength / (1.0 + depth) } else { 0.0 };
+        let closeness =
+            if is_source { strength * super::tune("decay", 0.4).powf(depth) } else { 0.0 };
         depth += f32::from(is_source) * strength;
         let detail = place.line.map(|line| format!(" at line {line}")).unwrap_or_default();
         evidence.for_file(file, Signal::Frame, strength, &detail);
         evidence.files.entry(file).or_default().add(Signal::InnermostFrame, closeness);
+        let blame = if is_diagnostic(place) { strength / depth.max(1.0) } else { 0.0 };
+        evidence.files.entry(file).or_default().add(Signal::Diagnostic, blame);
         if let Some(chunk) = frame_chunk(index, file, place) {
+            evidence.for_chunk(chunk, Signal::Diagnostic, blame);
             evidence.for_chunk(chunk, Signal::Frame, strength);
             evidence.for_chunk(chunk, Signal::InnermostFrame, closeness);
         }
         found.frames.extend(place.line.map(|line| Frame { file, line }));
     }
     found
+}
+
+/// Whether a compiler or a linter printed this place, rather than a stack trace.
+fn is_diagnostic(place: &Place) -> bool {
+    let after = place.context.split_once(place.text).map_or("", |(_, after)| after);
+    let has_column =
+        after.split(':').skip(1).take_while(|it| it.parse::<u32>().is_ok()).count() == 2;
+    let is_marked = ["--> ", "e: ", "[ERROR] "].iter().any(|mark| place.context.starts_with(mark));
+    place.line.is_some()
+        && (is_marked
+            || after.contains(": error")
+            || has_column && place.context.starts_with(place.text))
 }
 
 struct Match {
@@ -141,7 +163,7 @@ fn frame_chunk(index: &Index, file: FileId, place: &Place) -> Option<ChunkId> {
     let rest = place.context.replace(place.text, " ");
     let said: Vec<&str> = words::words(&rest).collect();
     let named = index.chunks(file).filter(|(_, chunk)| {
-        chunk.shape == crate::index::chunk::Shape::Function
+        chunk.shape == Shape::Function
             && chunk
                 .name
                 .rsplit('.')

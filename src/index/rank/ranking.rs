@@ -12,7 +12,7 @@ pub struct Ranking {
     pub files: Vec<RankedFile>,
     /// No file stands out.
     pub unsure: bool,
-    /// The user settled the list, so a pack adds no other file.
+    /// A pack adds no other file, even where the whole project would fit.
     #[serde(skip)]
     pub exact: bool,
 }

@@ -1,56 +1,46 @@
 //! Says in words why each file was chosen.
 
 use super::evidence::{Evidence, Note, Signal};
-use super::task::Task;
-use crate::index::{FileId, Index};
+use crate::index::FileId;
 
 const MAX_CLUES: usize = 3;
 const MAX_WORDS: usize = 5;
-const WORDS_TRIED: usize = 12;
-const FAINT: f32 = 0.1;
 
-/// At least one reason for each of `files`.
-pub fn explain(
-    index: &Index,
-    task: &Task,
-    evidence: &Evidence,
-    files: &[FileId],
-) -> Vec<Vec<String>> {
-    let mut shared: Vec<Vec<(usize, &str)>> = vec![Vec::new(); files.len()];
-    for word in task.terms.iter().take(WORDS_TRIED) {
-        let holders = index.files_with(word.term);
-        for (file, words) in files.iter().zip(&mut shared) {
-            if holders.binary_search(file).is_ok() {
-                words.push((holders.len(), word.text));
-            }
+const FAINT: f32 = 0.2;
+
+/// At least one reason, the strongest first.
+pub fn explain(evidence: &Evidence, file: FileId) -> Vec<String> {
+    let mut notes: Vec<&Note> =
+        evidence.notes.iter().filter(|it| it.file == file && it.strength >= FAINT).collect();
+    let worth = |note: &Note| note.strength * note.signal.file_weight();
+    notes.sort_by(|a, b| worth(b).total_cmp(&worth(a)).then(a.detail.cmp(&b.detail)));
+    let mut reasons = Vec::new();
+    for reason in notes.into_iter().filter_map(phrase) {
+        if reasons.len() < MAX_CLUES && !reasons.contains(&reason) {
+            reasons.push(reason);
         }
     }
-    let reasons = |(&file, mut words): (&FileId, Vec<(usize, &str)>)| {
-        let mut notes: Vec<&Note> =
-            evidence.notes.iter().filter(|it| it.file == file && it.strength >= FAINT).collect();
-        let worth = |note: &Note| note.strength * note.signal.file_weight();
-        notes.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
-        let mut reasons = Vec::new();
-        for reason in notes.into_iter().filter_map(phrase) {
-            if reasons.len() < MAX_CLUES && !reasons.contains(&reason) {
-                reasons.push(reason);
-            }
-        }
-        words.sort_unstable();
-        let rarest: Vec<&str> = words.iter().take(MAX_WORDS).map(|&(_, word)| word).collect();
-        if !rarest.is_empty() {
-            reasons.push(format!("mentions {}", rarest.join(", ")));
-        } else if reasons.is_empty() {
-            reasons.push("its path or text shares words with the task".to_owned());
-        }
-        reasons
-    };
-    files.iter().zip(shared).map(reasons).collect()
+    let mut words: Vec<_> = evidence.words.get(&file).into_iter().flatten().collect();
+    words.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut seen = foldhash::HashSet::default();
+    let best: Vec<&str> = words
+        .iter()
+        .map(|(_, word)| word.as_str())
+        .filter(|it| seen.insert(*it))
+        .take(MAX_WORDS)
+        .collect();
+    if !best.is_empty() {
+        reasons.push(format!("matches {}", best.join(", ")));
+    } else if reasons.is_empty() {
+        reasons.push("its path shares a word with the task".to_owned());
+    }
+    reasons
 }
 
 fn phrase(Note { signal, detail, .. }: &Note) -> Option<String> {
     Some(match signal {
-        Signal::Path => "named in the task".to_owned(),
+        Signal::Imported => format!("imported by {detail}"),
+        Signal::Path | Signal::TitlePath => "named in the task".to_owned(),
         Signal::Module | Signal::ProseModule => format!("the task names {detail}"),
         Signal::Frame => format!("in the error output{detail}"),
         Signal::Defines

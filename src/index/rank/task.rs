@@ -2,13 +2,13 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{spanish, tune};
+use super::spanish;
 use crate::index::role::listed;
 use crate::index::words::{self, Term, Vocabulary};
 
 /// Of a longer task only the start and the end are read: the request and the last error.
 const END_BYTES: usize = 16 * 1024;
-const MAX_TERMS: usize = 400;
+
 const MAX_TITLE_BYTES: usize = 200;
 
 const STOP_WORDS: &str = "a about above after again also am an and any are as at be because been \
@@ -33,8 +33,20 @@ pub struct Word<'a> {
     pub term: Term,
     pub text: &'a str,
     pub in_title: bool,
+    /// How often it occurs outside pasted code and output.
     pub in_prose: u32,
-    pub in_code: u32,
+    pub form: Form,
+}
+
+/// The strongest form in which a word is written.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    /// Two neighbouring words as one: "query set" may mean `QuerySet`.
+    Joined,
+    /// Part of an identifier.
+    Part,
+    Plain,
+    Code,
 }
 
 /// Something that may be the name of a definition.
@@ -95,12 +107,7 @@ impl<'a> Task<'a> {
             commented &= !line.contains("-->");
         }
         let mut task = reader.task;
-        if task.terms.len() > MAX_TERMS {
-            task.terms.sort_by_key(|word| {
-                (!word.in_title, word.in_prose == 0, std::cmp::Reverse(word.text.len()))
-            });
-            task.terms.truncate(MAX_TERMS);
-        }
+        task.terms.sort_by_key(|word| (!word.in_title, word.in_prose == 0));
         task.lines = lines;
         task
     }
@@ -142,8 +149,8 @@ impl<'a> Reader<'a> {
                 || after.starts_with('(')
                 || word.contains('_')
                 || words::parts(word).nth(1).is_some()
-                || is_capital && tune("capital", 1.0) > 0.0;
-            previous = word;
+                || is_capital;
+            let before = std::mem::replace(&mut previous, word);
             if self.is_stop_word(word) && !(after.starts_with('(') || word.len() == 1 && quoted) {
                 continue;
             }
@@ -156,13 +163,23 @@ impl<'a> Reader<'a> {
             name.in_prose |= in_prose;
             name.is_code |= is_code;
             name.owners.extend(owner.filter(|owner| !name.owners.contains(owner)));
-            self.word(word, in_title, in_prose);
+            self.word(word, if is_code { Form::Code } else { Form::Plain }, in_title, in_prose);
             if words::parts(word).nth(1).is_some() {
                 for part in words::parts(word).filter(|part| part.len() > 1) {
                     if !self.is_stop_word(part) {
-                        self.word(part, in_title, in_prose);
+                        self.word(part, Form::Part, in_title, in_prose);
                     }
                 }
+            }
+            if in_prose && gap.len() == 1 && !before.is_empty() && !self.is_stop_word(before) {
+                let both = &line[start - 1 - before.len()..read_to];
+                self.term(
+                    words::whole(&[before, word].concat()),
+                    both,
+                    Form::Joined,
+                    in_title,
+                    in_prose,
+                );
             }
         }
         self.task.places.extend(places(line, in_prose));
@@ -183,24 +200,24 @@ impl<'a> Reader<'a> {
         self.stop_words.contains(word.to_lowercase().as_str())
     }
 
-    fn word(&mut self, text: &'a str, in_title: bool, in_prose: bool) {
+    fn word(&mut self, text: &'a str, form: Form, in_title: bool, in_prose: bool) {
         let mut terms = vec![self.vocabulary.terms(text)[0]];
         if self.is_spanish && in_prose {
             terms.extend(spanish::english(text).iter().map(|guess| words::whole(guess)));
             terms.sort_unstable();
             terms.dedup();
         }
-        terms.into_iter().for_each(|term| self.term(term, text, in_title, in_prose));
+        terms.into_iter().for_each(|term| self.term(term, text, form, in_title, in_prose));
     }
 
-    fn term(&mut self, term: Term, text: &'a str, in_title: bool, in_prose: bool) {
+    fn term(&mut self, term: Term, text: &'a str, form: Form, in_title: bool, in_prose: bool) {
         let position = *self.terms.entry(term).or_insert_with(|| {
-            self.task.terms.push(Word { term, text, in_title, in_prose: 0, in_code: 0 });
+            self.task.terms.push(Word { term, text, in_title, in_prose: 0, form });
             self.task.terms.len() - 1
         });
         let word = &mut self.task.terms[position];
         word.in_prose += u32::from(in_prose);
-        word.in_code += u32::from(!in_prose);
+        word.form = word.form.max(form);
     }
 }
 

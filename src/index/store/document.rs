@@ -68,7 +68,7 @@ fn analyse(path: &str, text: &str, vocabulary: &mut Vocabulary) -> Document {
     let owners = chunk::cover(&mut chunks, &lines);
     if chunks.is_empty() {
         let (name, shape) = (String::new(), Shape::Lines);
-        chunks.push(Chunk { name, shape, start_line: 1, end_line: 1, name_line: 1 });
+        chunks.push(Chunk { name, shape, start_line: 1, end_line: 1, name_line: 1, branches: 0 });
     }
     let mut texts = vec![Vec::new(); chunks.len()];
     for (line, owner) in lines.iter().zip(&owners) {
@@ -86,11 +86,17 @@ fn analyse(path: &str, text: &str, vocabulary: &mut Vocabulary) -> Document {
 
     let mut document = Document { role, chunks: Vec::new(), postings: Vec::new() };
     let mut found: HashMap<Term, u32> = HashMap::default();
-    for (index, ((chunk, lines), exact)) in (0..).zip(chunks.into_iter().zip(texts).zip(exact)) {
+    for (index, ((mut chunk, lines), exact)) in (0..).zip(chunks.into_iter().zip(texts).zip(exact))
+    {
         let mut length = 0;
         let mut count = |term| *found.entry(term).or_default() += Occurrence::ONCE;
         exact.into_iter().for_each(&mut count);
         for line in lines {
+            let code = line.trim_start();
+            if language.is_some() && is_import(code) {
+                words::words(code).for_each(|word| count(Space::Imported.term(word)));
+            }
+            chunk.branches += u32::from(role == Role::Source && is_branch(code));
             for word in words::words(line) {
                 let terms = vocabulary.terms(word);
                 length += terms.len() as u32;
@@ -122,9 +128,11 @@ fn path_terms(path: &str, vocabulary: &mut Vocabulary) -> Vec<Term> {
     let names = words::module_path(path);
     let mut terms = vec![Space::Module.term(&words::stem_of(path).to_lowercase())];
     terms.extend(names.last().map(|name| Space::Module.term(&name.to_lowercase())));
-    // The file's own name counts twice, which tells it from the names of its folders.
-    for word in names.iter().chain(names.last()).flat_map(|name| words::words(name)) {
-        terms.extend(vocabulary.terms(word).iter().map(|&term| Space::Path.narrow(term.into())));
+    for (from_end, name) in names.iter().rev().enumerate() {
+        let space = if from_end == 0 { Space::FileName } else { Space::Folder };
+        for word in words::words(name) {
+            terms.extend(vocabulary.terms(word).iter().map(|&term| space.narrow(term.into())));
+        }
     }
     terms
 }
@@ -139,4 +147,38 @@ fn literals(line: &str) -> impl Iterator<Item = &str> {
         rest = &inside[close + 1..];
         Some(&inside[..close])
     })
+}
+
+/// A guess from the start of a line, which is enough for ranking. The graph parses imports.
+fn is_import(code: &str) -> bool {
+    const STARTS: [&str; 9] = [
+        "import ", "from ", "#include", "use ", "pub use ", "using ", "require", "source ",
+        "} from ",
+    ];
+    let is_go_path =
+        code.starts_with('"') && code.ends_with('"') && code.contains('/') && !code.contains(' ');
+    let is_required =
+        code.ends_with([')', ';']) && code.starts_with(['c', 'v']) && code.contains("= require(");
+    is_go_path || is_required || STARTS.iter().any(|start| code.starts_with(start))
+}
+
+fn is_branch(code: &str) -> bool {
+    let code = code.trim_start_matches(['}', ' ']).trim_start_matches("else ");
+    let keyword = code.split([' ', '(', ':']).next();
+    matches!(
+        keyword,
+        Some(
+            "if" | "elif"
+                | "elsif"
+                | "unless"
+                | "for"
+                | "while"
+                | "case"
+                | "when"
+                | "match"
+                | "guard"
+                | "except"
+                | "catch"
+        )
+    )
 }

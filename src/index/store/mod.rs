@@ -21,7 +21,7 @@ use rayon::prelude::*;
 
 pub use document::Occurrence;
 pub use manifest::{Entry, Manifest, State};
-pub use segment::Segment;
+pub use segment::{Segment, Summary};
 pub use skip::{Skip, is_dependency_folder, max_bytes};
 pub use walk::PRIVATE_FOLDERS;
 

@@ -19,7 +19,7 @@ use crate::index::words::Term;
 
 #[derive(Clone, Copy)]
 enum Section {
-    /// For each document: its first chunk, number of chunks, length in terms, and role.
+    /// For each document: its first chunk, number of chunks, length in terms, branches and role.
     Documents,
     /// For each chunk: its document and its length in terms.
     Sizes,
@@ -46,15 +46,22 @@ impl Builder {
     pub fn add(&mut self, document: Document) -> u32 {
         let first = self.chunks;
         let length = document.chunks.iter().map(|(_, length)| length).sum();
+        let branches = document.chunks.iter().map(|(chunk, _)| chunk.branches).sum();
         self.put(
             Section::Documents,
-            [first, document.chunks.len() as u32, length, document.role as u32],
+            [first, document.chunks.len() as u32, length, branches, document.role as u32],
         );
         for (chunk, length) in &document.chunks {
             self.put(Section::Sizes, [self.documents, *length]);
             self.put(Section::Places, [self.sections[Section::Descriptions as usize].len() as u32]);
             let out = &mut self.sections[Section::Descriptions as usize];
-            for number in [chunk.shape as u32, chunk.start_line, chunk.end_line, chunk.name_line] {
+            for number in [
+                chunk.shape as u32,
+                chunk.start_line,
+                chunk.end_line,
+                chunk.name_line,
+                chunk.branches,
+            ] {
                 put_varint(out, number);
             }
             put_text(out, &chunk.name);
@@ -112,6 +119,7 @@ pub struct Segment {
 pub struct Summary {
     pub chunks: Range<u32>,
     pub length: u32,
+    pub branches: u32,
     pub role: Role,
 }
 
@@ -142,7 +150,7 @@ impl Segment {
     }
 
     pub fn document_count(&self) -> usize {
-        self.bytes(Section::Documents).len() / 16
+        self.bytes(Section::Documents).len() / 20
     }
 
     pub fn chunk_count(&self) -> u32 {
@@ -150,9 +158,10 @@ impl Segment {
     }
 
     pub fn document(&self, document: u32) -> Option<Summary> {
-        let [first, count, length, role] = self.row(Section::Documents, document as usize)?;
+        let [first, count, length, branches, role] =
+            self.row(Section::Documents, document as usize)?;
         let end = first.checked_add(count).filter(|&end| end <= self.chunk_count())?;
-        Some(Summary { chunks: first..end, length, role: *Role::ALL.get(role as usize)? })
+        Some(Summary { chunks: first..end, length, branches, role: *Role::ALL.get(role as usize)? })
     }
 
     /// A chunk's document and its length in terms.
@@ -169,6 +178,7 @@ impl Segment {
             start_line: reader.varint()?,
             end_line: reader.varint()?,
             name_line: reader.varint()?,
+            branches: reader.varint()?,
             name: reader.text()?.to_owned(),
         })
     }

@@ -29,7 +29,9 @@ fn braced(text: &str) -> String {
         };
         at += 1;
         if head.trim_end().ends_with([')', '=']) || head.starts_with("func ") {
-            let is_inside = |line: &&&str| !line.starts_with(['}', '{']) && !line.contains('`') && !starts_declaration(line);
+            let is_inside = |line: &&&str| {
+                !line.starts_with(['}', '{']) && !line.contains('`') && !starts_declaration(line)
+            };
             let length = lines[at..].iter().take_while(is_inside).count();
             if lines.get(at + length).is_some_and(|line| line.starts_with('}')) {
                 out.extend(std::iter::repeat_n('\n', length));
@@ -69,7 +71,8 @@ fn indented(text: &str) -> String {
             if !dropping {
                 flush(&mut out, function.unwrap_or_default(), held, body);
                 (held, body) = (0, 0);
-                function = (code.starts_with("def ") || code.starts_with("async def ")).then_some(margin);
+                function =
+                    (code.starts_with("def ") || code.starts_with("async def ")).then_some(margin);
             }
         }
         lexer.read(code.as_bytes());
@@ -105,7 +108,9 @@ impl Lexer {
             let mut step = 1;
             match (self.quote, byte) {
                 (_, b'\\') => step = 2,
-                (Some(quote), b'"' | b'\'') if line[at..].starts_with(quote) => (self.quote, step) = (None, quote.len()),
+                (Some(quote), b'"' | b'\'') if line[at..].starts_with(quote) => {
+                    (self.quote, step) = (None, quote.len())
+                }
                 (None, b'"' | b'\'') => {
                     self.quote = QUOTES.into_iter().find(|quote| line[at..].starts_with(quote));
                     step = self.quote.map_or(1, <[u8]>::len);

@@ -1,0 +1,97 @@
+//! How a run chooses its first code: the wait for the index, the model's help, and `--expert`.
+
+use std::fs::File;
+
+use serde_json::json;
+
+use crate::indexing::{index_folder, ranked};
+use crate::support::Scratch;
+use crate::support::model::{Dialect, ModelServer, Turn};
+
+const VAGUE: &str = "Das Walross hungert";
+
+/// Too large to be sent whole.
+fn zoo(turns: Vec<Turn>) -> (Scratch, ModelServer) {
+    let model = ModelServer::start(Dialect::Chat, turns);
+    let project = Scratch::new(&[("feeding.py", "def feed_walrus():\n    return 'herring'\n")]);
+    for number in 0..8 {
+        project.write(&format!("pen{number}.py"), "gate = 'closed'\n".repeat(300));
+    }
+    (project.with_env(model.env()), model)
+}
+
+#[test]
+fn a_sure_ranking_asks_no_model() {
+    let (project, model) = zoo(vec![Turn::text("Done.")]);
+    project.run(&["--auto", "feed the walrus"]).exits(0);
+    let [request] = &model.requests()[..] else { panic!("more than one request") };
+    assert!(request.to_string().contains("herring"));
+}
+
+#[test]
+fn an_unsure_ranking_is_helped_by_a_request_without_tools() {
+    for choice in [json!({"files": ["feeding.py", "../outside"]}), json!({"words": ["walrus"]})] {
+        let (project, model) =
+            zoo(vec![Turn::text(&format!("```json\n{choice}\n```")), Turn::text("Done.")]);
+        let events = project.run(&["--auto", "--json", VAGUE]).exits(0).events();
+        let requests = model.requests();
+        assert!(
+            requests[0].get("tools").is_none() && requests[0].to_string().contains("feeding.py")
+        );
+        assert!(
+            !requests[0].to_string().contains("herring")
+                && requests[1].to_string().contains("herring")
+        );
+        assert_eq!(events.last().unwrap()["requests"], 2);
+    }
+}
+
+#[test]
+fn useless_help_is_harmless() {
+    let (project, _model) = zoo(vec![Turn::text("} no idea {"), Turn::text("Done.")]);
+    project.run(&["--auto", VAGUE]).exits(0).says("Done.");
+}
+
+#[test]
+fn help_is_not_asked_for_when_it_is_ruled_out() {
+    for (flag, requests) in [("--local", 1), ("--candidatos=0", 1), ("--preview", 0)] {
+        let (project, model) = zoo(vec![Turn::text("Done.")]);
+        project.run(&["--auto", flag, VAGUE]).exits(0);
+        assert_eq!(model.requests().len(), requests, "{flag}");
+    }
+}
+
+#[test]
+fn l1_l6_a_run_goes_on_with_plain_matching_while_the_index_is_busy() {
+    let (project, model) = zoo(vec![Turn::text("Done.")]);
+    ranked(&project, "gate");
+    let lock = File::open(index_folder(&project).join("lock")).unwrap();
+    lock.lock().unwrap();
+    project.write("feeding.py", "def feed_walrus():\n    return 'mackerel'\n");
+    project.run(&["--auto", "feed the walrus"]).exits(0).says("plain matching");
+    assert!(model.requests()[0].to_string().contains("mackerel"));
+}
+
+#[test]
+fn expert_says_when_there_is_nobody_to_ask() {
+    let (project, _model) = zoo(Vec::new());
+    project.run(&["review", "feed the walrus"]).exits(0).says("nobody to ask").says("herring");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs script, from util-linux"]
+fn expert_edits_the_selection_on_a_terminal() {
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let project = Scratch::new(&[("a.py", "walrus = 'herring'\n"), ("b.py", "otter = 'clam'\n")]);
+    let line = format!("'{}' review walrus", env!("CARGO_BIN_EXE_snapcontext"));
+    let mut script = project.program("script");
+    script.args(["-qec", &line, "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = script.spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(b"n -1 +b.py +nope.py\ny\n").unwrap();
+    let shown = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+    assert!(shown.contains("nope.py is not a text file") && shown.contains("clam"), "{shown}");
+    assert!(!shown.contains("herring"), "{shown}");
+}
