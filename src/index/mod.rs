@@ -208,11 +208,6 @@ impl Index {
         self.store.segments[segment].chunk(chunk - self.layout[segment].0)
     }
 
-    fn chunk_length(&self, file: FileId, chunk: ChunkId) -> u32 {
-        let segment = self.file(file).segment;
-        self.store.segments[segment].size(chunk - self.layout[segment].0).map_or(0, |[_, it]| it)
-    }
-
     fn chunks(&self, file: FileId) -> impl Iterator<Item = (ChunkId, Chunk)> {
         self.file(file).chunks.clone().filter_map(move |id| Some((id, self.chunk(file, id)?)))
     }

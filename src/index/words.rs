@@ -19,7 +19,7 @@ pub enum Space {
     /// The exact name of something defined.
     Defined,
     /// A word in the names of a file's folders.
-    Folder,
+    Path,
     /// A word in a file's own name.
     FileName,
     /// The exact name of something in an import.

@@ -84,7 +84,7 @@ pub fn messages(index: &Index, task: &Task, evidence: &mut Evidence) {
         let mut strongest: HashMap<FileId, f32> = HashMap::default();
         for ((file, chunk), (_, rarity)) in shared.into_iter().filter(|(_, (count, _))| *count > 1)
         {
-            let strength = rarity / (rarity + super::tune("msg", 3.0));
+            let strength = rarity / (rarity + 3.0);
             evidence.for_chunk(chunk, Signal::Message, strength);
             let best = strongest.entry(file).or_default();
             *best = best.max(strength);

@@ -2,7 +2,7 @@
 //! unless the task asks for them.
 
 use super::task::Task;
-use super::tune;
+
 use crate::index::Role;
 use crate::index::role::listed;
 use crate::index::words::words;
@@ -38,11 +38,11 @@ impl Focus {
         };
         let mut shares = Role::ALL.map(|role| match role {
             Role::Source => 1.0,
-            Role::Test => tune("rtest", 0.45),
-            Role::Docs => tune("rdocs", 0.45),
-            Role::Example => tune("rex", 0.5),
+            Role::Test => 0.45,
+            Role::Docs => 0.45,
+            Role::Example => 0.5,
             Role::Foreign => 0.5,
-            Role::Support => tune("rsup", 0.6),
+            Role::Support => 0.6,
             Role::Data => 0.35,
         });
         let topics = [

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
+use super::Focus;
 use super::evidence::{Evidence, Signal, Signals};
-use super::task::{Task, Word};
-use super::{Focus, tune};
+use super::task::{Form, Task, Word};
 use crate::index::words::{Space, Term};
 use crate::index::{ChunkId, FileId, Index, Posting, Role};
 
@@ -72,9 +72,7 @@ impl<'a> Lexical<'a> {
             // A word that source files use in the names of definitions is a term of the project,
             // while one that they only mention is likely to be ordinary language.
             let termhood = (namers as f32 + 0.1) / (users as f32 + 1.0);
-            let weight = emphasis(word)
-                * (tune("named", 0.6) * termhood).exp()
-                * (rarity(users, sources) + 0.1).powf(tune("sidf", 0.2));
+            let weight = emphasis(word) * termhood.exp();
             this.score_paths(index, word.term, weight);
             if postings.is_empty() {
                 continue;
@@ -123,7 +121,7 @@ impl<'a> Lexical<'a> {
 
     fn score_paths(&mut self, index: &Index, term: Term, weight: f32) {
         for (space, signal) in
-            [(Space::Folder, Signal::FolderWords), (Space::FileName, Signal::FileNameWords)]
+            [(Space::Path, Signal::FolderWords), (Space::FileName, Signal::FileNameWords)]
         {
             let holders = index.files_with(space.narrow(term.into()));
             let strength = weight * rarity(holders.len(), index.files.len());
@@ -151,6 +149,8 @@ impl<'a> Lexical<'a> {
         self.best_chunk = best[Signal::BestChunk as usize];
         for scores in &mut self.files {
             scores.iter_mut().zip(best).for_each(|(score, best)| *score /= best);
+            // One matching folder says nearly as much as several.
+            scores[Signal::FolderWords as usize] = scores[Signal::FolderWords as usize].sqrt();
         }
     }
 
@@ -162,20 +162,13 @@ impl<'a> Lexical<'a> {
         self.chunks[chunk as usize] / self.best_chunk
     }
 
-    /// Scores the shortlist again by the words that tell its files, and their chunks, apart.
-    /// Words that all the candidates share have done their work by then.
-    pub fn contrast(
-        &self,
-        index: &Index,
-        focus: &Focus,
-        shortlist: &[FileId],
-        evidence: &mut Evidence,
-    ) {
+    /// Scores the chunks of the shortlist by the words that tell them from the rest of their file.
+    /// Words that run through a whole file have done their work by then.
+    pub fn contrast(&self, index: &Index, shortlist: &[FileId], evidence: &mut Evidence) {
         let mut listed = vec![false; index.files.len()];
         shortlist.iter().for_each(|&file| listed[file as usize] = true);
-        let mut files: HashMap<FileId, f32> = HashMap::default();
-        // Among all candidates, within its own file, and for its class's name.
-        let mut chunks: HashMap<(FileId, ChunkId), [f32; 3]> = HashMap::default();
+        // The score of a chunk's text, and of its class's name.
+        let mut chunks: HashMap<(FileId, ChunkId), (f32, f32)> = HashMap::default();
         let mut postings = Vec::new();
         for word in &self.words {
             postings.clear();
@@ -183,61 +176,45 @@ impl<'a> Lexical<'a> {
                 .postings(word.term)
                 .filter(|it| listed[it.file as usize])
                 .for_each(|it| postings.push(it));
-            let contrast =
-                ((shortlist.len() + 1) as f32 / (by_file(&postings).count() as f32 + 0.5)).ln();
             for group in by_file(&postings) {
                 let file = group[0].file;
-                let worth = word.weight * self.in_file(index, group);
-                *files.entry(file).or_default() += worth * contrast;
-                evidence
-                    .words
-                    .entry(file)
-                    .or_default()
-                    .push((worth * word.chunk_rarity, word.text.to_owned()));
-                let within =
-                    (word.chunk_rarity * rarity(group.len(), index.file(file).chunks.len())).sqrt();
+                let worth = word.weight * word.chunk_rarity;
+                let shared = (worth * self.in_file(index, group), word.text.to_owned());
+                evidence.words.entry(file).or_default().push(shared);
+                let within = rarity(group.len(), index.file(file).chunks.len());
+                let telling = word.weight * (word.chunk_rarity * within).sqrt();
                 for posting in group {
-                    let worth = word.weight * self.in_chunk(posting);
-                    let scores = chunks.entry((file, posting.chunk)).or_default();
-                    scores[0] += worth * contrast;
-                    scores[1] += worth * within;
-                    scores[2] +=
-                        word.weight * word.chunk_rarity * f32::from(posting.how.in_owner());
+                    let (text, owner) = chunks.entry((file, posting.chunk)).or_default();
+                    *text += telling * self.in_chunk(posting);
+                    *owner += worth * f32::from(posting.how.in_owner());
                 }
             }
         }
-        let mut best: HashMap<FileId, [f32; 3]> = HashMap::default();
-        for (&(file, _), scores) in &chunks {
-            let best = best.entry(file).or_insert([1e-6; 3]);
-            best.iter_mut().zip(scores).for_each(|(best, score)| *best = best.max(*score));
+        let mut best_text: HashMap<FileId, f32> = HashMap::default();
+        for (&(file, _), &(text, _)) in &chunks {
+            let best = best_text.entry(file).or_insert(1e-6);
+            *best = best.max(text);
         }
-        let best_owner = best.values().map(|it| it[2]).fold(0.0, f32::max);
-        for ((file, chunk), scores) in chunks {
-            evidence.for_chunk(chunk, Signal::TellingWords, scores[1] / best[&file][1]);
-            evidence.for_chunk(chunk, Signal::NameWords, scores[2] / best_owner);
+        let best_owner = chunks.values().map(|it| it.1).fold(1e-6, f32::max);
+        for ((file, chunk), (text, owner)) in chunks {
+            evidence.for_chunk(chunk, Signal::TellingWords, text / best_text[&file]);
+            evidence.for_chunk(chunk, Signal::NameWords, owner / best_owner);
         }
-        evidence.scaled(index, focus, Signal::TellingWords, files.into_iter().collect());
-        evidence.scaled(
-            index,
-            focus,
-            Signal::TellingChunk,
-            best.into_iter().map(|(file, it)| (file, it[0])).collect(),
-        );
     }
 }
 
 /// How much the task stresses a word.
 fn emphasis(word: &Word) -> f32 {
     let place = match (word.in_title, word.in_prose) {
-        (true, _) => tune("title", 2.2),
-        (false, 0) => tune("codeonly", 0.33),
+        (true, _) => 2.2,
+        (false, 0) => 0.33,
         (false, _) => 1.0,
     };
     let form = match word.form {
-        super::task::Form::Joined => tune("joined", 0.55),
-        super::task::Form::Part => tune("part", 0.9),
-        super::task::Form::Plain => 1.0,
-        super::task::Form::Code => tune("iscode", 1.35),
+        Form::Joined => 0.55,
+        Form::Part => 0.75,
+        Form::Plain => 1.0,
+        Form::Code => 1.35,
     };
-    place * form * (word.in_prose.max(1) as f32).powf(tune("rep", 0.3))
+    place * form * (word.in_prose.max(1) as f32).powf(0.3)
 }

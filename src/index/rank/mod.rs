@@ -33,22 +33,11 @@ const SHORTLIST: usize = 80;
 const LEADERS: usize = 30;
 /// The likeliest symbols across all files are listed; a file after them gets only its best one.
 const LISTED_SYMBOLS: usize = 10;
+/// Flattens the early scores, so that more files than the first get to vouch for others.
+const SOFTENING: f32 = 1.5;
 const SPANS_PER_FILE: usize = 12;
 /// Below this chance that one of the first three files is right, the ranking is unsure.
 const SURE: f32 = 0.35;
-
-pub(crate) fn tune(name: &str, default: f32) -> f32 {
-    static T: std::sync::OnceLock<Vec<(String, f32)>> = std::sync::OnceLock::new();
-    let all = T.get_or_init(|| {
-        std::env::var("TUNE")
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|it| it.split_once('='))
-            .map(|(k, v)| (k.to_owned(), v.parse().unwrap()))
-            .collect()
-    });
-    all.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
-}
 
 impl Index {
     /// The files that the task names, and the best others up to `limit` in all.
@@ -87,7 +76,7 @@ impl Index {
         source::decode(&self.bytes_at(path)?)?;
         let spans = self.find(path).map(|file| {
             let mut scorer = Scorer::new(self, &Task::read(task));
-            scorer.lexical.contrast(self, &scorer.focus, &[file], &mut scorer.evidence);
+            scorer.lexical.contrast(self, &[file], &mut scorer.evidence);
             scorer.spans(file, 1.0)
         });
         let (path, reasons) = (path.to_owned(), vec![reason.to_owned()]);
@@ -152,14 +141,14 @@ impl<'a> Scorer<'a> {
             .filter(|it| index.in_scope(*it) || self.named.contains(it));
         let ids = |scored: &[(FileId, f32)]| scored.iter().map(|it| it.0).collect::<Vec<_>>();
         let shortlist = ids(&self.best(everything, count));
-        self.lexical.contrast(index, &self.focus, &shortlist, &mut self.evidence);
+        self.lexical.contrast(index, &shortlist, &mut self.evidence);
         repository::recent(index, activity, &shortlist, &mut self.evidence);
 
         let scored = self.best(shortlist.into_iter(), usize::MAX);
         let mut shortlist = ids(&scored);
         let leaders = &shortlist[..shortlist.len().min(LEADERS)];
         reading::look(index, task, &self.focus, &self.lexical, leaders, &mut self.evidence);
-        let softened = chances(scored.iter().map(|it| it.1 / tune("soft", 1.5)));
+        let softened = chances(scored.iter().map(|it| it.1 / SOFTENING));
         let likely: Vec<_> = shortlist.iter().copied().zip(softened).collect();
         neighbours::vouch(index, &likely, &mut self.evidence);
         if let Some(&leader) = shortlist.first() {
@@ -178,7 +167,7 @@ impl<'a> Scorer<'a> {
             return None;
         }
         let file = self.index.file(file);
-        signals[Signal::Size] = size(file.length);
+
         signals[Signal::Logic] =
             (file.branches as f32 * 30.0 / (file.length as f32 + 100.0)).min(1.0);
         signals[Signal::Base] = 1.0;
@@ -216,7 +205,7 @@ impl<'a> Scorer<'a> {
             signals[Signal::Logic] = (chunk.branches as f32).ln_1p() / 4.0;
             signals[Signal::IsPrivate] =
                 f32::from(chunk.name.rsplit('.').next().is_some_and(|it| it.starts_with('_')));
-            signals[Signal::Size] = size(self.index.chunk_length(file, id));
+
             signals[Signal::IsFunction] = f32::from(chunk.shape == Shape::Function);
             (chunk, signals)
         };
@@ -233,10 +222,6 @@ impl<'a> Scorer<'a> {
         spans.truncate(SPANS_PER_FILE);
         spans
     }
-}
-
-fn size(terms: u32) -> f32 {
-    (terms as f32).ln_1p() / 10.0
 }
 
 /// Turns log-odds into chances that add up to 1.

@@ -66,8 +66,7 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
     let mut depth = 0.0_f32;
     for (file, place, strength) in frames {
         let is_source = index.file(file).role != Role::Test;
-        let closeness =
-            if is_source { strength * super::tune("decay", 0.4).powf(depth) } else { 0.0 };
+        let closeness = if is_source { strength * 0.4_f32.powf(depth) } else { 0.0 };
         depth += f32::from(is_source) * strength;
         let detail = place.line.map(|line| format!(" at line {line}")).unwrap_or_default();
         evidence.for_file(file, Signal::Frame, strength, &detail);

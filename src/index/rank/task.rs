@@ -21,6 +21,9 @@ const STOP_WORDS: &str = "a about above after again also am an and any are as at
     why will with would you your bug fix fixes fixed issue problem expected actual behavior \
     behaviour reproduce description steps currently instead";
 
+/// Headings under which a bug report lists what is installed.
+const SETUP_HEADINGS: &str = "version versions environment system installation platform";
+
 pub struct Task<'a> {
     pub terms: Vec<Word<'a>>,
     pub names: Vec<Name<'a>>,
@@ -95,13 +98,15 @@ impl<'a> Task<'a> {
         if reader.is_spanish {
             reader.stop_words.extend(spanish::STOP_WORDS.split(' '));
         }
-        let (mut fenced, mut commented) = (false, false);
+        let (mut fenced, mut commented, mut aside) = (false, false, false);
         for (number, &line) in lines.iter().enumerate() {
             // Issue templates keep their instructions in comments.
             commented |= number > 0 && !fenced && line.starts_with("<!--");
             if line.starts_with("```") && line.matches("```").count() == 1 {
                 fenced = !fenced;
-            } else if !commented {
+            } else if number > 0 && !fenced && is_form_heading(line) {
+                aside = words::words(line).any(|word| listed(SETUP_HEADINGS, &word.to_lowercase()));
+            } else if !commented && !aside {
                 reader.line(line, number == 0, number == 0 || !fenced && is_prose(line));
             }
             commented &= !line.contains("-->");
@@ -219,6 +224,14 @@ impl<'a> Reader<'a> {
         word.in_prose += u32::from(in_prose);
         word.form = word.form.max(form);
     }
+}
+
+/// A short heading, as the template of a bug report has them.
+fn is_form_heading(line: &str) -> bool {
+    let is_bold = line.starts_with("**") && line.trim_end_matches(':').ends_with("**");
+    (line.starts_with("##") || is_bold)
+        && line.split_whitespace().count() <= 4
+        && !line.contains(['`', '_', '/', '.'])
 }
 
 /// Tells a sentence from pasted code or output.

@@ -129,7 +129,7 @@ fn path_terms(path: &str, vocabulary: &mut Vocabulary) -> Vec<Term> {
     let mut terms = vec![Space::Module.term(&words::stem_of(path).to_lowercase())];
     terms.extend(names.last().map(|name| Space::Module.term(&name.to_lowercase())));
     for (from_end, name) in names.iter().rev().enumerate() {
-        let space = if from_end == 0 { Space::FileName } else { Space::Folder };
+        let space = if from_end == 0 { Space::FileName } else { Space::Path };
         for word in words::words(name) {
             terms.extend(vocabulary.terms(word).iter().map(|&term| space.narrow(term.into())));
         }
