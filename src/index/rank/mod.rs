@@ -115,6 +115,7 @@ struct Scorer<'a> {
     lexical: Lexical<'a>,
     evidence: Evidence,
     named: Vec<FileId>,
+    has_failures: bool,
 }
 
 impl<'a> Scorer<'a> {
@@ -130,7 +131,8 @@ impl<'a> Scorer<'a> {
         };
         let (lexical, (evidence, named)) =
             rayon::join(|| Lexical::score(index, task, &focus), gather);
-        Self { index, focus, lexical, evidence, named }
+        let has_failures = evidence.notes.iter().any(|note| note.signal == Signal::FailingTest);
+        Self { index, focus, lexical, evidence, named, has_failures }
     }
 
     /// Takes a closer look at the `count` best files, and returns them in their final order.
@@ -178,7 +180,15 @@ impl<'a> Scorer<'a> {
         let share = self.focus.share(self.index.file(file).role);
         let is_pointed_at =
             self.named.contains(&file) || self.evidence.has(file, Signal::FailingTest);
-        if is_pointed_at { share.max(0.75) } else { share }
+        // A failure's output is full of words that every other test shares.
+        let is_other_test = self.has_failures && self.index.file(file).role == Role::Test;
+        if is_pointed_at {
+            share.max(0.75)
+        } else if is_other_test {
+            share * 0.3
+        } else {
+            share
+        }
     }
 
     fn score(&self, file: FileId) -> Option<f32> {

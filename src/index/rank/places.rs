@@ -92,6 +92,7 @@ fn is_diagnostic(place: &Place) -> bool {
     place.line.is_some()
         && (is_marked
             || after.contains(": error")
+            || after.starts_with(" on line ") && place.context.contains(": ")
             || has_column && place.context.starts_with(place.text))
 }
 
