@@ -94,7 +94,8 @@ fn plain_matches(root: &Path, task: &str, folders: &[String]) -> Vec<String> {
     let finders: Vec<Finder> = wanted.iter().take(MATCHED_WORDS).map(Finder::new).collect();
 
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.require_git(false).add_custom_ignore_filename(".snapcontextignore");
+    // The stand-in applies the exact rules to what is found here.
+    walk.add_custom_ignore_filename(".snapcontextignore");
     walk.filter_entry(|it| {
         !store::is_dependency_folder(it.path(), &it.file_name().to_string_lossy())
     });

@@ -93,6 +93,18 @@ fn l1_ignore_files_apply_without_git_and_take_effect_at_once() {
 }
 
 #[test]
+fn a_rule_that_would_hide_the_whole_project_is_set_aside() {
+    let project = Scratch::new(&[
+        ("a.py", "walrus\n"),
+        ("b.py", "walrus\n"),
+        (".gitignore", "b.py\n/*\n!/debian/\n"),
+    ]);
+    assert_eq!(found(&project, "walrus"), ["a.py"]);
+    project.write("debian/rules", "walrus\n");
+    assert_eq!(found(&project, "walrus"), ["debian/rules"]);
+}
+
+#[test]
 fn l14_secrets_dependencies_and_generated_files_stay_out() {
     let left_out = [
         ".env",

@@ -37,6 +37,8 @@ struct Rules {
     folder: PathBuf,
     files: Vec<PathBuf>,
     outer: Option<Arc<Rules>>,
+    /// These are the project's own top-level rules.
+    is_root: bool,
     compiled: OnceLock<Gitignore>,
 }
 
@@ -92,7 +94,8 @@ impl<'a> Walk<'a> {
             visit.rules_changed |= std::mem::replace(&mut folder.rules, digest) != digest;
             if digest != 0 {
                 let outer = Some(visit.rules.clone());
-                visit.rules = Rules::new(self.job.root.join(&folder.path), files.into(), outer);
+                let rules = Rules::new(self.job.root.join(&folder.path), files.into(), outer);
+                visit.rules = Arc::new(Rules { is_root: folder.path.is_empty(), ..rules });
             }
         }
         if moved || visit.rules_changed {
@@ -193,8 +196,8 @@ impl<'a> Walk<'a> {
 }
 
 impl Rules {
-    fn new(folder: PathBuf, files: Vec<PathBuf>, outer: Option<Arc<Self>>) -> Arc<Self> {
-        Arc::new(Self { folder, files, outer, compiled: OnceLock::new() })
+    fn new(folder: PathBuf, files: Vec<PathBuf>, outer: Option<Arc<Self>>) -> Self {
+        Self { folder, files, outer, is_root: false, compiled: OnceLock::new() }
     }
 
     /// The nearest rule that matches decides.
@@ -207,15 +210,29 @@ impl Rules {
 
     fn compiled(&self) -> &Gitignore {
         self.compiled.get_or_init(|| {
-            let mut builder = GitignoreBuilder::new(&self.folder);
-            for bytes in self.files.iter().filter_map(|file| read_rules(file)) {
-                let text = crate::index::source::decode(&bytes).unwrap_or_default();
-                // As in git, a malformed pattern matches nothing and the others still apply.
-                text.lines().for_each(|line| drop(builder.add_line(None, line)));
+            let rules = self.compile(|_| true);
+            // Repackaged releases may carry a `/*` that was meant for the packager's repository.
+            if self.is_root && hides_everything(&rules, &self.folder) {
+                return self.compile(|line| !matches!(line.trim(), "*" | "/*"));
             }
-            builder.build().unwrap_or_else(|_| Gitignore::empty())
+            rules
         })
     }
+
+    fn compile(&self, keep: fn(&&str) -> bool) -> Gitignore {
+        let mut builder = GitignoreBuilder::new(&self.folder);
+        for bytes in self.files.iter().filter_map(|file| read_rules(file)) {
+            let text = crate::index::source::decode(&bytes).unwrap_or_default();
+            // As in git, a malformed pattern matches nothing and the others still apply.
+            text.lines().filter(keep).for_each(|line| drop(builder.add_line(None, line)));
+        }
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
+    }
+}
+
+fn hides_everything(rules: &Gitignore, folder: &Path) -> bool {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.all(|entry| rules.matched(entry.path(), entry.path().is_dir()).is_ignore())
 }
 
 /// The rules from above the root: the user's, the repository's, and those of the folders between
@@ -228,12 +245,12 @@ fn outer_rules(root: &Path) -> (Arc<Rules>, u64) {
     });
     let (top, files) = (top.unwrap_or(root), files.unwrap_or_default());
     let mut total = digest(&files);
-    let mut rules = Rules::new(top.to_owned(), files, None);
+    let mut rules = Arc::new(Rules::new(top.to_owned(), files, None));
     let between: Vec<&Path> = root.ancestors().skip(1).filter(|it| it.starts_with(top)).collect();
     for folder in between.into_iter().rev() {
         let files = IGNORE_FILES.map(|name| folder.join(name));
         total = mix(total, digest(&files));
-        rules = Rules::new(folder.to_owned(), files.into(), Some(rules));
+        rules = Arc::new(Rules::new(folder.to_owned(), files.into(), Some(rules)));
     }
     (rules, total)
 }
