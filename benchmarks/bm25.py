@@ -14,7 +14,16 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from debian_tasks import EXTENSIONS
-from score import DEFAULT_CACHE, TOP, Answer, Result, load_tasks, measure, print_report, release_dir
+from score import (
+    DEFAULT_CACHE,
+    TOP,
+    Answer,
+    Result,
+    load_tasks,
+    measure,
+    print_report,
+    release_dir,
+)
 
 K1, B = 1.2, 0.75
 MAX_BYTES = 1 << 20

@@ -45,7 +45,9 @@ MIN_WORDS = 6
 MAX_FILES = 3
 MIN_PROJECT_FILES = 20
 MAX_TASKS_PER_PACKAGE = 12
-TEST = re.compile(r"(^|/)(tests?|testdata|__tests__|regress)/|[_.-](test|spec)s?\.\w+$|Tests?\.java$")
+TEST = re.compile(
+    r"(^|/)(tests?|testdata|__tests__|regress)/|[_.-](test|spec)s?\.\w+$|Tests?\.java$"
+)
 DIFF_START = re.compile(r"^(---|diff |Index: |={20})", re.MULTILINE)
 CHANGED = re.compile(r"^\+\+\+ [^/\s]+/(\S+)", re.MULTILINE)
 DESCRIBING_FIELD = re.compile(r"^(Subject|Description):\s*(\[[^]]*\]\s*)*", re.IGNORECASE)

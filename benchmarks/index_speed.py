@@ -3,7 +3,8 @@
 
 Every figure is the wall time of a whole process with the tree in the page cache. Warm queries, rg
 and queries after an edit take turns, so that a change in load hits them alike. The edited file is
-restored afterwards. Exit status: 0, or 2 when a command failed.
+restored afterwards. A peak is never below this script's own size, which a child inherits.
+Exit status: 0, or 2 when a command failed.
 """
 
 from __future__ import annotations
@@ -74,6 +75,9 @@ def measure(args: argparse.Namespace, scratch: Path) -> None:
     source, index = size_mib(tree), size_mib(home)
     print(f"  source {source:.0f} MiB, index {index:.0f} MiB: {index / source:.2f}")
 
+    if index < source / 100:
+        raise OSError(f"next to nothing of {tree} was indexed; look at its ignore files")
+
     warm, greps, edited = [], [], []
     victim = tree / args.edit
     original = victim.read_bytes()
@@ -93,8 +97,12 @@ def measure(args: argparse.Namespace, scratch: Path) -> None:
     for part in args.part:
         cost = run(query, tree / part, scratch / "parts")
         mib = size_mib(tree / part)
-        print(f"cold index of {part}: {mib:.0f} MiB, {cost.cpu_seconds / mib * 1000:.0f} ms CPU/MiB")
-    print(f"cold index of all: {source:.0f} MiB, {cold[0].cpu_seconds / source * 1000:.0f} ms CPU/MiB")
+        print(
+            f"cold index of {part}: {mib:.0f} MiB, {cost.cpu_seconds / mib * 1000:.0f} ms CPU/MiB"
+        )
+    print(
+        f"cold index of all: {source:.0f} MiB, {cold[0].cpu_seconds / source * 1000:.0f} ms CPU/MiB"
+    )
 
 
 def main() -> int:
