@@ -80,7 +80,7 @@ pub const WEIGHTS: [(Signal, f32, f32); SIGNALS] = [
     (Signal::DefinesMember, 0.1, 0.9),
     (Signal::Message, 2.3, 1.4),
     (Signal::PastedLine, 1.6, 1.1),
-    (Signal::UnderTest, 5.0, 4.0),
+    (Signal::UnderTest, 7.0, 4.0),
     (Signal::FailingTest, 7.0, 6.0),
     (Signal::Imported, 2.6, 0.0),
     (Signal::Beside, 0.8, 0.0),

@@ -61,7 +61,7 @@ pub fn follow(
                 // Among namesakes, the module that the test file names is the likely one.
                 let module = words::module_path(index.path(found.file));
                 let is_imported = module.last().is_some_and(|name| own_words.contains(name));
-                let strength = strength * if is_imported { chance.sqrt() } else { chance * 0.7 };
+                let strength = strength * if is_imported { chance.sqrt() } else { chance };
                 evidence.for_chunk(found.chunk, Signal::UnderTest, strength);
                 if last_file.replace(found.file) != Some(found.file) {
                     evidence.for_file(found.file, Signal::UnderTest, strength, label);
