@@ -38,13 +38,24 @@ impl Opening {
         task: &str,
         evidence: &str,
     ) -> Result<Self, Problem> {
-        Self::with_system(gate, model, |usual| usual, task, evidence).await
+        Self::assemble(gate, model, model, |usual| usual, task, evidence).await
     }
 
-    /// `system` makes a role's system prompt, given the usual one.
-    pub async fn with_system(
+    /// `system` makes the role's system prompt, given the usual one. A role is told what its task
+    /// is about, so no request is spent on choosing files.
+    pub async fn for_role(
+        gate: &Arc<Gate>,
+        model: &dyn Model,
+        system: impl FnOnce(String) -> String,
+        task: &str,
+    ) -> Result<Self, Problem> {
+        Self::assemble(gate, Some(model), None, system, task, "").await
+    }
+
+    async fn assemble(
         gate: &Arc<Gate>,
         model: Option<&dyn Model>,
+        chooser: Option<&dyn Model>,
         system: impl FnOnce(String) -> String,
         task: &str,
         evidence: &str,
@@ -67,7 +78,7 @@ impl Opening {
 
         let failures = evidence.split_once("\n\n").map_or("", |(_, failures)| failures);
         let query = session.redactor.redact(format!("{task}\n\n{failures}").trim()).into_owned();
-        let Selection { pack, notes, usage } = select(session, model, &query, room).await?;
+        let Selection { pack, notes, usage } = select(session, chooser, &query, room).await?;
         let path = |file: &crate::index::PackedFile| session.project.root.join(&file.path);
         let is_known =
             pack.files.first().is_some_and(|best| session.seen.knows(&path(best), best.hash));

@@ -113,7 +113,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     gate.session().enter()?;
     let running = async |job: &_| Ok(plan::run(job, source).await);
-    let summary = with_job(gate, task, Kind::Editing, &events, running)?;
+    let summary = with_job(gate, title.clone(), Kind::Editing, &events, running)?;
     publish(&ui::markdown(&title, &summary), args.summary.as_deref());
     finish(summary, &events)
 }

@@ -19,6 +19,7 @@ const BUILD_OUTPUT: &[&str] = &["__pycache__", "target", "_build", ".build", ".g
 /// An ignored folder that is larger is taken for data, and shared.
 const LARGEST_IGNORED: u64 = 64 << 20;
 const LARGEST_COPY: u64 = 2 << 30;
+const REMOVERS: usize = 16;
 
 /// Brings `copy` up to date, and returns the folders, relative to the root, that it leaves empty
 /// because the project's own are to be mounted there. Ignored secrets are left out.
@@ -189,8 +190,30 @@ fn copy_all(
     }
 }
 
+/// Removes whole trees, the deepest folders first and several at a time, since each removal of a
+/// folder waits for the disk.
+pub fn remove_trees(tops: &[PathBuf]) -> io::Result<()> {
+    let mut levels = vec![tops.to_vec()];
+    while let Some(level) = levels.last().filter(|level| !level.is_empty()) {
+        let real = level.iter().filter(|folder| !folder.is_symlink());
+        let entries = real.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let below: Vec<PathBuf> = folders.map(|entry| entry.path()).collect();
+        levels.push(below);
+    }
+    for level in levels.iter().rev() {
+        std::thread::scope(|scope| {
+            for share in level.chunks(level.len().div_ceil(REMOVERS).max(1)) {
+                // What cannot be removed yet is tried again with its parent.
+                scope.spawn(move || share.iter().for_each(|folder| drop(remove(folder))));
+            }
+        });
+    }
+    tops.iter().try_for_each(|top| remove(top))
+}
+
 /// Removes a file, link or folder, if there is one. Tools leave folders that forbid writing.
-pub fn remove(path: &Path) -> io::Result<()> {
+fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
             #[cfg(unix)]

@@ -32,7 +32,7 @@ pub(crate) use content::Content;
 pub use journal::StepKind;
 pub(crate) use journal::{now, read_versioned, refuse_newer, write_versioned};
 pub use log::Entry;
-pub use mirror::{mirror, remove};
+pub use mirror::{mirror, remove_trees};
 pub use patch::{Mark, Patch};
 pub(crate) use path::{WORK_FOLDER, name_some};
 pub use pending::{PendingStep, Scope};

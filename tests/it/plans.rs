@@ -273,7 +273,8 @@ fn after_kill_9_or_ctrl_c_a_plan_resumes_to_the_same_tree() {
         assert_eq!(project.git(&["ls-files", "-co"]), "a.txt\nb.txt\nc.txt\nlist.txt\nnotes.txt\n");
         assert_eq!(openings(&model, "make a").len(), 1);
         assert!(!holds(&project.state(), "copies"));
-        assert_eq!(std::fs::read_dir(project.state().join("data")).unwrap().count(), 1);
+        let kept = std::fs::read_dir(project.state().join("data")).unwrap().flatten();
+        assert_eq!(kept.filter(|entry| entry.path().is_dir()).count(), 1, "only the project's");
     }
 }
 

@@ -38,11 +38,12 @@ pub struct Draft {
 impl Draft {
     pub fn new(
         git: &Git,
+        parent: Option<Oid>,
         journal: &Journal,
         transitions: &[Transition],
         by_products: &ByProducts,
     ) -> Result<Self> {
-        let mut draft = Self { parent: git.head()?, updates: Vec::new(), entangled: Vec::new() };
+        let mut draft = Self { parent, updates: Vec::new(), entangled: Vec::new() };
         let head = draft.index(git)?;
         for transition in transitions.iter().filter(|it| !it.path.is_work_document()) {
             let path = git.prefix.join(transition.path.as_bytes());

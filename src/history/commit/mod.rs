@@ -76,6 +76,31 @@ impl Recorder {
         Ok(committed)
     }
 
+    /// Does what follows a commit, for a process that was killed right after it committed the
+    /// steps that wait on top of `parent`. Returns that commit, if there is one.
+    pub fn finish_commit(
+        &self,
+        parent: Option<&str>,
+        programs: Programs,
+    ) -> Result<Option<String>> {
+        let git = Git::open(&self.journal.root, programs)?;
+        let parent = parent.map(str::parse::<git2::Oid>).transpose()?;
+        let Some(head) = git.head()?.filter(|head| Some(*head) != parent) else { return Ok(None) };
+        let steps = self.waiting();
+        let net = net_effect(&steps);
+        // HEAD may have moved for another reason.
+        if !self.draft(&git, &net)?.is_empty() {
+            return Ok(None);
+        }
+        let by_products = ByProducts::load(&self.journal)?;
+        git.wait_for_index()?;
+        Draft::new(&git, parent, &self.journal, &net, &by_products)?.update_index(&git)?;
+        let recorded = steps.iter().find_map(|step| step.commit.clone());
+        let commit = recorded.unwrap_or_else(|| head.to_string());
+        self.settle(&steps, Some(&commit))?;
+        Ok(Some(commit))
+    }
+
     /// Adds the inverse of those reverted steps whose commits are on the current branch. Like
     /// `git revert`, it runs no pre-commit or commit-msg hook.
     pub fn commit_revert(&self, reverted: &Reverted, programs: Programs) -> Result<Committed> {
@@ -128,7 +153,7 @@ impl Recorder {
         {
             record.transitions.iter().for_each(|it| by_products.forget(&it.path));
         }
-        Draft::new(git, &self.journal, transitions, &by_products)
+        Draft::new(git, git.head()?, &self.journal, transitions, &by_products)
     }
 
     fn as_step<T>(&self, label: &str, work: impl FnOnce() -> T) -> Result<T> {

@@ -33,13 +33,15 @@ impl Supervisor {
         if let Some(Committing { step: at, head }) = committing {
             let mark = session.recorder.mark();
             let recorded = self.state().steps[at].revert.unwrap_or_default();
-            recording(session, move |recorder| recorder.take_over(recorded)).await?;
-            // Where the commit was made already, nothing is left to commit.
-            if self.commit(at, mark).await?.is_none() {
-                let now = self.head().filter(|now| Some(now) != head.as_ref());
-                let mut state = self.state();
-                state.steps[at].commit = state.steps[at].commit.take().or(now);
-                drop(state);
+            let (programs, has_moved) = ((&session.project).into(), self.head() != head);
+            let taking_over = recording(session, move |recorder| {
+                recorder.take_over(recorded)?;
+                if has_moved { recorder.finish_commit(head.as_deref(), programs) } else { Ok(None) }
+            });
+            let made = taking_over.await?;
+            let is_made = made.is_some();
+            self.state().steps[at].commit = made;
+            if is_made || self.commit(at, mark).await?.is_none() {
                 self.end(at, StepState::Done, None)?;
             }
         }

@@ -43,13 +43,20 @@ impl Supervisor {
     }
 
     pub async fn run(self: Arc<Self>, job: &Job, summary: &mut Summary) -> Result<(), Problem> {
-        let worked = async {
-            self.copies.clear().await;
-            self.recover().await?;
-            self.work().await
-        };
-        let worked = worked.await;
         self.copies.clear().await;
+        let worked = match self.recover().await {
+            Ok(()) => self.work().await,
+            Err(problem) => Err(problem),
+        };
+        tokio::join!(self.conclude(job, worked, summary), self.copies.clear()).0
+    }
+
+    async fn conclude(
+        &self,
+        job: &Job,
+        worked: Result<(), Problem>,
+        summary: &mut Summary,
+    ) -> Result<(), Problem> {
         let saved = self.save(|state| {
             let unfinished = state.steps.iter_mut().filter(|step| !step.state.is_final());
             unfinished.for_each(|step| step.state = StepState::Pending);

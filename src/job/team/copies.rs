@@ -124,7 +124,10 @@ impl Copies {
             let copies = fs::read_dir(&folder).into_iter().flatten().flatten().map(|it| it.path());
             let state =
                 copies.flat_map(|copy| [home.project_data(&copy), home.project_cache(&copy)]);
-            let removed = state.chain([folder]).try_for_each(|path| history::remove(&path));
+            // The copies go last, since their names lead to their state.
+            let state: Vec<PathBuf> = state.collect();
+            let removed =
+                history::remove_trees(&state).and_then(|()| history::remove_trees(&[folder]));
             Ok(removed.map_err(anyhow::Error::from)?)
         });
         if let Err(error) = removing.await {

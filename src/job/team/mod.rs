@@ -104,8 +104,7 @@ impl Crew {
                 session.fit_output_to(window);
             }
             let opening =
-                Opening::with_system(&gate, Some(&*model), |usual| role.system(&usual), task, "")
-                    .await?;
+                Opening::for_role(&gate, &*model, |usual| role.system(&usual), task).await?;
             Ok::<_, Problem>((model, opening))
         };
         let opening = session.cancel.run_until_cancelled(opening).await;
@@ -114,7 +113,6 @@ impl Crew {
         let budget = Arc::new(Budget::share_of(&self.budget, role.max_turns));
         let mut agent = Agent::new(model, gate.clone(), budget, events, String::new());
         agent.set_up(opening.system, opening.instruction_text);
-        opening.usage.into_iter().for_each(|usage| agent.charge(usage));
         Ok(Hired { agent, input: opening.blocks, gate })
     }
 }

@@ -213,6 +213,7 @@ fn tools_in(list: &str) -> Option<BTreeSet<String>> {
 }
 
 fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.trim_start_matches('\u{feff}').trim_start().lines().peekable();
     let mut header = BTreeMap::new();
     if lines.next_if(|line| line.trim() == "---").is_some() {
