@@ -15,7 +15,7 @@ use crate::agent::{Event, Events};
 use crate::history;
 use crate::problem::Problem;
 use crate::sandbox::StandIn;
-use crate::tools::off_thread;
+use crate::tools::{Session, off_thread};
 
 pub struct Copies {
     crew: Arc<Crew>,
@@ -56,7 +56,7 @@ impl Copies {
             let copy = self.take(self.crew.events.clone()).await?;
             let mounted = copy.desk.gate.session().sandbox.backend().await;
             self.shelf().ready = Some(copy);
-            Ok(mounted.map(drop)?)
+            Ok(mounted.map(|_| start_sandbox(session.clone()))?)
         };
         let decide = async || {
             let explain = |why| {
@@ -98,6 +98,7 @@ impl Copies {
             Ok(session.in_copy(StandIn { copy, shared }, notice)?)
         });
         let gate = Arc::new(self.crew.gate.for_session(opened.await?));
+        start_sandbox(gate.session().clone());
         Ok(WorkingCopy { desk: Desk { gate, events }, number })
     }
 
@@ -138,4 +139,9 @@ impl Copies {
     fn shelf(&self) -> MutexGuard<'_, Shelf> {
         self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// While the model thinks. If it cannot start, the first command says why.
+fn start_sandbox(session: Arc<Session>) {
+    tokio::spawn(async move { drop(session.sandbox.backend().await) });
 }
