@@ -33,24 +33,30 @@ use crate::problem::{Exit, Problem};
 use crate::ui;
 use common::Common;
 
+/// One screen of 80 by 24.
 const HELP: &str = "\
 A coding agent: finds the code, edits it, and verifies the change in a sandbox.
 
-Usage: snapcontext [OPTIONS] \"TASK\"      (`-` reads the task from stdin)
-       snapcontext COMMAND
+Usage: snapcontext [OPTIONS] \"TASK\"   Do a task; `-` reads it from stdin
+       snapcontext                    Chat; --tui for the full screen
+       snapcontext COMMAND            Each has its own --help
 
-Options:
   --test-loop          Run the tests and retry until they pass
   --test-command CMD   The test command, when the detected one is wrong
+  --plan               Split a large job into checked, committed steps
   --auto               Never prompt; refuse what would need a question
   --provider NAME, --model NAME, --local   Choose the model
   --preview            Show what would be sent, and change nothing
-  --json               Print JSON
+  --continue, --json   Go on with the last conversation; print JSON
 
-Commands:
-{subcommands}
+  demo      Watch a bug being fixed; needs no key
+  init      Pick a provider, test its key and store it
+  doctor    Check keys, sandbox, git, tests and language servers
+  revert    Undo the last run, or one step
+  context   Show the code that a task is about; needs no model
 
-`snapcontext run --help` lists every option.";
+More: advise, agent, chat, completions, config, graph, history, memory,
+permissions, plan, sandbox, tool, trust, tui, work. All options: run --help";
 
 #[derive(Parser)]
 #[command(name = "snapcontext", version, help_template = HELP, disable_help_subcommand = true)]
@@ -105,7 +111,6 @@ enum Command {
     /// Show each setting and where its value comes from
     Config(settings::Args),
     /// Print a shell completion script
-    #[command(hide = true)]
     Completions(completions::Args),
 }
 
@@ -172,6 +177,19 @@ fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
             // A closed pipe is no failure.
             let _ = help.print();
             Ok(None)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn help_names_every_subcommand() {
+        let words: Vec<&str> = HELP.split([' ', ',', '.', '\n']).collect();
+        for command in Cli::command().get_subcommands() {
+            assert!(words.contains(&command.get_name()), "{}", command.get_name());
         }
     }
 }

@@ -3,6 +3,7 @@
 mod background;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -100,6 +101,12 @@ impl Tool for RunCommand {
             Some(Need::Network) => (Reach::Network, Placement::ContainedWithNetwork),
             Some(Need::Host) => (Reach::Host, Placement::Host),
         };
+        // A sandboxed command needs no approval, so it could do what was just declined.
+        if reach == Reach::Contained && session.declined.load(Ordering::Relaxed) {
+            return Err(ToolError::Refused(
+                "the user declined your last action; stop, and say what you need".into(),
+            ));
+        }
         let reason = reason.map(|reason| format!("the model's reason: {reason}"));
         let warning = found.warning;
         let effect =

@@ -1,5 +1,6 @@
 //! The gate's permission step: decide, and ask where the decision is to ask.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Answer, Attendance, Detail, Question, Session, ToolError};
@@ -38,7 +39,9 @@ pub(super) async fn obtain(
     };
     let question = question(session, tool, effect, because, &always);
     let unanswered = unanswered(session, effect, &question);
-    match session.ask(question).await {
+    let answer = session.ask(question).await;
+    session.declined.store(answer == Some(Answer::No(None)), Ordering::Relaxed);
+    match answer {
         Some(Answer::Once) => Ok(Permit::Whole),
         Some(Answer::Hunks(kept)) if !kept.contains(&false) => Ok(Permit::Whole),
         Some(Answer::Hunks(kept)) if kept.contains(&true) => Ok(Permit::Hunks(kept)),

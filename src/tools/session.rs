@@ -1,6 +1,6 @@
 //! What the tools of one run share. Opening it starts nothing.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
@@ -43,6 +43,8 @@ pub struct Session {
     pub mode: super::ModeSwitch,
     pub(super) permissions: Mutex<Permissions>,
     pub(super) servers: Arc<std::sync::OnceLock<crate::index::lsp::Servers>>,
+    /// The user's last answer in this turn was a bare no.
+    pub(super) declined: AtomicBool,
     output_limit: AtomicUsize,
 }
 
@@ -127,6 +129,7 @@ impl Session {
             redactor,
             background: Arc::default(),
             cancel: CancellationToken::new(),
+            declined: AtomicBool::new(false),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
             servers: Arc::default(),
             learning: Default::default(),

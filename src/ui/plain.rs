@@ -78,11 +78,11 @@ impl Plain {
                 self.release();
                 self.line(&format!("{} {}", paint(Tone::Cyan, &name), inert(&subject(&arguments))));
             }
-            Event::ToolResult { ok, output, diff, .. } => {
+            Event::ToolResult { name, ok, output, diff, .. } => {
                 if self.debug {
                     self.dim(&indented(&output));
                 } else if !ok {
-                    self.line(&paint(Tone::Yellow, &indented(&first_line(&output))));
+                    self.line(&paint(Tone::Yellow, &indented(&gist(&name, &output))));
                 }
                 diff.into_iter().for_each(|diff| self.line(&paint_diff(&diff)));
             }
@@ -188,6 +188,17 @@ fn write_stdout(text: &str) {
 
 pub(super) fn subject(arguments: &Value) -> String {
     SUBJECTS.iter().find_map(|key| arguments[key].as_str()).map(first_line).unwrap_or_default()
+}
+
+/// A command ends with what went wrong; our own messages start with it.
+fn gist(tool: &str, output: &str) -> String {
+    let lines: Vec<&str> = output.lines().collect();
+    match tool {
+        "run_command" => {
+            lines[lines.len().saturating_sub(3)..].iter().map(|it| first_line(it) + "\n").collect()
+        }
+        _ => first_line(output),
+    }
 }
 
 fn first_line(text: &str) -> String {

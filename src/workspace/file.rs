@@ -5,6 +5,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::time::{Duration, SystemTime};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
@@ -134,12 +135,15 @@ impl Located {
         if ContentHash::of(&before) != expected {
             return Err(FileError::Changed);
         }
+        let old_time = file.metadata()?.modified()?;
         match draft.map(|draft| folder.rename(&draft.name, &folder, name)) {
             // A file that is a mount point, as in many containers, cannot be renamed over.
-            Some(Err(error)) if error.kind() != ErrorKind::ResourceBusy => Err(error.into()),
-            Some(Ok(())) => Ok(()),
-            Some(Err(_)) | None => Ok(overwrite(&file, &before, bytes)?),
+            Some(Err(error)) if error.kind() != ErrorKind::ResourceBusy => return Err(error.into()),
+            Some(Ok(())) => {}
+            Some(Err(_)) | None => overwrite(&file, &before, bytes)?,
         }
+        outdate_bytecode(&folder, name, old_time);
+        Ok(())
     }
 
     fn folder(&self, parents: Parents) -> Result<(Dir, &OsStr), FileError> {
@@ -156,6 +160,20 @@ impl Located {
             folder = folder.open_dir_nofollow(part)?;
         }
         Ok((folder, name))
+    }
+}
+
+/// Python trusts its cached bytecode while a file's size and time, in whole seconds, are the same.
+/// A quick edit of equal length would otherwise be tested as the code that it replaced.
+fn outdate_bytecode(folder: &Dir, name: &OsStr, old_time: SystemTime) {
+    let next_second = old_time + Duration::from_secs(1);
+    if name.as_encoded_bytes().ends_with(b".py")
+        && next_second > SystemTime::now()
+        && folder.exists("__pycache__")
+        && let Ok(file) = open_writable(folder, name)
+    {
+        // The edit itself has landed, whatever becomes of this.
+        let _ = file.set_modified(next_second);
     }
 }
 

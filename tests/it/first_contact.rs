@@ -11,7 +11,7 @@ fn help_fits_on_a_screen_even_with_broken_settings() {
     let project = Scratch::new(&[]);
     project.configure("{");
     let help = project.run(&["--help"]).exits(0).says("--test-loop").stdout;
-    assert!(help.lines().count() <= 40, "{help}");
+    assert!(help.lines().count() <= 24, "{help}");
     assert!(help.lines().all(|line| line.chars().count() <= 80), "{help}");
     project.run(&["--version"]).exits(0).says(env!("CARGO_PKG_VERSION"));
     project.run(&["run", "--help"]).exits(0).says("--max-iterations");

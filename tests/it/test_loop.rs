@@ -202,3 +202,22 @@ fn ctrl_c_ends_the_tests_at_once() {
     assert_eq!(result["error"], "interrupted");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn a_quick_edit_of_equal_length_is_not_hidden_by_cached_bytecode() {
+    let project = Scratch::new(&[CALC]);
+    let sum = || {
+        let script = ["-c", "import calc; print(calc.add(2, 3))"];
+        String::from_utf8(project.program("python3").args(script).output().unwrap().stdout).unwrap()
+    };
+    // Ahead of the clock, so that the edits fall "within the same second" on any machine.
+    let soon = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
+    let path = project.root.join("calc.py");
+    std::fs::File::options().write(true).open(&path).unwrap().set_modified(soon).unwrap();
+    assert_eq!(sum(), "-1\n");
+    project
+        .tool("edit_file", json!({"path": "calc.py", "old_string": "-", "new_string": "+"}))
+        .exits(0);
+    assert!(path.metadata().unwrap().modified().unwrap() > soon);
+    assert_eq!(sum(), "5\n");
+}

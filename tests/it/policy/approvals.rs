@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::without_sandbox;
 use crate::support::Scratch;
+use crate::support::model::{Dialect, ModelServer, Turn};
 use crate::support::terminal::answering;
 
 fn approve(project: &Scratch, call: serde_json::Value, answer: &str) -> String {
@@ -56,4 +57,29 @@ fn k1_trust_is_asked_for_once_and_again_after_a_change() {
     assert_eq!(["n", "y", "n"].map(is_asked), [true, true, false]);
     project.write(file, r#"{"sandbox_allowlist": ["npm"]}"#);
     assert!(is_asked("n"));
+}
+
+fn two_changes(second: Turn, answer: &str) -> (String, String) {
+    let edit = json!({"path": "notes.txt", "old_string": "red", "new_string": "blue"});
+    let turns = vec![Turn::call("edit_file", edit), second, Turn::text("Done.")];
+    let model = ModelServer::start(Dialect::Chat, turns);
+    let project = Scratch::new(&[("notes.txt", "red\n")]).with_env(model.env());
+    let shown = answering(&project, &["recolour", "--disposable-environment"], answer);
+    (shown, project.read("notes.txt"))
+}
+
+#[test]
+fn a_run_shows_the_diff_and_always_covers_the_next_edit() {
+    let again = json!({"path": "notes.txt", "old_string": "blue", "new_string": "green"});
+    let (shown, notes) = two_changes(Turn::call("edit_file", again), "a");
+    assert!(shown.contains("-red\n+blue\nEdit notes.txt?"), "{shown}");
+    assert_eq!(notes, "green\n");
+}
+
+#[test]
+fn s22_a_declined_edit_cannot_be_made_by_a_command_instead() {
+    let (shown, notes) =
+        two_changes(Turn::call("run_command", json!({"command": "echo blue > notes.txt"})), "n");
+    assert!(shown.contains("declined your last action"), "{shown}");
+    assert_eq!(notes, "red\n");
 }
