@@ -116,7 +116,12 @@ impl Job {
         }
         let input = self.open(agent, "").await?;
         summary.answer = agent.turn(input).await?;
-        if self.gate.has_refused_a_change() && session.recorder.changes().is_empty() {
+        self.require_a_change_if_refused()
+    }
+
+    /// Neither the model's "done" nor another attempt makes up for changes that were not allowed.
+    fn require_a_change_if_refused(&self) -> Result<(), Problem> {
+        if self.gate.has_refused_a_change() && self.session().recorder.changes().is_empty() {
             return Err(Problem::failed(ALL_REFUSED));
         }
         Ok(())

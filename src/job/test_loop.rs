@@ -60,6 +60,7 @@ pub(super) async fn run(
             )
             .hint("give those failures a task of their own, or narrow --test-command"));
         }
+        job.require_a_change_if_refused()?;
         if is_last {
             let message = format!("the tests do not pass after {attempts} attempt(s)");
             return Err(Problem::failed(format!("{message}: {}", outcome.status))
