@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::conversation::{Conversation, Record};
 use super::{Agent, Budget, Conversations, Event, Events, Steering, Stored, Transcript};
+use crate::history::{StepKind, name_some};
 use crate::policy::Redactor;
 use crate::problem::Problem;
 use crate::provider::{Image, Message, Model};
@@ -41,6 +42,7 @@ impl Agent {
 
     /// Goes on with a stored conversation, under the system prompt that it started with.
     pub fn resume(&mut self, stored: Stored) -> Result<(), Problem> {
+        self.note_reverts_since(stored.last_written());
         self.transcript = Some(stored.reopen()?);
         if stored.torn_lines > 0 {
             let message =
@@ -52,6 +54,16 @@ impl Agent {
             self.system = system.to_owned();
         }
         Ok(())
+    }
+
+    fn note_reverts_since(&mut self, time: u64) {
+        let mut steps = self.gate.session().recorder.log().unwrap_or_default();
+        steps.retain(|it| matches!(it.heading.kind, StepKind::Revert) && it.heading.time >= time);
+        let changes = steps.into_iter().flat_map(|it| it.step.changes);
+        let paths: Vec<String> = changes.map(|change| change.path).collect();
+        if !paths.is_empty() {
+            self.note(format!("The user has since reverted changes to {}.", name_some(&paths)));
+        }
     }
 
     /// The id of the stored conversation.

@@ -5,6 +5,7 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
@@ -127,6 +128,12 @@ fn read(path: &Path) -> Result<Stored, Problem> {
 }
 
 impl Stored {
+    /// When it was last added to, in seconds since 1970.
+    pub(super) fn last_written(&self) -> u64 {
+        let modified = self.path.metadata().and_then(|found| found.modified()).ok();
+        modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |it| it.as_secs())
+    }
+
     /// Opens it to go on with it.
     pub(super) fn reopen(&self) -> Result<Transcript, Problem> {
         let id = self.heading.id.clone();

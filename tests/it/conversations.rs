@@ -200,3 +200,14 @@ fn c4_a_failed_summary_leaves_the_history_as_it_was() {
     run_on(&roomy, &project, &["--continue", "go on"]).exits(0);
     assert!(roomy.requests()[0].to_string().contains("Remark 1. word"));
 }
+
+#[test]
+fn g14_the_model_is_told_of_a_revert() {
+    let edit = json!({"path": "notes.txt", "old_string": "red", "new_string": "blue"});
+    let turns = vec![Turn::call("edit_file", edit), Turn::text("Blue."), Turn::text("I see.")];
+    let (project, model) = (Scratch::new(NOTES), ModelServer::start(Dialect::Chat, turns));
+    run_on(&model, &project, &["recolour", "--auto"]).exits(0);
+    project.run(&["revert"]).exits(0);
+    run_on(&model, &project, &["--continue", "and now?"]).exits(0);
+    assert!(model.requests()[2].to_string().contains("since reverted changes to notes.txt"));
+}
