@@ -177,7 +177,7 @@ impl Recorder {
         let moves = plan.moves();
         let before = moves.iter().map(|it| (it.path.clone(), it.before)).collect();
         let pending = PendingStep::begin_known(journal, heading, before)?;
-        let applied = restore::apply(&journal.root, &journal.store, &moves);
+        let applied = restore::apply(&journal.root, &journal.store, &moves, &[]);
         self.finish(pending)?;
         applied.and_then(|()| check(journal, &moves)).context("the merge stopped halfway")
     }

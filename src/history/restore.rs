@@ -18,17 +18,23 @@ const STAGED: &str = ".snapcontext-undo-";
 /// Also matches the editor's temporary files.
 pub const ANY_DRAFT: &str = ".snapcontext-";
 
-/// `moves` are sorted by path, and each `before` is what the disk holds now.
-pub fn apply(root: &Path, store: &Store, moves: &[Transition]) -> Result<()> {
+/// `moves` are sorted by path, and each `before` is what the disk holds now. A path in `edited`
+/// that has hard links is written in place, as the editor wrote it, so that its twins follow.
+pub fn apply(root: &Path, store: &Store, moves: &[Transition], edited: &[&RelPath]) -> Result<()> {
     let disk = Disk::open(root)?;
-    let result = stage_and_swap(&disk, store, moves);
+    let result = stage_and_swap(&disk, store, moves, edited);
     if result.is_err() {
         remove_drafts(root, moves.iter().map(|it| &it.path), STAGED);
     }
     result
 }
 
-fn stage_and_swap(disk: &Disk, store: &Store, moves: &[Transition]) -> Result<()> {
+fn stage_and_swap(
+    disk: &Disk,
+    store: &Store,
+    moves: &[Transition],
+    edited: &[&RelPath],
+) -> Result<()> {
     let failed = |it: &Transition| format!("cannot restore {}", it.path);
     for step in moves {
         if let State::Folder { mode } = step.before
@@ -46,7 +52,13 @@ fn stage_and_swap(disk: &Disk, store: &Store, moves: &[Transition]) -> Result<()
         clear(disk, step).with_context(|| failed(step))?;
     }
     for (step, staged) in moves.iter().zip(staged) {
-        place(disk, step, staged).with_context(|| failed(step))?;
+        match staged {
+            Some(staged) if edited.contains(&&step.path) && has_twins(disk, step) => {
+                overwrite(disk, &step.path, &staged)
+            }
+            staged => place(disk, step, staged),
+        }
+        .with_context(|| failed(step))?;
     }
     // Last and innermost first, since a folder's mode may forbid writing in it.
     for step in moves.iter().rev() {
@@ -121,6 +133,25 @@ fn place(disk: &Disk, step: &Transition, staged: Option<RelPath>) -> io::Result<
     let Some(staged) = staged else { return Ok(()) };
     let (from, to) = (parent(disk, &staged)?, parent(disk, &step.path)?);
     from.rename(os_name(staged.name()), &to, os_name(step.path.name()))
+}
+
+fn has_twins(disk: &Disk, step: &Transition) -> bool {
+    let found =
+        parent(disk, &step.path).and_then(|it| it.symlink_metadata(os_name(step.path.name())));
+    matches!((step.before, step.after), (State::File { mode: a, .. }, State::File { mode: b, .. }) if a == b)
+        && found.is_ok_and(|found| cap_fs_ext::MetadataExt::nlink(&found) > 1)
+}
+
+fn overwrite(disk: &Disk, path: &RelPath, staged: &RelPath) -> io::Result<()> {
+    let (folder, name) = (parent(disk, staged)?, os_name(staged.name()));
+    let bytes = folder.read(&name)?;
+    // Its room on the disk is what the write may need.
+    folder.remove_file(&name)?;
+    let mut options = reading();
+    let mut file = parent(disk, path)?.open_with(os_name(path.name()), options.write(true))?;
+    file.write_all(&bytes)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_data()
 }
 
 fn set_folder_mode(disk: &Disk, path: &RelPath, mode: u32) -> io::Result<()> {

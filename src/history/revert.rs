@@ -58,7 +58,9 @@ impl Recorder {
         let before = plan.paths.into_iter().map(|(path, (now, _))| (path, now)).collect();
         let heading = self.heading(&label, StepKind::Revert).map_err(failed)?;
         let pending = PendingStep::begin_known(journal, heading, before).map_err(failed)?;
-        let applied = restore::apply(&journal.root, &journal.store, &moves)
+        let edits = chosen.iter().filter(|record| record.heading.kind == StepKind::Edit);
+        let edited: Vec<_> = edits.flat_map(|it| &it.transitions).map(|it| &it.path).collect();
+        let applied = restore::apply(&journal.root, &journal.store, &moves, &edited)
             .and_then(|()| check(journal, &moves));
         let undone = if applied.is_ok() { ids.clone() } else { Vec::new() };
         let record = match (applied, pending.finish(journal, undone)) {

@@ -109,7 +109,6 @@ impl Job {
         summary: &mut Summary,
     ) -> Result<(), Problem> {
         self.announce()?;
-        let session = self.session();
         if let Some(tests) = tests {
             let progress = summary.tests.insert(TestSummary::default());
             return test_loop::run(self, tests, agent, &mut summary.answer, progress).await;

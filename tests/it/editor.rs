@@ -71,6 +71,8 @@ fn e16_mode_owner_and_links_survive() {
     fs::hard_link(scratch.root.join("linked"), scratch.root.join("twin")).unwrap();
     edit(&scratch, "linked", "a long line", "short").exits(0);
     assert_eq!(scratch.read("twin"), "short\n");
+    scratch.run(&["revert"]).exits(0);
+    assert_eq!(scratch.read("twin"), "a long line\n");
     assert_eq!(scratch.root.read_dir().unwrap().count(), 4);
 }
 
