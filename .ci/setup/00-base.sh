@@ -3,6 +3,6 @@ if ! hash shellcheck tmux 2>/dev/null || [[ ! -x "$CI_TOOLS/lint/bin/mypy" ]]; t
   apt-get update -qq
   apt-get install -y -qq shellcheck tmux >/dev/null
   python3 -m venv "$CI_TOOLS/lint"
-  "$CI_TOOLS/lint/bin/pip" install --quiet ruff mypy pytest
+  "$CI_TOOLS/lint/bin/pip" install --quiet mypy==2.5.0 ruff==0.17.8 pytest
 fi
 export SNAPCONTEXT_TEST_PYTEST_VENV="$CI_TOOLS/lint"
