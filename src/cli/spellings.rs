@@ -158,12 +158,13 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
             _ => (&*text, None),
         };
         let name = RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new);
-        if subcommand.is_empty() && (is_flag || operands.is_empty()) {
-            if let Some(words) = subcommand_for(name, cli)? {
-                subcommand = words;
-                rest.extend(value.map(OsString::from));
-                continue;
-            }
+        if subcommand.is_empty()
+            && (is_flag || operands.is_empty())
+            && let Some(words) = subcommand_for(name, cli)?
+        {
+            subcommand = words;
+            rest.extend(value.map(OsString::from));
+            continue;
         }
         if let Some((_, takes, why)) = RETIRED.iter().find(|(flag, ..)| *flag == name) {
             remarks.push(format!("{name} is no longer needed: {why}"));

@@ -47,13 +47,14 @@ pub struct Index {
     store: Store,
     files: Vec<File>,
     /// For each segment, its first chunk's number and the file of each of its documents.
-    layout: Vec<(ChunkId, Vec<Option<FileId>>)>,
+    layout: Layout,
     options: Options,
     warning: Option<String>,
     /// Holds the segments when the cache folder cannot be used.
     scratch: Option<tempfile::TempDir>,
 }
 
+type Layout = Vec<(ChunkId, Vec<Option<FileId>>)>;
 /// A position in `Index::files`.
 type FileId = u32;
 /// Chunks are numbered across all segments.
@@ -231,7 +232,7 @@ impl Index {
     }
 }
 
-fn lay_out(store: &Store) -> (Vec<File>, Vec<(ChunkId, Vec<Option<FileId>>)>) {
+fn lay_out(store: &Store) -> (Vec<File>, Layout) {
     let mut layout = Vec::new();
     let mut next_chunk = 0;
     for segment in &store.segments {

@@ -64,7 +64,7 @@ fn knowledge(path: &Path) -> Result<Vec<Note>> {
             return Ok(Vec::new());
         }
         let mut query = connection.prepare(&format!("SELECT * FROM {table}"))?;
-        let names: Vec<String> = query.column_names().into_iter().map(String::from).collect();
+        let names: Vec<String> = query.column_names().map(String::from).collect();
         let object = |row: &rusqlite::Row| {
             let cell = |at| {
                 row.get::<_, String>(at).map(Value::from).or(row.get::<_, i64>(at).map(Value::from))
