@@ -63,8 +63,14 @@ pub fn read_text(path: &Path) -> Result<Option<String>, Problem> {
         return Err(unreadable("it is not a regular file of at most 1 MiB".into()));
     }
     let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-    let decoded = crate::workspace::text::decode(&bytes);
-    Ok(Some(decoded.ok_or_else(|| unreadable("it is not text".into()))?.text))
+    // A byte order mark overrides either encoding.
+    let is_utf8 = std::str::from_utf8(&bytes).is_ok();
+    let encoding = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    let (text, ..) = encoding.decode(&bytes);
+    if text.contains('\0') {
+        return Err(unreadable("it is not text, or is UTF-16 with no byte order mark".into()));
+    }
+    Ok(Some(text.into_owned()))
 }
 
 fn is_absence(error: &io::Error) -> bool {
