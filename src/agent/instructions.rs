@@ -44,6 +44,7 @@ impl Instructions {
 
 /// By the same rules as any read, since the file may be a link to a secret.
 fn read(session: &Session, path: &Path) -> Option<String> {
+    session.project.root.join(path).symlink_metadata().ok()?;
     let file = session.workspace.locate_writable(path).ok()?;
     if session.secrets.is_secret(file.path()) {
         return None;

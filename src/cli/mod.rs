@@ -27,7 +27,7 @@ mod work;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::problem::{Exit, Problem};
 use crate::ui;
@@ -165,9 +165,16 @@ struct ExitWith(u8);
 
 /// `None` when help or the version was asked for, and printed.
 fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
-    let canonical = spellings::canonical(arguments, &Cli::command())?;
+    // Building the parser is most of what the version would cost.
+    if matches!(&arguments[..], [_, only] if only == "--version") {
+        ui::print(concat!("snapcontext ", env!("CARGO_PKG_VERSION")));
+        return Ok(None);
+    }
+    let parser = Cli::command();
+    let canonical = spellings::canonical(arguments, &parser)?;
     canonical.remarks.iter().for_each(|remark| ui::notice(remark));
-    match Cli::try_parse_from(canonical.words) {
+    let matches = parser.try_get_matches_from(canonical.words);
+    match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => Ok(Some(cli)),
         Err(error) if error.use_stderr() => {
             let text = error.to_string();
