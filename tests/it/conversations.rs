@@ -28,8 +28,9 @@ fn converse(project: &Scratch, task: &str, answer: &str) -> String {
 }
 
 fn only_transcript(project: &Scratch) -> PathBuf {
-    let first_in = |folder: PathBuf| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
-    first_in(first_in(project.state().join("data")).join("conversations"))
+    let entries = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
+    let own = entries(project.state().join("data")).find(|path| path.is_dir()).unwrap();
+    entries(own.join("conversations")).next().unwrap()
 }
 
 #[test]
