@@ -55,8 +55,9 @@ Usage: snapcontext [OPTIONS] \"TASK\"   Do a task; `-` reads it from stdin
   revert    Undo the last run, or one step
   context   Show the code that a task is about; needs no model
 
-More: advise, agent, chat, completions, config, graph, history, memory,
-permissions, plan, sandbox, tool, trust, tui, work. All options: run --help";
+More: acp, advise, agent, bench, chat, completions, config, discord, gateway,
+github, graph, history, hook, lsp, manual, mcp, memory, permissions, plan,
+plugin, sandbox, serve, server, telegram, tool, trust, tui, work; run --help";
 
 #[derive(Parser)]
 #[command(name = "snapcontext", version, help_template = HELP, disable_help_subcommand = true)]
