@@ -4,6 +4,7 @@
 
 // Front ends
 pub mod cli;
+pub mod serve;
 pub mod ui;
 
 // Drivers
@@ -14,6 +15,7 @@ pub mod job;
 pub mod tools;
 
 // Services
+pub mod extension;
 pub mod history;
 pub mod index;
 pub mod memory;
@@ -23,6 +25,7 @@ pub mod work;
 
 // Ground
 pub mod config;
+pub mod digest;
 pub mod policy;
 pub mod problem;
 pub mod workspace;

@@ -12,7 +12,7 @@ use super::common::Common;
 use super::flags::ScopeFlags;
 use crate::config::Layer;
 use crate::index::{Index, Options, Progress, Ranking, Skip};
-use crate::policy::{Redactor, Secrets};
+use crate::policy::Redactor;
 use crate::problem::Exit;
 use crate::ui;
 
@@ -44,8 +44,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     args.scope.apply(&mut layer);
     let project = common.project(layer)?;
     let options = Options { progress: Some(Arc::new(progress_line())), ..Options::of(&project)? };
-    let cache = project.home.project_cache(&project.root);
-    let index = Index::open(&project.root, &cache, &Secrets::of(&project)?, options)?;
+    let index = Index::of(&project, options)?;
     index.warning().into_iter().for_each(ui::warn);
     if args.skipped {
         show_skipped(&index, common);

@@ -13,6 +13,7 @@ mod flags;
 mod graph;
 mod history;
 mod init;
+mod mcp;
 mod memory;
 mod permissions;
 mod plan;
@@ -107,6 +108,8 @@ enum Command {
     Graph(graph::Args),
     /// Keep decisions, lessons and skills for later runs
     Memory(memory::Args),
+    /// Use MCP servers, or serve this project's brain to other agents
+    Mcp(mcp::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -135,6 +138,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::History(args) => history::run(args, common),
         Command::Graph(args) => graph::run(args, common),
         Command::Memory(args) => memory::run(args, common),
+        Command::Mcp(args) => mcp::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

@@ -126,7 +126,6 @@ const ABSENT: &[&str] = &[
     "hook",
     "hooks",
     "interactive",
-    "mcp",
     "plugin",
     "serve",
     "server",

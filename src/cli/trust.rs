@@ -27,7 +27,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let settings = read_text(&project_file(&root))?;
         let shown = outline(&root, settings.as_deref())?;
         trust::grant(&home, &root, settings.as_deref()).context("cannot record the trust")?;
-        format!("{shown}{} is trusted until its settings change.", root.display())
+        format!("{shown}{} is trusted until its settings or extensions change.", root.display())
     };
     common.show(&json!({"project": root, "trusted": !args.revoke}), &text);
     Ok(Exit::Done)
@@ -37,7 +37,17 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 /// a person is there, they are asked.
 pub fn project_for_work(common: &Common, flags: Layer) -> anyhow::Result<Project> {
     let project = common.project(flags.clone())?;
-    if !project.awaits_trust || common.auto || ui::Terminal::open().is_none() {
+    if !project.awaits_trust {
+        return Ok(project);
+    }
+    if common.auto || ui::Terminal::open().is_none() {
+        let ignored = project.untrusted_extensions().join(", ");
+        if !ignored.is_empty() {
+            ui::warn(&format!(
+                "ignored until they are trusted: {ignored}; \
+                 run `snapcontext trust`, or add --trust-project for this run only"
+            ));
+        }
         return Ok(project);
     }
     let settings = read_text(&project_file(&project.root))?;
@@ -58,5 +68,22 @@ fn outline(root: &Path, settings: Option<&str>) -> Result<String, Problem> {
         let value = if key.starts_with("api_key") { "(hidden)".into() } else { value.to_string() };
         format!("  {}: {value}\n", json!(key))
     };
-    Ok(Redactor::default().redact(&object.iter().map(line).collect::<String>()).into_owned())
+    let extensions = trust::extensions(root).into_iter().map(|name| extension(root, name));
+    let lines: String = object.iter().map(line).chain(extensions).collect();
+    Ok(Redactor::default().redact(&lines).into_owned())
+}
+
+/// A file's content, or a folder's names.
+fn extension(root: &Path, name: &str) -> String {
+    let path = root.join(name);
+    let content = match std::fs::read_dir(&path) {
+        Ok(entries) => {
+            entries.flatten().map(|it| json!(it.file_name().to_string_lossy())).collect()
+        }
+        Err(_) => {
+            let text = read_text(&path).ok().flatten().unwrap_or_default();
+            parse_object(&path, &text).map_or(json!("(not valid)"), serde_json::Value::Object)
+        }
+    };
+    format!("  {name}, which can run programs: {content}\n")
 }

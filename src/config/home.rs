@@ -5,8 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use sha2::{Digest, Sha256};
-
+use crate::digest;
 use crate::problem::Problem;
 
 #[derive(Clone, Debug)]
@@ -62,9 +61,7 @@ impl Home {
 fn project_key(root: &Path) -> String {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
-    let digest = Sha256::digest(root.as_os_str().as_encoded_bytes());
-    let hash: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("{name}-{hash}")
+    format!("{name}-{}", digest::short(root.as_os_str().as_encoded_bytes()))
 }
 
 /// Replaces a file of ours atomically, readable by its owner alone. A symlink is written through.

@@ -49,9 +49,12 @@ pub struct Project {
     pub root: PathBuf,
     pub home: Home,
     pub settings: Settings,
-    /// Whether the user lets this project's own files configure programs to run.
+    /// Whether the user lets this project's settings configure programs to run. Its hooks,
+    /// plugins and MCP servers need [`Self::trusts_extensions`].
     pub trusted: bool,
-    /// Whether some of its settings were ignored for want of trust.
+    /// The digest of the hooks, plugins and MCP servers that were trusted.
+    trusted_extensions: Option<String>,
+    /// Whether some of its settings or extensions were ignored for want of trust.
     pub awaits_trust: bool,
     /// What was ignored while loading, for the front end to show.
     pub warnings: Vec<String>,
@@ -77,7 +80,12 @@ impl Project {
         }
         let file = project_file(&root);
         let text = if file == user_file { None } else { layers::read_text(&file)? };
-        let trusted = trust == Trust::ForThisRun || trust::holds(&home, &root, text.as_deref());
+        let saved = trust::saved(&home, &root, text.as_deref());
+        let trusted = trust == Trust::ForThisRun || saved.is_some();
+        let trusted_extensions = match trust {
+            Trust::ForThisRun => trust::extensions_digest(&root).ok(),
+            Trust::AsSaved => saved.and_then(|record| record.extensions_sha256),
+        };
         let mut awaits_trust = false;
         if let Some(text) = text {
             let mut layer = layers::from_file(&file, &text, &schema, &mut warnings)?;
@@ -100,7 +108,35 @@ impl Project {
         let settings = resolve(&Value::Object(merged(&stack).0)).map_err(|error| {
             Problem::usage(format!("the settings do not fit together: {error}"))
         })?;
-        Ok(Self { root, home, settings, trusted, awaits_trust, warnings, layers: stack })
+        let layers = stack;
+        let mut project = Self {
+            root,
+            home,
+            settings,
+            trusted,
+            trusted_extensions,
+            awaits_trust,
+            warnings,
+            layers,
+        };
+        project.awaits_trust |= !project.untrusted_extensions().is_empty();
+        Ok(project)
+    }
+
+    /// Whether the project's own hooks, plugins and MCP servers may be loaded. They are read
+    /// anew, since a step of this very run may have changed them.
+    pub fn trusts_extensions(&self) -> bool {
+        let is_unchanged =
+            |digest: &String| trust::extensions_digest(&self.root).is_ok_and(|now| now == *digest);
+        self.trusted_extensions.as_ref().is_some_and(is_unchanged)
+    }
+
+    /// The project's hook, plugin and MCP files that are ignored for want of trust.
+    pub fn untrusted_extensions(&self) -> Vec<&'static str> {
+        let mut found = trust::extensions(&self.root);
+        // In the home folder, `.snapcontext` is the user's own.
+        found.retain(|name| !self.root.join(name).starts_with(self.home.path()));
+        if found.is_empty() || self.trusts_extensions() { Vec::new() } else { found }
     }
 
     /// The entries of a list in all layers, for a list that no layer may shorten.

@@ -1,32 +1,94 @@
-//! Remembers which projects the user trusts, and with which settings.
+//! Remembers which projects the user trusts, and with which settings and extensions.
 //!
 //! The record lives outside the project and names the content, so a change asks again.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Home, write_private};
+use crate::digest;
+
+const VERSION: u32 = 1;
+
+/// The files and folders by which a project asks for programs to be run.
+const EXTENSIONS: [&str; 6] = [
+    ".mcp.json",
+    ".snapcontext/hooks",
+    ".snapcontext/hooks.json",
+    ".snapcontext/mcp_servers.json",
+    ".snapcontext/mcp_tools.json",
+    ".snapcontext/plugins",
+];
+
+/// Every start hashes them before anything is trusted, so a repository must not make that long.
+const MOST_FILES: usize = 2_000;
+const MOST_BYTES: u64 = 16 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Record {
+    version: u32,
+    settings_sha256: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extensions_sha256: Option<String>,
+}
 
 fn record_file(home: &Home, root: &Path) -> PathBuf {
     home.project_data(root).join("trust.json")
 }
 
-fn record(settings: Option<&str>) -> Value {
-    let digest = Sha256::digest(settings.unwrap_or_default());
-    let hash: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    json!({"version": 1, "settings_sha256": hash})
+/// The record, if it is for these settings.
+pub(super) fn saved(home: &Home, root: &Path, settings: Option<&str>) -> Option<Record> {
+    let record: Record = serde_json::from_slice(&fs::read(record_file(home, root)).ok()?).ok()?;
+    let settings = digest::sha256(settings.unwrap_or_default());
+    (record.version == VERSION && record.settings_sha256 == settings).then_some(record)
 }
 
-pub(super) fn holds(home: &Home, root: &Path, settings: Option<&str>) -> bool {
-    let saved = fs::read(record_file(home, root)).unwrap_or_default();
-    serde_json::from_slice(&saved).is_ok_and(|saved: Value| saved == record(settings))
+/// Those of the project's hook, plugin and MCP files that exist, from its root.
+pub fn extensions(root: &Path) -> Vec<&'static str> {
+    EXTENSIONS.into_iter().filter(|name| root.join(name).exists()).collect()
+}
+
+pub(super) fn extensions_digest(root: &Path) -> io::Result<String> {
+    let too_much = || {
+        let megabytes = MOST_BYTES >> 20;
+        io::Error::other(format!("its hooks and plugins pass {MOST_FILES} files or {megabytes} MB"))
+    };
+    let (mut hasher, mut files, mut room) = (Sha256::new(), 0, MOST_BYTES);
+    let mut waiting: Vec<PathBuf> = extensions(root).iter().map(PathBuf::from).collect();
+    while let Some(name) = waiting.pop() {
+        let path = root.join(&name);
+        files += 1;
+        if path.is_dir() {
+            let entries = fs::read_dir(&path)?.take(MOST_FILES).map(|it| Ok(it?.file_name()));
+            let mut entries = entries.collect::<io::Result<Vec<_>>>()?;
+            entries.sort();
+            waiting.extend(entries.iter().map(|entry| name.join(entry)));
+        } else if path.is_file() {
+            let mut bytes = Vec::new();
+            fs::File::open(&path)?.take(room + 1).read_to_end(&mut bytes)?;
+            room = room.checked_sub(bytes.len() as u64).ok_or_else(too_much)?;
+            hasher.update(Sha256::digest(name.as_os_str().as_encoded_bytes()));
+            hasher.update(Sha256::digest(bytes));
+        }
+        if files + waiting.len() > MOST_FILES {
+            return Err(too_much());
+        }
+    }
+    Ok(digest::hex(&hasher.finalize()))
 }
 
 pub fn grant(home: &Home, root: &Path, settings: Option<&str>) -> io::Result<()> {
-    write_private(&record_file(home, root), record(settings).to_string().as_bytes())
+    let has_extensions = !extensions(root).is_empty();
+    let record = Record {
+        version: VERSION,
+        settings_sha256: digest::sha256(settings.unwrap_or_default()),
+        extensions_sha256: has_extensions.then(|| extensions_digest(root)).transpose()?,
+    };
+    write_private(&record_file(home, root), &serde_json::to_vec(&record)?)
 }
 
 pub fn revoke(home: &Home, root: &Path) -> io::Result<()> {

@@ -58,7 +58,7 @@ fn header(kind: &str, size: u64) -> Sha1 {
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        f.write_str(&crate::digest::hex(&self.0))
     }
 }
 

@@ -33,6 +33,7 @@ pub use role::Role;
 pub use store::Skip;
 pub use syntax::{Definition, Facts, Import, Kind, Reference, SyntaxError, facts, syntax_errors};
 
+use crate::config::Project;
 use crate::policy::Secrets;
 use crate::problem::Problem;
 use chunk::Chunk;
@@ -80,6 +81,12 @@ struct Posting {
 }
 
 impl Index {
+    /// Blocks until the index reflects the disk.
+    pub fn of(project: &Project, options: Options) -> Result<Self> {
+        let cache = project.home.project_cache(&project.root);
+        Self::open(&project.root, &cache, &Secrets::of(project)?, options)
+    }
+
     /// Blocks until the index reflects the disk. `cache` is the project's cache folder.
     pub fn open(root: &Path, cache: &Path, secrets: &Secrets, options: Options) -> Result<Self> {
         let unreadable = |error| {

@@ -7,7 +7,6 @@ use anyhow::Result;
 use rusqlite::params;
 use serde::Serialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::store::{USER, load, save, unknown};
 use super::{Kind, Memory, Status, Store, skills};
@@ -37,7 +36,7 @@ pub fn review_hash<'a>(items: impl IntoIterator<Item = (&'a Memory, bool)>) -> S
     };
     let mut lines: Vec<String> = items.into_iter().map(line).collect();
     lines.sort();
-    Sha256::digest(lines.join("\n")).iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::digest::sha256(lines.join("\n"))
 }
 
 impl Store {

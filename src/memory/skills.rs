@@ -6,7 +6,6 @@ use std::{env, fs};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use yaml_rust2::YamlLoader;
 
 use super::{Note, Store};
 use crate::config::{Project, write_private};
@@ -150,19 +149,7 @@ fn load(folder: PathBuf, boundary: PathBuf, secrets: &Secrets) -> Result<Skill, 
 }
 
 fn heading_field(text: &str, key: &str) -> Option<String> {
-    let mut lines = text.trim_start().lines().map(str::trim_end);
-    lines.next().filter(|first| *first == "---")?;
-    let heading: Vec<&str> = lines.take_while(|line| *line != "---").take(200).collect();
-    // Aliases can expand without bound, and no heading needs them.
-    let is_anchor = |word: &str| word.len() > 1 && word.starts_with('&');
-    let has_anchor =
-        heading.iter().any(|line| line.split([' ', '\t', '[', '{', ',']).any(is_anchor));
-    let parsed =
-        (!has_anchor).then(|| YamlLoader::load_from_str(&heading.join("\n")).ok()).flatten();
-    let value = parsed.as_ref().and_then(|documents| documents.first()?[key].as_str());
-    // Many published skills have an unquoted colon in a value, which YAML rejects.
-    let as_written = || heading.iter().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
-    Some(one_line(value.or_else(as_written)?)).filter(|value| !value.is_empty())
+    Some(one_line(&crate::workspace::front_matter::split(text).field(key)?))
 }
 
 pub fn is_valid_name(name: &str) -> bool {

@@ -64,7 +64,7 @@ impl Scratch {
     }
 
     pub fn layer(&self, cache: &Path) -> PathBuf {
-        self.folder.join("layers").join(digest(cache.as_os_str().as_encoded_bytes()))
+        self.folder.join("layers").join(crate::digest::short(cache.as_os_str().as_encoded_bytes()))
     }
 
     /// Exists once the setup command has run in the present sandbox.
@@ -99,12 +99,6 @@ impl Scratch {
             }
         }
     }
-}
-
-/// A short name that stands for `bytes`.
-pub fn digest(bytes: &[u8]) -> String {
-    use sha2::Digest;
-    sha2::Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Drops from an upper layer whatever the host's cache also has. So downloads last, while the

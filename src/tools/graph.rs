@@ -127,9 +127,7 @@ impl Tool for CodeGraph {
 impl Session {
     /// The index as the project is now.
     pub fn open_index(&self) -> anyhow::Result<Index> {
-        let project = &self.project;
-        let cache = project.home.project_cache(&project.root);
-        Index::open(&project.root, &cache, &self.secrets, Options::default())
+        Index::of(&self.project, Options::default())
     }
 
     /// `None` without `--lsp`.

@@ -5,6 +5,7 @@ mod dependencies;
 pub mod diff;
 pub mod edit;
 mod file;
+pub mod front_matter;
 mod paths;
 pub mod project;
 pub mod text;

@@ -208,13 +208,7 @@ impl Context<'_> {
     }
 
     fn index(&self) -> Result<Index> {
-        let Project { root, home, .. } = &self.project;
-        Index::open(
-            root,
-            &home.project_cache(root),
-            &Secrets::of(&self.project)?,
-            Options::default(),
-        )
+        Index::of(&self.project, Options::default())
     }
 
     fn skills(&self) -> Result<Skills> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::problem::Problem;
 use crate::tools::Session;
-use crate::workspace::text;
+use crate::workspace::{front_matter, text};
 
 const LARGEST: u64 = 256 << 10;
 
@@ -59,16 +59,10 @@ impl Custom {
     }
 
     fn parse(text: &str) -> Self {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let lines: Vec<&str> = text.trim_start().lines().collect();
-        let is_fence = |line: &&str| line.trim_end() == "---";
-        let end =
-            lines.first().filter(|it| is_fence(it)).and(lines.iter().skip(1).position(is_fence));
-        let (front, body) = lines.split_at(end.map_or(0, |end| end + 2));
-        let body = body.join("\n").trim().to_owned();
-        let described = front.iter().find_map(|line| line.trim().strip_prefix("description:"));
-        let description = described.or(body.lines().next()).unwrap_or_default();
-        Self { description: description.trim().trim_matches(['"', '\'']).to_owned(), body }
+        let document = front_matter::split(text);
+        let first_line = || document.body.lines().next().unwrap_or_default().trim().to_owned();
+        let description = document.field("description").unwrap_or_else(first_line);
+        Self { description, body: document.body }
     }
 
     /// Fills in `$ARGUMENTS` and `$1` to `$9`. Where there are none, the arguments follow the text.

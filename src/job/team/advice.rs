@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Crew, Desk};
 use crate::agent::{Budget, Summary};
-use crate::index::{Definition, Index, Kind, Options};
+use crate::index::{Definition, Kind};
 use crate::job::Job;
 use crate::problem::Problem;
 use crate::tools::Session;
@@ -135,9 +135,7 @@ pub struct Scope {
 
 /// The gravest kinds first.
 pub fn findings(session: &Session, scope: &Scope) -> Result<Vec<Finding>, Problem> {
-    let project = &session.project;
-    let cache = project.home.project_cache(&project.root);
-    let index = Index::open(&project.root, &cache, &session.secrets, Options::default())?;
+    let index = session.open_index()?;
     let is_wanted = |path: &&str| {
         let path = std::path::Path::new(path);
         scope.paths.iter().any(|it| path.starts_with(it))

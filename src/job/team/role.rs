@@ -11,6 +11,7 @@ use crate::agent::prompt;
 use crate::config::{Project, nearest, read_text};
 use crate::problem::Problem;
 use crate::tools::{self, Rights, Writes};
+use crate::workspace::front_matter;
 
 macro_rules! shipped {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("roles/", $name, ".md")))),*] };
@@ -213,41 +214,33 @@ fn tools_in(list: &str) -> Option<BTreeSet<String>> {
 }
 
 fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut lines = text.trim_start_matches('\u{feff}').trim_start().lines().peekable();
+    let document = front_matter::split(text);
+    if document.is_unclosed {
+        return Err("its header has no closing `---`".into());
+    }
     let mut header = BTreeMap::new();
-    if lines.next_if(|line| line.trim() == "---").is_some() {
-        let mut open = None;
-        loop {
-            let line = lines.next().ok_or("its header has no closing `---`")?;
-            let value = match line.split_once(':') {
-                _ if line.trim() == "---" => break,
-                _ if line.trim_start().starts_with('#') => continue,
-                // A list, or text that goes on over several lines.
-                _ if line.trim().is_empty() || line.starts_with([' ', '\t', '-']) => line,
-                Some((key, value)) => {
-                    let key = key.trim().to_lowercase();
-                    open = KEYS.iter().copied().find(|known| *known == key);
-                    if let (None, Some(meant)) = (open, nearest(&key, KEYS.iter().copied())) {
-                        return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
-                    }
-                    value
-                        .split(" #")
-                        .next()
-                        .unwrap_or_default()
-                        .trim()
-                        .trim_start_matches(['>', '|'])
+    let mut open = None;
+    for &line in &document.header {
+        let value = match line.split_once(':') {
+            _ if line.trim_start().starts_with('#') => continue,
+            // A list, or text that goes on over several lines.
+            _ if line.trim().is_empty() || line.starts_with([' ', '\t', '-']) => line,
+            Some((key, value)) => {
+                let key = key.trim().to_lowercase();
+                open = KEYS.iter().copied().find(|known| *known == key);
+                if let (None, Some(meant)) = (open, nearest(&key, KEYS.iter().copied())) {
+                    return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
                 }
-                None => return Err(format!("{line:?} in its header is not `key: value`")),
-            };
-            if let Some(key) = open {
-                let so_far: &mut String = header.entry(key).or_default();
-                *so_far =
-                    format!("{so_far} {}", value.trim().trim_matches(['"', '\''])).trim().into();
+                value.split(" #").next().unwrap_or_default().trim().trim_start_matches(['>', '|'])
             }
+            None => return Err(format!("{line:?} in its header is not `key: value`")),
+        };
+        if let Some(key) = open {
+            let so_far: &mut String = header.entry(key).or_default();
+            *so_far = format!("{so_far} {}", value.trim().trim_matches(['"', '\''])).trim().into();
         }
     }
-    Ok((header, lines.collect::<Vec<_>>().join("\n").trim().to_owned()))
+    Ok((header, document.body))
 }
 
 #[cfg(test)]

@@ -172,5 +172,5 @@ fn options(mut object: Value) -> Value {
 }
 
 fn fingerprint(hasher: &Sha256) -> String {
-    hasher.clone().finalize()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    crate::digest::hex(&hasher.clone().finalize()[..12])
 }

@@ -16,9 +16,10 @@ use bollard::query_parameters::{
 };
 
 use super::{Engine, describe, strays};
+use crate::digest;
 use crate::sandbox::enclosure::Plan;
 use crate::sandbox::process::{inode, other_groups, user_and_group};
-use crate::sandbox::scratch::{self, digest};
+use crate::sandbox::scratch;
 use crate::sandbox::view::{self, Access, Cover, View};
 
 const FINGERPRINT: &str = "snapcontext.fingerprint";
@@ -164,13 +165,13 @@ impl Engine {
         mut body: ContainerCreateBody,
     ) -> Result<String, String> {
         let folder = plan.scratch.folder.to_string_lossy();
-        let name = format!("snapcontext-session-{}", digest(folder.as_bytes()));
+        let name = format!("snapcontext-session-{}", digest::short(folder.as_bytes()));
         let program = std::env::current_exe().and_then(|it| it.metadata()?.modified()).ok();
         let inodes = [plan.root, &plan.scratch.mask()]
             .map(|it| it.metadata().map(|found| inode(&found)).ok());
         let facts =
             (&view.mounts, plan.guards, plan.limits, plan.online, &body.image, program, inodes);
-        let fingerprint = digest(format!("{facts:?}").as_bytes());
+        let fingerprint = digest::short(format!("{facts:?}").as_bytes());
         if let Ok(found) = self.api.inspect_container(&name, None).await {
             let labels = found.config.and_then(|config| config.labels).unwrap_or_default();
             let is_running = found.state.and_then(|state| state.running) == Some(true);

@@ -15,10 +15,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
 use super::{Engine, container, describe, strays};
+use crate::digest;
 use crate::sandbox::enclosure::{Closing, Enclosure, Launch, Plan};
 use crate::sandbox::link::{self, Link};
 use crate::sandbox::protocol::{HELPER, Request};
-use crate::sandbox::scratch::digest;
 use crate::sandbox::view::{Access, View};
 use crate::sandbox::{Backend, BackendKind, Job, SandboxError};
 
@@ -119,7 +119,7 @@ async fn empty_image(
     engine: &Engine,
     links: &BTreeMap<PathBuf, PathBuf>,
 ) -> Result<String, String> {
-    let name = format!("snapcontext-empty:{}", digest(format!("{links:?}").as_bytes()));
+    let name = format!("snapcontext-empty:{}", digest::short(format!("{links:?}").as_bytes()));
     if engine.api.inspect_image(&name).await.is_ok() {
         return Ok(name);
     }

@@ -4,8 +4,8 @@
 use std::fs;
 
 use super::{Access, Sources, View, small_text};
+use crate::digest;
 use crate::sandbox::environment::{looks_like_a_key, without_logins};
-use crate::sandbox::scratch::digest;
 
 const GIT_KEYS: &[&str] = &["name", "email", "directory", "defaultbranch", "autocrlf", "filemode"];
 const FILES: &str = ".npmrc .tool-versions .python-version .config/pip/pip.conf .pip/pip.conf \
@@ -26,7 +26,8 @@ pub(super) fn add(view: &mut View, from: &Sources) {
             .is_some_and(|(_, it)| matches!(it.access, Access::CopyOnWrite(_)))
             && !path.is_symlink()
         {
-            let copy = from.scratch.shared().join(digest(path.as_os_str().as_encoded_bytes()));
+            let copy =
+                from.scratch.shared().join(digest::short(path.as_os_str().as_encoded_bytes()));
             let source = if fs::write(&copy, text).is_ok() { copy } else { from.scratch.mask() };
             view.put(path, source, Access::Hidden);
         }

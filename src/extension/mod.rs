@@ -1,0 +1,1 @@
+//! What users add to the agent: hooks, plugins and MCP servers.

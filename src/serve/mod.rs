@@ -1,0 +1,3 @@
+//! Front ends that other programs talk to.
+
+pub mod access;
