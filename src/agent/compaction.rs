@@ -56,6 +56,9 @@ impl Agent {
 
     /// Compacts if the next request would not fit.
     pub(super) async fn make_room(&mut self) -> Result<(), Problem> {
+        if let Some(messages) = trimming::with_fewer_images(self.messages()) {
+            self.record(Record::Compacted(messages));
+        }
         let used = self.context_use();
         match used.history_room() {
             Some(room) if used.history > room => self.shrink(room, Depth::AsNeeded).await,

@@ -79,6 +79,7 @@ impl Conversation {
                 name: call.name.clone(),
                 content: NO_RESULT.into(),
                 is_error: true,
+                images: Vec::new(),
             },
         };
         let results: Vec<ToolResult> = open.iter().enumerate().map(result_of).collect();
@@ -159,7 +160,8 @@ mod tests {
                 Record::Message(Message::Assistant(Reply::new("", vec![call])))
             }
             _ => {
-                let result = ToolResult { call_id: id, name, content: "x".into(), is_error: false };
+                let result =
+                    ToolResult { call_id: id, name, content: "x".into(), ..Default::default() };
                 Record::Message(Message::ToolResults(vec![result]))
             }
         }

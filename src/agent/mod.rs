@@ -209,5 +209,6 @@ pub async fn run_call(gate: &Gate, events: &Events, call: &ToolCall) -> ToolResu
         output: output.text.clone(),
         diff: output.diff,
     });
-    ToolResult { call_id: id, name, content: output.text, is_error: !output.ok }
+    let (content, images) = (output.text, output.images);
+    ToolResult { call_id: id, name, content, is_error: !output.ok, images }
 }

@@ -48,7 +48,7 @@ impl Repeats {
 fn fingerprint(calls: &[ToolCall], results: &[ToolResult]) -> u64 {
     let mut hasher = DefaultHasher::new();
     for (call, result) in calls.iter().zip(results) {
-        (&call.name, &call.arguments).hash(&mut hasher);
+        (&call.name, &call.arguments, &result.images).hash(&mut hasher);
         // Digits are left out, since times and process ids differ between equal runs.
         let stable = result.content.bytes().filter(|byte| !byte.is_ascii_digit());
         stable.for_each(|byte| hasher.write_u8(byte));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::provider::{Image, Message, estimate_tokens};
+use crate::provider::{Image, Message, ToolResult, estimate_tokens};
 use crate::tools::head_and_tail;
 
 /// For the ids, roles and punctuation around each part.
@@ -11,6 +11,9 @@ const FRAME_TOKENS: u64 = 32;
 const WORTH_DROPPING: usize = 200;
 /// Images go before text is cut shorter than this.
 const SMALLEST_BESIDE_IMAGES: usize = 2_000;
+/// Providers limit a request's images by number and by bytes, whatever the window holds.
+const MOST_IMAGES: usize = 16;
+const MOST_IMAGE_BYTES: usize = 16_000_000;
 const NO_IMAGE: &str = "[an image was dropped to save room]";
 const DROPPED: &str = "[old output dropped to save room; make the call again if you need it]";
 
@@ -22,7 +25,9 @@ pub fn size(messages: &[Message]) -> u64 {
     let of_message = |message: &Message| match message {
         Message::User(blocks) => blocks.iter().map(|block| of(block)).sum(),
         Message::Image(_) => Image::TOKENS,
-        Message::ToolResults(results) => results.iter().map(|result| of(&result.content)).sum(),
+        Message::ToolResults(results) => {
+            results.iter().map(|it| of(&it.content) + it.images.len() as u64 * Image::TOKENS).sum()
+        }
         Message::Assistant(reply) => {
             let calls: u64 = reply.calls.iter().map(|call| of(&call.arguments)).sum();
             calls + of(&reply.text) + estimate_tokens(&reply.reasoning)
@@ -51,8 +56,38 @@ pub fn drop_output(messages: &mut [Message]) {
         if let Message::ToolResults(results) = message {
             let long = results.iter_mut().filter(|result| result.content.len() > WORTH_DROPPING);
             long.for_each(|result| result.content = DROPPED.into());
+            results.iter_mut().for_each(drop_images);
         }
     }
+}
+
+fn drop_images(result: &mut ToolResult) {
+    if !std::mem::take(&mut result.images).is_empty() {
+        result.content += &format!("\n{NO_IMAGE}");
+    }
+}
+
+/// The history without the tools' older images, once it holds too many. Most of them go at once,
+/// so that the cached prefix is seldom lost.
+pub fn with_fewer_images(messages: &[Message]) -> Option<Vec<Message>> {
+    let sizes =
+        Vec::from_iter(messages.iter().flat_map(Message::images).map(|it| it.base64().len()));
+    if sizes.len() <= MOST_IMAGES && sizes.iter().sum::<usize>() <= MOST_IMAGE_BYTES {
+        return None;
+    }
+    let mut fewer = messages.to_vec();
+    let (mut count, mut bytes) = (0, 0);
+    for message in fewer.iter_mut().rev() {
+        let Message::ToolResults(results) = message else { continue };
+        for result in results.iter_mut().rev() {
+            count += result.images.len();
+            bytes += result.images.iter().map(|it| it.base64().len()).sum::<usize>();
+            if count > MOST_IMAGES / 4 || bytes > MOST_IMAGE_BYTES / 2 {
+                drop_images(result);
+            }
+        }
+    }
+    (fewer != messages).then_some(fewer)
 }
 
 /// The last resort: cuts the middle out of the longest parts until the messages fit.
@@ -80,7 +115,12 @@ fn shorten(messages: &mut [Message], longest: usize) {
                 *message = Message::User(vec![NO_IMAGE.into()])
             }
             Message::Image(_) => {}
-            Message::ToolResults(results) => results.iter_mut().for_each(|it| cut(&mut it.content)),
+            Message::ToolResults(results) => {
+                results.iter_mut().for_each(|it| cut(&mut it.content));
+                if longest < SMALLEST_BESIDE_IMAGES {
+                    results.iter_mut().for_each(drop_images);
+                }
+            }
             Message::Assistant(reply) => {
                 cut(&mut reply.text);
                 for call in reply.calls.iter_mut().filter(|call| call.arguments.len() > longest) {

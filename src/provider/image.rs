@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Image {
     pub(super) media_type: String,
     /// In base64.
@@ -37,6 +37,19 @@ impl Image {
             return Err("the image is cut short".into());
         }
         Ok(Self { media_type: format!("image/{kind}"), data: STANDARD.encode(bytes) })
+    }
+
+    pub fn from_base64(data: &str) -> Result<Self, String> {
+        let data: Vec<u8> = data.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        Self::of(&STANDARD.decode(data).map_err(|_| "it is not valid base64")?)
+    }
+
+    pub fn media_type(&self) -> &str {
+        &self.media_type
+    }
+
+    pub fn base64(&self) -> &str {
+        &self.data
     }
 
     pub(super) fn url(&self) -> String {

@@ -38,10 +38,7 @@ impl Request<'_> {
     }
 
     pub(super) fn images(&self) -> impl Iterator<Item = &Image> {
-        self.messages.iter().filter_map(|message| match message {
-            Message::Image(image) => Some(image),
-            _ => None,
-        })
+        self.messages.iter().flat_map(Message::images)
     }
 }
 
@@ -54,6 +51,16 @@ pub enum Message {
     Image(Image),
     Assistant(Reply),
     ToolResults(Vec<ToolResult>),
+}
+
+impl Message {
+    pub fn images(&self) -> Vec<&Image> {
+        match self {
+            Self::Image(image) => vec![image],
+            Self::ToolResults(results) => results.iter().flat_map(|it| &it.images).collect(),
+            Self::User(_) | Self::Assistant(_) => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,12 +78,14 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     pub name: String,
     pub content: String,
     pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

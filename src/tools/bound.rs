@@ -1,4 +1,15 @@
-//! Cuts long text down to its head and tail.
+//! Cuts a result down: long text to its head and tail, and many images to the first few.
+
+use super::Output;
+
+const MOST_IMAGES: usize = 4;
+
+pub(super) fn few_images(output: &mut Output) {
+    if let Some(more @ 1..) = output.images.len().checked_sub(MOST_IMAGES) {
+        output.images.truncate(MOST_IMAGES);
+        output.text += &format!("\n[{more} more image(s) omitted]");
+    }
+}
 
 /// At most about `limit` bytes, cut between lines where lines are short enough.
 pub fn head_and_tail(text: &str, limit: usize) -> String {

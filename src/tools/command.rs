@@ -195,7 +195,7 @@ fn report(output: &str, finished: &Finished) -> Output {
         };
         text += &format!("\nThe sandbox denied this: {denial}. If the task needs it, {remedy}");
     }
-    Output { text, ok: finished.status.success(), diff: None }
+    Output { ok: finished.status.success(), ..text.into() }
 }
 
 impl From<SandboxError> for ToolError {

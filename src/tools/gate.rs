@@ -91,18 +91,19 @@ impl Gate {
 
     /// Every call gets exactly one result, whatever goes wrong.
     pub async fn call(&self, call: &ToolCall) -> Output {
-        let output = self.attempt(call).await.unwrap_or_else(|error| {
+        let mut output = self.attempt(call).await.unwrap_or_else(|error| {
             let text = error.to_string();
             if let ToolError::Refused(_) = error {
                 let refusal = self.redact(&format!("{}: {text}", call.name));
                 self.refusals.lock().unwrap_or_else(PoisonError::into_inner).push(refusal);
             }
-            Output { text, ok: false, diff: None }
+            Output::failed(text)
         });
+        bound::few_images(&mut output);
         Output {
             text: bound::head_and_tail(&self.redact(&output.text), self.session.output_limit()),
             diff: output.diff.map(|diff| self.redact(&diff)),
-            ok: output.ok,
+            ..output
         }
     }
 

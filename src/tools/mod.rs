@@ -38,7 +38,7 @@ pub use session::{Caller, Notice, Session};
 
 use crate::policy::Effect;
 use crate::problem::Problem;
-use crate::provider::ToolSpec;
+use crate::provider::{Image, ToolSpec};
 
 fn built_in() -> Vec<Box<dyn Tool>> {
     vec![
@@ -145,11 +145,19 @@ pub struct Output {
     pub ok: bool,
     /// What an edit changed, for people.
     pub diff: Option<String>,
+    /// Shown to the model after the text.
+    pub images: Vec<Image>,
+}
+
+impl Output {
+    pub fn failed(text: String) -> Self {
+        Self { ok: false, ..text.into() }
+    }
 }
 
 impl From<String> for Output {
     fn from(text: String) -> Self {
-        Self { text, ok: true, diff: None }
+        Self { text, ok: true, diff: None, images: Vec::new() }
     }
 }
 

@@ -75,9 +75,7 @@ impl Job {
             None => format!("{output}\n[running in the background with id {id}]").into(),
             Some(Ok(_)) if self.stop.is_cancelled() => format!("{output}\n[stopped]").into(),
             Some(Ok(finished)) => report(output, finished),
-            Some(Err(error)) => {
-                Output { text: format!("{output}\n[{error}]"), ok: false, diff: None }
-            }
+            Some(Err(error)) => Output::failed(format!("{output}\n[{error}]")),
         }
     }
 }

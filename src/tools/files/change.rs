@@ -135,7 +135,7 @@ impl Target {
             let findings =
                 review::findings(&session, self.file.path(), self.text(), &after.decoded.text);
             let text = format!("{verb} {name} (+{added} -{removed}){remark}{findings}");
-            Ok(Output { text, ok: true, diff: Some(diff) })
+            Ok(Output { diff: Some(diff), ..text.into() })
         }))
     }
 }

@@ -105,7 +105,7 @@ async fn streams_and_calls(name: &str, address_variable: &str) {
         call_id: "1".into(),
         name: tool.clone(),
         content: "ok".into(),
-        is_error: false,
+        ..Default::default()
     };
     let order = user("Call read_file on a.txt");
     let example = [

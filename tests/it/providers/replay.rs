@@ -97,7 +97,7 @@ fn p7_p10_p11_a_damaged_history_and_awkward_tools_are_made_acceptable() {
         call_id: id.into(),
         name: "a".into(),
         content: String::new(),
-        is_error: false,
+        ..Default::default()
     };
     let messages = [
         Message::User(vec![String::new(), "task".into(), " \n".into()]),
