@@ -82,8 +82,16 @@ impl Conversations {
         }
     }
 
+    pub fn new_id() -> String {
+        format!("{:012x}", fastrand::u64(..1 << 48))
+    }
+
     pub fn start(&self, title: &str) -> io::Result<Transcript> {
-        let id = format!("{:012x}", fastrand::u64(..1 << 48));
+        self.start_as(Self::new_id(), title)
+    }
+
+    /// `id` comes from [`Self::new_id`].
+    pub fn start_as(&self, id: String, title: &str) -> io::Result<Transcript> {
         fs::create_dir_all(&self.folder)?;
         let mut options = OpenOptions::new();
         #[cfg(unix)]

@@ -48,6 +48,12 @@ impl Common {
         Ok(project)
     }
 
+    /// The same flags, as if the command had been given in `folder`.
+    pub fn started_in(&self, folder: &std::path::Path) -> Self {
+        let found = || folder.canonicalize().map_or(folder.into(), |it| workspace::find_root(&it));
+        Self { directory: Some(self.directory.clone().unwrap_or_else(found)), ..self.clone() }
+    }
+
     pub fn root(&self) -> Result<PathBuf, Problem> {
         let named = self.directory.as_deref();
         let folder = named.unwrap_or(".".as_ref());

@@ -8,11 +8,13 @@ mod completions;
 mod context;
 mod demo;
 mod doctor;
+mod editor;
 mod explain;
 mod flags;
 mod graph;
 mod history;
 mod init;
+mod manual;
 mod mcp;
 mod memory;
 mod permissions;
@@ -90,6 +92,12 @@ enum Command {
     Chat(chat::Args),
     /// The chat on the full screen, beside its files, plan, diff and tests
     Tui(chat::Args),
+    /// Be an editor's agent, over the Agent Client Protocol on stdio
+    Acp(editor::Args),
+    /// Be an editor's language server, on stdio
+    Lsp(editor::Args),
+    /// Print a man page, or write them all to a folder
+    Manual(manual::Args),
     /// Watch a bug being fixed; needs no key
     Demo,
     /// Pick a provider, test its key and store it
@@ -129,6 +137,9 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Context(args) => context::run(args, common),
         Command::Chat(args) => chat::run(args, ui::View::Inline, common),
         Command::Tui(args) => chat::run(args, ui::View::FullScreen, common),
+        Command::Acp(args) => editor::acp(&args, common),
+        Command::Lsp(args) => editor::lsp(&args, common),
+        Command::Manual(args) => manual::run(&args, common),
         Command::Demo => demo::run(common),
         Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),

@@ -72,6 +72,14 @@ impl Store {
         })
     }
 
+    /// The active memories that are anchored to the code in `focus`.
+    pub fn about(&self, focus: Focus) -> Result<Vec<Memory>> {
+        let focus = [focus];
+        let found = self.database.read(|it| anchored(it, self.owner(it)?, &focus))?;
+        let near = found.into_iter().filter(|memory| focus[0].holds(memory));
+        Ok(near.map(|memory| self.judged(memory)).collect())
+    }
+
     /// Lines for a prompt, within `budget` tokens, and the memories in them: those anchored to
     /// the code in `focus`, those that the task's words find, and standing preferences.
     pub fn for_prompt(
@@ -115,6 +123,14 @@ impl Store {
     }
 }
 
+impl Focus {
+    fn holds(&self, memory: &Memory) -> bool {
+        let is_shown = |own: &String| self.symbols.iter().any(|shown| overlap(own, shown));
+        let mut here = memory.note.anchors.iter().filter(|anchor| anchor.path == self.path);
+        here.any(|anchor| anchor.symbol.as_ref().is_none_or(is_shown))
+    }
+}
+
 impl Memory {
     pub fn prompt_line(&self) -> String {
         let text = self.note.text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -140,17 +156,8 @@ fn anchored(transaction: &Transaction, project: i64, focus: &[Focus]) -> Result<
             of_file
                 .extend(load(transaction, project, id)?.filter(|it| Filter::active().admits(it)));
         }
-        let is_in_view = |memory: &Memory| {
-            let mut here = memory.note.anchors.iter().filter(|anchor| anchor.path == file.path);
-            here.any(|anchor| {
-                anchor
-                    .symbol
-                    .as_ref()
-                    .is_none_or(|own| file.symbols.iter().any(|shown| overlap(own, shown)))
-            })
-        };
         // For the best file all count, since a symbol that is gone can never be in view.
-        let (near, far): (Vec<_>, Vec<_>) = of_file.into_iter().partition(is_in_view);
+        let (near, far): (Vec<_>, Vec<_>) = of_file.into_iter().partition(|it| file.holds(it));
         found.extend(
             near.into_iter().chain(far.into_iter().filter(|_| rank == 0)).take(PROMPT_CANDIDATES),
         );

@@ -1,3 +1,4 @@
 //! Front ends that other programs talk to.
 
 pub mod access;
+pub mod editor;

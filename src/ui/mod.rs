@@ -13,10 +13,12 @@ mod terminal;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
-pub use plan::markdown;
+pub use plain::{some_of, subject};
+pub use plan::{literal, markdown};
 pub use screen::View;
 pub use signals::cancel_on_signal;
 pub use style::inert;
+pub use summary::{cautions, described, verified};
 pub use terminal::Terminal;
 
 use crate::agent::Events;

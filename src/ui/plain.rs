@@ -186,7 +186,7 @@ fn write_stdout(text: &str) {
     let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
 }
 
-pub(super) fn subject(arguments: &Value) -> String {
+pub fn subject(arguments: &Value) -> String {
     SUBJECTS.iter().find_map(|key| arguments[key].as_str()).map(first_line).unwrap_or_default()
 }
 
@@ -211,7 +211,7 @@ fn indented(text: &str) -> String {
     text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn some_of(mut names: Vec<String>) -> String {
+pub fn some_of(mut names: Vec<String>) -> String {
     let more = names.len().saturating_sub(MOST_NAMES);
     names.truncate(MOST_NAMES);
     match (names.is_empty(), more) {

@@ -106,7 +106,7 @@ fn one_line(text: &str) -> String {
 }
 
 /// Text that cannot become markup.
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     let escape = |c: char| "\\`*_[]<>|#&~$@".contains(c).then_some('\\').into_iter().chain([c]);
     super::inert(&one_line(text)).chars().flat_map(escape).collect()
 }

@@ -25,7 +25,7 @@ pub(super) fn show(summary: &Summary) {
 }
 
 /// What casts doubt on a pass.
-pub(super) fn cautions(summary: &Summary) -> Vec<String> {
+pub fn cautions(summary: &Summary) -> Vec<String> {
     let mut cautions = Vec::new();
     if !summary.changed_tests.is_empty() {
         let names = described(&summary.changed_tests).join(", ");
@@ -45,7 +45,7 @@ pub(super) fn cautions(summary: &Summary) -> Vec<String> {
     cautions
 }
 
-pub(super) fn verified(summary: &Summary) -> Option<String> {
+pub fn verified(summary: &Summary) -> Option<String> {
     let tests = summary.tests.as_ref().filter(|_| summary.ok)?;
     let (run, verdict) = tests.last_run.as_ref().zip(tests.verdict.as_ref())?;
     let tree: String = verdict.tree_sha.iter().flat_map(|sha| sha.chars()).take(12).collect();
@@ -57,7 +57,7 @@ pub(super) fn tokens(usage: &Usage) -> String {
     format!("{about}{} tokens in ({} cached), {} out", usage.input, usage.cached, usage.output)
 }
 
-pub(super) fn described(changes: &[Change]) -> Vec<String> {
+pub fn described(changes: &[Change]) -> Vec<String> {
     let describe = |change: &Change| match change.kind {
         ChangeKind::Modified => change.path.clone(),
         ChangeKind::Added => format!("{} (new)", change.path),

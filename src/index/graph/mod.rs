@@ -7,6 +7,7 @@
 mod bindings;
 mod edges;
 mod modules;
+mod places;
 mod question;
 pub mod render;
 mod resolve;
@@ -23,6 +24,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use self::places::Place;
 pub use self::question::{Answer, Operation, Question};
 pub use self::source::Node;
 use self::source::Source;

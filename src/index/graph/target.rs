@@ -75,7 +75,7 @@ impl Graph<'_> {
     }
 
     /// `column` counts characters from 1.
-    fn at_position(&self, file: Node, line: u32, column: u32) -> Target {
+    pub(super) fn at_position(&self, file: Node, line: u32, column: u32) -> Target {
         let source = &file.source;
         let before = source.line(line).chars().take(column.saturating_sub(1) as usize);
         let byte = before.map(char::len_utf8).sum::<usize>() as u32;

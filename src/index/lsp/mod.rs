@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::catalog::ServerKind;
 pub use self::connection::Diagnostic;
 use self::connection::Failure;
+pub use self::positions::Units;
 use self::server::Server;
 use crate::workspace::Workspace;
 

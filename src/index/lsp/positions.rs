@@ -7,7 +7,7 @@ use serde_json::Value;
 
 /// The unit that a server counts columns in.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Units {
+pub enum Units {
     Utf8,
     Utf16,
     Utf32,

@@ -18,7 +18,7 @@ const MOST_NAMESAKES: usize = 3;
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
 /// A file, or the lines of one symbol in it.
-type Part = (String, Option<(u32, u32)>);
+pub(super) type Part = (String, Option<(u32, u32)>);
 
 /// What follows each `@` that starts a word. A name with spaces is in double quotes.
 fn mentions(text: &str) -> Vec<&str> {
@@ -93,7 +93,7 @@ impl Chat {
         })
     }
 
-    async fn read(&mut self, (path, lines): Part, reason: &str) {
+    pub(super) async fn read(&mut self, (path, lines): Part, reason: &str) {
         let is_folder = self.project.root.join(&path).is_dir();
         let mut arguments = json!({"path": path});
         if let Some((first, last)) = lines {

@@ -127,8 +127,14 @@ fn find(name: &str) -> Option<(Command, &'static str)> {
     COMMANDS.iter().find(|it| it.1.contains(&name)).map(|it| (it.0, it.2))
 }
 
-pub(super) fn is_command(line: &str) -> bool {
+pub fn is_command(line: &str) -> bool {
     line.starts_with('!') || split(line).is_some()
+}
+
+/// Whether it leaves the conversation or opens a file, which an editor does its own way.
+pub fn needs_its_own_screen(line: &str) -> bool {
+    let command = split(line).and_then(|(name, _)| find(&name));
+    matches!(command, Some((Command::Clear | Command::Edit | Command::Exit | Command::Resume, _)))
 }
 
 pub(super) fn is_exit(line: &str) -> bool {

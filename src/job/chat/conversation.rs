@@ -19,6 +19,21 @@ impl Chat {
         stored.or(self.agent.as_ref().and_then(Agent::id)).map(str::to_owned)
     }
 
+    /// For a front end that names the conversation before there is one.
+    pub fn store_as(&mut self, id: String) {
+        self.promised_id = Some(id);
+    }
+
+    /// Where this fails, the job tries again under another id, and says why.
+    pub(super) fn keep_promise(&mut self, task: &str) {
+        let title = self.session.redactor.redact(task);
+        if let Some((agent, id)) = self.agent.as_mut().zip(self.promised_id.take())
+            && let Ok(transcript) = Conversations::of(&self.project).start_as(id, &title)
+        {
+            agent.keep(transcript);
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.forget();
         self.report.send(Update::Switched(Vec::new()));

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::names::Names;
 use super::report::Reporter;
-use super::{Update, attach, commands};
+use super::{Attachment, Update, attach, commands};
 use crate::agent::Steering;
 use crate::policy::Mode;
 use crate::tools::Session;
@@ -29,6 +29,7 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     lines: VecDeque<String>,
+    attachments: Vec<Attachment>,
     /// Interrupts the line being handled.
     interrupt: Option<CancellationToken>,
     /// Whether that line is a turn of the agent, which further text can steer.
@@ -61,6 +62,15 @@ impl Handle {
             queue.lines.push_back(line);
             self.0.arrived.notify_one();
         }
+    }
+
+    /// Sets what goes with the next message.
+    pub fn attach(&self, attachments: Vec<Attachment>) {
+        self.queue().attachments = attachments;
+    }
+
+    pub(super) fn take_attachments(&self) -> Vec<Attachment> {
+        std::mem::take(&mut self.queue().attachments)
     }
 
     /// What was sent and has not been taken up yet.

@@ -6,6 +6,7 @@ mod changes;
 mod commands;
 mod conversation;
 mod custom;
+mod handed;
 mod handle;
 mod models;
 mod names;
@@ -22,6 +23,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use attach::dropped_image;
+pub use commands::{is_command, needs_its_own_screen};
+pub use handed::Attachment;
 pub use handle::Handle;
 pub use prompts::Prompts;
 pub use update::{Choice, Shown, Status, Update};
@@ -58,6 +61,8 @@ pub struct Chat {
     agent: Option<Agent>,
     /// A conversation to go on with, once there is a model.
     stored: Option<Stored>,
+    /// The id to store the next conversation under.
+    promised_id: Option<String>,
     /// Files that go with a message whenever the model does not know them as they are.
     pinned: BTreeSet<String>,
     /// What goes with the next message.
@@ -86,6 +91,7 @@ impl Chat {
             model: None,
             agent: None,
             stored: None,
+            promised_id: None,
             pinned: BTreeSet::new(),
             notes: Vec::new(),
             images: Vec::new(),

@@ -26,12 +26,14 @@ impl Chat {
         let job = self.job(task).await?;
         let tests = (until == Until::TestsPass).then(|| self.tests(&job.gate, task)).transpose()?;
         self.attach(task).await?;
+        self.take_attachments().await;
         let (notes, images) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.images));
         let agent = self.agent().await?;
         agent.steer_by(steering);
         notes.into_iter().for_each(|note| agent.note(note));
         images.into_iter().for_each(|image| agent.show(image));
 
+        self.keep_promise(task);
         let summary = job.run(tests, &mut self.agent).await;
         self.conclude(spent, summary);
         Ok(())
@@ -41,6 +43,7 @@ impl Chat {
     pub(super) async fn plan(&mut self, task: &str) -> Result<(), Problem> {
         let spent = self.report.status().spent;
         spent.allow_more(&self.project.settings.run)?;
+        let task = &self.with_attachments(task);
         let job = self.job(task).await?;
         self.agent().await?;
         let summary = plan::run(&job, plan::Source::Task(None)).await;
@@ -54,6 +57,7 @@ impl Chat {
                 changed.join(", "),
                 summary.error.as_deref().unwrap_or_default()
             );
+            self.keep_promise(task);
             let agent = self.agent().await?;
             job.store(agent);
             agent.hear_of(task, outcome);

@@ -1,0 +1,45 @@
+//! `snapcontext acp` and `snapcontext lsp`
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::common::{self, Common};
+use super::flags::RunFlags;
+use crate::job::chat::Attended;
+use crate::problem::Exit;
+use crate::serve::editor::{self, Projects};
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Many editors add this; there is no other transport
+    #[arg(long, hide = true)]
+    stdio: bool,
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+pub fn acp(args: &Args, common: &Common) -> anyhow::Result<Exit> {
+    let (projects, attended) = set_up(args, common);
+    common::block_on(async { editor::acp::serve(projects, attended, stop_on_signal()).await })??;
+    Ok(Exit::Done)
+}
+
+pub fn lsp(args: &Args, common: &Common) -> anyhow::Result<Exit> {
+    let (projects, attended) = set_up(args, common);
+    common::block_on(async { editor::lsp::serve(projects, attended, stop_on_signal()).await })?;
+    Ok(Exit::Done)
+}
+
+fn set_up(args: &Args, common: &Common) -> (Projects, Attended) {
+    let attended = if common.auto { Attended::Auto } else { Attended::ByAPerson };
+    let (common, flags) = (common.clone(), args.flags.layer());
+    (Arc::new(move |folder| common.started_in(folder).project(flags.clone())), attended)
+}
+
+fn stop_on_signal() -> CancellationToken {
+    let stop = CancellationToken::new();
+    ui::cancel_on_signal(stop.clone());
+    stop
+}
