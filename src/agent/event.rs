@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ContextUse, StepReport};
@@ -109,7 +109,7 @@ pub struct ContextFile {
     pub reasons: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TestRun {
     pub command: String,
     pub passed: bool,
@@ -122,7 +122,8 @@ pub struct TestRun {
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Summary {
     pub ok: bool,
     pub exit_code: u8,
@@ -146,7 +147,8 @@ pub struct Summary {
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TestSummary {
     pub attempts: u32,
     pub last_run: Option<TestRun>,

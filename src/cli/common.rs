@@ -38,14 +38,22 @@ pub struct Common {
 
 impl Common {
     /// Loads the settings, with a subcommand's own `flags` on top, and shows what was ignored.
-    pub fn project(&self, mut flags: Layer) -> Result<Project, Problem> {
+    pub fn project(&self, flags: Layer) -> Result<Project, Problem> {
+        let flags = self.with_switches(flags);
+        let project = Project::load(self.root()?, Home::locate()?, flags, self.trust())?;
+        project.warnings.iter().for_each(|warning| ui::warn(warning));
+        Ok(project)
+    }
+
+    pub fn with_switches(&self, mut flags: Layer) -> Layer {
         flags.switch("confirm", self.confirm, self.no_confirm);
         flags.switch("local", self.local, false);
         flags.switch("debug", self.debug, false);
-        let trust = if self.trust_project { Trust::ForThisRun } else { Trust::AsSaved };
-        let project = Project::load(self.root()?, Home::locate()?, flags, trust)?;
-        project.warnings.iter().for_each(|warning| ui::warn(warning));
-        Ok(project)
+        flags
+    }
+
+    pub fn trust(&self) -> Trust {
+        if self.trust_project { Trust::ForThisRun } else { Trust::AsSaved }
     }
 
     /// The same flags, as if the command had been given in `folder`.

@@ -5,6 +5,7 @@ pub mod demo;
 mod learning;
 pub mod plan;
 pub mod primer;
+pub mod queue;
 pub mod team;
 mod test_loop;
 pub mod testing;

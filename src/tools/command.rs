@@ -238,7 +238,9 @@ impl Gate {
 }
 
 async fn offer_grant(session: &Session, line: &str, denial: &Denial) -> Result<bool, ToolError> {
-    let Some(grant) = denial.grant() else { return Ok(false) };
+    let Some(grant) = denial.grant().filter(|_| !session.attendance.is_remote()) else {
+        return Ok(false);
+    };
     let question = Question {
         title: format!("Let sandboxed commands {grant}?"),
         detail: Detail::Text(session.redactor.redact(line).into_owned()),

@@ -37,6 +37,15 @@ pub(super) async fn obtain(
         Ruling::Refuse(why) => return Err(ToolError::Refused(why)),
         Ruling::Ask { because, always } => (because, always),
     };
+    let reaches_the_host = matches!(
+        effect,
+        Effect::Command { reach: Reach::Host, .. } | Effect::Edit { protected: true, .. }
+    );
+    if reaches_the_host && session.attendance.is_remote() {
+        let why = "this could run a program outside the sandbox, which only a person at that \
+                   machine's terminal can approve";
+        return Err(ToolError::Refused(why.into()));
+    }
     let question = question(session, tool, effect, because, &always);
     let unanswered = unanswered(session, effect, &question);
     let answer = session.ask(question).await;

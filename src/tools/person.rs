@@ -13,6 +13,17 @@ pub enum Attendance {
 /// A front end that can put a question to the user.
 pub trait Person: Send + Sync {
     fn ask(&self, question: Question) -> BoxFuture<'_, Answer>;
+
+    /// Someone who answers over a network is never asked for a way out of the sandbox.
+    fn is_remote(&self) -> bool {
+        false
+    }
+}
+
+impl Attendance {
+    pub(super) fn is_remote(&self) -> bool {
+        matches!(self, Self::Person(person) if person.is_remote())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

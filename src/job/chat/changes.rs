@@ -11,7 +11,7 @@ const MOST_FILES: usize = 300;
 
 /// `None` for a file that is not text.
 #[derive(Clone, Default)]
-pub(super) struct Changes(Arc<Mutex<BTreeMap<String, Option<String>>>>);
+pub(in crate::job) struct Changes(Arc<Mutex<BTreeMap<String, Option<String>>>>);
 
 impl Changes {
     /// Takes in what `session` has changed, too.

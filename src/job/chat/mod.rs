@@ -29,7 +29,7 @@ pub use handle::Handle;
 pub use prompts::Prompts;
 pub use update::{Choice, Shown, Status, Update};
 
-use changes::Changes;
+pub(super) use changes::Changes;
 use report::Reporter;
 
 use crate::agent::{Agent, Event, Stored};
