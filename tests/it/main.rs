@@ -6,6 +6,7 @@ mod chat;
 mod conversations;
 mod detection;
 mod editor;
+mod editors;
 mod first_contact;
 mod first_request;
 mod graph;
@@ -19,6 +20,8 @@ mod policy;
 mod providers;
 mod ranking;
 mod reading;
+#[cfg(unix)]
+mod release;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod seen;
