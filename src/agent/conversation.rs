@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::provider::{Message, ToolCall, ToolResult};
+use crate::provider::{Message, ToolCall, ToolResult, ToolSpec};
 
 const NO_RESULT: &str = "The run was cut short, so this call may or may not have taken effect.";
 
@@ -17,6 +17,9 @@ pub enum Record {
     Setup {
         system: String,
         instructions: String,
+        /// The tools that were found at run time, which a later run may find otherwise.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        outside_tools: Vec<ToolSpec>,
     },
     /// The user's own words, which start a turn.
     Turn(String),
@@ -113,9 +116,17 @@ impl Conversation {
     /// The system prompt and the project's instructions.
     pub fn setup(&self) -> Option<(&str, &str)> {
         self.records.iter().rev().find_map(|record| match record {
-            Record::Setup { system, instructions } => Some((&**system, &**instructions)),
+            Record::Setup { system, instructions, .. } => Some((&**system, &**instructions)),
             _ => None,
         })
+    }
+
+    pub(super) fn outside_tools(&self) -> &[ToolSpec] {
+        let tools = self.records.iter().rev().find_map(|record| match record {
+            Record::Setup { outside_tools, .. } => Some(&outside_tools[..]),
+            _ => None,
+        });
+        tools.unwrap_or_default()
     }
 
     pub fn users_words(&self) -> impl Iterator<Item = &str> {

@@ -53,6 +53,10 @@ impl Agent {
         if let Some((system, _)) = self.conversation.setup() {
             self.system = system.to_owned();
         }
+        if let outside @ [_, ..] = self.conversation.outside_tools() {
+            self.tools.retain(|tool| self.gate.is_built_in(&tool.name));
+            self.tools.extend_from_slice(outside);
+        }
         Ok(())
     }
 
@@ -82,7 +86,9 @@ impl Agent {
     /// Fixes the system prompt. `instructions` are kept through compaction.
     pub fn set_up(&mut self, system: String, instructions: String) {
         self.system.clone_from(&system);
-        self.record(Record::Setup { system, instructions });
+        let outside = self.tools.iter().filter(|tool| !self.gate.is_built_in(&tool.name));
+        let outside_tools = outside.cloned().collect();
+        self.record(Record::Setup { system, instructions, outside_tools });
     }
 
     /// Marks the start of what the user asked for, in their own words.

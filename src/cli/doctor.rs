@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::RunFlags;
-use crate::config::Project;
+use crate::config::{DatabaseSettings, Project};
 use crate::job::testing::TestCommand;
 use crate::problem::Exit;
 use crate::ui;
@@ -58,6 +58,8 @@ async fn checks(project: &Project) -> Vec<Check> {
     checks.extend(super::permissions::checks(project));
     checks.push(test_command(project));
     checks.extend(super::graph::doctor_checks(project));
+    checks.extend(super::mcp::server_checks(project).await);
+    checks.extend(database(project).await);
     checks
 }
 
@@ -95,6 +97,14 @@ fn state(project: &Project) -> Check {
     }
     let detail = format!("{} is not writable, so {} stands in", usual.display(), used.display());
     Check::warning("state", detail, "set SNAPCONTEXT_HOME to a folder that lasts")
+}
+
+async fn database(project: &Project) -> Option<Check> {
+    let url = DatabaseSettings::without_password(project.settings.database.db_url.as_ref()?);
+    Some(match crate::tools::database::probe(project).await {
+        Ok(()) => Check::ok("database", url),
+        Err(fault) => Check::warning("database", fault, "start the database, or correct db_url"),
+    })
 }
 
 fn git(project: &Project) -> Check {

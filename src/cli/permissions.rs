@@ -77,7 +77,7 @@ fn save(
 fn tool_name(given: &str) -> Result<String, Problem> {
     let known = tools::names();
     let probe = Rule::new(Stance::Deny, given, None, None);
-    if known.iter().any(|(name, _)| probe.names_tool(name)) {
+    if tools::is_outside_name(given) || known.iter().any(|(name, _)| probe.names_tool(name)) {
         return Ok(given.to_owned());
     }
     if let Some((name, _)) = known.iter().find(|(_, aliases)| aliases.contains(&given)) {

@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Common;
 use super::flags::RunFlags;
+use crate::config::DatabaseSettings;
 use crate::problem::Exit;
 use crate::ui;
 
@@ -18,6 +19,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     for (_, value, _) in rows.iter_mut().filter(|(key, ..)| key == "api_keys") {
         let keys = value.as_object_mut().into_iter().flat_map(Map::values_mut);
         keys.for_each(|key| *key = "(set)".into());
+    }
+    for (_, value, _) in rows.iter_mut().filter(|(key, ..)| key == "db_url") {
+        *value = value.as_str().map(DatabaseSettings::without_password).into();
     }
     if common.json {
         let entry = |(key, value, source)| (key, json!({"value": value, "source": source}));

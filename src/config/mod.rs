@@ -2,6 +2,7 @@
 
 mod chat;
 mod context;
+mod database;
 mod editor;
 mod history;
 mod home;
@@ -19,6 +20,7 @@ pub mod trust;
 
 pub use chat::ChatSettings;
 pub use context::ContextSettings;
+pub use database::{DatabaseSettings, Driver};
 pub use editor::{Editor, EditorSettings};
 pub use history::HistorySettings;
 pub use home::{Home, write_private};

@@ -32,6 +32,7 @@ macro_rules! sections {
 sections! {
     chat: super::ChatSettings,
     context: super::ContextSettings,
+    database: super::DatabaseSettings,
     editor: super::EditorSettings,
     lsp: super::LspSettings,
     model: super::ModelSettings,

@@ -1,1 +1,3 @@
 //! What users add to the agent: hooks, plugins and MCP servers.
+
+pub mod mcp;

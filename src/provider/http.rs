@@ -124,7 +124,9 @@ pub(super) fn proxy(endpoint: &Endpoint) -> Option<(String, String)> {
         .find_map(|name| env::var(&name).ok().filter(|url| !url.is_empty()).map(|url| (name, url)))
 }
 
-fn extra_certificates(settings: &ModelSettings) -> Result<Vec<Certificate>, ProviderError> {
+pub(crate) fn extra_certificates(
+    settings: &ModelSettings,
+) -> Result<Vec<Certificate>, ProviderError> {
     let Some(path) = &settings.ca_file else { return Ok(Vec::new()) };
     let unusable = |why: &dyn std::fmt::Display| {
         ProviderError::settings(

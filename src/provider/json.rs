@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub(super) trait Lookup {
+pub(crate) trait Lookup {
     fn text(&self, pointer: &str) -> &str;
     fn count(&self, pointer: &str) -> u64;
     fn list(&self, pointer: &str) -> &[Value];

@@ -33,11 +33,14 @@ pub use catalog::{PROVIDERS, Provider};
 pub use choose::{connect, intended};
 pub use endpoint::configured_url;
 pub use error::ProviderError;
+pub(crate) use http::extra_certificates;
 pub use image::Image;
+pub(crate) use json::Lookup;
 pub use local::running_ollama;
 pub use message::{
     Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
 };
+pub use schema::portable;
 pub use verify::verify;
 
 use crate::config::Price;

@@ -22,7 +22,7 @@ const KEPT_AS_IS: &[&str] = &[
 ];
 
 /// The tools that can be offered, and a warning for each that cannot.
-pub(super) fn portable(tools: &[ToolSpec]) -> (Vec<ToolSpec>, Vec<String>) {
+pub fn portable(tools: &[ToolSpec]) -> (Vec<ToolSpec>, Vec<String>) {
     let (mut usable, mut warnings) = (Vec::<ToolSpec>::new(), Vec::new());
     for tool in tools {
         let schema = if usable.iter().any(|other| other.name == tool.name) {

@@ -76,7 +76,8 @@ pub fn contained(mut variables: Variables, passed: &Variables, network: bool) ->
 
 pub fn prepare_for_host(command: &mut std::process::Command, passed: &[String]) {
     for name in inherited().keys().filter(|name| !passed.contains(name)) {
-        let is_ours = name.starts_with("SNAPCONTEXT_") && looks_like_a_key(name);
+        let is_ours = name.starts_with("SNAPCONTEXT_") && looks_like_a_key(name)
+            || name == "SNAPCONTEXT_DB_URL";
         if is_ours || name.ends_with("_API_KEY") || name == "ANTHROPIC_AUTH_TOKEN" {
             command.env_remove(name);
         }

@@ -21,7 +21,7 @@ mod native;
 mod output;
 #[cfg(target_os = "linux")]
 mod ports;
-mod process;
+pub(crate) mod process;
 #[cfg(target_os = "linux")]
 mod protocol;
 mod running;
@@ -43,6 +43,7 @@ pub use command::{Command, Finished, Placement, Status, Stream};
 use containment::Containment;
 pub use denial::Denial;
 use enclosure::Closing;
+pub(crate) use environment::{looks_like_a_key, prepare_for_host, without_logins};
 pub use error::SandboxError;
 pub use grants::{Grant, Grants};
 use job::{Children, Job};

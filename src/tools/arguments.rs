@@ -20,20 +20,41 @@ const RENAMED: &[(&str, &str)] = &[
 ];
 
 pub fn parse(text: &str) -> Result<Map<String, Value>, String> {
+    let english = |(name, value): (String, Value)| {
+        let ours = RENAMED.iter().find(|(old, _)| *old == name);
+        (ours.map_or(name, |(_, ours)| (*ours).to_owned()), value)
+    };
+    Ok(object(text)?.into_iter().map(english).collect())
+}
+
+fn object(text: &str) -> Result<Map<String, Value>, String> {
     if text.trim().is_empty() {
         return Ok(Map::new());
     }
     let value = serde_json::from_str(text)
         .map_err(|error| format!("the arguments are not valid JSON: {error}"))?;
-    let english = |(name, value): (String, Value)| {
-        let ours = RENAMED.iter().find(|(old, _)| *old == name);
-        (ours.map_or(name, |(_, ours)| (*ours).to_owned()), value)
-    };
     match convert(value, "object") {
-        Ok(Value::Object(arguments)) => Ok(arguments.into_iter().map(english).collect()),
+        Ok(Value::Object(arguments)) => Ok(arguments),
         Err(Value::Null) => Ok(Map::new()),
         _ => Err("the arguments must be one JSON object".into()),
     }
+}
+
+/// An outside tool's schema may say more than is understood here, and the tool judges the rest.
+/// So no argument is renamed, and one that the schema does not list is passed on.
+pub fn for_outside(text: &str, schema: &Value) -> Result<Value, String> {
+    let mut checked = Map::new();
+    for (name, value) in object(text)? {
+        let property = &schema["properties"][&name];
+        let value = match value {
+            // To a model, null often means "not given".
+            Value::Null if property["type"].is_string() && property["type"] != "null" => continue,
+            Value::Null => Value::Null,
+            value => fit(value, property).map_err(|need| format!("`{name}` must be {need}"))?,
+        };
+        checked.insert(name, value);
+    }
+    complete(checked, schema)
 }
 
 pub fn check(arguments: Map<String, Value>, schema: &Value) -> Result<Value, String> {
@@ -50,6 +71,10 @@ pub fn check(arguments: Map<String, Value>, schema: &Value) -> Result<Value, Str
         let value = fit(value, property).map_err(|need| format!("`{name}` must be {need}"))?;
         checked.insert(name, value);
     }
+    complete(checked, schema)
+}
+
+fn complete(checked: Map<String, Value>, schema: &Value) -> Result<Value, String> {
     match required(schema).find(|name| !checked.contains_key(*name)) {
         Some(name) => Err(format!("the argument `{name}` is missing")),
         None => Ok(Value::Object(checked)),

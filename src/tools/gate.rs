@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
-    Action, Output, Rights, Session, Tool, ToolError, arguments, bound, off_thread, permission,
-    snapshot,
+    Action, Output, Rights, Session, Tool, ToolError, arguments, bound, off_thread, outside,
+    permission, snapshot,
 };
 use crate::config::nearest;
 use crate::policy::Effect;
@@ -73,11 +73,17 @@ impl Gate {
             .tools
             .iter()
             .filter(|(spec, tool)| self.rights.has(&spec.name) && tool.is_offered(&self.session));
-        offered.map(|(spec, _)| spec.clone()).collect()
+        let outside = outside::offered(&self.session, &self.rights);
+        offered.map(|(spec, _)| spec.clone()).chain(outside).collect()
+    }
+
+    /// As opposed to a tool that is found at run time.
+    pub fn is_built_in(&self, name: &str) -> bool {
+        self.built_in(name).is_some()
     }
 
     pub fn is_read_only(&self, call: &ToolCall) -> bool {
-        self.find(&call.name).is_ok_and(|(_, tool)| tool.is_read_only())
+        self.built_in(&call.name).is_some_and(|(_, tool)| tool.is_read_only())
     }
 
     /// What was refused so far, each with its tool.
@@ -108,19 +114,23 @@ impl Gate {
     }
 
     async fn attempt(&self, call: &ToolCall) -> Result<Output, ToolError> {
-        let (spec, tool) = self.find(&call.name)?;
+        let call = &outside::unwrapped(call)?;
+        let (spec, tool) = &self.find(&call.name).await?;
         if !self.rights.has(&spec.name) {
             return Err(ToolError::Refused(format!("this role does not have {}", spec.name)));
         }
-        let arguments = arguments::parse(&call.arguments)
-            .and_then(|mut given| {
+        let arguments = if self.is_built_in(&spec.name) {
+            arguments::parse(&call.arguments).and_then(|mut given| {
                 tool.translate(&call.name, &mut given);
                 arguments::check(given, &spec.schema)
             })
-            .map_err(|fault| {
-                let takes = arguments::signature(&spec.schema);
-                ToolError::Failed(format!("{fault}. {} takes {takes}", spec.name))
-            })?;
+        } else {
+            arguments::for_outside(&call.arguments, &spec.schema)
+        };
+        let arguments = arguments.map_err(|fault| {
+            let takes = arguments::signature(&spec.schema);
+            ToolError::Failed(format!("{fault}. {} takes {takes}", spec.name))
+        })?;
         let (tool, session) = (tool.clone(), self.session.clone());
         let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
         let action = action.await?;
@@ -173,18 +183,25 @@ impl Gate {
         }
     }
 
-    fn find(&self, name: &str) -> Result<&(ToolSpec, Arc<dyn Tool>), ToolError> {
-        let mut tools = self.tools.iter();
-        tools.find(|(spec, tool)| spec.name == name || tool.aliases().contains(&name)).ok_or_else(
-            || {
-                let offered = self.offered();
-                let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
-                let guess = nearest(name, names.iter().copied());
-                let guess = guess.map(|meant| format!("did you mean `{meant}`? "));
-                let (guess, names) = (guess.unwrap_or_default(), names.join(", "));
-                ToolError::Failed(format!("unknown tool `{name}`; {guess}the tools are: {names}"))
-            },
-        )
+    fn built_in(&self, name: &str) -> Option<&(ToolSpec, Arc<dyn Tool>)> {
+        self.tools.iter().find(|(spec, tool)| spec.name == name || tool.aliases().contains(&name))
+    }
+
+    /// Ours come first, so that no outside tool can pose as one.
+    async fn find(&self, name: &str) -> Result<(ToolSpec, Arc<dyn Tool>), ToolError> {
+        if let Some(found) = self.built_in(name) {
+            return Ok(found.clone());
+        }
+        if let Some(tool) = self.interruptible(outside::find(&self.session, name)).await? {
+            return Ok((tool.spec(), tool));
+        }
+        let offered = self.offered();
+        let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
+        let others = self.session.outside_tools();
+        let guess = nearest(name, names.iter().copied().chain(others.iter().map(|it| &*it.name)));
+        let guess = guess.map(|meant| format!("did you mean `{meant}`? "));
+        let (guess, names) = (guess.unwrap_or_default(), names.join(", "));
+        Err(ToolError::Failed(format!("unknown tool `{name}`; {guess}the tools are: {names}")))
     }
 
     pub(super) fn redact(&self, text: &str) -> String {

@@ -8,11 +8,13 @@ mod bound;
 mod command;
 mod commit;
 mod committed_secrets;
+pub mod database;
 mod files;
 mod gate;
 mod git;
 mod graph;
 mod memory;
+mod outside;
 mod permission;
 mod person;
 mod rights;
@@ -30,6 +32,7 @@ use serde_json::{Map, Value};
 
 pub use bound::head_and_tail;
 pub use gate::Gate;
+pub use outside::{is_outside_name, prompt_tool, server_tools};
 pub use permission::ModeSwitch;
 pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use rights::{Rights, Writes};
@@ -44,6 +47,9 @@ fn built_in() -> Vec<Box<dyn Tool>> {
     vec![
         Box::new(command::RunCommand),
         Box::new(command::CommandStatus),
+        Box::new(database::Database::Schema),
+        Box::new(database::Database::Query),
+        Box::new(database::Database::Execute),
         Box::new(git::Git::Status),
         Box::new(git::Git::Diff),
         Box::new(work::Work::State),

@@ -43,6 +43,9 @@ pub struct Session {
     pub mode: super::ModeSwitch,
     pub(super) permissions: Mutex<Permissions>,
     pub(super) servers: Arc<std::sync::OnceLock<crate::index::lsp::Servers>>,
+    pub(super) mcp: Arc<std::sync::OnceLock<crate::extension::mcp::Servers>>,
+    /// In a working copy, the session of the project itself, which owns the MCP servers.
+    pub(super) original: Option<Arc<Self>>,
     /// The user's last answer in this turn was a bare no.
     pub(super) declined: AtomicBool,
     output_limit: AtomicUsize,
@@ -71,6 +74,7 @@ impl Session {
         let mut next = Self::new(project, task, caller, attendance, self.notice.clone())?;
         (next.sandbox, next.mode) = (self.sandbox.clone(), self.mode.clone());
         next.background = self.background.clone();
+        next.mcp = self.mcp.clone();
         if caller == Caller::Model {
             next.seen = self.seen.clone();
         }
@@ -85,7 +89,11 @@ impl Session {
 
     /// A session in a working copy, with this one's rules and interrupt. It asks nobody: what a
     /// person approves is the copy's result.
-    pub fn in_copy(&self, stand_in: StandIn, notice: Notice) -> Result<Arc<Self>, Problem> {
+    pub fn in_copy(
+        self: &Arc<Self>,
+        stand_in: StandIn,
+        notice: Notice,
+    ) -> Result<Arc<Self>, Problem> {
         let mut project = self.project.clone();
         project.root.clone_from(&stand_in.copy);
         let attendance = match self.attendance {
@@ -100,6 +108,7 @@ impl Session {
         // The memory is the project's, so it is opened from here before it is shared.
         let _ = (self.memory(), self.skills());
         copy.learning = self.learning.clone();
+        copy.original = Some(self.original.as_ref().unwrap_or(self).clone());
         (copy.cancel, copy.mode) = (self.cancel.clone(), self.mode.clone());
         Ok(Arc::new(copy))
     }
@@ -113,7 +122,9 @@ impl Session {
     ) -> Result<Self, Problem> {
         let secrets = Secrets::of(&project)?;
         let permissions = RuleStore::of(&project.home).permissions(&project.root)?;
-        let redactor = Redactor::new(project.settings.model.secret_values());
+        let keys =
+            [project.settings.model.secret_values(), project.settings.database.secret_values()];
+        let redactor = Redactor::new(keys.concat());
         let data = project.home.project_data(&project.root);
         Ok(Self {
             workspace: Workspace::open(&project.root, &project.settings.run.add_dirs)?,
@@ -132,6 +143,8 @@ impl Session {
             declined: AtomicBool::new(false),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
             servers: Arc::default(),
+            mcp: Arc::default(),
+            original: None,
             learning: Default::default(),
             seen: Arc::default(),
             mode: super::ModeSwitch::default(),
@@ -163,6 +176,9 @@ impl Session {
 
     /// Ends every process and container that the run started.
     pub async fn close(&self) {
+        if let Some(servers) = self.mcp.get() {
+            servers.close().await;
+        }
         self.sandbox.shutdown().await;
         if let Err(error) = self.recorder.prune_if_due((&self.project.settings.history).into()) {
             (self.notice)(format!("old snapshots could not be pruned: {error:#}"));

@@ -1,6 +1,7 @@
 //! Flags that stand for settings, a file per area. Each group writes its keys into a layer.
 
 mod context;
+mod database;
 mod editor;
 mod history;
 mod lsp;
@@ -29,6 +30,8 @@ pub struct ToolFlags {
     editor: editor::EditorFlags,
     #[command(flatten)]
     lsp: LspFlags,
+    #[command(flatten)]
+    database: database::DatabaseFlags,
 }
 
 impl ToolFlags {
@@ -39,6 +42,7 @@ impl ToolFlags {
         self.history.apply(&mut layer);
         self.editor.apply(&mut layer);
         self.lsp.apply(&mut layer);
+        self.database.apply(&mut layer);
         layer
     }
 }

@@ -3,6 +3,8 @@
 mod brain;
 mod client;
 
+pub(super) use client::server_checks;
+
 use super::common::Common;
 use crate::problem::Exit;
 

@@ -30,6 +30,7 @@ enum Command {
     Help,
     History,
     Image,
+    Mcp,
     Memory,
     Mode,
     Model,
@@ -94,6 +95,7 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Save, &["save"], "", "Say where this conversation is stored"),
     (Command::Tools, &["tools"], "", "List the tools"),
     (Command::Tool, &["tool"], "NAME [ARGUMENTS]", "Call a tool by hand"),
+    (Command::Mcp, &["mcp"], "", "Connect to the MCP servers, and list their tools and prompts"),
     (Command::Exit, &["exit", "quit", "salir"], "", "Leave"),
 ];
 
@@ -156,7 +158,10 @@ impl Chat {
             }
             Some((command, _)) => self.run(command, rest).await,
             None => {
-                let task = self.custom(&name)?.expand(rest);
+                let task = match self.server_prompt(&name, rest).await? {
+                    Some(task) => task,
+                    None => self.custom(&name)?.expand(rest),
+                };
                 self.turn(&task, Until::Answered).await
             }
         }
@@ -194,6 +199,7 @@ impl Chat {
             Command::Help => self.help(),
             Command::History => self.history()?,
             Command::Image => self.image(target)?,
+            Command::Mcp => self.list_servers().await?,
             Command::Memory => self.memory(),
             Command::Mode => self.switch_mode(rest)?,
             Command::Model => self.switch_model(rest).await?,
@@ -260,6 +266,11 @@ impl Chat {
             .iter()
             .map(|(_, names, takes, what)| choice(names[0], takes, what))
             .chain(own)
+            .chain(
+                self.server_prompts()
+                    .iter()
+                    .map(|it| choice(&it.command, &it.prompt.usage(), &it.prompt.description)),
+            )
             .collect()
     }
 

@@ -8,6 +8,7 @@ mod conversation;
 mod custom;
 mod handed;
 mod handle;
+mod mcp;
 mod models;
 mod names;
 mod prompts;

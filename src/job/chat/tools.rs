@@ -45,7 +45,7 @@ impl Chat {
     /// `NAME JSON`, or `NAME TEXT` for the tool's first required argument.
     pub(super) async fn tool_by_name(&self, line: &str) -> Result<(), Problem> {
         let (name, given) = line.split_once(char::is_whitespace).unwrap_or((line, "{}"));
-        let offered = self.gate().offered();
+        let offered = [self.gate().offered(), self.session.outside_tools()].concat();
         let schema = offered.iter().find(|spec| spec.name == name).map(|spec| &spec.schema);
         let first = schema.and_then(|it| it["required"][0].as_str()).unwrap_or("path");
         match given.trim() {
@@ -63,7 +63,7 @@ impl Chat {
         Ok(())
     }
 
-    async fn call(
+    pub(super) async fn call(
         &self,
         name: &str,
         arguments: String,
@@ -77,8 +77,13 @@ impl Chat {
     }
 
     pub(super) fn list_tools(&self) {
-        let summary = |text: &str| text.split_inclusive(". ").next().unwrap_or(text).to_owned();
-        let tools = self.gate().offered().into_iter();
+        let summary = |text: &str| {
+            let line = text.trim().lines().next().unwrap_or_default();
+            line.split_inclusive(". ").next().unwrap_or(line).to_owned()
+        };
+        let gate = self.gate();
+        let own = gate.offered().into_iter().filter(|it| gate.is_built_in(&it.name));
+        let tools = own.chain(self.session.outside_tools());
         let lines = tools.map(|it| format!("- `{}` {}\n", it.name, summary(&it.description)));
         self.report.show(Shown::Markdown(lines.collect()));
     }

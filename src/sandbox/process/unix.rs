@@ -30,8 +30,9 @@ pub struct Tree {
     child: Arc<Mutex<Option<Child>>>,
 }
 
-pub fn launch(
+pub fn launch_with_input(
     mut command: Command,
+    input: Stdio,
     streams: Streams,
     report: impl FnMut(Event) + Send + 'static,
 ) -> io::Result<Tree> {
@@ -46,7 +47,7 @@ pub fn launch(
             err_writer
         }
     };
-    command.stdin(Stdio::null()).stdout(out_writer).stderr(err_writer);
+    command.stdin(input).stdout(out_writer).stderr(err_writer);
     let status_fd = status_writer.as_raw_fd();
     // SAFETY: `fork_keeper` makes only async-signal-safe calls.
     let child = unsafe { command.pre_exec(move || fork_keeper(status_fd)) }.spawn()?;

@@ -18,14 +18,15 @@ pub struct Tree {
     alive: Arc<AtomicBool>,
 }
 
-pub fn launch(
+pub fn launch_with_input(
     mut command: Command,
+    input: Stdio,
     streams: Streams,
     mut report: impl FnMut(Event) + Send + 'static,
 ) -> io::Result<Tree> {
     let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
     let err_writer = if streams == Streams::Merged { out_writer.try_clone()? } else { err_writer };
-    let mut child = command.stdin(Stdio::null()).stdout(out_writer).stderr(err_writer).spawn()?;
+    let mut child = command.stdin(input).stdout(out_writer).stderr(err_writer).spawn()?;
     drop(command);
     let tree = Tree { id: child.id(), alive: Arc::new(AtomicBool::new(true)) };
     let (sender, events) = mpsc::sync_channel(4);

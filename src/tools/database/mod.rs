@@ -1,0 +1,202 @@
+//! `db_schema`, `db_query` and `db_execute`, on SQLite, PostgreSQL and MySQL.
+//!
+//! Invariant: no SQL is judged here. Each call has a session of its own, which the database holds
+//! read-only unless the call is `db_execute`, and runs what the database parses as one statement.
+
+mod address;
+mod mysql;
+mod postgres;
+mod schema;
+mod sqlite;
+mod table;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::{Action, Session, Tool, ToolError};
+use crate::config::Project;
+use crate::policy::{Effect, Redactor};
+use crate::provider::{Lookup, ToolSpec};
+use address::Address;
+use table::Table;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The server's own limit comes first, and this client's only if that fails.
+const GRACE: Duration = Duration::from_secs(2);
+const LONGEST_STATEMENT: usize = 1 << 20;
+const NO_ROWS: &str = "nothing was run: this session is read-only, and the statement returns no \
+                       rows. A change needs db_execute";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Database {
+    Schema,
+    Query,
+    Execute,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    ReadOnly,
+    Write,
+}
+
+#[derive(Clone)]
+struct Statement {
+    sql: String,
+    access: Access,
+    most_rows: usize,
+    most_bytes: usize,
+    timeout: Duration,
+    cancel: CancellationToken,
+}
+
+impl Tool for Database {
+    fn spec(&self) -> ToolSpec {
+        let sql = json!({"type": "object", "required": ["query"], "properties": {
+            "query": {"type": "string"},
+        }});
+        let (name, description, schema) = match self {
+            Self::Schema => (
+                "db_schema",
+                "Show the database's kind, tables and columns, or one table with its keys and indexes.",
+                json!({"type": "object", "properties": {"table": {"type": "string"}}}),
+            ),
+            Self::Query => ("db_query", "Run one SQL query in a read-only session.", sql),
+            Self::Execute => (
+                "db_execute",
+                "Run one SQL statement that changes the database. The user must approve it.",
+                sql,
+            ),
+        };
+        ToolSpec { name: name.into(), description: description.into(), schema }
+    }
+
+    fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
+        if let Some(sql) = arguments.shift_remove("sql") {
+            arguments.insert("query".into(), sql);
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        *self != Self::Execute
+    }
+
+    fn is_offered(&self, session: &Session) -> bool {
+        session.project.settings.database.db_url.is_some()
+    }
+
+    fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        // A working copy may lack the file, and a change to it there would be lost.
+        let owner = session.original.as_ref().unwrap_or(&session).clone();
+        let address = Address::of(&owner.project).map_err(ToolError::Failed)?;
+        let sql = arguments.text("/query").trim();
+        if *self != Self::Schema
+            && (sql.is_empty() || sql.len() > LONGEST_STATEMENT || sql.contains('\0'))
+        {
+            return Err(ToolError::Failed(
+                "`query` must be one SQL statement of at most 1 MiB".into(),
+            ));
+        }
+        let mut statement = Statement::reading(sql, &session.project, session.cancel.clone());
+        statement.most_bytes = session.output_limit() * 9 / 10;
+        let mut effect = Effect::Read { path: None };
+        if *self == Self::Execute {
+            statement.access = Access::Write;
+            effect = Effect::Other { summary: session.redactor.redact(sql).into() };
+        }
+        let (tool, recorded) = (*self, effect.clone());
+        Ok(Action::new(effect, async move {
+            let work = async {
+                let text = match tool {
+                    Self::Schema => {
+                        schema::describe(&address, statement, arguments.text("/table")).await
+                    }
+                    _ => statement.run(&address).await.map(|table| table.render(&session.redactor)),
+                };
+                Ok(text.map_err(ToolError::Failed)?.into())
+            };
+            match &session.original {
+                Some(original) => {
+                    super::snapshot::around(original, "db_execute", &recorded, work).await
+                }
+                None => work.await,
+            }
+        }))
+    }
+}
+
+impl Statement {
+    fn reading(sql: &str, project: &Project, cancel: CancellationToken) -> Self {
+        let settings = &project.settings.database;
+        Self {
+            sql: sql.into(),
+            access: Access::ReadOnly,
+            most_rows: settings.db_max_rows.get().into(),
+            most_bytes: usize::MAX,
+            timeout: Duration::from_secs(settings.db_timeout.get().into()),
+            cancel,
+        }
+    }
+
+    async fn run(self, address: &Address) -> Result<Table, String> {
+        match address {
+            Address::Sqlite(file) => {
+                let file = file.clone();
+                let ran = tokio::task::spawn_blocking(move || sqlite::run(&file, &self)).await;
+                ran.map_err(|error| error.to_string())?
+            }
+            Address::Postgres(url) => Box::pin(postgres::run(url, &self)).await,
+            Address::Mysql(url) => Box::pin(mysql::run(url, &self)).await,
+        }
+    }
+
+    /// Completes, with the reason, when the statement must be given up.
+    async fn overdue(&self) -> String {
+        let _ = tokio::time::timeout(self.timeout + GRACE, self.cancel.cancelled()).await;
+        self.why_stopped()
+    }
+
+    fn why_stopped(&self) -> String {
+        match self.cancel.is_cancelled() {
+            true => "interrupted: the statement was cancelled".into(),
+            false => format!(
+                "the statement was cancelled at the time limit of {} s (db_timeout)",
+                self.timeout.as_secs()
+            ),
+        }
+    }
+
+    fn refused_as_a_change(&self, message: String) -> String {
+        match self.access {
+            Access::ReadOnly => {
+                format!("{message}; db_query is read-only, and a change needs db_execute")
+            }
+            Access::Write => message,
+        }
+    }
+
+    async fn connected<T>(
+        &self,
+        connecting: impl Future<Output = Result<T, String>>,
+    ) -> Result<T, String> {
+        let limit = CONNECT_TIMEOUT.min(self.timeout);
+        let outcome =
+            self.cancel.run_until_cancelled(tokio::time::timeout(limit, connecting)).await;
+        let outcome = outcome.ok_or("not run: the run was interrupted")?;
+        let outcome =
+            outcome.unwrap_or_else(|_| Err(format!("no answer in {} s", limit.as_secs())));
+        outcome.map_err(|cause| format!("cannot connect to the database: {cause}; check db_url"))
+    }
+}
+
+/// Whether the database can be reached and read.
+pub async fn probe(project: &Project) -> Result<(), String> {
+    let address = Address::of(project)?;
+    let statement = Statement::reading(schema::query(&address), project, CancellationToken::new());
+    let redactor = Redactor::new(project.settings.database.secret_values());
+    statement.run(&address).await.map(drop).map_err(|fault| redactor.redact(&fault).into())
+}
