@@ -6,7 +6,9 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::common::Common;
-use crate::config::{Home, Layer, Project, parse_object, project_file, read_text, trust};
+use crate::config::{
+    DatabaseSettings, Home, Layer, Project, parse_object, project_file, read_text, trust,
+};
 use crate::policy::Redactor;
 use crate::problem::{Exit, Problem};
 use crate::ui;
@@ -65,7 +67,13 @@ pub fn project_for_work(common: &Common, flags: Layer) -> anyhow::Result<Project
 fn outline(root: &Path, settings: Option<&str>) -> Result<String, Problem> {
     let object = parse_object(&project_file(root), settings.unwrap_or_default())?;
     let line = |(key, value): (&String, &serde_json::Value)| {
-        let value = if key.starts_with("api_key") { "(hidden)".into() } else { value.to_string() };
+        let value = match value.as_str() {
+            _ if key.starts_with("api_key") => "(hidden)".into(),
+            Some(url) if key == "db_url" => {
+                json!(DatabaseSettings::without_password(url)).to_string()
+            }
+            _ => value.to_string(),
+        };
         format!("  {}: {value}\n", json!(key))
     };
     let extensions = trust::extensions(root).into_iter().map(|name| extension(root, name));

@@ -4,6 +4,8 @@ mod agent_loop;
 mod aider;
 mod chat;
 mod conversations;
+#[cfg(target_os = "linux")]
+mod databases;
 mod detection;
 mod editor;
 mod editors;
@@ -13,6 +15,8 @@ mod graph;
 mod history;
 mod indexing;
 mod lsp;
+#[cfg(target_os = "linux")]
+mod mcp_client;
 mod memory;
 mod plans;
 #[cfg(unix)]

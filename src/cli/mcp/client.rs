@@ -227,8 +227,8 @@ fn list(project: &Project, common: &Common) -> anyhow::Result<Exit> {
 }
 
 fn untrusted(project: &Project) -> Vec<String> {
-    let shared = files::of_project(&project.root).into_iter();
-    let shared = shared.filter(|file| !project.trusted && *file != files::of_user(&project.home));
+    let shared = project.untrusted_extensions().into_iter().map(|name| project.root.join(name));
+    let shared = shared.filter(|file| files::of_project(&project.root).contains(file));
     shared.filter_map(|file| files::listed_in(&file).ok()).flatten().map(|(name, _)| name).collect()
 }
 

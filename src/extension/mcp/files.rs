@@ -26,7 +26,7 @@ pub fn of_project(root: &Path) -> [PathBuf; 2] {
 pub(super) fn entries(project: &Project) -> (Vec<Entry>, Vec<Problem>) {
     let user_file = of_user(&project.home);
     let shared = of_project(&project.root).into_iter();
-    let shared = shared.filter(|file| project.trusted && *file != user_file);
+    let shared = shared.filter(|it| *it != user_file && it.exists() && project.trusts_extensions());
     let mut files: Vec<_> = shared.map(|file| (file, Origin::Project)).collect();
     files.insert(0, (user_file, Origin::User));
 

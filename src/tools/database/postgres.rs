@@ -105,7 +105,7 @@ fn configure(url: &str) -> Result<(Config, MakeRustlsConnect), String> {
     if config.get_application_name().is_none() {
         config.application_name("snapcontext");
     }
-    let tls = if verifies { tls::verifying(roots.as_deref()) } else { Ok(tls::encrypting()) };
+    let tls = if verifies { tls::verifying(roots.as_deref()) } else { tls::encrypting() };
     Ok((config, MakeRustlsConnect::new(tls.map_err(|error| unusable(&format!("{error:#}")))?)))
 }
 

@@ -39,7 +39,7 @@ fn attempt(file: &Path, statement: &Statement) -> rusqlite::Result<Table> {
     connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(must_stop))?;
 
     let mut prepared = connection.prepare(&statement.sql)?;
-    let columns = prepared.column_names().into_iter().map(String::from).collect();
+    let columns = prepared.column_names().map(String::from).collect();
     let mut table = Table::new(statement, columns);
     let mut rows = prepared.query([])?;
     while let Some(row) = rows.next()? {

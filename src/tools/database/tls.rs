@@ -7,27 +7,38 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    WantsVerifier,
+};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 /// Checks the certificate and its name, against the PEM file or else the system's authorities.
 pub(super) fn verifying(roots: Option<&str>) -> Result<ClientConfig> {
     let Some(file) = roots else {
-        return Ok(ClientConfig::builder().with_platform_verifier()?.with_no_client_auth());
+        return Ok(builder()?.with_platform_verifier()?.with_no_client_auth());
     };
     let mut store = RootCertStore::empty();
     let unreadable = || format!("cannot read the certificates in {file}");
     for certificate in CertificateDer::pem_file_iter(file).with_context(unreadable)? {
         store.add(certificate.with_context(unreadable)?)?;
     }
-    Ok(ClientConfig::builder().with_root_certificates(store).with_no_client_auth())
+    Ok(builder()?.with_root_certificates(store).with_no_client_auth())
 }
 
 /// `prefer` and `require` take any certificate: most servers have one that they signed themselves.
-pub(super) fn encrypting() -> ClientConfig {
-    let builder = ClientConfig::builder();
+pub(super) fn encrypting() -> Result<ClientConfig> {
+    let builder = builder()?;
     let verifier = AnyCertificate(builder.crypto_provider().signature_verification_algorithms);
-    builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
+}
+
+fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
+    Ok(ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?)
 }
 
 #[derive(Debug)]

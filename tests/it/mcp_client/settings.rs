@@ -1,0 +1,83 @@
+//! `mcp add` and `remove`, the files, and trust.
+
+use snapcontext::extension::mcp::expand;
+
+use super::*;
+
+#[test]
+fn add_and_remove_keep_the_rest_of_the_originals_file() {
+    let project = project();
+    let file = project.state().join("mcp_servers.json");
+    let old = json!({"command": "old", "args": [], "env": {}, "enabled": false});
+    fs::write(&file, format!("\u{feff}{}\r\n", json!({"note": "mine", "servers": {"old": old}})))
+        .unwrap();
+    project.run(&["mcp", "add", "x", "--env", "A=b=c", "run", "-y", "--env", "z"]).exits(0);
+    let saved = || serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap();
+    let new = json!({"command": "run", "args": ["-y", "--env", "z"], "env": {"A": "b=c"}});
+    assert_eq!(saved(), json!({"note": "mine", "servers": {"old": old, "x": new}}));
+    project.run(&["mcp", "remove", "x"]).exits(0);
+    project.run(&["mcp", "remove", "x"]).exits(1).says("no server `x`");
+    project.run(&["mcp", "list"]).exits(0).says("old (user): disabled");
+    project.run(&["mcp", "add", "a b", "run"]).exits(2).says("cannot name a server");
+    project.run(&["mcp", "add", "x", "ftp://127.0.0.1/"]).exits(2).says("must begin with http");
+    project.run(&["mcp", "add", "x", "http://127.0.0.1:0/", "--header", "A: b\nC: d"]).exits(2);
+    assert_eq!(saved(), json!({"note": "mine", "servers": {"old": old}}));
+
+    fs::write(&file, "{\"servers\": {,}").unwrap();
+    project.run(&["mcp", "add", "x", "run"]).exits(2).says("line 1, column 14");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "{\"servers\": {,}");
+    calls(&project, &[]);
+}
+
+#[test]
+fn each_bad_entry_is_named_with_its_cause() {
+    let project = project();
+    let servers = json!({
+        "a": {}, "b": {"command": "x", "args": "y"}, "c": {"command": "${UNSET_HERE}"}, "d": 3,
+        "e": {"type": "sse", "url": "http://127.0.0.1:0/sse"}, "f": {"command": "x", "call_timeout": 0},
+    });
+    set_servers(&project, servers);
+    let ran = project.run(&["mcp", "list"]).exits(2).says("`a` (user): it needs either");
+    let ran = ran.says("`b` (user): \"args\"").says("UNSET_HERE is not set").says("an object");
+    ran.says("old SSE transport").says("\"call_timeout\"");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_cloned_repositorys_servers_do_not_run_before_trust_or_after_a_change() {
+    let project = project();
+    let write = |faults| {
+        project.write(
+            ".mcp.json",
+            json!({"mcpServers": {"s": awkward(&project, faults)}}).to_string(),
+        );
+    };
+    let assert_nothing_runs = || {
+        let before = logged(&project, "start");
+        project.run(&["mcp", "list"]).exits(0).says("s (project): not started");
+        project.run(&["doctor"]);
+        project.tool("mcp_s_echo", json!({})).exits(1).says("snapcontext trust");
+        let (results, _) =
+            calls(&project, &[("tool_search", json!({})), ("mcp_s_echo", json!({}))]);
+        holds(&results[1], "unknown tool");
+        assert_eq!(logged(&project, "start"), before);
+    };
+    write(&[]);
+    assert_nothing_runs();
+    project.run(&["trust"]).exits(0);
+    project.tool("mcp_s_echo", json!({})).exits(0);
+    write(&["noisy"]);
+    assert_nothing_runs();
+}
+
+#[test]
+fn variables_are_filled_in_once_and_other_dollars_stay() {
+    let filled = |text: &str| expand(text, &mut |name| (name == "A").then(|| "${B}".into()));
+    assert_eq!(filled("$A ${A} ${B:-x y} ${1} ${ ${é}").unwrap(), "$A ${B} x y ${1} ${ ${é}");
+    let mut random = fastrand::Rng::with_seed(9);
+    for _ in 0..3000 {
+        let parts = ["$", "{", "}", "${", ":-", "é", "1", " "];
+        let text: String = (0..8).filter_map(|_| random.choice(parts)).collect();
+        assert_eq!(filled(&text).unwrap(), text);
+    }
+}
