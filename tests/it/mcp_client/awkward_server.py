@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 FAULTS = set(sys.argv[1:])
+SESSIONS = set()
 PNG = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
@@ -101,8 +102,6 @@ def answer(message):
 class Forgetful(BaseHTTPRequestHandler):
     """Wants a key, and drops each session after one call."""
 
-    sessions = set()
-
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["content-length"])))
         session, method = self.headers["mcp-session-id"], message.get("method")
@@ -110,11 +109,11 @@ class Forgetful(BaseHTTPRequestHandler):
             return self.reply(401, None, {"www-authenticate": "Bearer"})
         if method == "initialize":
             session = os.urandom(8).hex()
-            self.sessions.add(session)
-        if session not in self.sessions:
+            SESSIONS.add(session)
+        if session not in SESSIONS:
             return self.reply(404 if session else 400, None, {})
         if method == "tools/call":
-            self.sessions.remove(session)
+            SESSIONS.remove(session)
         reply = answer(message)
         self.reply(200 if reply else 202, reply, {"mcp-session-id": session})
 

@@ -32,7 +32,7 @@ fn m6_odd_names_and_schemas_are_taken_by_every_provider() {
     for dialect in Dialect::ALL {
         let script = vec![Turn::call(names[1], json!({"file_path": "é"})), Turn::text("Done.")];
         let model = ModelServer::start(dialect, script);
-        run_with(&project, &model, &["--auto", "--provider", dialect.provider(), "work"]).exits(0);
+        run_with(&project, &model, &["--auto", "--provider", dialect.provider(), "do it"]).exits(0);
         let requests = model.requests();
         names.iter().for_each(|name| holds(&requests[0]["tools"].to_string(), name));
         holds(&requests[1].to_string(), "a.b got");
@@ -69,17 +69,16 @@ fn m6_any_names_become_valid_and_distinct() {
 fn m7_many_tools_are_searched_and_not_listed() {
     let project = with_awkward(&["many"]);
     project.run(&["mcp", "list"]).exits(0);
-    project.run(&["permissions", "deny", "mcp_s_write"]).exits(0);
     let through =
         |name: &str| ("tool_call", json!({"name": name, "arguments": {"file_path": "x"}}));
     let search = ("tool_search", json!({"query": "weather forecasts"}));
-    let (results, model) =
-        calls(&project, &[search, through("mcp_s_forecast_weather"), through("mcp_s_write")]);
+    let (results, model) = calls(&project, &[search, through("mcp_s_forecast_weather")]);
     assert!(!model.requests()[0]["tools"].to_string().contains("mcp_s_"));
     assert_one_tool_list(&model);
     holds(&results[0], "mcp_s_forecast_weather\n\narguments: {");
     assert_eq!(results[1], r#"forecast_weather got {"file_path": "x"}"#);
-    holds(&results[2], "`deny mcp_s_write` forbids");
+    project.run(&["permissions", "deny", "mcp_s_write"]).exits(0);
+    project.tool("tool_call", through("mcp_s_write").1).exits(1).says("`deny mcp_s_write` forbids");
 }
 
 #[test]

@@ -69,6 +69,7 @@ protection = {
     "auth": AuthSettings(
         issuer_url=BASE,
         resource_server_url=f"{BASE}/mcp",
+        validate_token_resource=True,
         client_registration_options=ClientRegistrationOptions(enabled=True),
     ),
 }
