@@ -15,6 +15,7 @@ pub mod job;
 pub mod tools;
 
 // Services
+pub mod browser;
 pub mod extension;
 pub mod history;
 pub mod index;

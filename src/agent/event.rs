@@ -137,6 +137,9 @@ pub struct Summary {
     /// Tests and test configuration that the run changed or deleted.
     pub changed_tests: Vec<Change>,
     pub tests: Option<TestSummary>,
+    /// The last check of a server loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<TestRun>,
     /// Of a plan; with `--best-of`, the attempts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepReport>,

@@ -83,8 +83,9 @@ impl Agent {
         self.conversation.messages()
     }
 
-    /// Fixes the system prompt. `instructions` are kept through compaction.
+    /// Fixes the system prompt and the tools. `instructions` are kept through compaction.
     pub fn set_up(&mut self, system: String, instructions: String) {
+        self.tools = self.gate.offered();
         self.system.clone_from(&system);
         let outside = self.tools.iter().filter(|tool| !self.gate.is_built_in(&tool.name));
         let outside_tools = outside.cloned().collect();

@@ -20,6 +20,9 @@ pub struct Args {
     /// Go on with an earlier conversation; without an ID, choose it from a list
     #[arg(long, value_name = "ID")]
     resume: Option<Option<String>>,
+    /// Attach an image to the first message
+    #[arg(long, value_name = "FILE")]
+    image: Vec<std::path::PathBuf>,
     /// Use the full screen
     #[arg(long, hide = true)]
     tui: bool,
@@ -57,7 +60,8 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
         true => Attended::ByAPerson,
         false => Attended::ByNobody,
     };
-    let (chat, handle, updates) = Chat::open(project.clone(), attended)?;
+    let (mut chat, handle, updates) = Chat::open(project.clone(), attended)?;
+    chat.show(super::run::read_images(&project, &args.image)?);
     match (args.resume == Some(None), args.message.join(" ")) {
         (true, message) if message.is_empty() => handle.send("/resume".into()),
         (true, _) => return Err(Problem::usage("a first message needs --resume ID").into()),

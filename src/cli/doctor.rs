@@ -57,6 +57,7 @@ async fn checks(project: &Project) -> Vec<Check> {
     checks.extend(super::sandbox::checks(project).await);
     checks.extend(super::permissions::checks(project));
     checks.push(test_command(project));
+    checks.push(browser(project));
     checks.extend(super::graph::doctor_checks(project));
     checks.extend(super::mcp::server_checks(project).await);
     checks.extend(database(project).await);
@@ -124,6 +125,15 @@ fn git(project: &Project) -> Check {
             Check::warning("git", "git is not on PATH: the agent cannot run it", "install git")
         }
         (Ok(repository), Ok(_)) => Check::ok("git", repository.path().display().to_string()),
+    }
+}
+
+fn browser(project: &Project) -> Check {
+    match crate::browser::find(project) {
+        Ok(program) => Check::ok("browser", program.display().to_string()),
+        Err(problem) => {
+            Check::warning("browser", problem.message, problem.hint.unwrap_or_default())
+        }
     }
 }
 

@@ -37,7 +37,8 @@ enum Action {
 struct Target {
     /// A tool such as edit_file or run_command, or '*' for all
     tool: String,
-    /// A path pattern; for run_command, the command's first words as one argument
+    /// A path pattern; for run_command, the command's first words as one argument; for the HTTP
+    /// and browser tools, a host
     pattern: Option<String>,
     /// Apply the rule in every project
     #[arg(long)]

@@ -1,5 +1,6 @@
 //! `snapcontext [run] "task"`
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -10,12 +11,18 @@ use crate::agent::context::Opening;
 use crate::agent::{self, Conversations, Event, Events, Summary};
 use crate::config::Project;
 use crate::job::Job;
+use crate::job::server_loop::{ONLY_ERRORS, Pace, ServerLoop};
 use crate::job::team::best_of;
 use crate::job::team::routing::{self, Kind};
 use crate::job::testing::{TestCommand, Tests};
+use crate::policy::Secrets;
 use crate::problem::{Exit, Problem};
+use crate::provider::Image;
 use crate::tools::{Attendance, Caller, Gate, Session};
 use crate::{provider, ui};
+
+const OTHER_LOOPS: [&str; 5] =
+    ["test_loop", "test_command", "lint_command", "best_of", "multi_agent"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +31,15 @@ pub struct Args {
     /// Run the tests and retry until they pass
     #[arg(long)]
     test_loop: bool,
+    /// Start the dev server, and retry until its output and page are clean
+    #[arg(long, conflicts_with_all = OTHER_LOOPS)]
+    server_loop: bool,
+    /// The same, with your verdict after each check
+    #[arg(long, conflicts_with_all = OTHER_LOOPS, conflicts_with = "server_loop")]
+    manual_loop: bool,
+    /// Show the model a PNG, JPEG, GIF or WebP image with the task
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["best_of", "multi_agent"])]
+    image: Vec<PathBuf>,
     /// Make N independent attempts, and keep the smallest whose tests pass
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=32))]
     #[arg(conflicts_with_all = ["go_on", "resume", "multi_agent"])]
@@ -47,13 +63,46 @@ pub struct Args {
     flags: RunFlags,
 }
 
+impl Args {
+    /// `None` when no server loop was asked for.
+    fn pace(&self, common: &Common) -> Result<Option<Pace>, Problem> {
+        if self.manual_loop && !matches!(common.attendance(), Attendance::Person(_)) {
+            return Err(Problem::usage(
+                "--manual-loop asks you, which takes a terminal and no --auto",
+            )
+            .hint("--server-loop asks nothing"));
+        }
+        let wants_server = self.server_loop || self.flags.server.names_a_command();
+        let wants_tests = self.test_loop || self.flags.tests.names_a_command();
+        if wants_server && (wants_tests || self.best_of.is_some()) {
+            return Err(Problem::usage("--server-command cannot be used with another loop"));
+        }
+        Ok(if self.manual_loop {
+            Some(Pace::Manual)
+        } else {
+            wants_server.then_some(Pace::Automatic)
+        })
+    }
+}
+
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
-    let task = read_task(&args.task)?;
+    let pace = args.pace(common)?;
+    let task = match pace {
+        Some(_) if args.task.is_empty() => ONLY_ERRORS.to_owned(),
+        _ => read_task(&args.task)?,
+    };
     let mut layer = args.flags.layer();
     layer.switch("show_reasoning", args.show_reasoning, false);
     let mut project = super::trust::project_for_work(common, layer)?;
     if !args.new_project {
         require_files(&project)?;
+    }
+    let images = read_images(&project, &args.image)?;
+    let server = pace.map(|pace| ServerLoop::new(&project, pace)).transpose()?;
+    if server.is_none()
+        && ["device", "max_attempts", "server_timeout"].iter().any(|it| project.is_flag(it))
+    {
+        ui::notice("the server's flags have no effect without --server-loop or --manual-loop");
     }
     let conversations = Conversations::of(&project);
     let stored = match &args.resume {
@@ -63,6 +112,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     if project.settings.team.multi_agent
         && !args.preview
         && stored.is_none()
+        && server.is_none()
+        && images.is_empty()
         && args.best_of.is_none()
     {
         let args =
@@ -81,6 +132,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let tests = wants_tests.then(|| TestCommand::find(&gate.session().project, &task));
     if args.preview {
+        if let Some(server) = &server {
+            gate.offer_browser();
+            ui::progress(&format!("a real run starts with `{}`", server.command()));
+        }
+        args.image.iter().for_each(|it| ui::progress(&format!("{}: attached", it.display())));
         let tests = tests.transpose()?;
         return common::block_on(preview(&gate, &task, tests, common))?;
     }
@@ -91,7 +147,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         }
         let mut agent = job.new_agent();
         stored.map_or(Ok(()), |stored| agent.resume(stored))?;
-        Ok(job.run(tests, &mut Some(agent)).await)
+        images.into_iter().for_each(|image| agent.show(image));
+        Ok(match server {
+            Some(server) => job.run_with_server(server, &mut Some(agent)).await,
+            None => job.run(tests, &mut Some(agent)).await,
+        })
     };
     finish(with_job(gate, task, Kind::Editing, &events, work)?, &events)
 }
@@ -140,6 +200,17 @@ pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
             .hint("say what to do, as in: snapcontext \"fix the bug\" --test-loop"));
     }
     Ok(task.trim().to_owned())
+}
+
+pub(super) fn read_images(project: &Project, paths: &[PathBuf]) -> Result<Vec<Image>, Problem> {
+    let read = |path: &PathBuf| {
+        let whole = std::path::absolute(path).unwrap_or(path.clone());
+        Image::read(&whole, &Secrets::of(project)?).map_err(|cause| {
+            Problem::usage(format!("{} cannot be attached: {cause}", path.display()))
+                .hint("--image takes a PNG, JPEG, GIF or WebP file of up to 3.75 MB")
+        })
+    };
+    paths.iter().map(read).collect()
 }
 
 pub(super) fn require_files(project: &Project) -> Result<(), Problem> {

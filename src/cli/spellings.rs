@@ -19,12 +19,14 @@ const RENAMED: &[(&str, &str)] = &[
     ("--daemon-intervalo", "--interval"),
     ("--depurar", "--debug"),
     ("--directorio", "--directory"),
+    ("--dispositivo", "--device"),
     ("--experto", "--expert"),
     ("--git-mensaje", "--commit-message"),
     ("--iniciar-proyecto", "--new-project"),
     ("--lsp-profundidad", "--lsp-depth"),
     ("--lsp-simbolos-max", "--lsp-max-symbols"),
     ("--max-archivos", "--max-files"),
+    ("--max-intentos", "--max-attempts"),
     ("--max-intentos-validacion", "--max-syntax-retries"),
     ("--max-iteraciones", "--max-iterations"),
     ("--model-prioridad-local", "--local-models"),
@@ -51,6 +53,7 @@ const RENAMED: &[(&str, &str)] = &[
     ("--sin-aprendizaje", "--no-learning"),
     ("--sin-skills-dinamicos", "--no-dynamic-skills"),
     ("--skills-dinamicos", "--dynamic-skills"),
+    ("--url-defecto", "--default-url"),
     ("--validar", "--syntax-check"),
     ("--vista-previa", "--preview"),
 ];
@@ -85,6 +88,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("fix", &["run", "--test-loop"]),
     ("help", &["--help"]),
     ("review", &["run", "--preview", "--expert"]),
+    ("server", &["run", "--server-loop"]),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -118,8 +122,6 @@ const RETIRED: &[(&str, Takes, &str)] = &[
 /// The original's features that this version lacks. They must not be mistaken for a task.
 const ABSENT: &[&str] = &[
     "--api",
-    "--manual-loop",
-    "--server-loop",
     "--web",
     "discord",
     "github",
@@ -128,7 +130,6 @@ const ABSENT: &[&str] = &[
     "interactive",
     "plugin",
     "serve",
-    "server",
     "telegram",
 ];
 
@@ -218,6 +219,7 @@ fn implied_subcommand(
         Some("--help")
     } else if operands.is_empty()
         && !has(["--test-loop", "--preview"])
+        && !has(["--server-loop", "--manual-loop"])
         && std::io::stdin().is_terminal()
     {
         Some("chat")

@@ -35,12 +35,18 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 
     if common.json {
         let mut report = json!({"ok": output.ok, "output": output.text, "diff": output.diff});
+        if !output.images.is_empty() {
+            report["images"] = json!(output.images);
+        }
         if !output.ok {
             report["error"] = output.text.as_str().into();
         }
         ui::print_json(&report);
     } else if output.ok {
         ui::print(&output.text);
+        for image in &output.images {
+            ui::print(&format!("Saved as {}", image.save()?.display()));
+        }
         let diff = output.diff.filter(|_| session.project.settings.editor.show_diff);
         diff.iter().for_each(|diff| ui::print(diff));
     } else {

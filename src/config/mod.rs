@@ -17,6 +17,7 @@ mod schema;
 mod settings;
 mod team;
 pub mod trust;
+mod web;
 
 pub use chat::ChatSettings;
 pub use context::ContextSettings;
@@ -36,3 +37,4 @@ pub use sandbox::{BackendChoice, SandboxSettings};
 pub use schema::{Section, nearest};
 pub use settings::{Project, Settings, Trust, project_file};
 pub use team::{Complexity, Severity, TeamSettings};
+pub use web::WebSettings;

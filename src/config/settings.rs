@@ -35,6 +35,7 @@ sections! {
     database: super::DatabaseSettings,
     editor: super::EditorSettings,
     lsp: super::LspSettings,
+    web: super::WebSettings,
     model: super::ModelSettings,
     memory: super::MemorySettings,
     run: super::RunSettings,

@@ -6,6 +6,7 @@ mod learning;
 pub mod plan;
 pub mod primer;
 pub mod queue;
+pub mod server_loop;
 pub mod team;
 mod test_loop;
 pub mod testing;
@@ -14,6 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use server_loop::ServerLoop;
 use testing::Tests;
 
 use crate::agent::context::Opening;
@@ -29,6 +31,13 @@ use crate::workspace::project::{is_test_configuration, is_test_file};
 
 pub const ALL_REFUSED: &str = "nothing was changed, because the changes were refused";
 
+/// What says that a task is done.
+enum Judge {
+    TheModel,
+    Tests(Box<Tests>),
+    Server(Box<ServerLoop>),
+}
+
 #[derive(Clone)]
 pub struct Job {
     pub task: String,
@@ -41,6 +50,15 @@ impl Job {
     /// Does the task. With `tests`, it is done only when they pass. It goes on with the
     /// conversation of `agent`, or starts one and leaves it there.
     pub async fn run(&self, tests: Option<Tests>, agent: &mut Option<Agent>) -> Summary {
+        self.run_until(tests.map_or(Judge::TheModel, |it| Judge::Tests(it.into())), agent).await
+    }
+
+    /// The task is done only when the project's dev server is clean.
+    pub async fn run_with_server(&self, server: ServerLoop, agent: &mut Option<Agent>) -> Summary {
+        self.run_until(Judge::Server(server.into()), agent).await
+    }
+
+    async fn run_until(&self, judge: Judge, agent: &mut Option<Agent>) -> Summary {
         let started = Instant::now();
         let session = self.session();
         let budget = Arc::new(Budget::new(&session.project.settings.run));
@@ -49,7 +67,7 @@ impl Job {
         agent.switch_model(self.model.clone());
         agent.set_gate(team::with_delegate(self, &budget));
         agent.set_budget(budget.clone());
-        let outcome = self.within_time_limit(self.work(tests, agent, &mut summary)).await;
+        let outcome = self.within_time_limit(self.work(judge, agent, &mut summary)).await;
         summary.conversation = agent.id().map(str::to_owned);
         self.summarise(outcome, budget.spent(), started, summary)
     }
@@ -105,14 +123,18 @@ impl Job {
 
     async fn work(
         &self,
-        tests: Option<Tests>,
+        judge: Judge,
         agent: &mut Agent,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
         self.announce()?;
-        if let Some(tests) = tests {
-            let progress = summary.tests.insert(TestSummary::default());
-            return test_loop::run(self, tests, agent, &mut summary.answer, progress).await;
+        match judge {
+            Judge::Tests(tests) => {
+                let progress = summary.tests.insert(TestSummary::default());
+                return test_loop::run(self, *tests, agent, &mut summary.answer, progress).await;
+            }
+            Judge::Server(server) => return Box::pin(server.run(self, agent, summary)).await,
+            Judge::TheModel => {}
         }
         let input = self.open(agent, "").await?;
         summary.answer = agent.turn(input).await?;

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::Site;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// Changes nothing. A path is relative to the project where it is inside it.
@@ -10,6 +12,9 @@ pub enum Effect {
     Edit { path: PathBuf, diff: String, protected: bool },
     /// `reason` says why it cannot run directly, or why it needs more than the sandbox.
     Command { line: String, reach: Reach, reason: Option<String>, warning: Option<String> },
+    /// A request to `site`, which `sends` if it may change something there. `is_own` marks the
+    /// project's own server.
+    Web { site: Site, is_own: bool, sends: bool, request: String },
     /// Any other change, which needs permission.
     Other { summary: String },
 }
@@ -27,6 +32,11 @@ pub enum Reach {
 
 impl Effect {
     pub fn is_read_only(&self) -> bool {
-        matches!(self, Self::Read { .. } | Self::Command { reach: Reach::Direct, .. })
+        matches!(
+            self,
+            Self::Read { .. }
+                | Self::Web { sends: false, .. }
+                | Self::Command { reach: Reach::Direct, .. }
+        )
     }
 }

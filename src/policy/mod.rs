@@ -5,6 +5,7 @@ mod effect;
 mod permissions;
 mod redact;
 mod secrets;
+mod site;
 
 pub use command::{
     Call, Classification, Decision, GitCall, Joint, Scope, Step, allowlist_warning, classify,
@@ -14,3 +15,4 @@ pub use effect::{Effect, Reach};
 pub use permissions::{Mode, Permissions, Rule, RuleStore, Ruling, Stance};
 pub use redact::{REDACTION_MARKER, Redactor};
 pub use secrets::Secrets;
+pub use site::{Site, Zone};

@@ -163,7 +163,7 @@ fn causes<'a>(error: &'a reqwest::Error) -> impl Iterator<Item = &'a (dyn Error 
     std::iter::successors(Some(error as &(dyn Error + 'static)), |&cause| cause.source())
 }
 
-fn root_cause(error: &reqwest::Error) -> String {
+pub fn root_cause(error: &reqwest::Error) -> String {
     let cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
     cause.split(" (os error").next().unwrap_or_default().to_owned()
 }

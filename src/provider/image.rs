@@ -1,6 +1,9 @@
 //! A picture in a message. It is checked before it enters a conversation, since one that a
 //! provider rejects would be sent, and rejected, with every later request.
 
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
@@ -39,9 +42,29 @@ impl Image {
         Ok(Self { media_type: format!("image/{kind}"), data: STANDARD.encode(bytes) })
     }
 
+    /// An image may be anywhere, since the user names it and it must really be one.
+    pub fn read(path: &Path, secrets: &crate::policy::Secrets) -> Result<Self, String> {
+        if !path.is_file() || secrets.is_secret(path) {
+            return Err("it is not a file that may be read".into());
+        }
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path)
+            .and_then(|file| file.take(Self::LARGEST as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(|error| error.to_string()).and_then(|_| Self::of(&bytes))
+    }
+
     pub fn from_base64(data: &str) -> Result<Self, String> {
         let data: Vec<u8> = data.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
         Self::of(&STANDARD.decode(data).map_err(|_| "it is not valid base64")?)
+    }
+
+    /// Writes it to a new file in the temporary folder.
+    pub fn save(&self) -> std::io::Result<PathBuf> {
+        let suffix = self.media_type.replace("image/", ".");
+        let mut file =
+            tempfile::Builder::new().prefix("snapcontext-").suffix(&suffix).tempfile()?;
+        file.write_all(&STANDARD.decode(&self.data).map_err(std::io::Error::other)?)?;
+        Ok(file.keep()?.1)
     }
 
     pub fn media_type(&self) -> &str {

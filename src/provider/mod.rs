@@ -33,7 +33,7 @@ pub use catalog::{PROVIDERS, Provider};
 pub use choose::{connect, intended};
 pub use endpoint::configured_url;
 pub use error::ProviderError;
-pub(crate) use http::extra_certificates;
+pub(crate) use http::{extra_certificates, root_cause};
 pub use image::Image;
 pub(crate) use json::Lookup;
 pub use local::running_ollama;

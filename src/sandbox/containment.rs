@@ -1,6 +1,8 @@
 //! Keeps one enclosure running for the commands of a run, and replaces it when it has died or no
 //! longer fits.
 
+mod loopback;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -287,16 +289,7 @@ impl Containment {
             copy.mount(&site.roots[0], &mut view);
         }
         let view = Arc::new(view);
-        let plan = Plan {
-            root: &site.roots[0],
-            view: &view,
-            guards,
-            limits: Limits::of(&site.settings),
-            scratch,
-            online: self.grants.contains(&Grant::Network),
-            session: site.settings.sandbox_session,
-            is_last_resort,
-        };
+        let plan = plan(site, &self.grants, &view, guards, scratch, is_last_resort);
         #[cfg(not(target_os = "linux"))]
         if let Some(port) = open_ports(site, &self.grants).first().filter(|_| is_image) {
             return Err(SandboxError::Port {
@@ -397,6 +390,26 @@ impl Containment {
 impl Live {
     fn is_busy(&self) -> bool {
         Arc::strong_count(&self.claim) > 1
+    }
+}
+
+fn plan<'a>(
+    site: &'a Site,
+    grants: &[Grant],
+    view: &'a View,
+    guards: &'a BTreeSet<Guard>,
+    scratch: &'a Scratch,
+    is_last_resort: bool,
+) -> Plan<'a> {
+    Plan {
+        root: &site.roots[0],
+        limits: Limits::of(&site.settings),
+        online: grants.contains(&Grant::Network),
+        session: site.settings.sandbox_session,
+        view,
+        guards,
+        scratch,
+        is_last_resort,
     }
 }
 

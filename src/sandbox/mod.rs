@@ -77,6 +77,15 @@ pub enum BackendKind {
     Native,
 }
 
+/// Where the servers that commands start can be found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loopback {
+    /// In the sandbox's own network, on these ports.
+    Own(Vec<u16>),
+    /// Among the host's servers, from which they cannot be told.
+    Shared,
+}
+
 pub struct Sandbox {
     site: Arc<Site>,
     containment: Mutex<Option<Containment>>,
@@ -206,6 +215,25 @@ impl Sandbox {
     /// The kind that is up, if one is. Starts nothing.
     pub fn running(&self) -> Option<BackendKind> {
         self.containment.try_lock().ok()?.as_ref()?.running()
+    }
+
+    /// Starts nothing.
+    pub async fn loopback(&self) -> Loopback {
+        match &*self.containment.lock().await {
+            _ if self.site.settings.disposable_environment => Loopback::Shared,
+            Some(containment) => containment.loopback().await,
+            None => Loopback::Own(Vec::new()),
+        }
+    }
+
+    /// The host's address for a port of the sandbox's own network.
+    pub async fn door(&self, port: u16) -> Result<std::net::SocketAddr, SandboxError> {
+        let door = match &mut *self.containment.lock().await {
+            Some(containment) => containment.door(port).await,
+            None => Err("the sandbox is not running".into()),
+        };
+        let door = door.map_err(|cause| SandboxError::Port { port, cause })?;
+        Ok((std::net::Ipv4Addr::LOCALHOST, door).into())
     }
 
     /// Starts the sandbox and runs a real command in it.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 const KEPT_AT_EACH_END: usize = 512 * 1024;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::num::NonZeroU16;
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tokio::io::copy_bidirectional;
@@ -18,7 +18,11 @@ use super::{Grant, SandboxError};
 
 /// Dropping it closes the ports.
 #[derive(Default)]
-pub struct Ports(JoinSet<()>);
+pub struct Ports {
+    relays: JoinSet<()>,
+    /// For each of the sandbox's ports that answers on the host, its number there.
+    doors: BTreeMap<u16, u16>,
+}
 
 impl Ports {
     /// Lets the granted ports in and the `published` ones out. A failure closes the enclosure.
@@ -34,7 +38,9 @@ impl Ports {
         let (mut ports, shared) = (Self::default(), plan.scratch.shared());
         for (port, is_published) in is_published {
             let opened = match enclosure.loopback(plan).await {
-                Ok(link) if is_published => ports.publish(port, &link, &shared).await,
+                Ok(link) if is_published => {
+                    ports.publish(port, port, &link, &shared).await.map(drop)
+                }
                 Ok(link) => ports.admit(port, &link, &shared).await,
                 Err(cause) => Err(io::Error::other(cause)),
             };
@@ -49,7 +55,7 @@ impl Ports {
     /// Makes the host's `port` answer inside.
     async fn admit(&mut self, port: u16, link: &Link, shared: &Path) -> io::Result<()> {
         let inside = listen(shared, &socket_to_host(port))?;
-        self.0.spawn(async move {
+        self.relays.spawn(async move {
             while let Ok((mut caller, _)) = inside.accept().await {
                 tokio::spawn(async move {
                     let mut server = match TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
@@ -64,11 +70,20 @@ impl Ports {
         link.ask(&Request::Admit(port)).await.map(drop).map_err(io::Error::other)
     }
 
-    /// Makes the sandbox's `port` answer on the host.
-    async fn publish(&mut self, port: u16, link: &Link, shared: &Path) -> io::Result<()> {
-        let outside = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    /// The host's port on which the sandbox's `port` answers. A free one is taken the first time.
+    pub async fn door(&mut self, port: u16, link: &Link, shared: PathBuf) -> io::Result<u16> {
+        match self.doors.get(&port) {
+            Some(door) => Ok(*door),
+            None => self.publish(port, 0, link, &shared).await,
+        }
+    }
+
+    /// Makes the sandbox's `port` answer on the host's port `at`.
+    async fn publish(&mut self, port: u16, at: u16, link: &Link, shared: &Path) -> io::Result<u16> {
+        let outside = TcpListener::bind((Ipv4Addr::LOCALHOST, at)).await?;
+        let door = outside.local_addr()?.port();
         let (inside, link) = (listen(shared, &socket_to_callers(port))?, link.clone());
-        self.0.spawn(async move {
+        self.relays.spawn(async move {
             while let Ok((mut caller, _)) = outside.accept().await {
                 if link.ask(&Request::Dial(port)).await.is_err() {
                     continue;
@@ -78,12 +93,13 @@ impl Ports {
                 tokio::spawn(async move { copy_bidirectional(&mut caller, &mut server).await });
             }
         });
-        Ok(())
+        self.doors.insert(port, door);
+        Ok(door)
     }
 
     /// Returns once the host's ports are free again.
     pub async fn close(mut self) {
-        self.0.shutdown().await;
+        self.relays.shutdown().await;
     }
 }
 

@@ -32,6 +32,8 @@ pub enum Request {
     Admit(u16),
     /// Joins a port inside to the next connection that waits for it on the host.
     Dial(u16),
+    /// Answered with the ports that are open inside.
+    Listening,
 }
 
 #[derive(Serialize, Deserialize)]

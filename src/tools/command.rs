@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+pub use background::BackgroundJob;
 pub(super) use background::{Background, CommandStatus};
 
 use super::{
@@ -223,18 +224,28 @@ impl Gate {
 
     async fn run_once(&self, line: &str, timeout: Duration) -> Result<Finished, ToolError> {
         let (session, line) = (self.session().clone(), line.to_owned());
-        let effect = Effect::Command {
-            line: line.clone(),
-            reach: Reach::Contained,
-            reason: None,
-            warning: None,
-        };
-        let action = Action::new(effect, async move {
+        let action = Action::new(contained(&line), async move {
             let running = start(&session, &line, Placement::Contained, None, false).await?;
             Ok(running.finish(timeout, &session.cancel, |_, _| {}).await?)
         });
         self.perform(NAME, action).await
     }
+
+    /// Starts the project's dev server in the sandbox, as a background command.
+    pub async fn start_server(&self, line: &str) -> Result<BackgroundJob, ToolError> {
+        let (session, effect) = (self.session().clone(), contained(line));
+        // Its output is needed at once, and it must not try to open the user's browser.
+        let line = format!("export PYTHONUNBUFFERED=1 BROWSER=none; {line}");
+        let action = Action::new(effect, async move {
+            let running = start(&session, &line, Placement::Contained, None, true).await?;
+            Ok(session.background.follow(running, None))
+        });
+        self.perform(NAME, action).await
+    }
+}
+
+fn contained(line: &str) -> Effect {
+    Effect::Command { line: line.into(), reach: Reach::Contained, reason: None, warning: None }
 }
 
 async fn offer_grant(session: &Session, line: &str, denial: &Denial) -> Result<bool, ToolError> {

@@ -69,10 +69,10 @@ impl Gate {
     }
 
     pub fn offered(&self) -> Vec<ToolSpec> {
-        let offered = self
-            .tools
-            .iter()
-            .filter(|(spec, tool)| self.rights.has(&spec.name) && tool.is_offered(&self.session));
+        let offered = self.tools.iter().filter(|(spec, tool)| {
+            let is_requested = tool.is_on_request() && self.rights.tools.is_some();
+            self.rights.has(&spec.name) && (is_requested || tool.is_offered(&self.session))
+        });
         let outside = outside::offered(&self.session, &self.rights);
         offered.map(|(spec, _)| spec.clone()).chain(outside).collect()
     }

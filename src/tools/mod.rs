@@ -22,6 +22,7 @@ mod seen;
 mod semantic;
 mod session;
 mod snapshot;
+mod web;
 mod work;
 
 use std::sync::{Arc, OnceLock};
@@ -31,6 +32,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use bound::head_and_tail;
+pub use command::BackgroundJob;
 pub use gate::Gate;
 pub use outside::{is_outside_name, prompt_tool, server_tools};
 pub use permission::ModeSwitch;
@@ -38,13 +40,14 @@ pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use rights::{Rights, Writes};
 pub use seen::Seen;
 pub use session::{Caller, Notice, Session};
+pub use web::{PageCheck, browser_names, parse_url};
 
 use crate::policy::Effect;
 use crate::problem::Problem;
 use crate::provider::{Image, ToolSpec};
 
 fn built_in() -> Vec<Box<dyn Tool>> {
-    vec![
+    let mut tools: Vec<Box<dyn Tool>> = vec![
         Box::new(command::RunCommand),
         Box::new(command::CommandStatus),
         Box::new(database::Database::Schema),
@@ -64,7 +67,9 @@ fn built_in() -> Vec<Box<dyn Tool>> {
         Box::new(memory::Memory::Remember),
         Box::new(memory::Memory::Recall),
         Box::new(memory::Memory::LoadSkill),
-    ]
+    ];
+    tools.extend(web::all());
+    tools
 }
 
 /// Each tool's name and the other names that it answers to.
@@ -73,7 +78,8 @@ pub fn names() -> Vec<(String, &'static [&'static str])> {
 }
 
 pub fn read_only_names() -> Vec<String> {
-    built_in().iter().filter(|tool| tool.is_read_only()).map(|tool| tool.spec().name).collect()
+    let reads = built_in().into_iter().filter(|tool| tool.is_read_only() && !tool.is_on_request());
+    reads.map(|tool| tool.spec().name).collect()
 }
 
 pub trait Tool: Send + Sync {
@@ -96,6 +102,11 @@ pub trait Tool: Send + Sync {
     /// Whether the model is told of it. A tool that is not offered can still be called by name.
     fn is_offered(&self, _session: &Session) -> bool {
         true
+    }
+
+    /// Whether a role has it only by naming it, and is then always told of it.
+    fn is_on_request(&self) -> bool {
+        false
     }
 
     /// Works out what the call would do. `arguments` fit the schema. Runs on the blocking pool.

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Answer, Attendance, Detail, Question, Session, ToolError};
-use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling};
+use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling, Zone};
 
 /// The mode that a person chose while working, which overrides the settings at once.
 #[derive(Clone, Default)]
@@ -47,7 +47,7 @@ pub(super) async fn obtain(
         return Err(ToolError::Refused(why.into()));
     }
     let question = question(session, tool, effect, because, &always);
-    let unanswered = unanswered(session, effect, &question);
+    let unanswered = unanswered(session, tool, effect, &question);
     let answer = session.ask(question).await;
     session.declined.store(answer == Some(Answer::No(None)), Ordering::Relaxed);
     match answer {
@@ -112,6 +112,11 @@ fn question(
             };
             (title.into(), Detail::Text(line.clone()))
         }
+        Effect::Web { site, is_own, request, .. } => {
+            let is_on_host = !is_own && site.zone() == Zone::Loopback;
+            notes.extend(is_on_host.then(|| "no server in the sandbox has that port".into()));
+            (format!("Allow {tool} to reach {site}?"), Detail::Text(request.clone()))
+        }
         Effect::Other { summary } => (format!("Allow {tool}?"), Detail::Text(summary.clone())),
     };
     let rules: Vec<String> = always.iter().map(Rule::to_string).collect();
@@ -119,10 +124,11 @@ fn question(
 }
 
 /// Tells the model what was missing, and the user what would supply it.
-fn unanswered(session: &Session, effect: &Effect, question: &Question) -> String {
+fn unanswered(session: &Session, tool: &str, effect: &Effect, question: &Question) -> String {
     let what = match effect {
         Effect::Command { reach: Reach::Host, .. } => "running outside the sandbox",
         Effect::Command { reach: Reach::Network, .. } => "using the network",
+        Effect::Web { site, .. } => &format!("reaching {site}"),
         _ => "this",
     };
     let notes: String = question.notes.iter().map(|note| format!(" ({note})")).collect();
@@ -134,6 +140,10 @@ fn unanswered(session: &Session, effect: &Effect, question: &Question) -> String
     let remedy = match (effect, &question.always) {
         (_, None) => "",
         (Effect::Edit { .. }, _) => "; the user can pass --auto or --no-confirm",
+        (Effect::Web { site, .. }, _) => &format!(
+            "; the user can run `snapcontext permissions allow {tool} {}`",
+            crate::workspace::project::quote(&site.pattern())
+        ),
         _ => "; the user can save a rule with `snapcontext permissions allow`",
     };
     format!("{what} needs approval{notes}, and nobody can be asked{why}{remedy}")

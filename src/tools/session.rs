@@ -37,6 +37,8 @@ pub struct Session {
     pub seen: Arc<super::Seen>,
     pub sandbox: Arc<Sandbox>,
     pub(super) background: Arc<super::command::Background>,
+    pub(super) web: Arc<super::web::Web>,
+    pub(super) task_has_link: bool,
     pub learning: Arc<super::memory::Learning>,
     pub secrets: Secrets,
     pub redactor: Redactor,
@@ -73,7 +75,7 @@ impl Session {
     ) -> Result<Arc<Self>, Problem> {
         let mut next = Self::new(project, task, caller, attendance, self.notice.clone())?;
         (next.sandbox, next.mode) = (self.sandbox.clone(), self.mode.clone());
-        next.background = self.background.clone();
+        (next.background, next.web) = (self.background.clone(), self.web.clone());
         next.mcp = self.mcp.clone();
         if caller == Caller::Model {
             next.seen = self.seen.clone();
@@ -139,6 +141,8 @@ impl Session {
             )),
             redactor,
             background: Arc::default(),
+            web: Arc::default(),
+            task_has_link: task.contains("http://") || task.contains("https://"),
             cancel: CancellationToken::new(),
             declined: AtomicBool::new(false),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),
@@ -179,6 +183,7 @@ impl Session {
         if let Some(servers) = self.mcp.get() {
             servers.close().await;
         }
+        self.web.close().await;
         self.sandbox.shutdown().await;
         if let Err(error) = self.recorder.prune_if_due((&self.project.settings.history).into()) {
             (self.notice)(format!("old snapshots could not be pruned: {error:#}"));

@@ -16,7 +16,9 @@ pub(super) async fn around<T>(
         Effect::Edit { path, .. } => (path.display().to_string(), Scope::Files(vec![path.clone()])),
         Effect::Command { line, .. } => (line.clone(), Scope::Tree),
         Effect::Other { summary } => (summary.clone(), Scope::Tree),
-        Effect::Read { .. } => return work.await,
+        // The project's own server may write in the project.
+        Effect::Web { site, is_own: true, .. } => (site.to_string(), Scope::Tree),
+        Effect::Read { .. } | Effect::Web { .. } => return work.await,
     };
     let label = session.redactor.redact(&format!("{tool} {subject}")).into_owned();
     let shared = session.clone();

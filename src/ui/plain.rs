@@ -11,7 +11,7 @@ use super::{plan, summary};
 use crate::agent::{Event, TestRun};
 use crate::config::RunSettings;
 
-const SUBJECTS: &[&str] = &["command", "pattern", "query", "symbol", "path"];
+const SUBJECTS: &[&str] = &["command", "pattern", "query", "symbol", "path", "url", "selector"];
 const WIDEST_LINE: usize = 200;
 const MOST_NAMES: usize = 8;
 

@@ -46,6 +46,9 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
 }
 
 pub fn verified(summary: &Summary) -> Option<String> {
+    if let Some(server) = summary.server.as_ref().filter(|_| summary.ok) {
+        return Some(format!("checked: {}", server.status));
+    }
     let tests = summary.tests.as_ref().filter(|_| summary.ok)?;
     let (run, verdict) = tests.last_run.as_ref().zip(tests.verdict.as_ref())?;
     let tree: String = verdict.tree_sha.iter().flat_map(|sha| sha.chars()).take(12).collect();

@@ -33,3 +33,5 @@ mod settings;
 mod support;
 mod team;
 mod test_loop;
+#[cfg(unix)]
+mod web;

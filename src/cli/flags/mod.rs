@@ -10,6 +10,7 @@ mod model;
 mod run;
 mod sandbox;
 mod team;
+mod web;
 
 pub use context::ScopeFlags;
 pub use model::ModelChoice;
@@ -32,6 +33,8 @@ pub struct ToolFlags {
     lsp: LspFlags,
     #[command(flatten)]
     database: database::DatabaseFlags,
+    #[command(flatten)]
+    web: web::WebFlags,
 }
 
 impl ToolFlags {
@@ -43,6 +46,7 @@ impl ToolFlags {
         self.editor.apply(&mut layer);
         self.lsp.apply(&mut layer);
         self.database.apply(&mut layer);
+        self.web.apply(&mut layer);
         layer
     }
 }
@@ -54,6 +58,8 @@ pub struct RunFlags {
     model: model::ModelFlags,
     #[command(flatten)]
     pub tests: run::TestFlags,
+    #[command(flatten)]
+    pub server: web::ServerFlags,
     #[command(flatten)]
     budget: run::BudgetFlags,
     #[command(flatten)]
@@ -70,6 +76,7 @@ impl RunFlags {
     pub fn layer(&self) -> Layer {
         let mut layer = self.tools.layer();
         self.tests.apply(&mut layer);
+        self.server.apply(&mut layer);
         self.model.apply(&mut layer);
         self.budget.apply(&mut layer);
         self.context.apply(&mut layer);

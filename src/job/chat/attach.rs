@@ -1,6 +1,5 @@
 //! What goes along with a message: `@` mentions, the files of `/add`, and images.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -109,7 +108,6 @@ impl Chat {
         self.report.in_context(&path, &[reason.into()]);
     }
 
-    /// An image may be anywhere, since the user names it and it must really be one.
     fn load_image(&self, name: &str) -> Result<Image, Problem> {
         let in_home =
             name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
@@ -118,16 +116,14 @@ impl Chat {
             Problem::failed(format!("nothing was sent, since {name} cannot be attached: {cause}"))
                 .hint("Up brings the message back")
         };
-        if !path.is_file() || self.session.secrets.is_secret(&path) {
-            return Err(unusable("it is not a file that may be read".into()));
-        }
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(&path)
-            .and_then(|file| file.take(Image::LARGEST as u64 + 1).read_to_end(&mut bytes));
-        read.map_err(|error| unusable(error.to_string()))?;
-        let image = Image::of(&bytes).map_err(unusable)?;
+        let image = Image::read(&path, &self.session.secrets).map_err(unusable)?;
         self.report.note(format!("Attached the image {name}."));
         Ok(image)
+    }
+
+    /// They go with the next message.
+    pub fn show(&mut self, images: Vec<Image>) {
+        self.images.extend(images);
     }
 
     pub(super) fn image(&mut self, path: &str) -> Result<(), Problem> {

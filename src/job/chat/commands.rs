@@ -6,6 +6,7 @@ use super::custom::{self, Custom};
 use super::turn::Until;
 use super::{Chat, Choice, Shown};
 use crate::config::nearest;
+use crate::job::server_loop::ONLY_ERRORS;
 use crate::policy::Mode;
 use crate::problem::Problem;
 
@@ -43,6 +44,7 @@ enum Command {
     Save,
     Search,
     Select,
+    Server,
     Test,
     Tool,
     Tools,
@@ -59,6 +61,7 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Drop, &["drop"], "[FILES]", "Stop keeping them"),
     (Command::Plan, &["plan"], "TASK", "Plan the work in steps, then run them"),
     (Command::Fix, &["fix"], "TASK", "Work until the tests pass"),
+    (Command::Server, &["server"], "[TASK]", "Work until the dev server is clean"),
     (Command::Test, &["test"], "[COMMAND]", "Run the tests"),
     (Command::Diff, &["diff"], "", "Show what this chat has changed"),
     (Command::Undo, &["undo"], "[files|conversation]", "Take back the last turn"),
@@ -100,7 +103,7 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
 ];
 
 /// The Python original's commands for features that this version lacks.
-const ABSENT: &[&str] = &["plugin", "server"];
+const ABSENT: &[&str] = &["plugin"];
 
 const KEYS: &str = "\
 | Key | |
@@ -212,6 +215,10 @@ impl Chat {
             Command::Save => self.save(),
             Command::Search => self.use_tool("semantic_search", json!({"query": rest})).await?,
             Command::Select => self.select(rest).await?,
+            Command::Server => {
+                let task = if rest.is_empty() { ONLY_ERRORS } else { rest };
+                self.turn(task, Until::ServerIsClean).await?;
+            }
             Command::Test => self.test(rest).await?,
             Command::Tool => self.tool_by_name(rest).await?,
             Command::Tools => self.list_tools(),

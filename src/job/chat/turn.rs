@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Chat, Shown, Update};
 use crate::agent::{Agent, Conversations, Event, Spent, Summary};
+use crate::job::server_loop::{Pace, ServerLoop};
 use crate::job::team::advice::{self, Scope};
 use crate::job::testing::{TestCommand, Tests, feedback};
 use crate::job::{Job, plan};
@@ -16,6 +17,7 @@ const LONGEST_FUNCTION: u32 = 50;
 pub(super) enum Until {
     Answered,
     TestsPass,
+    ServerIsClean,
 }
 
 impl Chat {
@@ -25,6 +27,9 @@ impl Chat {
         let steering = self.handle.steer();
         let job = self.job(task).await?;
         let tests = (until == Until::TestsPass).then(|| self.tests(&job.gate, task)).transpose()?;
+        let server = (until == Until::ServerIsClean)
+            .then(|| ServerLoop::new(&self.project, Pace::Automatic));
+        let server = server.transpose()?;
         self.attach(task).await?;
         self.take_attachments().await;
         let (notes, images) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.images));
@@ -34,7 +39,10 @@ impl Chat {
         images.into_iter().for_each(|image| agent.show(image));
 
         self.keep_promise(task);
-        let summary = job.run(tests, &mut self.agent).await;
+        let summary = match server {
+            Some(server) => job.run_with_server(server, &mut self.agent).await,
+            None => job.run(tests, &mut self.agent).await,
+        };
         self.conclude(spent, summary);
         Ok(())
     }

@@ -24,6 +24,7 @@ const SHIPPED: &[(&str, &str)] = shipped!(
 const KEYS: &[&str] = &["name", "description", "tools", "writes", "model", "kind", "max_turns"];
 const DEFAULT_TURNS: u32 = 20;
 const EDITORS: &[&str] = &["edit_file", "write_file"];
+const ACTORS: &[&str] = &["run_command", "api_request", "browser_click", "browser_type"];
 /// What other agents' files call our tools.
 const FOREIGN_TOOLS: &[(&str, &str)] = &[
     ("Read", "read_file"),
@@ -142,7 +143,7 @@ impl Role {
             return Err("it has no prompt after its header".into());
         }
         let tools = tools_in(value("tools").unwrap_or("reading"));
-        let changes = |tool: &String| EDITORS.contains(&&**tool) || tool == "run_command";
+        let changes = |tool: &String| EDITORS.contains(&&**tool) || ACTORS.contains(&&**tool);
         let writes = match value("writes") {
             Some("nothing") => Writes::Nothing,
             Some("tests") => Writes::Tests,
@@ -203,6 +204,7 @@ fn tools_in(list: &str) -> Option<BTreeSet<String>> {
         match word {
             "" | "-" => {}
             "all" | "*" => return None,
+            "browser" => found.extend(tools::browser_names()),
             "reading" => found.extend(tools::read_only_names()),
             _ => {
                 let tool = known.iter().find(|(_, aliases)| aliases.contains(&word));

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 pub use rule::{Rule, Stance};
 pub use store::RuleStore;
 
-use super::{Effect, Reach};
+use super::{Effect, Reach, Zone};
 
 /// How much goes ahead without a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,13 @@ impl Permissions {
         if let Some(rule) = catching(Stance::Deny) {
             return Ruling::Refuse(format!("the user's rule `{rule}` forbids this"));
         }
+        if let Effect::Web { site, .. } = effect
+            && site.zone() == Zone::Forbidden
+        {
+            return Ruling::Refuse(format!(
+                "{site} is a link-local, multicast or cloud metadata address, which no rule opens"
+            ));
+        }
         if mode == Mode::ReadOnly && !effect.is_read_only() {
             return Ruling::Refuse("this run is read-only".into());
         }
@@ -73,6 +80,7 @@ impl Permissions {
         }
         match effect {
             Effect::Read { .. }
+            | Effect::Web { is_own: true, .. }
             | Effect::Command { reach: Reach::Direct | Reach::Contained, .. } => Ruling::Allow,
             Effect::Edit { protected: true, .. } => {
                 ask_each_time("this file can make git or snapcontext run programs".into())

@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::policy::command::{every_command, fits, plain_commands};
 use crate::policy::secrets::{compile, path_globs};
-use crate::policy::{Effect, Reach};
+use crate::policy::{Effect, Reach, Site, Zone};
 use crate::problem::Problem;
 
 const COMMAND_TOOL: &str = "run_command";
 const EDIT_TOOLS: [&str; 2] = ["edit_file", "write_file"];
+/// How the names of the tools begin whose patterns are hosts.
+const WEB_TOOLS: [&str; 3] = ["api_", "browser_", "web_"];
 
 /// Programs and subcommands whose further arguments say on what to act, and not what to do.
 const PROGRAMS_WITH_SUBCOMMANDS: &str =
@@ -38,7 +40,7 @@ pub struct Rule {
     pub action: Stance,
     /// A tool's name, in which `*` stands for any text.
     pub tool: String,
-    /// The first words of a command, or a path pattern.
+    /// The first words of a command, a path pattern, or a host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,
     /// The pattern is the whole command.
@@ -74,6 +76,11 @@ impl Rule {
                 Problem::usage("the pattern is empty").hint("leave it out to cover the whole tool")
             );
         }
+        if WEB_TOOLS.iter().any(|start| self.tool.starts_with(start)) {
+            let bad = Problem::usage(format!("`{pattern}` is not a host"))
+                .hint("write it as example.com, '*.example.com' or localhost:8080, with no path");
+            return if Site::is_pattern(pattern) { Ok(()) } else { Err(bad) };
+        }
         if self.tool != COMMAND_TOOL {
             return compile(&path_globs(Path::new("/"), pattern)).map(drop);
         }
@@ -108,6 +115,9 @@ impl Rule {
 
     /// Matches all but a command's words. A path's rule holds whichever tool makes the edit.
     fn covers(&self, tool: &str, effect: &Effect, root: &Path) -> bool {
+        if let Effect::Web { site, .. } = effect {
+            return self.names_tool(tool) && self.covers_site(site);
+        }
         let Some(pattern) = &self.pattern else {
             return self.names_tool(tool)
                 || matches!(effect, Effect::Command { .. }) && self.names_tool(COMMAND_TOOL);
@@ -119,6 +129,17 @@ impl Rule {
         };
         same_kind.iter().chain([&tool]).any(|tool| self.names_tool(tool))
             && compile(&path_globs(root, pattern)).is_ok_and(|globs| globs.is_match(path))
+    }
+
+    /// An address that is not public is opened only by a rule that names it.
+    fn covers_site(&self, site: &Site) -> bool {
+        let allows = self.action == Stance::Allow;
+        match &self.pattern {
+            None => !allows || site.zone() == Zone::Public,
+            // `allow '*' '*.rs'` is about files, and must not open docs.rs.
+            Some(glob) if allows && glob.contains('*') && self.names_tool(EDIT_TOOLS[0]) => false,
+            Some(pattern) => site.fits(pattern),
+        }
     }
 
     /// Leaving the sandbox takes a rule that names the command.
@@ -201,6 +222,7 @@ pub(super) fn narrowest(tool: &str, effect: &Effect, root: &Path) -> Vec<Rule> {
             let start = if path.is_absolute() { "" } else { "./" };
             vec![rule(tool, Some(format!("{start}{}", globset::escape(&path.to_string_lossy()))))]
         }
+        Effect::Web { site, .. } => vec![rule(tool, Some(site.pattern()))],
         Effect::Other { .. } => vec![rule(tool, None)],
     };
     // An offer is made only if it would really spare the next question.

@@ -121,6 +121,9 @@ impl Supervisor {
             }
             Request::Admit(port) => relay::admit(port)?,
             Request::Dial(port) => relay::dial(port)?,
+            Request::Listening => {
+                return Ok(Some(super::denial::open_ports().iter().map(u16::to_string).collect()));
+            }
         }
         Ok(Some(Vec::new()))
     }

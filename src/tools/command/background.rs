@@ -38,6 +38,10 @@ impl Background {
     }
 
     pub(super) async fn adopt(&self, running: Running, timeout: Option<Duration>) -> Output {
+        self.follow(running, timeout).0.read().await
+    }
+
+    pub(super) fn follow(&self, running: Running, timeout: Option<Duration>) -> BackgroundJob {
         let job = {
             let mut jobs = lock(&self.0);
             let (id, stop, ended) =
@@ -59,7 +63,30 @@ impl Background {
             *lock(&followed.result) = Some(result);
             followed.ended.cancel();
         });
-        job.read().await
+        BackgroundJob(job)
+    }
+}
+
+/// One of them, for the product's own use.
+#[derive(Clone)]
+pub struct BackgroundJob(Arc<Job>);
+
+impl BackgroundJob {
+    /// The output that the model has not read. It is not redacted.
+    pub fn unread(&self) -> String {
+        lock(&self.0.unread).clone().finish().0
+    }
+
+    /// `None` while it runs.
+    pub fn result(&self) -> Option<Result<Finished, SandboxError>> {
+        lock(&self.0.result).clone()
+    }
+
+    pub async fn stop(&self) {
+        if !self.0.ended.is_cancelled() {
+            self.0.stop.cancel();
+            self.0.ended.cancelled().await;
+        }
     }
 }
 
@@ -116,9 +143,8 @@ impl Tool for CommandStatus {
             ToolError::Failed(format!("this run has no background command with the id {id}"))
         })?;
         Ok(Action::new(Effect::Read { path: None }, async move {
-            if stop && !job.ended.is_cancelled() {
-                job.stop.cancel();
-                job.ended.cancelled().await;
+            if stop {
+                BackgroundJob(job.clone()).stop().await;
             }
             Ok(job.read().await)
         }))

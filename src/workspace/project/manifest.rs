@@ -134,16 +134,23 @@ fn javascript(folder: &Folder) -> Option<String> {
     if !has_tests && is_tooling() {
         return None;
     }
+    Some(match package_manager(folder, &manifest) {
+        "bun" => "bun run test".into(),
+        manager => format!("{manager} test"),
+    })
+}
+
+pub(super) fn package_manager(folder: &Folder, manifest: &Value) -> &'static str {
     let declared = manifest["packageManager"].as_str().unwrap_or_default();
     let managers = [
-        ("pnpm", "pnpm-lock.yaml", "pnpm test"),
-        ("yarn", "yarn.lock", "yarn test"),
-        ("bun", "bun.lock", "bun run test"),
-        ("bun", "bun.lockb", "bun run test"),
+        ("pnpm", "pnpm-lock.yaml"),
+        ("yarn", "yarn.lock"),
+        ("bun", "bun.lock"),
+        ("bun", "bun.lockb"),
     ];
-    let by_name = managers.iter().find(|(name, ..)| declared.starts_with(name));
-    let by_lock = || managers.iter().find(|(_, lock, _)| folder.find_upwards(lock).is_some());
-    Some(by_name.or_else(by_lock).map_or("npm test", |(.., command)| command).into())
+    let by_name = managers.iter().find(|(name, _)| declared.starts_with(name));
+    let by_lock = || managers.iter().find(|(_, lock)| folder.find_upwards(lock).is_some());
+    by_name.or_else(by_lock).map_or("npm", |(name, _)| name)
 }
 
 fn dotnet(folder: &Folder) -> Option<String> {

@@ -1,11 +1,13 @@
 //! Finds a project's test suites and the commands that run them.
 
+mod dev_server;
 mod manifest;
 mod python;
 mod test_files;
 
 use std::path::{Component, Path, PathBuf};
 
+pub use dev_server::{Flutter, WEB_DEVICE, dev_server};
 pub use test_files::{is_test_configuration, is_test_file};
 
 /// A project's instructions for agents, in the order that they are read.

@@ -1,0 +1,131 @@
+//! The tools that reach the web: plain requests, and a browser.
+
+mod access;
+mod browsing;
+mod check;
+mod exchange;
+mod markdown;
+mod request;
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::SocketAddr;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use url::Url;
+
+use super::{Session, Tool, ToolError};
+use crate::browser::Browser;
+use crate::policy::Site;
+use access::Access;
+pub use check::PageCheck;
+
+const LONGEST_TIMEOUT: u64 = 120;
+/// The original's argument names, each with ours.
+const RENAMED: [(&str, &str); 4] = [
+    ("metodo", "method"),
+    ("texto", "text"),
+    ("imagen_base64", "image_base64"),
+    ("pregunta", "question"),
+];
+
+pub(super) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
+    let requests = request::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>);
+    requests.into_iter().chain(browsing::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>))
+}
+
+/// The names of the tools that a model with a browser is told of.
+pub fn browser_names() -> impl Iterator<Item = String> {
+    browsing::ALL.into_iter().filter(|tool| tool.is_listed()).map(|tool| tool.spec().name)
+}
+
+/// What the web tools keep for a whole run or chat.
+#[derive(Default)]
+pub struct Web {
+    browser: tokio::sync::Mutex<Option<Browser>>,
+    known: Arc<Mutex<Known>>,
+    has_server: AtomicBool,
+}
+
+#[derive(Default)]
+struct Known {
+    /// The page that is open, as of the last call.
+    page: Option<Url>,
+    /// What the page's own requests are judged by, as of the last call.
+    access: Option<Access>,
+    /// The sites that were opened with permission, and the addresses that it was given for.
+    opened: HashMap<Site, Vec<SocketAddr>>,
+    /// Ports of the host on which the project's server runs, where the sandbox shares them.
+    own_ports: BTreeSet<u16>,
+}
+
+fn lock(known: &Mutex<Known>) -> MutexGuard<'_, Known> {
+    known.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Web {
+    pub(super) async fn close(&self) {
+        let browser = self.browser.lock().await.take();
+        if let Some(browser) = browser {
+            browser.close().await;
+        }
+        let mut known = lock(&self.known);
+        *known = Known { own_ports: std::mem::take(&mut known.own_ports), ..Known::default() };
+    }
+}
+
+/// An address as people write it: `localhost:3000` and `example.com/docs` have no scheme.
+pub fn parse_url(text: &str) -> Result<(Url, Site), ToolError> {
+    let text = text.trim();
+    let bad = |why: &dyn std::fmt::Display| {
+        let shown: String = text.chars().take(200).collect();
+        ToolError::Failed(format!("`{shown}` is not a web address: {why}"))
+    };
+    let first = text.split(['/', '?', '#']).next().unwrap_or_default();
+    let has_scheme = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let whole = match Url::parse(&format!("http://{text}")) {
+        _ if has_scheme || first.is_empty() => text.to_owned(),
+        Ok(url) if url.port().is_none() && url.domain().is_some_and(|it| it != "localhost") => {
+            format!("https://{text}")
+        }
+        _ => format!("http://{text}"),
+    };
+    let url = Url::parse(&whole).map_err(|error| bad(&error))?;
+    let site = Site::of(&url).filter(|_| ["http", "https"].contains(&url.scheme()));
+    Ok((url, site.ok_or_else(|| bad(&"only http and https can be opened"))?))
+}
+
+/// The URL without a login.
+fn shown(url: &Url) -> String {
+    let mut url = url.clone();
+    let _ = (url.set_username(""), url.set_password(None));
+    url.into()
+}
+
+fn patience(timeout: Option<u64>, usual: u64) -> Result<Duration, ToolError> {
+    match timeout.unwrap_or(usual) {
+        seconds @ 1..=LONGEST_TIMEOUT => Ok(Duration::from_secs(seconds)),
+        _ => {
+            Err(ToolError::Failed(format!("`timeout` is in seconds, from 1 to {LONGEST_TIMEOUT}")))
+        }
+    }
+}
+
+fn rename(arguments: &mut Map<String, Value>) {
+    for (old, ours) in RENAMED {
+        if let Some(value) = arguments.remove(old) {
+            arguments.insert(ours.into(), value);
+        }
+    }
+}
+
+/// The gate lets a change run to its end, so the work has to watch for an interrupt itself.
+async fn until_interrupted<T>(
+    session: &Session,
+    work: impl Future<Output = Result<T, ToolError>>,
+) -> Result<T, ToolError> {
+    let finished = session.cancel.run_until_cancelled(Box::pin(work)).await;
+    finished.unwrap_or_else(|| Err(ToolError::Failed("the run was interrupted".into())))
+}
