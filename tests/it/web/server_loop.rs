@@ -39,7 +39,6 @@ fn a_broken_button_is_seen_and_mended(backend: &str) {
         Turn::call("run_command", json!({"command": wait})),
         open.clone(),
         click.clone(),
-        Turn::call("read_file", json!({"path": "app.js"})),
         edit("app.js", "cuont", "count"),
         open.clone(),
         click,
@@ -57,7 +56,7 @@ fn a_broken_button_is_seen_and_mended(backend: &str) {
     holds(&got[3], &["[error] Uncaught ReferenceError: cuont is not defined", "app.js:2"]);
     assert!(!got[7].contains("[error]"), "{}", got[7]);
     assert_eq!(got[8], "1");
-    holds(&model.requests()[10].to_string(), &["data:image/png;base64,iVBOR"]);
+    holds(&model.requests()[9].to_string(), &["data:image/png;base64,iVBOR"]);
     holds(&got[10], &["200 OK", "count.textContent++"]);
     holds(&got[12], &["needs approval"]);
     assert_eq!(decoy.requests(), [""; 0]);
