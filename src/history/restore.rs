@@ -13,6 +13,7 @@ use super::journal::{State, Transition};
 use super::path::{RelPath, os_name};
 use super::platform;
 use super::store::Store;
+use crate::workspace::windows::rename_patiently;
 
 const STAGED: &str = ".snapcontext-undo-";
 /// Also matches the editor's temporary files.
@@ -132,7 +133,7 @@ fn place(disk: &Disk, step: &Transition, staged: Option<RelPath>) -> io::Result<
     }
     let Some(staged) = staged else { return Ok(()) };
     let (from, to) = (parent(disk, &staged)?, parent(disk, &step.path)?);
-    from.rename(os_name(staged.name()), &to, os_name(step.path.name()))
+    rename_patiently(&mut || from.rename(os_name(staged.name()), &to, os_name(step.path.name())))
 }
 
 fn has_twins(disk: &Disk, step: &Transition) -> bool {

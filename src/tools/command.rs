@@ -82,6 +82,9 @@ impl Tool for RunCommand {
         if line.trim().is_empty() {
             return Err(ToolError::Failed("the command is empty".into()));
         }
+        if cfg!(windows) && crate::workspace::windows::redirects_to_nul(&line) {
+            return Err(ToolError::Failed("the shell is bash: write /dev/null, not nul".into()));
+        }
         if timeout.is_some_and(|seconds| !(1..=LONGEST_TIMEOUT).contains(&seconds)) {
             let fault = format!("`timeout` is in seconds, from 1 to {LONGEST_TIMEOUT}");
             return Err(ToolError::Failed(fault));

@@ -136,7 +136,10 @@ impl Located {
             return Err(FileError::Changed);
         }
         let old_time = file.metadata()?.modified()?;
-        match draft.map(|draft| folder.rename(&draft.name, &folder, name)) {
+        let put_in_place = |draft: Draft| {
+            super::windows::rename_patiently(&mut || folder.rename(&draft.name, &folder, name))
+        };
+        match draft.map(put_in_place) {
             // A file that is a mount point, as in many containers, cannot be renamed over.
             Some(Err(error)) if error.kind() != ErrorKind::ResourceBusy => return Err(error.into()),
             Some(Ok(())) => {}

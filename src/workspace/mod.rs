@@ -9,6 +9,7 @@ pub mod front_matter;
 mod paths;
 pub mod project;
 pub mod text;
+pub mod windows;
 
 pub use file::{ContentHash, FileError, MAX_FILE_BYTES};
 pub use paths::{Located, Workspace, find_root};

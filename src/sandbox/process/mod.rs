@@ -45,7 +45,14 @@ pub fn launch(
 pub fn shell() -> PathBuf {
     let usual = ["/bin/bash", "/usr/bin/bash"].map(PathBuf::from);
     let found = usual.into_iter().find(|shell| shell.is_file());
-    found.or_else(|| which::which_global("bash").ok()).unwrap_or_else(|| "sh".into())
+    let of_git = || {
+        let git = cfg!(windows).then(|| which::which_global("git").ok())??;
+        crate::workspace::windows::bash_beside(&git)
+    };
+    found
+        .or_else(of_git)
+        .or_else(|| which::which_global("bash").ok())
+        .unwrap_or_else(|| "sh".into())
 }
 
 pub fn shell_command(line: &str) -> std::process::Command {

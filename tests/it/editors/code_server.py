@@ -41,7 +41,6 @@ def use(page: Page) -> None:
     page.keyboard.type("make add add\n")
     expect(page.locator(".editor.modified")).to_contain_text(re.compile(r"a\s\+\sb"))
     expect(page.locator(".notifications-toasts")).to_contain_text("Edit calc.py?")
-    page.screenshot(path=Path.home() / "question.png")
     assert "a - b" in calc.read_text()
     page.get_by_role("button", name="Yes", exact=True).click()
     expect(page.locator(".output-view")).to_contain_text(re.compile(r"It\sadds\snow.*\[finished\]"))
@@ -55,7 +54,8 @@ def use(page: Page) -> None:
 
 
 def main(tools: str, extension: str, binary: str) -> None:
-    os.environ["PATH"] += f":{tools}"
+    # It needs its own Node.
+    os.environ["PATH"] = f"{tools}:{os.environ['PATH']}"
     data = Path.home() / "code-server"
     settings = {"snapcontext.path": binary, "workbench.startupEditor": "none", "chat.disableAIFeatures": True}
     for scope in ("User", "Machine"):
@@ -63,7 +63,7 @@ def main(tools: str, extension: str, binary: str) -> None:
         (data / scope / "settings.json").write_text(json.dumps(settings))
     # With no gallery, it asks no marketplace.
     os.environ["EXTENSIONS_GALLERY"] = "{}"
-    program = [f"{tools}/code-server", "--user-data-dir", str(data)]
+    program = [f"{tools}/code-server", "--user-data-dir", str(data), "--extensions-dir", str(data / "extensions")]
     subprocess.run([*program, "--install-extension", extension], check=True)
     quiet = ["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"]
     # It makes up a password, and keeps it in the private home.

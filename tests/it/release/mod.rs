@@ -1,6 +1,7 @@
 //! What is shipped: archives, installers, the wheel, man pages and the crate.
 
 mod installers;
+mod windows;
 
 use std::collections::BTreeSet;
 use std::fs;
