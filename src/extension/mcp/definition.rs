@@ -24,13 +24,19 @@ const CALL_SECONDS: u16 = 120;
 pub enum Origin {
     User,
     Project,
-    Plugin { name: String, folder: PathBuf },
+    /// Passed by an editor, for one session.
+    Editor,
+    Plugin {
+        name: String,
+        folder: PathBuf,
+    },
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::User => f.write_str("user"),
+            Self::Editor => f.write_str("editor"),
             Self::Project => f.write_str("project"),
             Self::Plugin { name, .. } => write!(f, "plugin {name}"),
         }
@@ -107,7 +113,11 @@ impl Entry {
             self.field::<bool>(switch)?;
         }
         let mut secrets = Vec::new();
-        let mut fill = |text: &str| expand(text, &mut |name| self.variable(name, &mut secrets));
+        let mut fill = |text: &str| match self.origin {
+            // It has filled in its own variables.
+            Origin::Editor => Ok(text.to_owned()),
+            _ => expand(text, &mut |name| self.variable(name, &mut secrets)),
+        };
         let (command, url) = (self.field::<String>("command")?, self.field::<String>("url")?);
         let (transport, shown, given) = match (command, url) {
             _ if self.written["type"] == "sse" => {
@@ -155,7 +165,8 @@ impl Entry {
             Ok(Duration::from_secs(given.map_or(usual, NonZeroU16::get).into()))
         };
         // The same words can name another program in another project.
-        let place = (self.origin == Origin::Project).then(|| project.root.to_string_lossy());
+        let place = matches!(self.origin, Origin::Project | Origin::Editor)
+            .then(|| project.root.to_string_lossy());
         let redactor = Redactor::new(secrets);
         Ok(Definition {
             name: self.name.clone(),

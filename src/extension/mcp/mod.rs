@@ -41,7 +41,15 @@ pub struct Servers {
 impl Servers {
     /// Reads the settings and the cached lists, and starts nothing.
     pub fn of(project: &Project) -> Self {
-        let (entries, mut faults) = files::entries(project);
+        Self::with(project, Vec::new())
+    }
+
+    /// The same, and those of `more` whose names are free.
+    pub fn with(project: &Project, more: Vec<Entry>) -> Self {
+        let (mut entries, mut faults) = files::entries(project);
+        entries.extend(more);
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        entries.dedup_by(|a, b| a.name == b.name);
         let (enabled, disabled): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(Entry::is_enabled);
         let names: Vec<&str> = enabled.iter().map(|entry| entry.name.as_str()).collect();

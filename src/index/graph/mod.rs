@@ -25,7 +25,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::places::Place;
-pub use self::question::{Answer, Operation, Question};
+pub use self::question::{Answer, Operation, Question, documentation};
 pub use self::source::Node;
 use self::source::Source;
 use super::{Index, Role};

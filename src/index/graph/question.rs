@@ -329,7 +329,7 @@ fn tests_among(reached: &[Reached]) -> Vec<Reached> {
 }
 
 /// The comment above a definition, or the string that opens a Python one.
-fn documentation(node: &Node) -> Option<String> {
+pub fn documentation(node: &Node) -> Option<String> {
     const MAX_LINES: usize = 12;
     let (source, definition) = (&node.source, node.definition()?);
     let lines: Vec<_> = if source.language == Language::Python {

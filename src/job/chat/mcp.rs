@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Chat, Shown, Update};
 use crate::agent;
-use crate::extension::mcp::Prompt;
+use crate::extension::mcp::{Entry, Prompt};
 use crate::problem::Problem;
 use crate::tools::{prompt_tool, server_tools};
 
@@ -17,6 +17,11 @@ pub(super) struct ServerPrompt {
 }
 
 impl Chat {
+    /// Servers for this chat alone.
+    pub fn add_servers(&self, servers: Vec<Entry>) {
+        self.session.mcp_with(servers);
+    }
+
     pub(super) async fn list_servers(&self) -> Result<(), Problem> {
         let servers = &self.session.mcp().all;
         if servers.is_empty() {

@@ -31,11 +31,16 @@ struct McpTool {
 impl Session {
     /// Read at the first use. What is wrong with the settings is said once, and ends nothing.
     pub fn mcp(&self) -> &Servers {
+        self.mcp_with(Vec::new())
+    }
+
+    /// `more` counts only at the first use.
+    pub fn mcp_with(&self, more: Vec<crate::extension::mcp::Entry>) -> &Servers {
         if let Some(original) = &self.original {
             return original.mcp();
         }
         self.mcp.get_or_init(|| {
-            let servers = Servers::of(&self.project);
+            let servers = Servers::with(&self.project, more);
             servers.faults.iter().for_each(|fault| (self.notice)(format!("skipped: {fault}")));
             servers
         })

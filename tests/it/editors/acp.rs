@@ -7,15 +7,15 @@ use snapcontext::workspace::diff;
 
 use super::peer::{Framing, Peer};
 use super::{FILES, RIGHT, WRONG, mend, scripted, uri};
-use crate::support::Scratch;
 use crate::support::cast::{cast, done, openings, write};
 use crate::support::model::Turn;
+use crate::support::{Scratch, in_checkout};
 
 const PIXEL: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
 
-pub struct Editor {
-    pub peer: Peer,
+struct Editor {
+    peer: Peer,
     session: Value,
 }
 
@@ -34,7 +34,7 @@ impl Editor {
         Self::with_servers(project, flags, json!([]))
     }
 
-    pub fn with_servers(project: &Scratch, flags: &[&str], servers: Value) -> Self {
+    fn with_servers(project: &Scratch, flags: &[&str], servers: Value) -> Self {
         let mut peer = connect(project, flags);
         let opened = peer.call("session/new", json!({"cwd": project.root, "mcpServers": servers}));
         Self { peer, session: opened["sessionId"].clone() }
@@ -48,12 +48,12 @@ impl Editor {
         self.prompt(json!([{"type": "text", "text": text}]))
     }
 
-    pub fn send(&mut self, text: &str) -> u64 {
+    fn send(&mut self, text: &str) -> u64 {
         self.peer.request("session/prompt", self.text(text))
     }
 
     #[track_caller]
-    pub fn ending(&mut self, turn: u64) -> Value {
+    fn ending(&mut self, turn: u64) -> Value {
         let response = self.peer.response(turn);
         response["result"].get("stopReason").unwrap_or_else(|| panic!("{response}")).clone()
     }
@@ -66,7 +66,7 @@ impl Editor {
 
     /// Answers the next question, and returns the call that it is about.
     #[track_caller]
-    pub fn choose(&mut self, option: &str) -> Value {
+    fn choose(&mut self, option: &str) -> Value {
         let asked = self.peer.hear("session/request_permission");
         self.peer.reply(&asked, json!({"outcome": {"outcome": "selected", "optionId": option}}));
         asked["params"]["toolCall"].clone()
@@ -237,6 +237,32 @@ fn a_session_is_listed_loaded_and_continued_in_the_terminal() {
     editor.peer.call("session/close", json!({"sessionId": session}));
     project.run(&["run", "--resume", session.as_str().unwrap(), "one more"]).exits(0);
     assert!(model.requests()[3].to_string().contains("and then?"));
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_editors_mcp_servers_pass_the_gate_and_end_with_the_session() {
+    let call = Turn::call("mcp_ide_env", json!({}));
+    let (project, model) = scripted(vec![call, done()]);
+    let (server, log) =
+        (in_checkout("tests/it/mcp_client/awkward_server.py"), project.home.join("log"));
+    let env = json!([{"name": "LOG", "value": log}, {"name": "PLAIN", "value": "${AS_IT_IS}"}]);
+    let servers = json!([
+        {"name": "ide", "command": "python3", "args": [server], "env": env},
+        {"name": "web", "type": "http", "url": "not an address", "headers": []},
+    ]);
+    let mut editor = Editor::with_servers(&project, &[], servers);
+    let turn = editor.send("ask the IDE");
+    assert!(editor.choose("once")["title"].as_str().unwrap().contains("mcp_ide_env"));
+    assert_eq!(editor.ending(turn), "end_turn");
+    assert!(model.requests()[1].to_string().contains("${AS_IT_IS}"));
+    assert!(editor.said().contains("(editor): \"url\" must begin"), "{}", editor.said());
+
+    editor.peer.hang_up();
+    let log = std::fs::read_to_string(log).unwrap();
+    let id = log.lines().rev().find_map(|line| line.strip_prefix("start ")).unwrap();
+    assert!(!std::path::Path::new("/proc").join(id).exists());
+    project.run(&["mcp", "list"]).never_says("mcp_ide");
 }
 
 #[test]

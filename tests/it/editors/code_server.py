@@ -57,7 +57,12 @@ def main(tools: str, extension: str, binary: str) -> None:
     # It needs its own Node.
     os.environ["PATH"] = f"{tools}:{os.environ['PATH']}"
     data = Path.home() / "code-server"
-    settings = {"snapcontext.path": binary, "workbench.startupEditor": "none", "chat.disableAIFeatures": True}
+    settings = {
+        "snapcontext.path": binary,
+        "workbench.startupEditor": "none",
+        "chat.disableAIFeatures": True,
+        "remote.autoForwardPorts": False,
+    }
     for scope in ("User", "Machine"):
         (data / scope).mkdir(parents=True)
         (data / scope / "settings.json").write_text(json.dumps(settings))

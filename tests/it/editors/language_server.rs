@@ -101,6 +101,14 @@ fn answers_are_spelt_as_the_editor_spells_the_folder() {
 }
 
 #[test]
+fn the_home_folder_is_not_indexed() {
+    let project = Scratch::new(&[]);
+    std::fs::write(project.home.join("stray.py"), WRONG).unwrap();
+    let mut peer = connect(&project, url::Url::from_file_path(&project.home).unwrap().as_str());
+    assert_eq!(peer.call("workspace/symbol", json!({"query": "add"})), json!([]));
+}
+
+#[test]
 fn symbols_are_found_by_their_letters_closest_first() {
     let project = Scratch::repository(FILES);
     project.write(
@@ -133,7 +141,7 @@ fn a_hover_shows_decisions_as_text_and_what_a_change_would_reach() {
         shown["contents"]["value"].as_str().unwrap().to_owned()
     };
     let shown = hover(4);
-    for wanted in ["def round_tax(n)", r"on purpose \<img", "2 use(s)", "reach it: testtax"] {
+    for wanted in ["def round_tax(n)", r"on purpose \<img", "2 use(s)", "use it: testtax"] {
         assert!(shown.contains(wanted), "no {wanted} in {shown}");
     }
     assert!(!hover(0).contains("on purpose"));

@@ -7,6 +7,7 @@ pub mod diffs;
 mod modes;
 mod prompt;
 mod relay;
+mod servers;
 mod session;
 
 use std::collections::HashMap;
@@ -15,9 +16,9 @@ use std::path::{Path, PathBuf};
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     AgentCapabilities, ClientNotification, ClientRequest, ContentChunk, Implementation,
-    InitializeResponse, ListSessionsResponse, LoadSessionResponse, NewSessionResponse,
-    PromptCapabilities, SessionCapabilities, SessionCloseCapabilities, SessionId, SessionInfo,
-    SessionListCapabilities, SessionNotification, SessionUpdate,
+    InitializeResponse, ListSessionsResponse, LoadSessionResponse, McpCapabilities,
+    NewSessionResponse, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities,
+    SessionId, SessionInfo, SessionListCapabilities, SessionNotification, SessionUpdate,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, Client, Dispatch, Error, Stdio};
@@ -105,8 +106,9 @@ impl Server {
             ClientRequest::InitializeRequest(_) => Ok(json!(introduction())),
             ClientRequest::NewSessionRequest(new) => {
                 let editor = Editor { connection, session: Conversations::new_id().into() };
-                let opened =
-                    self.project(&new.cwd).and_then(|it| Session::new(it, self.attended, editor));
+                let opened = self
+                    .project(&new.cwd)
+                    .and_then(|it| Session::new(it, self.attended, editor, &new.mcp_servers));
                 return self.start(opened, responder, |session| {
                     json!(NewSessionResponse::new(session.id()).modes(session.modes()))
                 });
@@ -115,8 +117,9 @@ impl Server {
                 // It holds the lock on its conversation.
                 self.close(&load.session_id).await;
                 let editor = Editor { connection, session: load.session_id };
-                let opened =
-                    self.project(&load.cwd).and_then(|it| Session::load(it, self.attended, editor));
+                let opened = self
+                    .project(&load.cwd)
+                    .and_then(|it| Session::load(it, self.attended, editor, &load.mcp_servers));
                 return self.start(opened, responder, |session| {
                     json!(LoadSessionResponse::new().modes(session.modes()))
                 });
@@ -183,6 +186,7 @@ fn introduction() -> InitializeResponse {
         .close(SessionCloseCapabilities::new());
     let capabilities = AgentCapabilities::new()
         .load_session(true)
+        .mcp_capabilities(McpCapabilities::new().http(true))
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
         .session_capabilities(sessions);
     let name = Implementation::new("snapcontext", env!("CARGO_PKG_VERSION")).title("SnapContext");

@@ -3,8 +3,8 @@
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
-    ContentBlock, CurrentModeUpdate, PromptResponse, SessionId, SessionModeId, SessionModeState,
-    SessionUpdate, StopReason,
+    ContentBlock, CurrentModeUpdate, McpServer, PromptResponse, SessionId, SessionModeId,
+    SessionModeState, SessionUpdate, StopReason,
 };
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -65,24 +65,36 @@ struct Turn {
 }
 
 impl Session {
-    pub fn new(project: Project, attended: Attended, editor: Editor) -> Result<Self, Problem> {
-        Self::open(project, attended, editor, None)
+    pub fn new(
+        project: Project,
+        attended: Attended,
+        editor: Editor,
+        servers: &[McpServer],
+    ) -> Result<Self, Problem> {
+        Self::open(project, attended, editor, servers, None)
     }
 
-    pub fn load(project: Project, attended: Attended, editor: Editor) -> Result<Self, Problem> {
+    pub fn load(
+        project: Project,
+        attended: Attended,
+        editor: Editor,
+        servers: &[McpServer],
+    ) -> Result<Self, Problem> {
         let stored = Conversations::of(&project).open(&editor.session.0)?;
         Relay::new(editor.clone(), &project).replay(stored.conversation.records());
-        Self::open(project, attended, editor, Some(stored))
+        Self::open(project, attended, editor, servers, Some(stored))
     }
 
     fn open(
         project: Project,
         attended: Attended,
         editor: Editor,
+        servers: &[McpServer],
         stored: Option<Stored>,
     ) -> Result<Self, Problem> {
         let (relay, warnings) = (Relay::new(editor.clone(), &project), project.warnings.clone());
         let (mut chat, handle, updates) = Chat::open(project, attended)?;
+        chat.add_servers(super::servers::entries(servers));
         if stored.is_none() {
             chat.store_as(editor.session.to_string());
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tower_lsp::lsp_types as lsp;
 
 use super::view::View;
-use crate::index::graph::{Answer, EdgeKind, Node, Operation, Question};
+use crate::index::graph::{Answer, Evidence, Node, Operation, Question, documentation};
 use crate::memory::{Focus, Store};
 use crate::serve::editor::fenced;
 use crate::ui::{literal, some_of};
@@ -20,18 +20,18 @@ pub(super) fn describe(view: &View, meant: &[Node]) -> lsp::Hover {
         let language = node.path().rsplit_once('.').map_or("", |(_, ending)| ending);
         let language = if language.chars().all(char::is_alphanumeric) { language } else { "" };
         parts.push(fenced(language, node.definition().map_or(node.path(), |it| &it.signature)));
+        parts.extend(documentation(node).map(|it| literal(&it)));
+        parts.extend(decisions(view, node));
+        // Direct uses only: each further step reads many files, and a hover must be quick.
         let question = Question {
-            operation: Operation::Card,
+            operation: Operation::References,
             targets: vec![node.key()],
             depth: None,
             direction: None,
             kinds: Vec::new(),
             limit: Some(usize::MAX),
         };
-        let card = view.graph.answer(&question, None).ok();
-        parts.extend(card.iter().flat_map(|card| &card.documentation).map(|it| literal(it)));
-        parts.extend(decisions(view, node));
-        parts.extend(card.map(|card| impact(node, &card)));
+        parts.extend(view.graph.answer(&question, None).ok().map(|uses| impact(&uses)));
     }
     if meant.len() > 1 {
         parts.push(format!("This is one of {} definitions that the name may mean.", meant.len()));
@@ -53,18 +53,19 @@ fn decisions(view: &View, node: &Node) -> Vec<String> {
     memories.iter().take(MOST_MEMORIES).map(describe).collect()
 }
 
-fn impact(node: &Node, card: &Answer) -> String {
-    let uses = card.edges.iter().filter(|it| it.to == *node && it.kind != EdgeKind::Contains);
-    let files: BTreeSet<String> = uses.clone().map(|edge| edge.from.path().to_owned()).collect();
-    let tests: Vec<String> = card.tests.iter().map(|test| test.node.name().to_owned()).collect();
-    let at_least = if card.complete { "" } else { "at least " };
-    let used = match uses.count() {
-        0 => "no use was found.".to_owned(),
-        count => format!("{at_least}{count} use(s), in {}.", some_of(Vec::from_iter(files))),
-    };
-    let tested = match tests.is_empty() {
-        true => "No test was found that reaches it.".to_owned(),
-        false => format!("Tests that reach it: {}.", some_of(tests)),
-    };
-    format!("**Impact:** {} {}", literal(&used), literal(&tested))
+fn impact(Answer { edges, complete, .. }: &Answer) -> String {
+    if edges.is_empty() {
+        return "**Impact:** no use was found.".into();
+    }
+    let listed = |names: BTreeSet<&str>| some_of(names.into_iter().map(String::from).collect());
+    let users = edges.iter().map(|edge| &edge.from);
+    let at_least = if *complete { "" } else { "at least " };
+    let files = listed(users.clone().map(Node::path).collect());
+    let mut text = format!("{at_least}{} use(s), in {files}.", edges.len());
+    let guesses = edges.iter().filter(|edge| edge.evidence == Evidence::NameMatch).count();
+    text.extend((guesses > 0).then(|| format!(" {guesses} of them match only by name.")));
+    let tests = users.filter(|user| user.is_test() && user.definition().is_some());
+    let tests: BTreeSet<&str> = tests.map(Node::name).collect();
+    text.extend((!tests.is_empty()).then(|| format!(" Tests that use it: {}.", listed(tests))));
+    format!("**Impact:** {}", literal(&text))
 }

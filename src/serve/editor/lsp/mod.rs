@@ -65,7 +65,11 @@ impl Backend {
 
     fn add_folder(&self, given: PathBuf) -> std::result::Result<(), Problem> {
         let folder = Folder::new((self.projects)(&given)?, given)?;
-        self.state().folders.push(Arc::new(folder));
+        // An editor that opens a stray file often names the home folder, which is no project.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        if !home.is_some_and(|home| home.starts_with(&folder.project.root)) {
+            self.state().folders.push(Arc::new(folder));
+        }
         Ok(())
     }
 

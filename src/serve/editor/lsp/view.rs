@@ -63,7 +63,10 @@ impl Folder {
             Index::open(root, &home.project_cache(root), &self.secrets, Options::default())?;
         let graph = Graph::new(&index);
         for (path, text) in buffers.iter().filter(|(_, text)| text.len() <= LARGEST_BUFFER) {
-            self.name_of(path).inspect(|name| graph.assume(name, text.to_string()));
+            let is_unsaved = |name: &String| index.text(name).as_deref() != Some(&**text);
+            if let Some(name) = self.name_of(path).filter(is_unsaved) {
+                graph.assume(&name, text.to_string());
+            }
         }
         Ok(question(&View { folder: self, graph }))
     }
