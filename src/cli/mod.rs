@@ -159,7 +159,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
 /// Runs one command line, reports what went wrong, and returns the exit code.
 pub fn main(arguments: Vec<OsString>) -> u8 {
     let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    let outcome = parse(arguments).map_err(anyhow::Error::from).and_then(|parsed| match parsed {
+    let outcome = mcp::snipara::run(&arguments).unwrap_or_else(|| match parse(arguments)? {
         Some(cli) => dispatch(cli.command, &cli.common),
         None => Ok(Exit::Done),
     });
@@ -192,16 +192,18 @@ fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
     let matches = parser.try_get_matches_from(canonical.words);
     match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => Ok(Some(cli)),
-        Err(error) if error.use_stderr() => {
-            let text = error.to_string();
-            Err(Problem::usage(text.trim().trim_start_matches("error: ")))
-        }
-        Err(help) => {
-            // A closed pipe is no failure.
-            let _ = help.print();
-            Ok(None)
-        }
+        Err(error) => unparsed(&error).map(|()| None),
     }
+}
+
+/// Prints the help or the version, if that is what stopped the parser.
+fn unparsed(error: &clap::Error) -> Result<(), Problem> {
+    if error.use_stderr() {
+        return Err(Problem::usage(error.to_string().trim().trim_start_matches("error: ")));
+    }
+    // A closed pipe is no failure.
+    let _ = error.print();
+    Ok(())
 }
 
 #[cfg(test)]

@@ -35,19 +35,30 @@ impl<'a> WorkingTree<'a> {
 
     /// In git's short format.
     pub fn status(&self) -> Result<String> {
-        let mut options = StatusOptions::new();
-        options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
-        if self.part != RelPath::default() {
-            options.disable_pathspec_match(true).pathspec(self.part.as_bytes());
-        }
         let (mut lines, mut hidden) = (String::new(), 0);
-        for entry in self.repository.statuses(Some(&mut options))?.iter() {
+        for entry in self.statuses()?.iter() {
             match self.visible(entry.path_bytes()) {
                 Some(path) => writeln!(lines, "{} {path}", code(entry.status()))?,
                 None => hidden += 1,
             }
         }
         Ok(format!("## {}\n{}", self.branch()?, finish(lines, hidden)))
+    }
+
+    /// The paths that [`Self::status`] lists.
+    pub fn changed(&self) -> Result<Vec<String>> {
+        let statuses = self.statuses()?;
+        let visible = statuses.iter().filter_map(|entry| self.visible(entry.path_bytes()));
+        Ok(visible.map(|path| String::from_utf8_lossy(path.as_bytes()).into()).collect())
+    }
+
+    fn statuses(&self) -> Result<git2::Statuses<'_>> {
+        let mut options = StatusOptions::new();
+        options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
+        if self.part != RelPath::default() {
+            options.disable_pathspec_match(true).pathspec(self.part.as_bytes());
+        }
+        Ok(self.repository.statuses(Some(&mut options))?)
     }
 
     /// Everything not committed: staged, unstaged and untracked.

@@ -2,6 +2,7 @@
 //!
 //! Invariant: every line with text belongs to exactly one chunk, the innermost around it.
 
+use super::Symbol;
 use super::syntax::{Definition, Kind};
 
 /// The longest run of lines outside any definition that makes one chunk.
@@ -93,6 +94,14 @@ pub fn of_headings(lines: &[&str]) -> Vec<Chunk> {
         }
     }
     sections
+}
+
+/// The pieces of a document that is not in the index.
+pub fn sections_of(text: &str) -> Vec<Symbol> {
+    let lines: Vec<&str> = text.lines().collect();
+    let mut chunks = of_headings(&lines);
+    cover(&mut chunks, &lines);
+    chunks.iter().map(Symbol::from).collect()
 }
 
 /// Adds chunks for the lines that have none, and returns the chunk of each line.

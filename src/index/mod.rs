@@ -24,11 +24,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use chunk::sections_of;
 pub use hurried::Hurry;
 pub use language::Language;
 pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
-pub use rank::{RankedFile, Ranking, Symbol};
+pub use rank::{RankedFile, Ranking, Symbol, english_for};
 pub use role::Role;
 pub use store::Skip;
 pub use syntax::{Definition, Facts, Import, Kind, Reference, SyntaxError, facts, syntax_errors};
@@ -121,6 +122,14 @@ impl Index {
         std::mem::forget(self);
     }
 
+    /// Makes the next opening read every file again.
+    pub fn discard(self) -> std::io::Result<()> {
+        match std::fs::remove_file(self.folder.join(store::MANIFEST)) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -161,6 +170,11 @@ impl Index {
     /// The present text of an indexed file.
     pub fn text(&self, path: &str) -> Option<String> {
         source::decode(&self.bytes(self.find(path)?)?)
+    }
+
+    /// The pieces that an indexed file was cut into.
+    pub fn sections(&self, path: &str) -> Option<Vec<Symbol>> {
+        Some(self.chunks(self.find(path)?).map(|(_, chunk)| Symbol::from(&chunk)).collect())
     }
 
     /// Parses an indexed file. `None` for any other file, and where no grammar fits.

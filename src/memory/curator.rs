@@ -24,33 +24,8 @@ pub struct Tidied {
 
 impl Store {
     pub fn curate(&self, skills: &Skills) -> Result<Tidied> {
-        let mut tidied = Tidied::default();
-        let all = self.list(&Filter::default(), usize::MAX)?;
-        let (mut kept, mut retiring) = (Vec::new(), Vec::new());
-        for memory in all.into_iter().filter(|memory| memory.status == Status::Active) {
-            match reason_to_retire(&memory) {
-                Some(why) => retiring.push((memory.id, why)),
-                None => kept.push(memory),
-            }
-        }
-        for (id, why) in retiring {
-            self.update(id, |memory| memory.status = Status::Retired)?;
-            tidied.retired.push((id, why));
-        }
-        // Oldest first, so that each is merged into the latest wording.
-        for older in kept.iter().rev() {
-            if let Some(newer) = self.newer_twin(older)? {
-                self.update(newer, |memory| {
-                    let own = memory.note.anchors.clone();
-                    let is_new = |it: &&super::Anchor| {
-                        own.iter().all(|own| (&own.path, &own.symbol) != (&it.path, &it.symbol))
-                    };
-                    memory.note.anchors.extend(older.note.anchors.iter().filter(is_new).cloned());
-                })?;
-                self.update(older.id, |memory| memory.status = Status::Superseded)?;
-                tidied.merged.push((older.id, newer));
-            }
-        }
+        let mut tidied = self.untidy(&Filter::default(), GRACE_SECONDS)?;
+        self.tidy(&tidied)?;
         for skill in skills.usable().filter(|skill| skill.record.is_failing()) {
             self.change_skill_record(&skill.name, |record| record.retired = true)?;
             tidied.retired_skills.push(skill.name.clone());
@@ -62,14 +37,53 @@ impl Store {
         Ok(tidied)
     }
 
-    fn newer_twin(&self, older: &Memory) -> Result<Option<i64>> {
+    /// What tidying would do. A stale memory is left alone for `grace` seconds.
+    pub fn untidy(&self, filter: &Filter, grace: u64) -> Result<Tidied> {
+        let (mut tidied, mut kept) = (Tidied::default(), Vec::new());
+        for memory in self.list(filter, usize::MAX)? {
+            match reason_to_retire(&memory, grace) {
+                _ if memory.status != Status::Active => {}
+                Some(why) => tidied.retired.push((memory.id, why)),
+                None => kept.push(memory),
+            }
+        }
+        // Oldest first, so that each is merged into the latest wording.
+        for older in kept.iter().rev() {
+            let newer = self.newer_twin(older, &tidied.retired)?;
+            tidied.merged.extend(newer.map(|newer| (older.id, newer)));
+        }
+        Ok(tidied)
+    }
+
+    pub fn tidy(&self, untidy: &Tidied) -> Result<()> {
+        for (id, _) in &untidy.retired {
+            self.update(*id, |memory| memory.status = Status::Retired)?;
+        }
+        for &(older, newer) in &untidy.merged {
+            let anchors = self.get(older)?.note.anchors;
+            self.update(newer, |memory| {
+                let own = memory.note.anchors.clone();
+                let is_new = |it: &&super::Anchor| {
+                    own.iter().all(|own| (&own.path, &own.symbol) != (&it.path, &it.symbol))
+                };
+                memory.note.anchors.extend(anchors.iter().filter(is_new).cloned());
+            })?;
+            self.update(older, |memory| memory.status = Status::Superseded)?;
+        }
+        Ok(())
+    }
+
+    fn newer_twin(&self, older: &Memory, retiring: &[(i64, String)]) -> Result<Option<i64>> {
         let note = &older.note;
         let filter =
             Filter { scope: Some(note.scope), agent: note.agent.clone(), ..Filter::active() };
         let alike =
             self.recall(&Query { text: &note.text, filter, limit: 10, min_relevance: 0.5 })?;
-        let is_twin =
-            |it: &Memory| it.id > older.id && similarity(&it.note.text, &note.text) >= MERGE_FROM;
+        let is_twin = |it: &Memory| {
+            it.id > older.id
+                && retiring.iter().all(|(id, _)| *id != it.id)
+                && similarity(&it.note.text, &note.text) >= MERGE_FROM
+        };
         Ok(alike.into_iter().map(|found| found.memory).filter(is_twin).map(|it| it.id).max())
     }
 
@@ -111,11 +125,11 @@ impl Store {
     }
 }
 
-fn reason_to_retire(memory: &Memory) -> Option<String> {
+fn reason_to_retire(memory: &Memory, grace: u64) -> Option<String> {
     if memory.note.expires.is_some_and(|expires| expires <= now()) {
         return Some("it has expired".into());
     }
-    let is_overdue = now().saturating_sub(memory.updated) > GRACE_SECONDS;
+    let is_overdue = now().saturating_sub(memory.updated) > grace;
     let is_baseless =
         |why: &String| why.ends_with(super::anchor::GONE) && memory.note.anchors.len() == 1;
     memory.stale.clone().filter(|why| is_overdue || is_baseless(why))

@@ -42,6 +42,14 @@ pub fn review_hash<'a>(items: impl IntoIterator<Item = (&'a Memory, bool)>) -> S
 impl Store {
     /// Everything pending, of every kind, oldest first.
     pub fn inbox(&self, limit: usize) -> Result<Vec<Memory>> {
+        self.inbox_of(&|_| true, limit)
+    }
+
+    pub fn inbox_of(
+        &self,
+        is_wanted: &dyn Fn(&Memory) -> bool,
+        limit: usize,
+    ) -> Result<Vec<Memory>> {
         let pending: Vec<Memory> = self.database.read(|transaction| {
             let project = self.owner(transaction)?;
             let sql =
@@ -49,7 +57,10 @@ impl Store {
             let mut query = transaction.prepare(sql)?;
             let rows = query
                 .query_and_then([project, USER], |row| load(transaction, project, row.get(0)?))?;
-            rows.filter_map(Result::transpose).take(limit).collect()
+            rows.filter_map(Result::transpose)
+                .filter(|it| it.as_ref().map_or(true, is_wanted))
+                .take(limit)
+                .collect()
         })?;
         Ok(pending.into_iter().map(|memory| self.judged(memory)).collect())
     }

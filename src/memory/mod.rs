@@ -26,7 +26,7 @@ pub use inbox::{Review, ReviewItem, review_hash};
 pub use recall::{Focus, Query, Recalled};
 pub use skills::{FILE as SKILL_FILE, Skill, Skills, is_valid_name as is_valid_skill_name};
 pub use store::{Added, Filter, Store};
-pub use terms::similarity;
+pub use terms::{similarity, terms, without_accents};
 
 pub const LONGEST_TEXT: usize = 200_000;
 /// From this similarity on, two texts say the same.

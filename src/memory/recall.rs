@@ -3,9 +3,10 @@
 //! The work per query is bounded however many memories there are: of a word that thousands
 //! share, only the newest holders are read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
+use foldhash::HashMap;
 use rusqlite::Transaction;
 use serde::Serialize;
 
@@ -16,6 +17,7 @@ use crate::provider::estimate_tokens;
 const MOST_POSTINGS: usize = 60_000;
 const MOST_TERMS: usize = 60;
 const MOST_LOADED: usize = 1000;
+const MOST_INACTIVE: usize = 5;
 const TWIN_CANDIDATES: usize = 20;
 const PROMPT_CANDIDATES: usize = 20;
 const PROMPT_RELEVANCE: f32 = 0.6;
@@ -46,9 +48,14 @@ pub struct Focus {
 impl Store {
     /// Best first.
     pub fn recall(&self, query: &Query) -> Result<Vec<Recalled>> {
-        let found = self.database.read(|it| search(it, self.owner(it)?, query))?;
+        Ok(self.recall_with_inactive(query)?.0)
+    }
+
+    /// Also a few matches that only their status kept out.
+    pub fn recall_with_inactive(&self, query: &Query) -> Result<(Vec<Recalled>, Vec<Recalled>)> {
+        let (found, inactive) = self.database.read(|it| search(it, self.owner(it)?, query))?;
         let judged = |found: Recalled| Recalled { memory: self.judged(found.memory), ..found };
-        Ok(found.into_iter().map(judged).collect())
+        Ok((found.into_iter().map(judged).collect(), inactive))
     }
 
     /// Notes that these memories were handed to an agent.
@@ -101,7 +108,7 @@ impl Store {
                 let is_covered = shared >= 3 && shared * 2 >= own.len();
                 is_covered || shared >= asked.len().min(2) && found.relevance >= PROMPT_RELEVANCE
             };
-            let worded = search(transaction, project, &query)?.into_iter().filter(is_near);
+            let worded = search(transaction, project, &query)?.0.into_iter().filter(is_near);
             found.extend(worded.map(|found| found.memory));
             let preferences = Filter { kind: Some(Kind::Preference), ..Filter::active() };
             let preferences = select(transaction, project, &preferences, PROMPT_CANDIDATES)?;
@@ -170,7 +177,12 @@ fn overlap(a: &str, b: &str) -> bool {
     a.split('.').zip(b.split('.')).all(|(a, b)| a == b)
 }
 
-fn search(transaction: &Transaction, project: i64, query: &Query) -> Result<Vec<Recalled>> {
+/// The matches, and some that only their status kept out.
+fn search(
+    transaction: &Transaction,
+    project: i64,
+    query: &Query,
+) -> Result<(Vec<Recalled>, Vec<Recalled>)> {
     // The start of a long text, such as a task's title, says most about it.
     let mut end = query.text.len().min(4000);
     let wanted: BTreeSet<_> = loop {
@@ -183,8 +195,8 @@ fn search(transaction: &Transaction, project: i64, query: &Query) -> Result<Vec<
     let sql = "SELECT coalesce(max(id), 0) FROM memories";
     let newest: i64 = transaction.prepare_cached(sql)?.query_row([], |row| row.get(0))?;
     let share = MOST_POSTINGS / wanted.len().max(6);
-    let mut weights = HashMap::new();
-    let mut scores: HashMap<i64, f32> = HashMap::new();
+    let mut weights = HashMap::default();
+    let mut scores: HashMap<i64, f32> = HashMap::default();
     for term in wanted {
         let key = word_key(query.filter.kind.unwrap_or_default(), term);
         let mut ids = holders(transaction, project, key, share)?;
@@ -208,20 +220,30 @@ fn search(transaction: &Transaction, project: i64, query: &Query) -> Result<Vec<
     ranked.sort_unstable_by(better);
 
     let total: f32 = weights.values().sum();
-    let mut found = Vec::new();
+    let measure = |memory: Memory| {
+        let own = terms::terms(&memory.note.text);
+        let held: f32 = own.iter().filter_map(|term| weights.get(term)).sum();
+        (own.len(), Recalled { memory, relevance: (held / total).sqrt().min(1.0) })
+    };
+    let of_any_status = Filter { status: None, ..query.filter.clone() };
+    let (mut found, mut inactive) = (Vec::new(), Vec::new());
     for (id, _) in ranked {
         if found.len() >= query.limit.saturating_mul(2).max(20) {
             break;
         }
-        if let Some(memory) = load(transaction, project, id)?.filter(|it| query.filter.admits(it)) {
-            let own = terms::terms(&memory.note.text);
-            let held: f32 = own.iter().filter_map(|term| weights.get(term)).sum();
-            found.push((own.len(), Recalled { memory, relevance: (held / total).sqrt().min(1.0) }));
+        let Some(memory) = load(transaction, project, id)? else { continue };
+        if query.filter.admits(&memory) {
+            found.push(measure(memory));
+        } else if inactive.len() < MOST_INACTIVE
+            && memory.status != Status::Active
+            && of_any_status.admits(&memory)
+        {
+            inactive.push(measure(memory).1);
         }
     }
     found.retain(|(_, it)| it.relevance >= query.min_relevance);
     found.sort_by(|a, b| b.1.relevance.total_cmp(&a.1.relevance).then(a.0.cmp(&b.0)));
-    Ok(found.into_iter().map(|(_, recalled)| recalled).take(query.limit).collect())
+    Ok((found.into_iter().map(|(_, recalled)| recalled).take(query.limit).collect(), inactive))
 }
 
 /// The active or pending memory that says what `note` says.
@@ -240,5 +262,5 @@ pub(super) fn twin(
             && memory.note.expires.is_none_or(|expires| expires > crate::history::now())
             && terms::similarity(&memory.note.text, &note.text) >= alike
     };
-    Ok(search(transaction, project, &query)?.into_iter().map(|found| found.memory).find(is_twin))
+    Ok(search(transaction, project, &query)?.0.into_iter().map(|found| found.memory).find(is_twin))
 }

@@ -46,6 +46,7 @@ pub struct Filter {
     pub scope: Option<Scope>,
     pub agent: Option<String>,
     pub category: Option<String>,
+    pub without_user: bool,
 }
 
 impl Filter {
@@ -53,13 +54,15 @@ impl Filter {
         Self { status: Some(Status::Active), ..Self::default() }
     }
 
-    pub(super) fn admits(&self, memory: &Memory) -> bool {
+    pub fn admits(&self, memory: &Memory) -> bool {
         let note = &memory.note;
         let is_live = note.expires.is_none_or(|expires| expires > now());
-        let is_anyones = note.scope != Scope::Agent || self.status != Some(Status::Active);
+        let is_anyones = note.scope != Scope::Agent
+            || self.agent.is_none() && self.status != Some(Status::Active);
         self.kind.map_or(note.kind.is_knowledge(), |kind| kind == note.kind)
             && self.status.is_none_or(|status| status == memory.status && is_live)
             && self.scope.is_none_or(|scope| scope == note.scope)
+            && !(self.without_user && note.scope == Scope::User)
             && (is_anyones || self.agent == note.agent)
             && (self.category.is_none() || self.category == note.category)
     }
@@ -131,14 +134,20 @@ impl Store {
 
     /// Deletes all of them, or none if one is unknown.
     pub fn forget(&self, ids: &[i64]) -> Result<()> {
+        self.replace(ids, &[], Status::Active).map(drop)
+    }
+
+    /// Forgets some and stores others in one step, however alike they are to any.
+    pub fn replace(&self, ids: &[i64], notes: &[Note], status: Status) -> Result<Vec<Memory>> {
+        notes.iter().try_for_each(|note| self.check(note))?;
         self.database.write(|transaction| {
-            let project = self.owner(transaction)?;
+            let project = self.enrol(transaction)?;
             for id in BTreeSet::from_iter(ids) {
                 let memory = load(transaction, project, *id)?.ok_or_else(|| unknown(*id))?;
                 post(transaction, Posting::Remove, project, &memory)?;
                 transaction.execute("DELETE FROM memories WHERE id = ?", [id])?;
             }
-            Ok(())
+            notes.iter().map(|note| insert(transaction, project, note, status)).collect()
         })
     }
 
@@ -172,7 +181,7 @@ impl Store {
         self.refuse_secrets(&serde_json::to_value(note)?)
     }
 
-    fn refuse_secrets(&self, value: &Value) -> Result<()> {
+    pub fn refuse_secrets(&self, value: &Value) -> Result<()> {
         match value {
             Value::String(text) if self.redactor.redact(text) != *text => {
                 Err(Problem::failed("nothing was stored, because the text holds a key or token")
@@ -180,7 +189,9 @@ impl Store {
                     .into())
             }
             Value::Array(items) => items.iter().try_for_each(|item| self.refuse_secrets(item)),
-            Value::Object(fields) => fields.values().try_for_each(|item| self.refuse_secrets(item)),
+            Value::Object(fields) => fields.iter().try_for_each(|(name, item)| {
+                self.refuse_secrets(&name.as_str().into()).and_then(|()| self.refuse_secrets(item))
+            }),
             _ => Ok(()),
         }
     }

@@ -62,7 +62,7 @@ fn meaningful(text: &str) -> impl Iterator<Item = &str> {
     words::words(text).take(MOST_WORDS).filter(|word| !SKIPPED.contains(&*word.to_lowercase()))
 }
 
-fn without_accents(text: &str) -> String {
+pub fn without_accents(text: &str) -> String {
     const ACCENTED: &str = "áàâäãéèêëíìîïóòôöõúùûüçÁÉÍÓÚ";
     const PLAIN: &str = "aaaaaeeeeiiiiooooouuuucAEIOU";
     let plain = |c: char| match c.is_ascii() {

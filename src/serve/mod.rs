@@ -1,4 +1,5 @@
 //! Front ends that other programs talk to.
 
 pub mod access;
+pub mod brain;
 pub mod editor;

@@ -172,6 +172,11 @@ impl Session {
         self.output_limit.store(bytes.clamp(SMALLEST_OUTPUT, LARGEST_OUTPUT), Ordering::Relaxed);
     }
 
+    /// For tools that keep to a budget of their own, in a format that a cut would break.
+    pub fn leave_output_whole(&self) {
+        self.output_limit.store(usize::MAX, Ordering::Relaxed);
+    }
+
     /// `None` when nobody can be asked, or the run is interrupted first.
     pub async fn ask(&self, question: Question) -> Option<Answer> {
         let Attendance::Person(person) = &self.attendance else { return None };

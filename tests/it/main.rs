@@ -2,6 +2,7 @@
 
 mod agent_loop;
 mod aider;
+mod brain;
 mod chat;
 mod conversations;
 #[cfg(target_os = "linux")]

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -178,7 +179,7 @@ fn k8_eight_writers_with_kills_among_them_lose_no_acknowledged_write() {
             let mut command = project.command(&["memory", "add", &text, "--scope", "user"]);
             let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
             if round % 2 == 1 {
-                std::thread::sleep(std::time::Duration::from_millis(random.u64(..60)));
+                std::thread::sleep(Duration::from_millis(random.u64(..60)));
                 child.kill().unwrap();
             }
             let mut said = String::new();
@@ -249,6 +250,27 @@ fn the_curator_merges_twins_and_only_proposes_changes_to_instructions() {
     assert_eq!(project.read("AGENTS.md"), format!("{own}\r\n## Learned rules\r\n\r\n- {rule}\r\n"));
     project.run(&["memory", "inject-rules"]).exits(0).says("no rule to add");
     assert_eq!(project.run(&["curador", "desactivar", "--json"]).json()["enabled"], false);
+}
+
+#[test]
+fn the_daemon_tidies_each_round_unless_the_curator_is_disabled() {
+    let project = Scratch::new(SHOP);
+    project.run(&["memory", "daemon", "--interval", "0"]).exits(2).says("positive");
+    memory(&project, &["add", DECISION]);
+    memory(&project, &["curator", "disable"]);
+    project.write("shop/tax.py", "");
+    let mut daemon = project.command(&["--daemon", "--daemon-intervalo", "0.00002"]);
+    let mut daemon = daemon.stdout(Stdio::null()).spawn().unwrap();
+    std::thread::sleep(Duration::from_millis(500));
+    let while_disabled = texts(&memory(&project, &["list"])).len();
+    memory(&project, &["curator", "enable"]);
+    let is_tidied = (0..600).any(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        texts(&memory(&project, &["list"])).is_empty()
+    });
+    daemon.kill().unwrap();
+    daemon.wait().unwrap();
+    assert_eq!((while_disabled, is_tidied), (1, true));
 }
 
 #[test]

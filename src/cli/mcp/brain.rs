@@ -1,9 +1,166 @@
-use crate::cli::common::Common;
-use crate::problem::Exit;
+//! `snapcontext mcp serve`, `install` and `status`
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use crate::cli::common::{self, Common};
+use crate::config::Layer;
+use crate::index::{Index, Options};
+use crate::memory::Store;
+use crate::problem::{Exit, Problem};
+use crate::serve::access::Site;
+use crate::serve::brain::clients::Agent;
+use crate::serve::brain::http::{Doors, token_file};
+use crate::serve::brain::{self, Brain, Profile, Role};
+use crate::ui;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Serve this project's code, documents and memory to other agents
+    Serve(ServeArgs),
+    /// Make another agent start that server
+    Install(InstallArgs),
+    /// Report on that server: index, memories, tools, clients and tokens
+    Status,
+}
 
-pub fn run(command: Command, _common: &Common) -> anyhow::Result<Exit> {
-    match command {}
+#[derive(clap::Args)]
+pub struct ServeArgs {
+    /// Use streamable HTTP instead of stdio, at IP:PORT or a loopback PORT
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "8765", value_parser = address)]
+    http: Option<SocketAddr>,
+    /// A further host name that HTTP clients may use
+    #[arg(long, value_name = "NAME", requires = "http")]
+    allow_host: Vec<String>,
+    /// What the client on stdio may do; over HTTP its token decides
+    #[arg(long, value_enum, default_value_t = Role::Writer, conflicts_with = "http")]
+    role: Role,
+    /// Which tools are listed
+    #[arg(long, value_enum, env = "SNIPARA_TOOL_PROFILE", ignore_case = true, default_value_t)]
+    profile: Profile,
+}
+
+#[derive(clap::Args)]
+pub struct InstallArgs {
+    pub client: Agent,
+    /// Show the entry, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Which tools are listed
+    #[arg(long, value_enum, default_value_t)]
+    pub profile: Profile,
+}
+
+pub fn run(command: Command, common: &Common) -> Result<Exit> {
+    match command {
+        Command::Serve(args) => serve(&args, common)?,
+        Command::Install(args) => install(&args, common)?,
+        Command::Status => status(common)?,
+    }
+    Ok(Exit::Done)
+}
+
+fn address(written: &str) -> Result<SocketAddr, &'static str> {
+    match written.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => written.parse().map_err(|_| "give a port, or an address such as 127.0.0.1:8765"),
+    }
+}
+
+pub fn open(common: &Common, profile: Profile) -> Result<Arc<Brain>, Problem> {
+    Brain::open(common.project(Layer::default())?, profile, Arc::new(|text| ui::notice(&text)))
+}
+
+fn serve(args: &ServeArgs, common: &Common) -> Result<()> {
+    let brain = open(common, args.profile)?;
+    let work = async {
+        match args.http {
+            Some(address) => serve_http(&brain, address, args, common).await,
+            None => {
+                if ui::Terminal::open().is_some() {
+                    ui::notice("speaking MCP on stdin; `snapcontext mcp install` sets up a client");
+                }
+                Ok(brain::serve_stdio(brain.clone(), args.role).await?)
+            }
+        }
+    };
+    common::block_on(common::supervise(brain.session(), brain.attend(work)))?
+}
+
+async fn serve_http(
+    brain: &Arc<Brain>,
+    address: SocketAddr,
+    args: &ServeArgs,
+    common: &Common,
+) -> Result<()> {
+    let listener = tokio::net::TcpListener::bind(address).await.map_err(|error| {
+        Problem::failed(format!("cannot listen on {address}: {error}"))
+            .hint("give --http another port")
+    })?;
+    let bound = listener.local_addr()?;
+    let doors = Doors::open(brain, Site::new(bound, &args.allow_host))?;
+    if !bound.ip().is_loopback() {
+        ui::warn("tokens and code cross the network unencrypted; put a TLS proxy in front");
+    }
+    let (url, (tokens, lines)) = (format!("http://{bound}/mcp"), tokens(&brain.session().project));
+    common.show(&json!({"url": url, "tokens": tokens}), &format!("serving {url}\n{lines}"));
+    Ok(doors.serve(brain, listener).await?)
+}
+
+/// The files of those that exist, as JSON and as text.
+fn tokens(project: &crate::config::Project) -> (Value, String) {
+    let files = Role::WITH_TOKENS.map(|role| (role.name(), token_file(project, role)));
+    let files = files.iter().filter(|(_, file)| file.exists());
+    let line =
+        |(role, file): &(&str, std::path::PathBuf)| format!("{role}'s token: {}\n", file.display());
+    (
+        files.clone().map(|(role, file)| (*role, file.to_string_lossy())).collect(),
+        files.map(line).collect(),
+    )
+}
+
+pub fn install(args: &InstallArgs, common: &Common) -> Result<()> {
+    let installation = args.client.prepare(&common.root()?, args.profile)?;
+    let (file, entry, changes) =
+        (installation.file.display(), &installation.entry, installation.changes_anything());
+    let lead = match (changes, args.dry_run) {
+        (false, _) => "is already in",
+        (true, true) => "would be written to",
+        (true, false) => installation.write().map(|()| "was written to")?,
+    };
+    let report =
+        json!({"file": file.to_string(), "entry": entry, "written": changes && !args.dry_run});
+    common.show(&report, &format!("The server `snapcontext` {lead} {file}:\n{entry:#}"));
+    Ok(())
+}
+
+pub fn status(common: &Common) -> Result<()> {
+    let project = common.project(Layer::default())?;
+    let store = Store::of(&project, Arc::new(|text| ui::warn(&text)));
+    let files = Index::of(&project, Options::default())?.paths().count();
+    let (memories, pending) = (store.count()?, store.inbox(usize::MAX)?.len());
+    let [core, full] = [Profile::Core, Profile::Full].map(|profile| brain::listing(profile).len());
+    let installed = Agent::value_variants().iter().filter(|it| it.is_installed(&project.root));
+    let clients: Vec<String> = installed.map(|agent| agent.name()).collect();
+    let (tokens, token_lines) = tokens(&project);
+    let text = format!(
+        "project: {}\nindexed files: {files}\nmemories: {memories}, {pending} awaiting review\n\
+         tools: {core} listed, {full} in all\ninstalled in: {}\n{token_lines}",
+        project.root.display(),
+        if clients.is_empty() {
+            "no client; see `snapcontext mcp install`".into()
+        } else {
+            clients.join(", ")
+        },
+    );
+    let report = json!({
+        "project": project.root.to_string_lossy(), "files": files, "memories": memories, "pending": pending,
+        "tools": {"core": core, "full": full}, "clients": clients, "tokens": tokens,
+    });
+    common.show(&report, &text);
+    Ok(())
 }

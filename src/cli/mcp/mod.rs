@@ -2,6 +2,7 @@
 
 mod brain;
 mod client;
+pub mod snipara;
 
 pub(super) use client::server_checks;
 

@@ -194,6 +194,8 @@ fn describe(memory: &Memory) -> String {
         vec![note.kind.to_string(), note.scope.to_string(), format!("from {}", note.source)];
     facts.extend((*status != Status::Active).then(|| status.to_string()));
     facts.extend(note.anchors.iter().map(|anchor| format!("about {anchor}")));
+    let older = note.details["supersedes"].as_array().into_iter().flatten();
+    facts.extend(older.map(|id| format!("replaces {id}")));
     facts.extend(stale.as_ref().map(|why| format!("STALE: {why}")));
     format!("{id:<5} {}\n      ({})", note.text.replace('\n', "\n      "), facts.join("; "))
 }

@@ -12,6 +12,7 @@ use crate::index::{Kind, Language};
 use crate::problem::Problem;
 
 const MAX_DEPTH: usize = 6;
+const MAX_HOPS: usize = 12;
 /// A name with more meanings than this has to be narrowed before it is followed.
 const MAX_SUBJECTS: usize = 5;
 const USES: &[EdgeKind] = &[Calls, References, Imports, Inherits];
@@ -284,11 +285,12 @@ fn check(question: &Question) -> Result<(), Problem> {
 
     let (operation, given) = (question.operation, question.targets.len());
     let name = format!("{operation:?}").to_lowercase();
+    let deepest = if operation == Path { MAX_HOPS } else { MAX_DEPTH };
     let fault = match operation {
         Path if given != 2 => "needs two targets: from and to".to_owned(),
         _ if given == 0 && operation != Export => "needs a target".to_owned(),
-        _ if question.depth.is_some_and(|depth| !(1..=MAX_DEPTH).contains(&depth)) => {
-            format!("takes a depth from 1 to {MAX_DEPTH}")
+        _ if question.depth.is_some_and(|depth| !(1..=deepest).contains(&depth)) => {
+            format!("takes a depth from 1 to {deepest}")
         }
         _ => return Ok(()),
     };

@@ -18,6 +18,7 @@ mod spanish;
 mod task;
 
 pub use ranking::{RankedFile, Ranking, Symbol};
+pub use spanish::english_for;
 
 use super::activity::Activity;
 
@@ -253,11 +254,6 @@ fn list_symbols(files: &mut [RankedFile]) {
     all.truncate(LISTED_SYMBOLS);
     for (position, file) in files.iter_mut().enumerate() {
         let count = all.iter().filter(|it| it.1 == position).count().max(1);
-        let symbol = |(chunk, _): &(Chunk, f32)| Symbol {
-            name: chunk.name.clone(),
-            start_line: chunk.start_line,
-            end_line: chunk.end_line,
-        };
-        file.symbols = named(file).take(count).map(symbol).collect();
+        file.symbols = named(file).take(count).map(|(chunk, _)| chunk.into()).collect();
     }
 }

@@ -39,6 +39,19 @@ pub struct Symbol {
     pub end_line: u32,
 }
 
+impl From<&Chunk> for Symbol {
+    fn from(chunk: &Chunk) -> Self {
+        Self { name: chunk.name.clone(), start_line: chunk.start_line, end_line: chunk.end_line }
+    }
+}
+
+impl RankedFile {
+    /// The parts worth showing, best first. A run of lines has no name.
+    pub fn spans(&self) -> impl Iterator<Item = Symbol> {
+        self.spans.iter().map(|(chunk, _)| chunk.into())
+    }
+}
+
 impl Ranking {
     pub fn put_first(&mut self, file: RankedFile) {
         self.files.retain(|other| other.path != file.path);

@@ -77,6 +77,16 @@ pub fn is_spanish<'a>(words: impl Iterator<Item = &'a str>) -> bool {
     words.take(60).map(lead).sum::<i32>() > 0
 }
 
+/// Each word of a Spanish text, with the English ones that it may mean. Empty for other texts.
+pub fn english_for(text: &str) -> Vec<(&str, Vec<String>)> {
+    let words = || crate::index::words::words(text);
+    if is_spanish(words()) {
+        words().map(|word| (word, english(word))).collect()
+    } else {
+        Vec::new()
+    }
+}
+
 pub fn english(word: &str) -> Vec<String> {
     let unaccented =
         |c| "áéíóúüñ".chars().zip("aeiouun".chars()).find(|it| it.0 == c).map_or(c, |it| it.1);

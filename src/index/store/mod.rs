@@ -36,7 +36,7 @@ use walk::Walk;
 
 /// Each version of the format, and of the way that terms are made, has its own folder.
 pub const FOLDER: &str = "index-v1";
-const MANIFEST: &str = "manifest";
+pub const MANIFEST: &str = "manifest";
 /// A segment is written out at this size, which bounds memory however large the project is.
 const SEGMENT_POSTINGS: usize = 8_000_000;
 const BATCH_BYTES: u64 = 8 << 20;
