@@ -22,6 +22,7 @@ mod plan;
 mod revert;
 mod run;
 mod sandbox;
+mod serve;
 mod settings;
 mod spellings;
 mod tool;
@@ -98,6 +99,8 @@ enum Command {
     Lsp(editor::Args),
     /// Print a man page, or write them all to a folder
     Manual(manual::Args),
+    /// Serve the web page and the REST API
+    Serve(serve::Args),
     /// Watch a bug being fixed; needs no key
     Demo,
     /// Pick a provider, test its key and store it
@@ -140,6 +143,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Acp(args) => editor::acp(&args, common),
         Command::Lsp(args) => editor::lsp(&args, common),
         Command::Manual(args) => manual::run(&args, common),
+        Command::Serve(args) => serve::run(args, common),
         Command::Demo => demo::run(common),
         Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),

@@ -10,6 +10,11 @@ use crate::problem::Problem;
 /// The Python original's flags, each with ours.
 const RENAMED: &[(&str, &str)] = &[
     ("--aider-opciones", "--aider-options"),
+    ("--api-generate-key", "--generate-key"),
+    ("--api-host", "--host"),
+    ("--api-puerto", "--port"),
+    ("--api-server", "--api"),
+    ("--api-token", "--token"),
     ("--asesor-umbral", "--threshold"),
     ("--candidatos", "--candidates"),
     ("--carpetas", "--folders"),
@@ -56,10 +61,13 @@ const RENAMED: &[(&str, &str)] = &[
     ("--url-defecto", "--default-url"),
     ("--validar", "--syntax-check"),
     ("--vista-previa", "--preview"),
+    ("--web-interactive", "--web"),
+    ("--web-puerto", "--port"),
 ];
 
 /// Flags and first words that stand for a subcommand.
 const MODES: &[(&str, &[&str])] = &[
+    ("--api", &["serve", "--api"]),
     ("--asesor", &["advise"]),
     ("--asesor-auto", &["advise", "--apply"]),
     ("--asesor-profundo", &["advise", "--deep"]),
@@ -68,6 +76,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--daemon", &["memory", "daemon"]),
     ("--demo", &["demo"]),
     ("--diagnostico", &["doctor"]),
+    ("--generate-key", &["serve", "--generate-key"]),
     ("--git-revert", &["revert"]),
     ("--historial", &["history"]),
     ("--historial-limpiar", &["history", "clear"]),
@@ -83,10 +92,12 @@ const MODES: &[(&str, &[&str])] = &[
     ("--sub-agente-nuevo", &["agent", "add"]),
     ("--sugerir", &["advise"]),
     ("--tui", &["tui"]),
+    ("--web", &["serve", "--web"]),
     ("auto", &["plan", "--auto"]),
     ("curador", &["memory", "curator"]),
     ("fix", &["run", "--test-loop"]),
     ("help", &["--help"]),
+    ("interactive", &["serve", "--web"]),
     ("review", &["run", "--preview", "--expert"]),
     ("server", &["run", "--server-loop"]),
 ];
@@ -120,18 +131,7 @@ const RETIRED: &[(&str, Takes, &str)] = &[
 ];
 
 /// The original's features that this version lacks. They must not be mistaken for a task.
-const ABSENT: &[&str] = &[
-    "--api",
-    "--web",
-    "discord",
-    "github",
-    "hook",
-    "hooks",
-    "interactive",
-    "plugin",
-    "serve",
-    "telegram",
-];
+const ABSENT: &[&str] = &["discord", "github", "hook", "hooks", "plugin", "telegram"];
 
 pub struct Canonical {
     pub words: Vec<OsString>,

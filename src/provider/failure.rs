@@ -286,7 +286,7 @@ fn unknown_model(target: &Target) -> (Kind, String, String) {
         None if target.provider() == "ollama" => format!("fetch it with `ollama pull {model}`"),
         _ => "name one of the server's models with --model".to_owned(),
     };
-    (Kind::Rejected, format!("{} does not know the model {model}", endpoint.title()), hint)
+    (Kind::Rejected, format!("{} {} {model}", endpoint.title(), super::UNKNOWN_MODEL), hint)
 }
 
 fn source(target: &Target) -> &str {

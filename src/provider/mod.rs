@@ -45,6 +45,9 @@ pub use verify::verify;
 
 use crate::config::Price;
 
+/// In the message of a provider that has no model of the name given.
+pub const UNKNOWN_MODEL: &str = "does not know the model";
+
 pub trait Model: Send + Sync {
     fn info(&self) -> &ModelInfo;
 

@@ -3,3 +3,5 @@
 pub mod access;
 pub mod brain;
 pub mod editor;
+pub mod page;
+pub mod rest;

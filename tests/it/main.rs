@@ -30,6 +30,8 @@ mod release;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod seen;
+#[cfg(unix)]
+mod server;
 mod settings;
 mod support;
 mod team;

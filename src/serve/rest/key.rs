@@ -1,0 +1,97 @@
+//! The server's key: where it comes from, and what follows when it is replaced.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use super::Setup;
+use crate::config::{Home, parse_object, read_text, write_private};
+use crate::digest;
+use crate::problem::Problem;
+use crate::serve::access::Credential;
+
+/// On any address but loopback.
+pub const SHORTEST_KEY: usize = 32;
+/// Where the Python tool kept it.
+const SETTING: &str = "api_key";
+
+pub struct Key {
+    /// `None` for a key that was given on the command line or in the environment.
+    stored_in: Option<Home>,
+    /// With the token that is cancelled when it is replaced.
+    current: Mutex<(Credential, CancellationToken)>,
+}
+
+impl Key {
+    /// `given`, else the one in config.json, else our own file, which is made on first use.
+    pub fn find(given: Option<&str>, home: &Home) -> Result<Self, Problem> {
+        let (credential, stored_in) = match given.and_then(Credential::given) {
+            Some(given) => (given, None),
+            None => (stored(home)?, Some(home.clone())),
+        };
+        Ok(Self { stored_in, current: Mutex::new((credential, CancellationToken::new())) })
+    }
+
+    /// Replaces the stored key, wherever that is.
+    pub fn generate(home: &Home) -> anyhow::Result<()> {
+        let (secret, mut settings) = (digest::random(32)?, settings(home)?);
+        let (file, text) = match configured(&settings) {
+            Some(_) => {
+                settings.insert(SETTING.into(), secret.into());
+                (home.config_file(), serde_json::to_string_pretty(&settings)?)
+            }
+            None => (own_file(home), secret),
+        };
+        write_private(&file, format!("{text}\n").as_bytes())
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    pub fn current(&self) -> Credential {
+        self.lock().0.clone()
+    }
+
+    pub(super) fn replaced(&self) -> CancellationToken {
+        self.lock().1.clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Credential, CancellationToken)> {
+        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Whoever had the old key loses their streams, and their tasks are cancelled.
+pub(super) async fn watch(Setup { key, queue, notice, .. }: &Setup) {
+    let Some(home) = &key.stored_in else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let is_new = |new: &Credential| {
+            !key.current().admits(new.reveal()) && new.reveal().len() >= SHORTEST_KEY
+        };
+        let Some(new) = stored(home).ok().filter(is_new) else { continue };
+        std::mem::replace(&mut *key.lock(), (new, CancellationToken::new())).1.cancel();
+        for task in queue.list(usize::MAX).unwrap_or_default() {
+            drop(queue.cancel(&task.id));
+        }
+        notice("the key was replaced, so every unfinished task is cancelled".into());
+    }
+}
+
+fn stored(home: &Home) -> Result<Credential, Problem> {
+    configured(&settings(home)?).map_or_else(|| Credential::stored_in(&own_file(home)), Ok)
+}
+
+fn configured(settings: &Map<String, Value>) -> Option<Credential> {
+    Credential::given(settings.get(SETTING)?.as_str()?)
+}
+
+fn settings(home: &Home) -> Result<Map<String, Value>, Problem> {
+    parse_object(&home.config_file(), &read_text(&home.config_file())?.unwrap_or_default())
+}
+
+fn own_file(home: &Home) -> PathBuf {
+    home.writable().join("server.key")
+}
