@@ -8,6 +8,7 @@ mod compaction;
 pub mod context;
 mod conversation;
 mod event;
+mod hooks;
 mod instructions;
 mod lifecycle;
 mod profile;
@@ -58,6 +59,8 @@ pub struct Agent {
     learnt_window: Option<u64>,
     /// How many more tokens the provider counted in the last request than we estimated.
     undercount: u64,
+    /// `None` for the agent that the user talks to.
+    role: Option<String>,
 }
 
 pub fn interrupted() -> Problem {
@@ -84,8 +87,11 @@ impl Agent {
 
     async fn work(&mut self) -> Result<String, Problem> {
         let mut repeats = Repeats::default();
+        let (mut iteration, mut returns) = (0, 0);
         loop {
+            iteration += 1;
             self.budget.allow_request()?;
+            self.before_iteration(iteration).await?;
             let reply = self.ask_model().await?;
             let (text, calls, stop) = (reply.text.clone(), reply.calls.clone(), reply.stop.clone());
             let is_empty = text.trim().is_empty() && calls.is_empty();
@@ -99,12 +105,18 @@ impl Agent {
                 }
                 Stop::OutputLimit => Some(prompt::CUT_OFF),
                 Stop::EndTurn if is_empty => Some(prompt::EMPTY_REPLY),
-                Stop::EndTurn if calls.is_empty() && self.take_steering() => continue,
-                Stop::EndTurn if calls.is_empty() => return Ok(text),
+                Stop::EndTurn if calls.is_empty() => {
+                    self.after_iteration(iteration, &[], &[]).await;
+                    if self.take_steering() || self.is_sent_back(&text, &mut returns).await {
+                        continue;
+                    }
+                    return Ok(text);
+                }
                 Stop::EndTurn => None,
             };
             let results = self.run_calls(&calls).await;
             let standing = repeats.observe(&calls, &results);
+            let remarks = self.after_iteration(iteration, &calls, &results).await;
             if !results.is_empty() {
                 self.record(Record::Message(Message::ToolResults(results)));
             }
@@ -116,6 +128,7 @@ impl Agent {
             if let Some(note) = correction.or(nudge) {
                 self.record(Record::Message(Message::User(vec![note.into()])));
             }
+            self.hear(remarks);
             self.take_steering();
         }
     }
@@ -125,6 +138,7 @@ impl Agent {
         if self.conversation.users_words().next().is_none() {
             input.last().into_iter().for_each(|task| self.begin(task));
         }
+        self.notes.extend(self.gate.session().take_hook_context(self.messages().is_empty()));
         for image in std::mem::take(&mut self.images) {
             self.record(Record::Message(Message::Image(image)));
         }

@@ -1,6 +1,7 @@
 //! The flags that every subcommand takes, and the project that they lead to.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::config::{Home, Layer, Project, Trust};
 use crate::problem::Problem;
@@ -104,7 +105,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
 }
 
 /// Runs `work` with Ctrl-C and SIGTERM cancelling the session, and leaves no process behind.
-pub async fn supervise<T>(session: &Session, work: impl Future<Output = T>) -> T {
+pub async fn supervise<T>(session: &Arc<Session>, work: impl Future<Output = T>) -> T {
     let signals = ui::cancel_on_signal(session.cancel.clone());
     let result = work.await;
     session.close().await;

@@ -13,12 +13,14 @@ mod explain;
 mod flags;
 mod graph;
 mod history;
+mod hook;
 mod init;
 mod manual;
 mod mcp;
 mod memory;
 mod permissions;
 mod plan;
+mod plugin;
 mod revert;
 mod run;
 mod sandbox;
@@ -121,6 +123,10 @@ enum Command {
     Memory(memory::Args),
     /// Use MCP servers, or serve this project's brain to other agents
     Mcp(mcp::Args),
+    /// List, add, remove or try the programs that run at the agent's events
+    Hook(hook::Args),
+    /// Install and manage plugins
+    Plugin(plugin::Args),
     /// Call one tool by hand, through the same gate as the model
     Tool(tool::Args),
     /// Show each setting and where its value comes from
@@ -154,6 +160,8 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Graph(args) => graph::run(args, common),
         Command::Memory(args) => memory::run(args, common),
         Command::Mcp(args) => mcp::run(args, common),
+        Command::Hook(args) => hook::run(args, common),
+        Command::Plugin(args) => plugin::run(args, common),
         Command::Tool(args) => tool::run(args, common),
         Command::Config(args) => settings::run(args, common),
         Command::Completions(args) => completions::run(&args),

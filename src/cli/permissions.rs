@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::common::Common;
 use super::doctor::Check;
-use crate::config::{Home, Project, nearest};
+use crate::config::{Home, Layer, Project, nearest};
+use crate::extension::plugins::Plugins;
 use crate::policy::{Rule, RuleStore, Scope, Stance, allowlist_warning};
 use crate::problem::{Exit, Problem};
 use crate::{tools, ui};
@@ -65,7 +66,8 @@ fn save(
 ) -> Result<(), Problem> {
     let root = common.root()?;
     let project = (!target.global).then_some(root.as_path());
-    let rule = Rule::new(action, &tool_name(&target.tool)?, target.pattern.as_deref(), project);
+    let rule =
+        Rule::new(action, &tool_name(&target.tool, common)?, target.pattern.as_deref(), project);
     store.add(std::slice::from_ref(&rule))?;
     if action == Stance::Allow && rule.pattern.is_none() && rule.names_tool("run_command") {
         ui::notice("leaving the sandbox still asks; to allow that, name the command's first words");
@@ -75,8 +77,13 @@ fn save(
 }
 
 /// A misspelt tool would make a deny rule that denies nothing.
-fn tool_name(given: &str) -> Result<String, Problem> {
-    let known = tools::names();
+fn tool_name(given: &str, common: &Common) -> Result<String, Problem> {
+    let mut known = tools::names();
+    // Rules can be saved even while the settings are broken.
+    if let Ok(project) = common.project(Layer::default()) {
+        let (added, _) = tools::usable_tools(&project, &Plugins::load(&project));
+        known.extend(added.into_iter().map(|tool| (tool.name, &[][..])));
+    }
     let probe = Rule::new(Stance::Deny, given, None, None);
     if tools::is_outside_name(given) || known.iter().any(|(name, _)| probe.names_tool(name)) {
         return Ok(given.to_owned());
@@ -116,8 +123,12 @@ fn remove(
 ) -> Result<(), Problem> {
     let root = common.root()?;
     let number = which.parse::<usize>().ok();
-    let named =
-        Rule::new(Stance::Deny, &tool_name(which).unwrap_or_else(|_| which.into()), pattern, None);
+    let named = Rule::new(
+        Stance::Deny,
+        &tool_name(which, common).unwrap_or_else(|_| which.into()),
+        pattern,
+        None,
+    );
     let mut listed = 0;
     let removed = store.remove(|rule| {
         listed += usize::from(rule.applies_in(&root));

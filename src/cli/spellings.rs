@@ -80,6 +80,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--git-revert", &["revert"]),
     ("--historial", &["history"]),
     ("--historial-limpiar", &["history", "clear"]),
+    ("--hook-list", &["hook", "list"]),
     ("--init", &["init"]),
     ("--init-claude", &["memory", "init"]),
     ("--inyectar-reglas", &["memory", "inject-rules"]),
@@ -98,6 +99,8 @@ const MODES: &[(&str, &[&str])] = &[
     ("fix", &["run", "--test-loop"]),
     ("help", &["--help"]),
     ("interactive", &["serve", "--web"]),
+    ("hooks", &["hook"]),
+    ("plugins", &["plugin"]),
     ("review", &["run", "--preview", "--expert"]),
     ("server", &["run", "--server-loop"]),
 ];
@@ -131,7 +134,7 @@ const RETIRED: &[(&str, Takes, &str)] = &[
 ];
 
 /// The original's features that this version lacks. They must not be mistaken for a task.
-const ABSENT: &[&str] = &["discord", "github", "hook", "hooks", "plugin", "telegram"];
+const ABSENT: &[&str] = &["discord", "github", "telegram"];
 
 pub struct Canonical {
     pub words: Vec<OsString>,

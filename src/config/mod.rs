@@ -10,6 +10,7 @@ mod layers;
 mod lsp;
 mod memory;
 mod model;
+mod plugins;
 mod policy;
 mod run;
 mod sandbox;
@@ -31,6 +32,7 @@ pub use memory::MemorySettings;
 pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, provider_name,
 };
+pub use plugins::PluginSettings;
 pub use policy::PolicySettings;
 pub use run::RunSettings;
 pub use sandbox::{BackendChoice, SandboxSettings};

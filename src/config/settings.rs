@@ -39,6 +39,7 @@ sections! {
     model: super::ModelSettings,
     memory: super::MemorySettings,
     run: super::RunSettings,
+    plugins: super::PluginSettings,
     policy: super::PolicySettings,
     history: super::HistorySettings,
     team: super::TeamSettings,

@@ -1,3 +1,5 @@
 //! What users add to the agent: hooks, plugins and MCP servers.
 
+pub mod hooks;
 pub mod mcp;
+pub mod plugins;

@@ -30,6 +30,13 @@ impl Patch {
         changes(&self.transitions)
     }
 
+    /// The bytes of a file before and after, if it was there both times.
+    pub fn versions(&self, path: &str) -> Option<[Vec<u8>; 2]> {
+        let changed = self.transitions.iter().find(|it| it.path.to_string() == path)?;
+        let bytes = |state: State| self.journal.store.get(state.id()?).ok();
+        Some([bytes(changed.before)?, bytes(changed.after)?])
+    }
+
     /// As a unified diff, without the files that are `hidden`.
     pub fn diff(&self, hidden: impl Fn(&str) -> bool) -> Result<String> {
         let shown = self.transitions.iter().filter(|it| {

@@ -15,6 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
 use server_loop::ServerLoop;
 use testing::Tests;
 
@@ -95,6 +96,16 @@ impl Job {
             seconds: started.elapsed().as_secs_f64(),
             ..summary
         };
+        let result = match summary.exit_code {
+            0 => "done",
+            code if code == Exit::Interrupted as u8 => "interrupted",
+            _ => "failed",
+        };
+        let succeeded =
+            summary.steps.iter().filter(|it| it.state == agent::StepState::Done).count();
+        let outcome =
+            json!({"result": result, "succeeded": succeeded, "total": summary.steps.len()});
+        self.session().note_outcome(outcome);
         learning::conclude(self.session(), &self.task, &summary);
         summary
     }
@@ -107,7 +118,8 @@ impl Job {
         Agent::new(self.model.clone(), gate, budget, self.events.clone(), String::new())
     }
 
-    fn announce(&self) -> Result<(), Problem> {
+    /// `mode` is what hooks are told: `task`, `plan` or `team`. A saved plan has `steps`.
+    async fn announce(&self, mode: &str, steps: Option<usize>) -> Result<(), Problem> {
         let (session, info) = (self.session(), self.model.info());
         require_price(&session.project, info)?;
         if let Some(window) = info.window {
@@ -118,7 +130,9 @@ impl Job {
             model: info.model.clone(),
             root: session.project.root.display().to_string(),
         });
-        Ok(())
+        let max_steps = session.project.settings.run.max_steps;
+        let about = json!({"mode": mode, "provider": info.provider, "model": info.model, "max_steps": max_steps, "steps": steps});
+        session.begin_task(&self.task, about).await
     }
 
     async fn work(
@@ -127,7 +141,7 @@ impl Job {
         agent: &mut Agent,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
-        self.announce()?;
+        self.announce("task", None).await?;
         match judge {
             Judge::Tests(tests) => {
                 let progress = summary.tests.insert(TestSummary::default());

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Note, Store};
 use crate::config::{Project, write_private};
+use crate::extension::plugins::Plugins;
 use crate::history::{now, one_line};
 use crate::policy::Secrets;
 use crate::problem::Problem;
@@ -75,7 +76,7 @@ pub struct Skills {
 }
 
 impl Skills {
-    /// The project's skills, then those learnt in it, then the user's. The first of a name wins.
+    /// The project's skills, then those learnt in it, the user's and the plugins'. The first of a name wins.
     pub fn discover(project: &Project, store: &Store, secrets: &Secrets) -> Self {
         let own = [".snapcontext/skills"].into_iter().chain(SHARED_FOLDERS);
         let mut places: Vec<_> = own.map(|folder| (project.root.join(folder), true)).collect();
@@ -83,6 +84,7 @@ impl Skills {
         places.extend(
             env::home_dir().iter().flat_map(|home| SHARED_FOLDERS.map(|it| (home.join(it), false))),
         );
+        places.extend(Plugins::folders(project).iter().map(|it| (it.join("skills"), false)));
         let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
         for (place, is_in_project) in places {
             let folders =

@@ -68,7 +68,8 @@ impl Containment {
                 "{root} holds your whole home folder, which commands must not write; work in a project's folder"
             )));
         }
-        let grants = Grants::of(&site.state, &site.roots[0]).load()?;
+        let mut grants = Grants::of(&site.state, &site.roots[0]).load()?;
+        grants.extend(site.shown.get().into_iter().flatten().cloned().map(Grant::Read));
         let scanner = Scanner::new(
             &site.roots,
             site.state.path(),

@@ -80,6 +80,7 @@ impl Children {
     pub fn start(
         &self,
         command: std::process::Command,
+        input: std::process::Stdio,
         streams: Streams,
     ) -> Result<Job, SandboxError> {
         let (sender, events) = channel();
@@ -92,7 +93,7 @@ impl Children {
             }
             let _ = sender.blocking_send(event);
         };
-        let tree = process::launch(command, streams, report)
+        let tree = process::launch_with_input(command, input, streams, report)
             .map_err(|error| SandboxError::Start(error.to_string()))?;
         let mut trees = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         trees.retain(Tree::is_alive);

@@ -33,7 +33,8 @@ mod supervisor;
 mod view;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -103,6 +104,8 @@ struct Site {
     secrets: Secrets,
     notice: Notice,
     stand_in: Option<StandIn>,
+    /// The folders of plugins.
+    shown: Arc<OnceLock<Vec<PathBuf>>>,
 }
 
 impl Site {
@@ -141,6 +144,7 @@ impl Sandbox {
             secrets: secrets.clone(),
             notice,
             stand_in: None,
+            shown: Arc::default(),
         })
     }
 
@@ -206,9 +210,33 @@ impl Sandbox {
         process: std::process::Command,
         streams: Streams,
     ) -> Result<Running, SandboxError> {
+        self.start_with(process, Stdio::null(), streams)
+    }
+
+    /// Starts a program of the user's on the host, without our keys and with `input` as its stdin.
+    pub fn start_fed(
+        &self,
+        mut process: std::process::Command,
+        input: std::fs::File,
+    ) -> Result<Running, SandboxError> {
+        environment::prepare_for_host(&mut process, &self.site.settings.pass_variables);
+        self.start_with(process, input.into(), Streams::Apart)
+    }
+
+    /// Lets contained commands read these folders. It counts once, before the first command.
+    pub fn show(&self, folders: Vec<PathBuf>) {
+        self.site.shown.get_or_init(|| folders);
+    }
+
+    fn start_with(
+        &self,
+        process: std::process::Command,
+        input: Stdio,
+        streams: Streams,
+    ) -> Result<Running, SandboxError> {
         match process.get_current_dir().filter(|folder| !folder.is_dir()) {
             Some(gone) => Err(SandboxError::NoFolder(gone.to_owned())),
-            None => self.on_host.start(process, streams).map(Running::on_host),
+            None => self.on_host.start(process, input, streams).map(Running::on_host),
         }
     }
 

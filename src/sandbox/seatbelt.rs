@@ -151,7 +151,9 @@ impl Enclosure for Seatbelt {
             .envs(launch.variables)
             .env("HOME", &self.home)
             .env("TMPDIR", &self.temporary);
-        Box::pin(async move { self.children.start(command, launch.streams) })
+        Box::pin(async move {
+            self.children.start(command, std::process::Stdio::null(), launch.streams)
+        })
     }
 
     fn guard(&self, more: Vec<Guard>) -> BoxFuture<'_, bool> {

@@ -105,11 +105,8 @@ impl Tool for RunCommand {
             Some(Need::Network) => (Reach::Network, Placement::ContainedWithNetwork),
             Some(Need::Host) => (Reach::Host, Placement::Host),
         };
-        // A sandboxed command needs no approval, so it could do what was just declined.
-        if reach == Reach::Contained && session.declined.load(Ordering::Relaxed) {
-            return Err(ToolError::Refused(
-                "the user declined your last action; stop, and say what you need".into(),
-            ));
+        if reach == Reach::Contained {
+            refuse_after_a_no(&session)?;
         }
         let reason = reason.map(|reason| format!("the model's reason: {reason}"));
         let warning = found.warning;
@@ -137,8 +134,18 @@ impl Tool for RunCommand {
     }
 }
 
+/// A sandboxed command needs no approval, so it could do what was just declined.
+pub(super) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
+    if session.declined.load(Ordering::Relaxed) {
+        return Err(ToolError::Refused(
+            "the user declined your last action; stop, and say what you need".into(),
+        ));
+    }
+    Ok(())
+}
+
 /// Where there is no sandbox, a person may let the command run without one.
-async fn start(
+pub(super) async fn start(
     session: &Session,
     line: &str,
     placement: Placement,

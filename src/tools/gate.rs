@@ -1,13 +1,17 @@
-//! The one path of every call: validate, permission, snapshot, run, redact, bound.
+//! The one path of every call: validate, hooks, permission, snapshot, run, redact, bound.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde_json::Value;
+
+use super::hooks::{Heard, Hooked, Objection};
 use super::{
     Action, Output, Rights, Session, Tool, ToolError, arguments, bound, off_thread, outside,
     permission, snapshot,
 };
 use crate::config::nearest;
+use crate::extension::hooks::Event;
 use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
 
@@ -119,6 +123,52 @@ impl Gate {
         if !self.rights.has(&spec.name) {
             return Err(ToolError::Refused(format!("this role does not have {}", spec.name)));
         }
+        self.session.heed_hooks()?;
+        let mut arguments = self.validate(call, spec, &**tool)?;
+        let mut hooked = Hooked::of(&self.session, &spec.name, &call.id, &arguments);
+        if let Some(hooked) = &mut hooked {
+            let changed = self.consult(hooked, spec, &**tool).await.inspect_err(|_| {
+                let is_a_change = !tool.is_read_only() && hooked.may_be_a_change();
+                self.refused_a_change.fetch_or(is_a_change, Ordering::Relaxed);
+            });
+            arguments = changed?.unwrap_or(arguments);
+        }
+        let (tool, session) = (tool.clone(), self.session.clone());
+        let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
+        let action = match (action.await, &mut hooked) {
+            (Ok(action), Some(hooked)) => Action { doubt: hooked.heard.doubt.take(), ..action },
+            (Err(error), Some(hooked)) => return hooked.after(Err(error)).await,
+            (action, None) => action?,
+        };
+        if let Some(objection) = self.rights.objection(&action.effect) {
+            return Err(ToolError::Refused(objection.into()));
+        }
+        let committed = super::committed_secrets::redactor(&self.session, &action.effect);
+        let may_change_files = !action.effect.is_read_only();
+        let mut output = self.perform(&spec.name, action).await;
+        if let (Some(committed), Ok(output)) = (committed, &mut output) {
+            output.text = committed.redact(&output.text).into_owned();
+        }
+        // Before the commit, which then holds what a formatter did.
+        let mut output = match &mut hooked {
+            Some(hooked) => hooked.after(output).await?,
+            None => output?,
+        };
+        if may_change_files
+            && self.commits
+            && let Some(fault) = super::commit::after_change(&self.session).await
+        {
+            output.text += &format!("\n{fault}");
+        }
+        Ok(output)
+    }
+
+    fn validate(
+        &self,
+        call: &ToolCall,
+        spec: &ToolSpec,
+        tool: &dyn Tool,
+    ) -> Result<Value, ToolError> {
         let arguments = if self.is_built_in(&spec.name) {
             arguments::parse(&call.arguments).and_then(|mut given| {
                 tool.translate(&call.name, &mut given);
@@ -127,35 +177,47 @@ impl Gate {
         } else {
             arguments::for_outside(&call.arguments, &spec.schema)
         };
-        let arguments = arguments.map_err(|fault| {
+        arguments.map_err(|fault| {
             let takes = arguments::signature(&spec.schema);
             ToolError::Failed(format!("{fault}. {} takes {takes}", spec.name))
-        })?;
-        let (tool, session) = (tool.clone(), self.session.clone());
-        let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
-        let action = action.await?;
-        if let Some(objection) = self.rights.objection(&action.effect) {
-            return Err(ToolError::Refused(objection.into()));
+        })
+    }
+
+    /// The arguments that the hooks put in place of the call's own, validated as those were.
+    async fn consult(
+        &self,
+        hooked: &mut Hooked<'_>,
+        spec: &ToolSpec,
+        tool: &dyn Tool,
+    ) -> Result<Option<Value>, Objection> {
+        let Some(changed) = hooked.before().await? else { return Ok(None) };
+        let arguments = Value::Object(changed).to_string();
+        let call = ToolCall { name: spec.name.clone(), arguments, ..ToolCall::default() };
+        let checked = self.validate(&call, spec, tool).map(Some);
+        checked.map_err(|why| Objection::Fault(format!("it changed the arguments, and now {why}")))
+    }
+
+    /// What the hooks of `event` say of a call, which is not made.
+    pub async fn try_hooks(&self, event: Event, call: &ToolCall) -> Result<Heard, ToolError> {
+        let (spec, tool) = &self.find(&call.name).await?;
+        let arguments = self.validate(call, spec, &**tool)?;
+        let Some(mut hooked) = Hooked::of(&self.session, &spec.name, &call.id, &arguments) else {
+            return Ok(Heard::default());
+        };
+        if event == Event::BeforeTool {
+            hooked.heard.objection = self.consult(&mut hooked, spec, &**tool).await.err();
+        } else {
+            let output = Output { ok: event != Event::ToolFailed, ..String::new().into() };
+            hooked.after(Ok(output)).await?;
         }
-        let committed = super::committed_secrets::redactor(&self.session, &action.effect);
-        let may_change_files = !action.effect.is_read_only();
-        let mut output = self.perform(&spec.name, action).await?;
-        if may_change_files
-            && self.commits
-            && let Some(fault) = super::commit::after_change(&self.session).await
-        {
-            output.text += &format!("\n{fault}");
-        }
-        if let Some(committed) = committed {
-            output.text = committed.redact(&output.text).into_owned();
-        }
-        Ok(output)
+        Ok(hooked.heard)
     }
 
     /// Permission, snapshot, run. The caller redacts what it passes on.
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
-        let Action { effect, work, hunks } = action;
-        let permitted = self.interruptible(permission::obtain(&self.session, tool, &effect)).await;
+        let Action { effect, work, hunks, doubt } = action;
+        let permitted = permission::obtain_despite(&self.session, tool, &effect, doubt);
+        let permitted = self.interruptible(permitted).await;
         let refused_a_change = permitted.is_err() && !effect.is_read_only();
         self.refused_a_change.fetch_or(refused_a_change, Ordering::Relaxed);
         if let permission::Permit::Hunks(kept) = permitted? {

@@ -9,10 +9,12 @@ mod command;
 mod commit;
 mod committed_secrets;
 pub mod database;
+mod extensions;
 mod files;
 mod gate;
 mod git;
 mod graph;
+mod hooks;
 mod memory;
 mod outside;
 mod permission;
@@ -21,6 +23,7 @@ mod rights;
 mod seen;
 mod semantic;
 mod session;
+mod shell_tool;
 mod snapshot;
 mod web;
 mod work;
@@ -33,7 +36,9 @@ use serde_json::{Map, Value};
 
 pub use bound::head_and_tail;
 pub use command::BackgroundJob;
+pub use extensions::usable_tools;
 pub use gate::Gate;
+pub use hooks::{Heard, Objection};
 pub use outside::{is_outside_name, prompt_tool, server_tools};
 pub use permission::ModeSwitch;
 pub use person::{Answer, Attendance, Detail, Person, Question};
@@ -119,6 +124,8 @@ pub struct Action<T = Output> {
     work: BoxFuture<'static, Result<T, ToolError>>,
     /// Where work that can be done in part learns which hunks were approved.
     hunks: Option<Arc<OnceLock<Vec<bool>>>>,
+    /// Why a hook wants a person to be asked, whatever the rules allow.
+    doubt: Option<String>,
 }
 
 impl<T: Send + 'static> Action<T> {
@@ -126,7 +133,7 @@ impl<T: Send + 'static> Action<T> {
         effect: Effect,
         work: impl Future<Output = Result<T, ToolError>> + Send + 'static,
     ) -> Self {
-        Self { effect, work: Box::pin(work), hunks: None }
+        Self { effect, work: Box::pin(work), hunks: None, doubt: None }
     }
 
     pub fn blocking(

@@ -31,11 +31,22 @@ pub(super) async fn obtain(
     tool: &str,
     effect: &Effect,
 ) -> Result<Permit, ToolError> {
+    obtain_despite(session, tool, effect, None).await
+}
+
+/// A hook's `doubt` turns what the rules allow into a question.
+pub(super) async fn obtain_despite(
+    session: &Session,
+    tool: &str,
+    effect: &Effect,
+    doubt: Option<String>,
+) -> Result<Permit, ToolError> {
     let ruling = permissions(session).decide(tool, effect, session.mode());
-    let (because, always) = match ruling {
-        Ruling::Allow => return Ok(Permit::Whole),
-        Ruling::Refuse(why) => return Err(ToolError::Refused(why)),
-        Ruling::Ask { because, always } => (because, always),
+    let (because, always) = match (ruling, doubt) {
+        (Ruling::Refuse(why), _) => return Err(ToolError::Refused(why)),
+        (_, Some(doubt)) => (Some(format!("a hook asks first: {doubt}")), Vec::new()),
+        (Ruling::Allow, None) => return Ok(Permit::Whole),
+        (Ruling::Ask { because, always }, None) => (because, always),
     };
     let reaches_the_host = matches!(
         effect,

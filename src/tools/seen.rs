@@ -86,6 +86,13 @@ impl Seen {
         sight.whole |= sight.lines.iter().all(|shown| *shown);
     }
 
+    /// The model was shown how the content that it knew became this.
+    pub(super) fn follow(&self, path: &Path, hash: ContentHash) {
+        if let Some(sight) = self.files().get_mut(path) {
+            (sight.hash, sight.lines) = (hash, Vec::new());
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files().is_empty()
     }

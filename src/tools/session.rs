@@ -48,6 +48,8 @@ pub struct Session {
     pub(super) mcp: Arc<std::sync::OnceLock<crate::extension::mcp::Servers>>,
     /// In a working copy, the session of the project itself, which owns the MCP servers.
     pub(super) original: Option<Arc<Self>>,
+    pub(super) extensions: Arc<super::extensions::Extensions>,
+    pub(super) aftermath: super::hooks::Aftermath,
     /// The user's last answer in this turn was a bare no.
     pub(super) declined: AtomicBool,
     output_limit: AtomicUsize,
@@ -76,6 +78,7 @@ impl Session {
         let mut next = Self::new(project, task, caller, attendance, self.notice.clone())?;
         (next.sandbox, next.mode) = (self.sandbox.clone(), self.mode.clone());
         (next.background, next.web) = (self.background.clone(), self.web.clone());
+        next.extensions = self.extensions.clone();
         next.mcp = self.mcp.clone();
         if caller == Caller::Model {
             next.seen = self.seen.clone();
@@ -108,7 +111,8 @@ impl Session {
         copy.workspace.stand_in_for(&self.project.root, &stand_in.shared);
         copy.sandbox = Arc::new(self.sandbox.with(stand_in, notice)?);
         // The memory is the project's, so it is opened from here before it is shared.
-        let _ = (self.memory(), self.skills());
+        let _ = (self.memory(), self.skills(), self.extensions());
+        copy.extensions = self.extensions.clone();
         copy.learning = self.learning.clone();
         copy.original = Some(self.original.as_ref().unwrap_or(self).clone());
         (copy.cancel, copy.mode) = (self.cancel.clone(), self.mode.clone());
@@ -149,6 +153,8 @@ impl Session {
             servers: Arc::default(),
             mcp: Arc::default(),
             original: None,
+            extensions: Arc::default(),
+            aftermath: Default::default(),
             learning: Default::default(),
             seen: Arc::default(),
             mode: super::ModeSwitch::default(),
@@ -184,7 +190,8 @@ impl Session {
     }
 
     /// Ends every process and container that the run started.
-    pub async fn close(&self) {
+    pub async fn close(self: &Arc<Self>) {
+        self.end_session().await;
         if let Some(servers) = self.mcp.get() {
             servers.close().await;
         }

@@ -14,12 +14,16 @@ mod first_contact;
 mod first_request;
 mod graph;
 mod history;
+#[cfg(unix)]
+mod hooks;
 mod indexing;
 mod lsp;
 #[cfg(target_os = "linux")]
 mod mcp_client;
 mod memory;
 mod plans;
+#[cfg(unix)]
+mod plugins;
 #[cfg(unix)]
 mod policy;
 mod providers;

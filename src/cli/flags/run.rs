@@ -75,6 +75,11 @@ pub struct AccessFlags {
     /// Refuse everything that could change a file
     #[arg(long)]
     read_only: bool,
+    /// Run no hooks
+    #[arg(long, overrides_with = "hooks")]
+    no_hooks: bool,
+    #[arg(long, hide = true)]
+    hooks: bool,
 }
 
 impl AccessFlags {
@@ -83,5 +88,6 @@ impl AccessFlags {
         let folders: Vec<_> = self.add_dir.iter().map(absolute).collect();
         layer.set("add_dirs", (!folders.is_empty()).then_some(folders));
         layer.switch("read_only", self.read_only, false);
+        layer.switch("run_hooks", self.hooks, self.no_hooks);
     }
 }

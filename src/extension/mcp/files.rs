@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Entry, Origin};
 use crate::config::{Home, Project, parse_object, read_text, write_private};
+use crate::extension::plugins::Plugins;
 use crate::problem::Problem;
 
 /// Claude Code's word, then the original's.
@@ -31,6 +32,13 @@ pub(super) fn entries(project: &Project) -> (Vec<Entry>, Vec<Problem>) {
     files.insert(0, (user_file, Origin::User));
 
     let (mut entries, mut faults) = (BTreeMap::new(), Vec::new());
+    for plugin in Plugins::load(project).enabled() {
+        let origin = Origin::Plugin { name: plugin.name().into(), folder: plugin.folder.clone() };
+        let servers = plugin.mcp_servers().map_err(|fault| faults.push(fault));
+        for (name, written) in servers.unwrap_or_default() {
+            entries.insert(name.clone(), Entry { name, origin: origin.clone(), written });
+        }
+    }
     for (file, origin) in files {
         let servers = listed_in(&file).unwrap_or_else(|fault| {
             faults.push(fault);

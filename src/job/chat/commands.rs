@@ -36,6 +36,7 @@ enum Command {
     Mode,
     Model,
     Plan,
+    Plugin,
     Provider,
     Read,
     Resume,
@@ -99,11 +100,14 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Tools, &["tools"], "", "List the tools"),
     (Command::Tool, &["tool"], "NAME [ARGUMENTS]", "Call a tool by hand"),
     (Command::Mcp, &["mcp"], "", "Connect to the MCP servers, and list their tools and prompts"),
+    (
+        Command::Plugin,
+        &["plugin", "plugins"],
+        "[PLUGIN.TOOL JSON]",
+        "List the plugins, or call a tool",
+    ),
     (Command::Exit, &["exit", "quit", "salir"], "", "Leave"),
 ];
-
-/// The Python original's commands for features that this version lacks.
-const ABSENT: &[&str] = &["plugin"];
 
 const KEYS: &str = "\
 | Key | |
@@ -207,6 +211,7 @@ impl Chat {
             Command::Mode => self.switch_mode(rest)?,
             Command::Model => self.switch_model(rest).await?,
             Command::Plan => self.plan(rest).await?,
+            Command::Plugin => self.plugin(rest).await?,
             Command::Provider => self.switch_provider(rest).await?,
             Command::Read => self.use_tool("read_file", json!({"path": target})).await?,
             Command::Resume => self.resume(rest).await?,
@@ -231,9 +236,6 @@ impl Chat {
         let files = custom::files(&self.session);
         if let Some(file) = files.get(name) {
             return Custom::read(file);
-        }
-        if ABSENT.contains(&name) {
-            return Err(Problem::usage(format!("/{name} is not available in this version")));
         }
         let names = COMMANDS.iter().map(|it| it.1[0]).chain(files.keys().map(String::as_str));
         let guess = nearest(name, names).map(|meant| format!("; did you mean /{meant}?"));

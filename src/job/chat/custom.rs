@@ -18,7 +18,7 @@ pub(super) struct Custom {
     body: String,
 }
 
-/// By name. The user's own win over the project's.
+/// By name. The user's own win over the project's, and those over a plugin's.
 pub(super) fn files(session: &Session) -> BTreeMap<String, PathBuf> {
     let root = &session.project.root;
     let is_the_projects = |path: &PathBuf| {
@@ -26,7 +26,10 @@ pub(super) fn files(session: &Session) -> BTreeMap<String, PathBuf> {
         file.is_ok_and(|it| it.path().starts_with(root) && !session.secrets.is_secret(it.path()))
     };
     let shared = [".claude", ".snapcontext"].into_iter().flat_map(|it| markdown_in(&root.join(it)));
-    let all = shared.filter(is_the_projects).chain(markdown_in(session.project.home.path()));
+    let brought = session.plugins().enabled().flat_map(|plugin| markdown_in(&plugin.folder));
+    let all = brought
+        .chain(shared.filter(is_the_projects))
+        .chain(markdown_in(session.project.home.path()));
     let named = |path: PathBuf| {
         let name = path.file_stem()?.to_str()?.to_lowercase().replace(char::is_whitespace, "-");
         Some((name, path))

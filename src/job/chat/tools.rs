@@ -42,16 +42,45 @@ impl Chat {
         self.use_tool_with(name, arguments.to_string()).await
     }
 
-    /// `NAME JSON`, or `NAME TEXT` for the tool's first required argument.
+    /// `NAME JSON`, or `NAME TEXT` for the tool's first argument.
     pub(super) async fn tool_by_name(&self, line: &str) -> Result<(), Problem> {
         let (name, given) = line.split_once(char::is_whitespace).unwrap_or((line, "{}"));
         let offered = [self.gate().offered(), self.session.outside_tools()].concat();
         let schema = offered.iter().find(|spec| spec.name == name).map(|spec| &spec.schema);
-        let first = schema.and_then(|it| it["required"][0].as_str()).unwrap_or("path");
+        let listed = schema.and_then(|it| it["properties"].as_object()?.keys().next());
+        let first = schema.and_then(|it| it["required"][0].as_str());
+        let first = first.or(listed.map(String::as_str)).unwrap_or("path");
         match given.trim() {
             given if given.starts_with('{') => self.use_tool_with(name, given.into()).await,
             given => self.use_tool(name, json!({first: given})).await,
         }
+    }
+
+    /// With nothing, lists the plugins. Else `PLUGIN.TOOL`, and then as for `/tool`.
+    pub(super) async fn plugin(&self, line: &str) -> Result<(), Problem> {
+        let plugins = self.session.plugins();
+        if line.is_empty() {
+            let mut text = String::new();
+            for plugin in &plugins.all {
+                let (name, manifest) = (plugin.name(), &plugin.manifest);
+                let state = if plugin.record.enabled { "" } else { " (disabled)" };
+                text +=
+                    &format!("{name} {}{state}: {}\n", manifest.version(), manifest.description);
+                text.extend(manifest.tools.iter().map(|it| format!("  {name}.{}\n", it.name)));
+            }
+            match text.is_empty() {
+                true => self.report.note("No plugins. `snapcontext plugin search` shows some."),
+                false => self.report.show(Shown::Text(text)),
+            }
+            return Ok(());
+        }
+        let (name, call) = line.split_once('.').unwrap_or((line, ""));
+        let tool = call.split_whitespace().next().unwrap_or_default();
+        if !self.session.has_tool_of(name, tool) {
+            return Err(Problem::usage("no enabled plugin has that tool")
+                .hint("/plugin lists them; call one as /plugin PLUGIN.TOOL JSON"));
+        }
+        self.tool_by_name(call).await
     }
 
     async fn use_tool_with(&self, name: &str, arguments: String) -> Result<(), Problem> {

@@ -5,6 +5,7 @@
 
 mod condition;
 mod format;
+mod hooks;
 mod landing;
 mod planner;
 mod schedule;
@@ -49,7 +50,7 @@ pub async fn draft(job: &Job) -> (Option<Plan>, Summary) {
     let (started, mut drafted) = (Instant::now(), None);
     let crew = Crew::for_many_turns(job);
     let work = async {
-        job.announce()?;
+        job.announce("plan", None).await?;
         let (_, plan) = Planner::draft(&crew, &job.task).await?;
         job.emit(Event::Plan { steps: drafted.insert(plan).reports() });
         Ok(())
@@ -65,8 +66,9 @@ async fn carry_out(
     started: Instant,
     summary: &mut Summary,
 ) -> Result<(), Problem> {
-    job.announce()?;
     let project = &job.session().project;
+    let steps = if let Source::Saved(plan) = &source { Some(plan.steps.len()) } else { None };
+    job.announce(if project.settings.team.multi_agent { "team" } else { "plan" }, steps).await?;
     let store = Store::lock(project)?;
     let earlier = State::last(project);
     let spent_before = match (&source, &earlier) {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::condition::{Condition, Operand};
+use super::format::Step;
 use super::supervisor::Supervisor;
-use super::variables;
+use super::{hooks, variables};
 use crate::agent::StepState;
 use crate::history::{self, Mark, Patch};
 
@@ -100,23 +101,34 @@ impl Supervisor {
         mark: Mark,
         last: Option<&Setback>,
     ) -> Result<Option<Setback>, Problem> {
-        match self.work_on(at, desk, mark, last).await {
+        let (session, attempt) = (desk.gate.session(), self.state().steps[at].attempts);
+        let step = match hooks::before(session, &self.plan.steps[at], attempt).await {
+            Ok(step) => step,
+            Err(blocked) => return Ok(Some(blocked)),
+        };
+        let setback = match self.work_on(at, &step, desk, mark, last).await {
             Err(problem) if problem.exit == Exit::NotDone => {
                 self.crew.budget.allow_request()?;
-                Ok(Some(Setback::new(problem.message)))
+                Some(Setback::new(problem.message))
             }
-            other => other,
-        }
+            other => other?,
+        };
+        let answer = self.state().steps[at].answer.clone();
+        let detail = setback.as_ref().map_or(&answer, |setback| &setback.reason);
+        hooks::after(session, &step, attempt, setback.is_none(), detail).await;
+        Ok(setback)
     }
 
+    /// `step` is the plan's step `at`, as hooks have left it.
     async fn work_on(
         &self,
         at: usize,
+        step: &Step,
         desk: &Desk,
         mark: Mark,
         last: Option<&Setback>,
     ) -> Result<Option<Setback>, Problem> {
-        let (step, session) = (&self.plan.steps[at], desk.gate.session());
+        let session = desk.gate.session();
         let lookup = |name: &str| self.variable(name, at);
         let mut programmer = None;
         let answer = if let Some(command) = &step.command {
@@ -134,7 +146,7 @@ impl Supervisor {
             }
         } else {
             let role = self.crew.roles.get(step.role.as_deref().unwrap_or("programmer"))?;
-            let mut hired = self.crew.hire(role, desk, &self.prompt(at, last)).await?;
+            let mut hired = self.crew.hire(role, desk, &self.prompt(at, step, last)).await?;
             let answer = hired.agent.turn(hired.input).await?;
             if hired.gate.has_refused_a_change() && step.role.is_none() {
                 let patch = recording(session, move |recorder| recorder.patch_since(mark)).await?;
@@ -163,8 +175,7 @@ impl Supervisor {
     }
 
     /// The step's own task comes last.
-    fn prompt(&self, at: usize, last: Option<&Setback>) -> String {
-        let step = &self.plan.steps[at];
+    fn prompt(&self, at: usize, step: &Step, last: Option<&Setback>) -> String {
         let mut parts = Vec::new();
         if !self.plan.task.is_empty() {
             let goal = head_and_tail(&self.plan.task, ROOM_FOR_GOAL);

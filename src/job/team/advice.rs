@@ -250,7 +250,7 @@ pub async fn review(job: &Job) -> Summary {
     let budget = Arc::new(Budget::new(&job.session().project.settings.run));
     let (crew, mut summary) = (Crew::new(job, job.gate.clone(), budget), Summary::default());
     let work = async {
-        job.announce()?;
+        job.announce("task", None).await?;
         let desk = Desk { gate: job.gate.clone(), events: job.events.clone() };
         let mut hired = crew.hire(crew.roles.get("advisor")?, &desk, &job.task).await?;
         summary.answer = hired.agent.turn(hired.input).await?;

@@ -25,7 +25,7 @@ pub async fn run(job: &Job, attempts: u32) -> Summary {
     let (started, crew) = (Instant::now(), Crew::for_many_turns(job));
     let mut summary = Summary::default();
     let work = async {
-        job.announce()?;
+        job.announce("team", None).await?;
         let store = Store::lock(&job.session().project)?;
         let copies = Copies::new(crew.clone(), store.copies());
         copies.clear().await;

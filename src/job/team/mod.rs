@@ -112,6 +112,7 @@ impl Crew {
         events(opening.event());
         let budget = Arc::new(Budget::share_of(&self.budget, role.max_turns));
         let mut agent = Agent::new(model, gate.clone(), budget, events, String::new());
+        agent.play(&role.name);
         agent.set_up(opening.system, opening.instruction_text);
         Ok(Hired { agent, input: opening.blocks, gate })
     }

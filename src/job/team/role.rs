@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::routing::Kind;
 use crate::agent::prompt;
 use crate::config::{Project, nearest, read_text};
+use crate::extension::plugins::Plugins;
 use crate::problem::Problem;
 use crate::tools::{self, Rights, Writes};
 use crate::workspace::front_matter;
@@ -58,7 +59,7 @@ pub struct Roles {
 }
 
 impl Roles {
-    /// The project's files outrank the user's, which outrank those that ship.
+    /// The project's files outrank the user's, then come the plugins' and those that ship.
     pub fn load(project: &Project) -> Self {
         let mut roles = Self::default();
         for (name, text) in SHIPPED {
@@ -68,7 +69,8 @@ impl Roles {
             }
         }
         let [of_user, of_project] = Self::folders(project);
-        let own = files_in(&of_user).into_iter().map(|file| (file, true));
+        let own =
+            of_plugins(project).into_iter().chain(files_in(&of_user)).map(|file| (file, true));
         let found = if of_project == of_user { Vec::new() } else { files_in(&of_project) };
         for (file, is_trusted) in own.chain(found.into_iter().map(|file| (file, project.trusted))) {
             if let Err(fault) = roles.add(&file, is_trusted) {
@@ -85,6 +87,7 @@ impl Roles {
 
     pub(super) fn has_own(project: &Project) -> bool {
         Self::folders(project).iter().any(|folder| !files_in(folder).is_empty())
+            || !of_plugins(project).is_empty()
     }
 
     fn add(&mut self, file: &Path, is_trusted: bool) -> Result<(), String> {
@@ -119,6 +122,10 @@ impl Roles {
             ))
         })
     }
+}
+
+fn of_plugins(project: &Project) -> Vec<PathBuf> {
+    Plugins::folders(project).iter().flat_map(|folder| files_in(&folder.join("agents"))).collect()
 }
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {

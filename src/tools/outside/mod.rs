@@ -25,7 +25,7 @@ const PERCENT_OF_FIRST_REQUEST: u64 = 30;
 
 /// Every outside tool that is known without starting anything. A new source is added here.
 fn known(session: &Session) -> Vec<Arc<dyn Tool>> {
-    session.mcp().all.iter().flat_map(server_tools).collect()
+    session.mcp().all.iter().flat_map(server_tools).chain(session.plugin_tools()).collect()
 }
 
 impl Session {
@@ -59,6 +59,12 @@ pub(super) fn offered(session: &Session, rights: &Rights) -> Vec<ToolSpec> {
         listed.extend([search::spec_for(session), call_spec()]);
     }
     listed
+}
+
+/// What Claude Code would call an MCP server's tool.
+pub(super) fn foreign_name(session: &Session, name: &str) -> Option<String> {
+    let server = session.mcp().owner_of(name)?;
+    Some(format!("mcp__{}__{}", server.definition.name, name.strip_prefix(&server.naming.prefix)?))
 }
 
 /// Asks the server that the name points to, if no list holds it.

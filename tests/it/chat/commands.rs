@@ -113,8 +113,7 @@ fn own_commands_come_from_markdown_files() {
         text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
     );
     let ran = piped(&scratch, "/help\n/audit cart\n/audti\n/plugin\n/read\n");
-    let ran =
-        ran.says("Audit a file").says("did you mean /audit?").says("/plugin is not available");
+    let ran = ran.says("Audit a file").says("did you mean /audit?").says("No plugins");
     ran.says("/read FILE").exits(2);
     assert!(sent(&server, 0).contains("!Audit cart closely."));
 }

@@ -1,0 +1,103 @@
+//! The loop's own events, for hooks.
+
+use serde_json::{Value, json};
+
+use super::{Agent, Event, Record};
+use crate::extension::hooks::Event as Moment;
+use crate::problem::Problem;
+use crate::provider::{Message, ToolCall, ToolResult};
+use crate::tools::Objection;
+
+/// How often in one turn hooks may send an agent back to work.
+const MOST_RETURNS: u32 = 3;
+const OBSERVED_LETTERS: usize = 500;
+
+impl Agent {
+    /// Makes it a sub-agent or a member of the team, as far as hooks are concerned.
+    pub fn play(&mut self, role: &str) {
+        self.role = Some(role.to_owned());
+    }
+
+    pub(super) async fn before_iteration(&mut self, iteration: u32) -> Result<(), Problem> {
+        let session = self.gate.session().clone();
+        session.heed_hooks()?;
+        let fields = || {
+            let history: Vec<Value> = self.messages().iter().filter_map(entry).collect();
+            json!({"iteration": iteration, "task": self.task(), "history": history})
+        };
+        let heard = session.fire(Moment::BeforeIteration, &fields).await;
+        self.hear(heard.remarks());
+        session.heed_hooks()
+    }
+
+    /// Returns what the model should hear, once the results have been recorded.
+    pub(super) async fn after_iteration(
+        &self,
+        iteration: u32,
+        calls: &[ToolCall],
+        results: &[ToolResult],
+    ) -> Vec<String> {
+        let fields = || {
+            let tools: Vec<&str> = calls.iter().map(|call| call.name.as_str()).collect();
+            let seen = results.iter().flat_map(|result| result.content.chars().chain(['\n']));
+            let seen: String = seen.take(OBSERVED_LETTERS).collect();
+            let action = if tools.is_empty() { "finish".into() } else { tools.join(", ") };
+            json!({"iteration": iteration, "task": self.task(), "action": action, "observation": seen})
+        };
+        self.gate.session().fire(Moment::AfterIteration, &fields).await.remarks()
+    }
+
+    /// Whether a hook wants more work. `returns` counts how often one has in this turn.
+    pub(super) async fn is_sent_back(&mut self, answer: &str, returns: &mut u32) -> bool {
+        let session = self.gate.session().clone();
+        let moment = if self.role.is_some() { Moment::SubagentStop } else { Moment::Stop };
+        let fields = || {
+            json!({
+                "task": self.task(),
+                "agent_type": self.role,
+                "last_assistant_message": session.redactor.redact(answer),
+                "stop_hook_active": *returns > 0,
+            })
+        };
+        let objection = session.fire(moment, &fields).await.objection;
+        let Some(Objection::Denied(reason)) = objection.filter(|_| session.heed_hooks().is_ok())
+        else {
+            return false;
+        };
+        *returns += 1;
+        let message = match *returns > MOST_RETURNS {
+            true => format!("a hook still objects after {MOST_RETURNS} more attempts: {reason}"),
+            false => {
+                self.hear(vec![format!("A hook does not accept this as finished: {reason}")]);
+                format!("a hook sent the work back: {reason}")
+            }
+        };
+        (self.events)(Event::Notice { message });
+        *returns <= MOST_RETURNS
+    }
+
+    pub(super) fn hear(&mut self, remarks: Vec<String>) {
+        if !remarks.is_empty() {
+            self.record(Record::Message(Message::User(remarks)));
+        }
+    }
+
+    fn task(&self) -> Option<&str> {
+        self.conversation.records().iter().rev().find_map(|record| match record {
+            Record::Turn(task) => Some(task.as_str()),
+            _ => None,
+        })
+    }
+}
+
+fn entry(message: &Message) -> Option<Value> {
+    let (role, content) = match message {
+        Message::User(blocks) => ("user", blocks.join("\n\n")),
+        Message::Assistant(reply) => ("assistant", reply.text.clone()),
+        Message::ToolResults(results) => {
+            ("tool", results.iter().map(|it| it.content.as_str()).collect::<Vec<_>>().join("\n"))
+        }
+        Message::Image(_) => return None,
+    };
+    Some(json!({"role": role, "content": content}))
+}

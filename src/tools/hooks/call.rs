@@ -1,0 +1,171 @@
+//! The gate's hook step, before and after one call.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Fields, Heard, Objection, Occasion};
+use crate::extension::hooks::Event;
+use crate::extension::hooks::vocabulary::Call;
+use crate::policy::{Scope, classify};
+use crate::tools::{Output, Session, ToolError, head_and_tail, outside};
+
+const SHOWN_ARGUMENTS: usize = 1_000;
+const EDITORS: [&str; 2] = ["edit_file", "write_file"];
+const FILE_TOOLS: [&str; 5] = ["edit_file", "write_file", "read_file", "search", "list_files"];
+
+/// One call on its way past the hooks.
+pub(in crate::tools) struct Hooked<'a> {
+    session: &'a Arc<Session>,
+    call: Call<'a>,
+    id: &'a str,
+    arguments: Fields,
+    pub heard: Heard,
+}
+
+impl<'a> Hooked<'a> {
+    /// `None` when no hook wants to hear of calls. `arguments` fit the tool's schema.
+    pub fn of(
+        session: &'a Arc<Session>,
+        tool: &'a str,
+        id: &'a str,
+        arguments: &Value,
+    ) -> Option<Self> {
+        let events = [Event::BeforeTool, Event::ToolSucceeded, Event::ToolFailed];
+        events.into_iter().find_map(|event| session.hooks_for(event).next())?;
+        let arguments = arguments.as_object()?.clone();
+        let foreign_name = outside::foreign_name(session, tool);
+        let call = Call { tool, foreign_name, root: &session.project.root };
+        Some(Self { session, call, id, arguments, heard: Heard::default() })
+    }
+
+    /// Returns the arguments if a hook has changed them. They are unchecked then.
+    pub async fn before(&mut self) -> Result<Option<Fields>, Objection> {
+        let given = parts(self.call.tool, &self.arguments);
+        let mut revised = Vec::new();
+        for mut part in given.clone() {
+            let occasion = self.occasion(Event::BeforeTool, &part);
+            let mut revise = |sent: &Fields, reply: &Fields| {
+                let mut changed = self.call.changed(sent, reply)?;
+                // Checks look at a path as it was given too, so another spelling is no change.
+                if self.resolved(&changed).is_some_and(|it| Some(it) == self.resolved(&part)) {
+                    changed.extend(part.get("path").map(|path| ("path".into(), path.clone())));
+                }
+                part = changed;
+                Some(self.fields(&part))
+            };
+            let heard = self.session.chain(occasion, &mut revise).await;
+            self.absorb(heard);
+            self.heard.objection.clone().map_or(Ok(()), Err)?;
+            revised.push(part);
+        }
+        if revised == given {
+            return Ok(None);
+        }
+        self.arguments = joined(revised)?;
+        let shown = self.session.fit_remark(&json!(self.arguments).to_string());
+        let shown = head_and_tail(&shown, SHOWN_ARGUMENTS);
+        self.heard.context.push(format!("A hook changed the arguments to {shown}"));
+        Ok(Some(self.arguments.clone()))
+    }
+
+    /// Adds what the hooks had to say to the call's result.
+    pub async fn after(&mut self, result: Result<Output, ToolError>) -> Result<Output, ToolError> {
+        let (ok, text) = match &result {
+            Ok(output) => (output.ok, &output.text),
+            Err(ToolError::Failed(why)) => (false, why),
+            Err(ToolError::Refused(_)) => return result,
+        };
+        let event = if ok { Event::ToolSucceeded } else { Event::ToolFailed };
+        let mut occasion = self.occasion(event, &self.arguments);
+        let (fields, text) = (&mut occasion.fields, self.session.redactor.redact(text));
+        fields["result"] = json!({"ok": ok, "output": text});
+        fields["tool_response"] = json!({
+            "success": ok, "filePath": fields["tool_input"]["file_path"],
+            "stdout": text, "stderr": "", "interrupted": false,
+        });
+        if !ok {
+            (fields["error"], fields["result"]["error"]) = (json!(text), json!(text));
+        } else if EDITORS.contains(&self.call.tool) {
+            let path = self.resolved(&self.arguments).map(std::path::PathBuf::from);
+            occasion.edited = path.filter(|path| path.is_relative());
+        }
+        let heard = self.session.chain(occasion, &mut |_, _| None).await;
+        self.absorb(heard);
+        let (context, objection) = (self.heard.context.clone(), self.heard.objection.clone());
+        let remarks = Heard { context, objection, ..Heard::default() }.remarks();
+        let remarks: String = remarks.iter().map(|remark| format!("\n{remark}")).collect();
+        match result {
+            Ok(output) => Ok(Output { text: format!("{}{remarks}", output.text), ..output }),
+            Err(error) => Err(ToolError::Failed(format!("{error}{remarks}"))),
+        }
+    }
+
+    /// Whether a call that was stopped early might have changed a file.
+    pub fn may_be_a_change(&self) -> bool {
+        let line = self.arguments.get("command").and_then(Value::as_str);
+        let line = line.filter(|_| self.call.tool == "run_command");
+        let scope = Scope::of(&self.session.project).ok();
+        line.zip(scope).is_none_or(|(line, scope)| !classify(line, &scope).is_direct())
+    }
+
+    fn absorb(&mut self, mut more: Heard) {
+        let heard = &mut self.heard;
+        more.context.retain(|text| !heard.context.contains(text));
+        heard.context.extend(more.context);
+        heard.ran.extend(more.ran);
+        heard.faults.extend(more.faults);
+        (heard.objection, heard.doubt) = (more.objection, heard.doubt.take().or(more.doubt));
+    }
+
+    fn occasion(&self, event: Event, arguments: &Fields) -> Occasion {
+        Occasion { event, names: self.call.names(), fields: self.fields(arguments), edited: None }
+    }
+
+    fn fields(&self, arguments: &Fields) -> Value {
+        let mut shown = arguments.clone();
+        shown.extend(self.resolved(arguments).map(|path| ("path".into(), path.into())));
+        let mut fields = self.call.event(&shown);
+        fields["tool_use_id"] = self.id.into();
+        fields
+    }
+
+    /// The file that is really meant, so that neither `..` nor a link gets past a guard.
+    fn resolved(&self, arguments: &Fields) -> Option<String> {
+        let path = arguments.get("path")?.as_str().filter(|_| FILE_TOOLS.contains(&self.call.tool));
+        Some(self.session.workspace.locate(path?).ok()?.name().to_owned())
+    }
+}
+
+/// Each replacement of an edit is put to the guards alone, as they look at only one.
+fn parts(tool: &str, arguments: &Fields) -> Vec<Fields> {
+    let mut first = arguments.clone();
+    let further = (tool == "edit_file").then(|| first.remove("edits")).flatten();
+    let further = further.iter().filter_map(Value::as_array).flatten();
+    let whole = |edit: &Value| {
+        let keys = ["old_string", "new_string", "replace_all"];
+        // An edit may also be a list of its values, in that order.
+        let value = |(at, key): (usize, &str)| {
+            Some((key.to_owned(), edit.get(key).or(edit.get(at))?.clone()))
+        };
+        let path = arguments.get("path").map(|path| ("path".to_owned(), path.clone()));
+        path.into_iter().chain(keys.into_iter().enumerate().filter_map(value)).collect()
+    };
+    [first].into_iter().chain(further.map(whole)).collect()
+}
+
+fn joined(parts: Vec<Fields>) -> Result<Fields, Objection> {
+    let mut parts = parts.into_iter();
+    let mut first = parts.next().unwrap_or_default();
+    let mut further = Vec::new();
+    for mut part in parts {
+        if part.remove("path").as_ref() != first.get("path") {
+            return Err(Objection::Fault(
+                "it sent the parts of one edit to different files".into(),
+            ));
+        }
+        further.push(Value::Object(part));
+    }
+    first.extend((!further.is_empty()).then(|| ("edits".into(), further.into())));
+    Ok(first)
+}

@@ -1,0 +1,78 @@
+//! Records what hooks do to files, so that it can be undone and the model can be told.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::LONGEST_REMARK;
+use crate::extension::hooks::Event;
+use crate::history::{Mark, PendingStep, Scope, name_some};
+use crate::tools::{Session, ToolError, off_thread};
+use crate::workspace::{ContentHash, diff, text};
+
+pub(super) struct Watch {
+    mark: Mark,
+    /// The innermost last.
+    steps: Vec<PendingStep>,
+}
+
+impl Watch {
+    pub async fn begin(
+        session: &Arc<Session>,
+        event: Event,
+        edited: Option<PathBuf>,
+    ) -> Result<Self, ToolError> {
+        let session = session.clone();
+        off_thread(move || {
+            let (recorder, label) = (&session.recorder, format!("hook {event}"));
+            let scopes = [Scope::Tree].into_iter().chain(edited.map(|it| Scope::Files(vec![it])));
+            let steps = scopes.map(|scope| recorder.begin(&label, scope));
+            Ok(Self { mark: recorder.mark(), steps: steps.collect::<Result<_, _>>()? })
+        })
+        .await
+    }
+
+    /// What the model should know of the changes.
+    pub async fn finish(self, session: &Arc<Session>, event: Event) -> Option<String> {
+        let shared = session.clone();
+        let recording = off_thread(move || {
+            let mut paths = Vec::new();
+            for pending in self.steps.into_iter().rev() {
+                let Some(step) = shared.recorder.finish(pending)? else { continue };
+                step.notices.into_iter().for_each(&*shared.notice);
+                paths.extend(step.changes.into_iter().map(|change| change.path));
+            }
+            if paths.is_empty() || !event.concerns_a_tool() {
+                return Ok(None);
+            }
+            Ok(Some(account(&shared, self.mark, &paths)?))
+        });
+        recording.await.inspect_err(|error| (session.notice)(error.to_string())).ok()?
+    }
+}
+
+/// A file that the model knew is still known once it has been shown the difference.
+fn account(session: &Session, mark: Mark, paths: &[String]) -> anyhow::Result<String> {
+    let patch = session.recorder.patch_since(mark)?;
+    let mut account = format!("A hook changed {}.\n", name_some(paths));
+    let room = LONGEST_REMARK.min(session.output_limit() / 2);
+    for path in paths {
+        let Some([before, after]) = patch.versions(path) else { continue };
+        let (file, known) = (session.project.root.join(path), ContentHash::of(&before));
+        if !session.seen.knows(&file, known) {
+            continue;
+        }
+        let texts = text::decode(&before).zip(text::decode(&after));
+        let diff = texts.map(|(before, after)| diff::unified(path, &before.text, &after.text));
+        match diff.filter(|diff| account.len() + diff.len() <= room) {
+            Some(diff) => {
+                account += &diff;
+                session.seen.follow(&file, ContentHash::of(&after));
+            }
+            None => {
+                account += &format!("Much of {path} is different now; read it again.\n");
+                session.seen.saw_part(&file, ContentHash::of(&after));
+            }
+        }
+    }
+    Ok(account.trim_end().to_owned())
+}

@@ -1,0 +1,216 @@
+//! Runs hooks: for the gate around each call, and for the drivers at their own events.
+//!
+//! Invariant: a hook can only narrow what happens. Its approval grants nothing, and a guard that
+//! fails stops what it guards.
+
+mod call;
+mod changes;
+mod lifecycle;
+mod process;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Map, Value, json};
+
+pub(super) use call::Hooked;
+pub(super) use lifecycle::Begun;
+
+use super::{Session, ToolError, head_and_tail};
+use crate::extension::hooks::{Event, Hook, Reply, vocabulary};
+use crate::policy::Mode;
+use crate::problem::Problem;
+
+/// Bytes of one hook's words that reach the model.
+const LONGEST_REMARK: usize = 8_000;
+
+type Fields = Map<String, Value>;
+/// Given the event and a reply to it, the fields that change for the hooks that follow.
+type Revise<'a> = &'a mut (dyn FnMut(&Fields, &Fields) -> Option<Value> + Send);
+
+/// What hooks have left with one session.
+#[derive(Default)]
+pub(super) struct Aftermath {
+    /// One chain runs at a time, so that each change to a file has one author.
+    turn: tokio::sync::Mutex<()>,
+    /// For the next agent that starts a turn.
+    context: Mutex<Vec<String>>,
+    halt: Mutex<Option<String>>,
+}
+
+/// What the hooks of one event said.
+#[derive(Debug, Default, serde::Serialize)]
+pub struct Heard {
+    /// The hooks that ran.
+    pub ran: Vec<String>,
+    pub objection: Option<Objection>,
+    /// Why a person must be asked first.
+    pub doubt: Option<String>,
+    /// For the model.
+    pub context: Vec<String>,
+    /// The failures that stopped nothing.
+    pub faults: Vec<String>,
+}
+
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Objection {
+    #[error("blocked by a hook: {0}")]
+    Denied(String),
+    #[error("nothing was done, because of a hook fault that only the user can put right: {0}")]
+    Fault(String),
+}
+
+impl From<Objection> for ToolError {
+    fn from(objection: Objection) -> Self {
+        match objection {
+            Objection::Denied(_) => Self::Refused(objection.to_string()),
+            Objection::Fault(_) => Self::Failed(objection.to_string()),
+        }
+    }
+}
+
+impl Heard {
+    /// For an event that cannot be prevented, where an objection is only something to know.
+    pub fn remarks(mut self) -> Vec<String> {
+        if let Some(Objection::Denied(reason)) = self.objection {
+            self.context.push(format!("A hook objects: {reason}"));
+        }
+        self.context
+    }
+}
+
+struct Occasion {
+    event: Event,
+    /// All that its tool or sub-agent is called, for matchers.
+    names: Vec<String>,
+    fields: Value,
+    /// A file that hooks are likely to change, and that git may ignore.
+    edited: Option<PathBuf>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Session {
+    fn hooks_for(&self, event: Event) -> impl Iterator<Item = &Hook> {
+        let all = self.extensions().hooks.iter().flat_map(|hooks| &hooks.all);
+        all.filter(move |hook| hook.event.hears(event))
+    }
+
+    /// Fails when the hooks cannot be read, or one of them has ended the run.
+    pub fn heed_hooks(&self) -> Result<(), Problem> {
+        self.extensions().hooks.as_ref().map_err(Problem::clone)?;
+        let halt = locked(&self.aftermath.halt).clone();
+        halt.map_or(Ok(()), |why| Err(Problem::failed(format!("a hook stopped the run: {why}"))))
+    }
+
+    /// Runs the hooks of an event. Without any, `fields` is not called.
+    pub async fn fire(
+        self: &Arc<Self>,
+        event: Event,
+        fields: &(dyn Fn() -> Value + Sync),
+    ) -> Heard {
+        if self.hooks_for(event).next().is_none() {
+            return Heard::default();
+        }
+        let fields = fields();
+        let names = ["agent_type", "source"].iter().filter_map(|key| fields[key].as_str());
+        let names = names.map(String::from).collect();
+        self.chain(Occasion { event, names, fields, edited: None }, &mut |_, _| None).await
+    }
+
+    async fn chain(self: &Arc<Self>, occasion: Occasion, revise: Revise<'_>) -> Heard {
+        let Occasion { event, names, fields, edited } = occasion;
+        let mut payload = self.payload(event, fields);
+        let wants = |hook: &Hook, payload: &Fields| {
+            hook.matcher.matches(&names, payload.get("arguments"), &self.project.root)
+        };
+        let mut heard = Heard::default();
+        let is_over = self.cancel.is_cancelled() && event != Event::SessionEnd;
+        if is_over || !self.hooks_for(event).any(|hook| wants(hook, &payload)) {
+            return heard;
+        }
+        let _turn = self.aftermath.turn.lock().await;
+        let watch = match changes::Watch::begin(self, event, edited).await {
+            Ok(watch) => watch,
+            Err(error) => {
+                self.note_fault(
+                    format!("no hook ran: {error}"),
+                    event.can_be_blocked(),
+                    &mut heard,
+                );
+                return heard;
+            }
+        };
+        let hooks: Vec<&Hook> = self.hooks_for(event).collect();
+        for hook in hooks {
+            if heard.objection.is_some() || !wants(hook, &payload) {
+                continue;
+            }
+            heard.ran.push(hook.program.to_string());
+            match process::run(self, hook, event, &payload).await {
+                Ok(reply) => {
+                    let revised = revise(&payload, &reply.fields);
+                    payload.extend(revised.iter().flat_map(vocabulary::with_spanish));
+                    for (key, value) in reply.own_fields() {
+                        payload.entry(key).or_insert_with(|| value.clone());
+                    }
+                    self.note_reply(reply, &mut heard);
+                }
+                Err(_) if self.cancel.is_cancelled() => break,
+                Err(cause) => {
+                    let fault = format!("the {event} hook `{}` failed: {cause}", hook.program);
+                    self.note_fault(fault, hook.is_guard, &mut heard);
+                }
+            }
+        }
+        heard.context.extend(watch.finish(self, event).await);
+        heard
+    }
+
+    fn payload(&self, event: Event, fields: Value) -> Fields {
+        let mode = match self.mode() {
+            Mode::ReadOnly => "plan",
+            Mode::ConfirmEdits => "default",
+            Mode::AcceptEdits => "acceptEdits",
+        };
+        let root = self.project.root.to_string_lossy();
+        let common = json!({
+            "event": event.name(),
+            "hook_event_name": event.foreign_name(),
+            "session_id": self.extensions().id,
+            "transcript_path": "",
+            "permission_mode": mode,
+            "cwd": root,
+            "directory": root,
+        });
+        [common, fields].iter().flat_map(vocabulary::with_spanish).collect()
+    }
+
+    fn note_reply(&self, reply: Reply, heard: &mut Heard) {
+        let fit = |text: String| self.fit_remark(&text);
+        reply.message.map(fit).into_iter().for_each(&*self.notice);
+        if let Some(why) = reply.halt {
+            *locked(&self.aftermath.halt) = Some(fit(why));
+        }
+        heard.objection = reply.objection.map(fit).map(Objection::Denied);
+        heard.doubt = heard.doubt.take().or(reply.doubt.map(fit));
+        heard.context.extend(reply.context.map(|text| format!("A hook adds: {}", fit(text))));
+    }
+
+    fn note_fault(&self, fault: String, blocks: bool, heard: &mut Heard) {
+        let fault = self.fit_remark(&fault);
+        if blocks {
+            heard.objection = Some(Objection::Fault(fault));
+        } else {
+            (self.notice)(fault.clone());
+            heard.faults.push(fault);
+        }
+    }
+
+    fn fit_remark(&self, text: &str) -> String {
+        head_and_tail(&self.redactor.redact(text), LONGEST_REMARK)
+    }
+}
