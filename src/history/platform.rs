@@ -46,6 +46,24 @@ mod imp {
         fingerprint((times, m.ino(), m.size(), m.mode()))
     }
 
+    /// Whether a folder's stamp moves whenever a name in it comes or goes.
+    pub const FOLDERS_TELL_OF_CHANGES: bool = true;
+
+    /// The stamp of a name in an open folder, which spares resolving the folder's path again.
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+    pub fn stamp_in(folder: &File, name: &[u8]) -> Option<u64> {
+        let s = rustix::fs::statat(folder, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        let times =
+            [s.st_mtime as i64, s.st_mtime_nsec as i64, s.st_ctime as i64, s.st_ctime_nsec as i64];
+        Some(fingerprint((times, s.st_ino as u64, s.st_size as u64, s.st_mode as u32)))
+    }
+
+    pub fn open_folder(path: &Path) -> Option<File> {
+        let mut options = OpenOptions::new();
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_DIRECTORY);
+        options.read(true).open(path).ok()
+    }
+
     pub fn changed_at(m: &Metadata) -> SystemTime {
         UNIX_EPOCH + Duration::new(m.ctime().max(0) as u64, m.ctime_nsec() as u32)
     }
@@ -65,6 +83,16 @@ mod imp {
 
     pub fn stamp(m: &Metadata) -> u64 {
         fingerprint((changed_at(m), m.created().ok(), m.len(), mode(m)))
+    }
+
+    pub const FOLDERS_TELL_OF_CHANGES: bool = false;
+
+    pub fn stamp_in(_: &File, _: &[u8]) -> Option<u64> {
+        None
+    }
+
+    pub fn open_folder(_: &Path) -> Option<File> {
+        None
     }
 
     pub fn changed_at(m: &Metadata) -> SystemTime {

@@ -1,6 +1,7 @@
-//! Walks the project in parallel. Only files whose metadata changed since the last scan are read.
+//! Walks the project in parallel. Only files and folders whose metadata changed since the last
+//! scan are read.
 
-use std::fs::{self, DirEntry, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::journal::Journal;
-use super::path::RelPath;
+use super::path::{RelPath, os_name};
 use super::repo::Head;
 use super::rules::Rules;
 use super::store::{Id, Store};
@@ -105,6 +106,8 @@ struct Scanner<'a> {
 
 /// The folder being read.
 struct Place<'a> {
+    path: &'a Path,
+    opened: Option<fs::File>,
     depth: usize,
     rules: Rules,
     last: Option<&'a Folder>,
@@ -120,7 +123,15 @@ impl Scanner<'_> {
         rules: &Rules,
         last: Option<&Folder>,
     ) -> Result<Node> {
-        let Some((metadata, mut listed)) = list(path).filter(|_| depth < MAX_DEPTH) else {
+        let opened = platform::open_folder(path);
+        let metadata = opened.as_ref().map_or_else(|| fs::metadata(path), fs::File::metadata);
+        let Some(metadata) = metadata.ok().filter(|_| depth < MAX_DEPTH) else {
+            return Ok(Node::Opaque);
+        };
+        let listing = platform::stamp(&metadata);
+        // A verdict takes no file system's word for it.
+        let known = last.filter(|last| last.listing == listing && self.purpose == Purpose::Undo);
+        let Some(mut listed) = known.and_then(remembered).or_else(|| list(path)) else {
             return Ok(Node::Opaque);
         };
         if self.entries.fetch_add(listed.len() as u64, Relaxed) > MAX_ENTRIES {
@@ -137,19 +148,23 @@ impl Scanner<'_> {
         {
             self.journal.store.borrow_packs(objects);
         }
+        let is_listed_whole = !has(b".git");
         listed.retain(|(name, _)| **name != *b".git");
 
         let same_rules = last.is_some_and(|last| last.rules == rules.stamp);
         let readable = same_rules || rules.repo.as_ref().is_none_or(|repo| repo.index().is_ok());
         let stamp = if readable { rules.stamp } else { 0 };
-        let place = Place { depth, rules, last, same_rules };
-        let entries = listed
-            .into_par_iter()
-            .map(|(name, entry)| Ok(self.entry(&name, &entry, &place)?.map(|node| (name, node))))
-            .filter_map(Result::transpose)
-            .collect::<Result<Vec<_>>>()?;
+        let place = Place { path, opened, depth, rules, last, same_rules };
+        let nodes = listed.par_iter().map(|(name, is_folder)| self.entry(name, *is_folder, &place));
+        let nodes: Vec<_> = nodes.collect();
+        let mut entries = Vec::with_capacity(nodes.len());
+        for ((name, _), node) in listed.into_iter().zip(nodes) {
+            entries.extend(node?.map(|node| (name, node)));
+        }
 
-        let folder = Folder { mode: platform::mode(&metadata), rules: stamp, entries };
+        let holds = platform::FOLDERS_TELL_OF_CHANGES && !self.is_too_fresh(&metadata);
+        let listing = if holds && is_listed_whole { listing } else { 0 };
+        let folder = Folder { mode: platform::mode(&metadata), rules: stamp, listing, entries };
         if !same_rules || last.is_none_or(|last| !same_listing(last, &folder)) {
             self.is_news.store(true, Relaxed);
         }
@@ -157,35 +172,45 @@ impl Scanner<'_> {
     }
 
     /// `None` for what vanished meanwhile.
-    fn entry(&self, name: &[u8], entry: &DirEntry, place: &Place) -> Result<Option<Node>> {
-        let Ok(kind) = entry.file_type() else { return Ok(Some(Node::Opaque)) };
-        let is_folder = kind.is_dir();
+    fn entry(&self, name: &[u8], is_folder: bool, place: &Place) -> Result<Option<Node>> {
         let last = place.last.and_then(|folder| folder.get(name));
+        if let Some(file) = last.and_then(Node::file).filter(|it| self.stands(it, name, place)) {
+            return Ok(Some(Node::File(*file)));
+        }
+        let path = place.path.join(os_name(name));
         let ignored = match last.filter(|_| place.same_rules) {
             Some(Node::Ignored { is_folder: was_folder }) if *was_folder == is_folder => true,
             Some(Node::Folder(_)) if is_folder => false,
             Some(Node::File(_)) if !is_folder => false,
-            _ => place.rules.leaves_out(&entry.path(), is_folder),
+            _ => place.rules.leaves_out(&path, is_folder),
         };
-        if ignored || is_folder && entry.path() == self.journal.own_folder {
+        if ignored || is_folder && path == self.journal.own_folder {
             return Ok(Some(Node::Ignored { is_folder }));
         }
         if is_folder {
             let last = last.and_then(Node::folder);
-            return self.folder(&entry.path(), place.depth + 1, &place.rules, last).map(Some);
+            return self.folder(&path, place.depth + 1, &place.rules, last).map(Some);
         }
-        match entry.metadata() {
+        match fs::symlink_metadata(&path) {
             Ok(found) if found.is_file() || found.is_symlink() => {
-                Ok(Some(Node::File(self.file(entry, &found, last.and_then(Node::file), place)?)))
+                Ok(Some(Node::File(self.file(&path, &found, last.and_then(Node::file), place)?)))
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             _ => Ok(Some(Node::Opaque)),
         }
     }
 
+    /// The quick way to the usual answer: the file is as the last scan found and kept it.
+    fn stands(&self, last: &File, name: &[u8], place: &Place) -> bool {
+        let stamp = || platform::stamp_in(place.opened.as_ref()?, name);
+        place.same_rules
+            && matches!(last.kept, Kept::InGit | Kept::InStore)
+            && stamp() == Some(last.stamp)
+    }
+
     fn file(
         &self,
-        entry: &DirEntry,
+        path: &Path,
         found: &Metadata,
         last: Option<&File>,
         place: &Place,
@@ -201,11 +226,10 @@ impl Scanner<'_> {
             return Ok(*last);
         }
 
-        let path = entry.path();
-        let in_index = place.rules.repo.as_ref().and_then(|repo| repo.entry(&path));
+        let in_index = place.rules.repo.as_ref().and_then(|repo| repo.entry(path));
         let known = last.filter(|last| last.kept != Kept::Unread);
         let skip = too_large && self.purpose == Purpose::Undo;
-        let id = known.map(|last| last.id).or_else(|| (!skip).then(|| hash(&path, found).ok())?);
+        let id = known.map(|last| last.id).or_else(|| (!skip).then(|| hash(path, found).ok())?);
         let lender = place.rules.lender().filter(|_| in_index == Some(id));
         let (id, kept) = match (id, known.map(|last| last.kept), lender) {
             (None, ..) => (Id::of("unread", &stamp.to_le_bytes()), Kept::Unread),
@@ -218,7 +242,7 @@ impl Scanner<'_> {
                 (id, Kept::InGit)
             }
             (Some(id), _, None) => {
-                self.copy(&path, found)?.map_or((id, Kept::Nowhere), |id| (id, Kept::InStore))
+                self.copy(path, found)?.map_or((id, Kept::Nowhere), |id| (id, Kept::InStore))
             }
         };
         let is_new = last.is_none_or(|last| last.kept != kept);
@@ -254,14 +278,29 @@ impl Scanner<'_> {
     }
 }
 
-type Listing = Vec<(Box<[u8]>, DirEntry)>;
+/// Sorted names, each with whether it is a folder.
+type Listing = Vec<(Box<[u8]>, bool)>;
 
-fn list(folder: &Path) -> Option<(Metadata, Listing)> {
-    let named = |entry: DirEntry| (entry.file_name().into_encoded_bytes().into(), entry);
+fn list(folder: &Path) -> Option<Listing> {
+    let named = |entry: fs::DirEntry| {
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        (entry.file_name().into_encoded_bytes().into(), is_folder)
+    };
     let listed = fs::read_dir(folder).ok()?.map(|entry| entry.map(named));
     let mut listed: Listing = listed.collect::<io::Result<_>>().ok()?;
-    listed.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Some((fs::metadata(folder).ok()?, listed))
+    listed.sort_unstable();
+    Some(listed)
+}
+
+/// `None` where the last scan could not tell what a name stands for.
+fn remembered(last: &Folder) -> Option<Listing> {
+    let named = |(name, node): &(Box<[u8]>, Node)| match node {
+        Node::File(_) => Some((name.clone(), false)),
+        Node::Folder(_) => Some((name.clone(), true)),
+        Node::Ignored { is_folder } => Some((name.clone(), *is_folder)),
+        Node::Opaque => None,
+    };
+    last.entries.iter().map(named).collect()
 }
 
 /// Compares one level: each folder inside answers for itself.
@@ -269,7 +308,7 @@ fn same_listing(a: &Folder, b: &Folder) -> bool {
     let same = |(a, b): (&(_, Node), &(_, Node))| {
         a.0 == b.0 && (a.1.folder().is_some() && b.1.folder().is_some() || a.1 == b.1)
     };
-    (a.mode, a.entries.len()) == (b.mode, b.entries.len())
+    (a.mode, a.listing, a.entries.len()) == (b.mode, b.listing, b.entries.len())
         && a.entries.iter().zip(&b.entries).all(same)
 }
 

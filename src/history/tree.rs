@@ -10,6 +10,8 @@ pub struct Folder {
     pub mode: u32,
     /// A fingerprint of the ignore rules and git index that applied here; 0 matches none.
     pub rules: u64,
+    /// While the folder's metadata has this fingerprint, it holds these names; 0 matches none.
+    pub listing: u64,
     /// Sorted by name.
     pub entries: Vec<(Box<[u8]>, Node)>,
 }
@@ -178,7 +180,9 @@ fn compare<'a>(
     }
 }
 
-const MAGIC: &[u8] = b"snapcontext tree 1\n";
+const MAGIC: &[u8] = b"snapcontext tree 2\n";
+/// Without `listing`. A step that was killed may have left one, and its undo needs it.
+const FIRST_MAGIC: &[u8] = b"snapcontext tree 1\n";
 const KEPT: [Kept; 5] = [Kept::InStore, Kept::InGit, Kept::NotYet, Kept::Nowhere, Kept::Unread];
 
 pub fn encode(folder: &Folder) -> Vec<u8> {
@@ -190,6 +194,7 @@ pub fn encode(folder: &Folder) -> Vec<u8> {
 fn write_folder(folder: &Folder, out: &mut Vec<u8>) {
     out.extend(folder.mode.to_le_bytes());
     out.extend(folder.rules.to_le_bytes());
+    out.extend(folder.listing.to_le_bytes());
     out.extend((folder.entries.len() as u32).to_le_bytes());
     for (name, node) in &folder.entries {
         out.extend((name.len() as u16).to_le_bytes());
@@ -211,14 +216,18 @@ fn write_folder(folder: &Folder, out: &mut Vec<u8>) {
     }
 }
 
-/// `None` for anything but a whole tree of this version.
+/// `None` for anything but a whole tree of a known version.
 pub fn decode(bytes: &[u8]) -> Option<Folder> {
-    read_folder(&mut bytes.strip_prefix(MAGIC)?)
+    match bytes.strip_prefix(MAGIC) {
+        Some(mut rest) => read_folder(&mut rest, |input| take(input).map(u64::from_le_bytes)),
+        None => read_folder(&mut bytes.strip_prefix(FIRST_MAGIC)?, |_| Some(0)),
+    }
 }
 
-fn read_folder(input: &mut &[u8]) -> Option<Folder> {
+fn read_folder(input: &mut &[u8], read_listing: fn(&mut &[u8]) -> Option<u64>) -> Option<Folder> {
     let mode = u32::from_le_bytes(take(input)?);
     let rules = u64::from_le_bytes(take(input)?);
+    let listing = read_listing(input)?;
     let count = u32::from_le_bytes(take(input)?) as usize;
     let mut entries = Vec::with_capacity(count.min(input.len()));
     for _ in 0..count {
@@ -236,16 +245,37 @@ fn read_folder(input: &mut &[u8]) -> Option<Folder> {
                     id: Id(take(input)?),
                 })
             }
-            [b'd'] => Node::Folder(read_folder(input)?),
+            [b'd'] => Node::Folder(read_folder(input, read_listing)?),
             [b'i'] => Node::Ignored { is_folder: take(input)? != [0] },
             [b'o'] => Node::Opaque,
             _ => return None,
         };
         entries.push((name, node));
     }
-    Some(Folder { mode, rules, entries })
+    Some(Folder { mode, rules, listing, entries })
 }
 
 fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
     input.split_off(..N)?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_of_the_first_version_is_read_whole() {
+        let folder = |rest: &[u8]| [b"\xed\x01\0\0\x07\0\0\0\0\0\0\0\x01\0\0\0", rest].concat();
+        let inner = folder(b"\x01\0xi\x01");
+        let stored = [FIRST_MAGIC, &folder(&[b"\x03\0srcd", &inner[..]].concat())].concat();
+        let holding = |name: &[u8], node| Folder {
+            mode: 0o755,
+            rules: 7,
+            listing: 0,
+            entries: vec![(name.into(), node)],
+        };
+        let tree = holding(b"src", Node::Folder(holding(b"x", Node::Ignored { is_folder: true })));
+        assert_eq!(decode(&stored).as_ref(), Some(&tree));
+        assert_eq!(decode(&encode(&tree)), Some(tree));
+    }
 }
