@@ -22,6 +22,13 @@ pub struct Chunk {
     pub branches: u32,
 }
 
+impl Chunk {
+    /// From 0 for a declaration to about 1 for a function that branches fifty times.
+    pub fn logic(&self) -> f32 {
+        (self.branches as f32).ln_1p() / 4.0
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Function,

@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::Focus;
 use super::evidence::{Evidence, Signal, Signals};
 use super::task::{Form, Task, Word};
-use crate::index::words::{Space, Term};
+use super::{Focus, commonplace};
+use crate::index::words::{self, Space, Term};
 use crate::index::{ChunkId, FileId, Index, Posting, Role};
 
 /// How many of a task's words that the project knows are used.
@@ -28,6 +28,7 @@ pub struct Weighted<'a> {
     pub weight: f32,
     term: Term,
     chunk_rarity: f32,
+    source_rarity: f32,
 }
 
 fn rarity(holders: usize, population: usize) -> f32 {
@@ -95,7 +96,8 @@ impl<'a> Lexical<'a> {
                 scores[Signal::NameWords as usize] +=
                     weight * name_rarity * saturate(names_in(group) as f32 / crowding, 1.2);
             }
-            this.words.push(Weighted { text: word.text, weight, term: word.term, chunk_rarity });
+            let (text, term, source_rarity) = (word.text, word.term, rarity(users, sources));
+            this.words.push(Weighted { text, weight, term, chunk_rarity, source_rarity });
             if this.words.len() == MAX_WORDS {
                 break;
             }
@@ -162,6 +164,23 @@ impl<'a> Lexical<'a> {
         self.chunks[chunk as usize] / self.best_chunk
     }
 
+    /// The signals of a file that cost too much to work out for all of them.
+    pub fn look_closer(&self, index: &Index, file: FileId, evidence: &mut Evidence) {
+        let name = words::module_path(index.path(file)).last().map(|name| words::whole(name));
+        if let Some(word) = self.words.iter().find(|word| Some(word.term) == name) {
+            evidence.for_file(file, Signal::Namesake, word.source_rarity / 7.0, word.text);
+        }
+        let mut best = 0.0;
+        for id in index.file(file).chunks.clone() {
+            if self.chunk(id) > best
+                && let Some(chunk) = index.chunk(file, id)
+            {
+                best = f32::max(best, self.chunk(id) * (0.4 + chunk.logic()).min(1.0));
+            }
+        }
+        evidence.files.entry(file).or_default()[Signal::BestLogic] = best;
+    }
+
     /// Scores the chunks of the shortlist by the words that tell them from the rest of their file.
     /// Words that run through a whole file have done their work by then.
     pub fn contrast(&self, index: &Index, shortlist: &[FileId], evidence: &mut Evidence) {
@@ -197,7 +216,7 @@ impl<'a> Lexical<'a> {
         }
         let best_owner = chunks.values().map(|it| it.1).fold(1e-6, f32::max);
         for ((file, chunk), (text, owner)) in chunks {
-            evidence.for_chunk(chunk, Signal::TellingWords, text / best_text[&file]);
+            evidence.for_chunk(chunk, Signal::TellingWords, (text / best_text[&file]).sqrt());
             evidence.for_chunk(chunk, Signal::NameWords, owner / best_owner);
         }
     }
@@ -206,7 +225,7 @@ impl<'a> Lexical<'a> {
 /// How much the task stresses a word.
 fn emphasis(word: &Word) -> f32 {
     let place = match (word.in_title, word.in_prose) {
-        (true, _) => 2.2,
+        (true, _) => 1.8,
         (false, 0) => 0.33,
         (false, _) => 1.0,
     };
@@ -216,5 +235,11 @@ fn emphasis(word: &Word) -> f32 {
         Form::Plain => 1.0,
         Form::Code => 1.35,
     };
-    place * form * (word.in_prose.max(1) as f32).powf(0.3)
+    // A report opens with what is wrong, and goes on to listings and guesses.
+    let earliness = (1.0 + word.offset as f32 / 200.0).powf(-0.15);
+    let plainness = match word.form {
+        Form::Code | Form::Joined => 1.0,
+        Form::Part | Form::Plain => commonplace::weight(word.term),
+    };
+    place * form * earliness * plainness * (word.in_prose.max(1) as f32).powf(0.3)
 }

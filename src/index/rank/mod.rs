@@ -4,6 +4,7 @@
 //! weighted sum of signals and acts as log-odds, which is how the ranking knows when it is unsure.
 
 mod clues;
+mod commonplace;
 mod evidence;
 mod failing;
 mod focus;
@@ -145,6 +146,7 @@ impl<'a> Scorer<'a> {
         let ids = |scored: &[(FileId, f32)]| scored.iter().map(|it| it.0).collect::<Vec<_>>();
         let shortlist = ids(&self.best(everything, count));
         self.lexical.contrast(index, &shortlist, &mut self.evidence);
+        shortlist.iter().for_each(|&it| self.lexical.look_closer(index, it, &mut self.evidence));
         repository::recent(index, activity, &shortlist, &mut self.evidence);
 
         let scored = self.best(shortlist.into_iter(), usize::MAX);
@@ -213,7 +215,7 @@ impl<'a> Scorer<'a> {
         let describe = |(id, chunk): (_, Chunk)| {
             let mut signals = self.evidence.chunks.get(&id).copied().unwrap_or_default();
             signals[Signal::Words] = self.lexical.chunk(id);
-            signals[Signal::Logic] = (chunk.branches as f32).ln_1p() / 4.0;
+            signals[Signal::Logic] = chunk.logic();
             signals[Signal::IsPrivate] =
                 f32::from(chunk.name.rsplit('.').next().is_some_and(|it| it.starts_with('_')));
 
@@ -252,8 +254,10 @@ fn list_symbols(files: &mut [RankedFile]) {
     }
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
     all.truncate(LISTED_SYMBOLS);
+    let last = all.iter().map(|it| it.1).max().unwrap_or(0);
     for (position, file) in files.iter_mut().enumerate() {
-        let count = all.iter().filter(|it| it.1 == position).count().max(1);
+        let least = usize::from(position > last || file.pinned);
+        let count = all.iter().filter(|it| it.1 == position).count().max(least);
         file.symbols = named(file).take(count).map(|(chunk, _)| chunk.into()).collect();
     }
 }

@@ -39,6 +39,8 @@ pub struct Word<'a> {
     /// How often it occurs outside pasted code and output.
     pub in_prose: u32,
     pub form: Form,
+    /// The bytes of the task that come before the line that first holds it.
+    pub offset: usize,
 }
 
 /// The strongest form in which a word is written.
@@ -94,6 +96,7 @@ impl<'a> Task<'a> {
             vocabulary: Vocabulary::default(),
             terms: HashMap::default(),
             names: HashMap::default(),
+            offset: 0,
         };
         if reader.is_spanish {
             reader.stop_words.extend(spanish::STOP_WORDS.split(' '));
@@ -110,6 +113,7 @@ impl<'a> Task<'a> {
                 reader.line(line, number == 0, number == 0 || !fenced && is_prose(line));
             }
             commented &= !line.contains("-->");
+            reader.offset += line.len();
         }
         let mut task = reader.task;
         task.terms.sort_by_key(|word| (!word.in_title, word.in_prose == 0));
@@ -130,6 +134,7 @@ struct Reader<'a> {
     vocabulary: Vocabulary,
     terms: HashMap<Term, usize>,
     names: HashMap<&'a str, usize>,
+    offset: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -217,7 +222,14 @@ impl<'a> Reader<'a> {
 
     fn term(&mut self, term: Term, text: &'a str, form: Form, in_title: bool, in_prose: bool) {
         let position = *self.terms.entry(term).or_insert_with(|| {
-            self.task.terms.push(Word { term, text, in_title, in_prose: 0, form });
+            self.task.terms.push(Word {
+                term,
+                text,
+                in_title,
+                in_prose: 0,
+                form,
+                offset: self.offset,
+            });
             self.task.terms.len() - 1
         });
         let word = &mut self.task.terms[position];
