@@ -5,7 +5,7 @@
 /** @typedef {{validity: string, passed: boolean, reason: string, command: string, time: string, tree_sha: ?string, counts: ?{passed: number, failed: number, skipped: number}}} Verdict */
 /** @typedef {{id: number, title: string, detail: string, hunks: number, notes: string[], always: ?string}} Question */
 /** @typedef {{task_id: string, title: string, kind: string, status: string, created: number, awaits_answer: boolean, conversation: ?string}} Task */
-/** @typedef {{name: string, root: string, provider: ?string, model: ?string, test_command: ?string, may_ask: boolean}} Project */
+/** @typedef {{name: string, root: string, provider: ?string, model: ?string, test_command: ?string, may_ask: boolean, confirms_edits: boolean}} Project */
 /** @typedef {{type: string} & Record<string, any>} TaskEvent */
 /**
  * What a view is given. `signal` is aborted when the user leaves it.

@@ -51,6 +51,7 @@ export function composer(
     checked: sessionStorage.getItem("ask") !== "false",
     onchange: () => sessionStorage.setItem("ask", String(ask.checked)),
   });
+  const asking = project.confirms_edits ? "Confirm edits" : "Allow questions";
   const submit = h("button", "primary end", "Send");
 
   /** @param {SubmitEvent} event */
@@ -77,7 +78,7 @@ export function composer(
       "div",
       "row wrap",
       h("div", { class: "segments", role: "radiogroup", "aria-label": "Kind of task" }, kinds),
-      project.may_ask && h("label", "row small dim", ask, "Confirm edits"),
+      project.may_ask && h("label", "row small dim", ask, asking),
       submit,
     ),
   );

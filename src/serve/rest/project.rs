@@ -27,6 +27,7 @@ pub(super) async fn about(State(server): Shared) -> Reply {
             "provider": provider::intended(&project.settings.model).map(|it| it.name),
             "model": project.settings.model.model,
             "test_command": tests.as_ref().map(|line| redactor.redact(line)),
+            "confirms_edits": project.settings.run.confirm,
             "may_ask": !never_asks,
         }))
     };
