@@ -102,7 +102,7 @@ impl Journal {
             "Inspector.targetCrashed" => self.add(Kind::Error, "the page crashed".into()),
             "Runtime.consoleAPICalled" => {
                 let words = event["args"].as_array().into_iter().flatten().map(shown);
-                let (kind, said) = (kind_of(&event["type"]), words.collect::<Vec<_>>().join(" "));
+                let (kind, said) = (kind_of(&event["type"]), formatted(words.collect()));
                 let caller = &event["stackTrace"]["callFrames"][0];
                 self.add(kind, if kind == Kind::Log { said } else { said + &place(caller) });
             }
@@ -192,6 +192,24 @@ fn kind_of(level: &Value) -> Kind {
         "warning" => Kind::Warning,
         _ => Kind::Log,
     }
+}
+
+/// The arguments of a console call, of which the first may hold `%s` and its kin.
+fn formatted(words: Vec<String>) -> String {
+    let mut words = words.into_iter();
+    let first = words.next().unwrap_or_default();
+    let mut parts = first.split('%');
+    let mut line = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let rest = part.strip_prefix(['s', 'd', 'i', 'f', 'o', 'O', 'c']);
+        line += &match rest.and_then(|rest| Some((words.next()?, rest))) {
+            // A style.
+            Some((_, rest)) if part.starts_with('c') => rest.to_owned(),
+            Some((word, rest)) => word + rest,
+            None => format!("%{part}"),
+        };
+    }
+    words.fold(line, |line, word| line + " " + &word)
 }
 
 /// A script's value, roughly as the console would show it.

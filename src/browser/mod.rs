@@ -48,7 +48,7 @@ const SWITCHES: &[&str] = &[
     "--password-store=basic",
     "--use-mock-keychain",
     "--mute-audio",
-    "--log-level=3",
+    "--log-level=2",
     // Outside the pages' own context there is only a proxy that does not exist, and no DNS.
     "--proxy-server=socks5://nowhere.invalid",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -147,7 +147,10 @@ impl Browser {
         let cause = match (error, said.trim()) {
             (BrowserError::Failed(cause), _) => cause,
             (_, "") => "it does not speak the DevTools protocol".into(),
-            (_, said) => said.lines().take(5).collect::<Vec<_>>().join("\n"),
+            (_, said) => {
+                let lines: Vec<&str> = said.lines().collect();
+                lines[lines.len().saturating_sub(5)..].join("\n")
+            }
         };
         Err(BrowserError::Failed(format!("{} did not start: {cause}", program.display())))
     }

@@ -15,6 +15,8 @@ use crate::tools::{Answer, Detail, Question, head_and_tail};
 
 /// The task of a loop that was given none.
 pub const ONLY_ERRORS: &str = "Make the dev server start, and its page load, without errors.";
+const GIVING_UP: &str = "raise --max-attempts, name the page with --default-url, or undo the \
+    edits with `snapcontext revert`";
 const RUNNING: &str = "Do not start the server yourself. When you finish, it is restarted and \
     checked again.";
 
@@ -88,10 +90,9 @@ impl ServerLoop {
             let Next::Work(remark) = next else { return job.require_a_change_if_refused() };
             job.require_a_change_if_refused()?;
             if attempts == most {
-                let fault = check.run.failures.first().or(remark.as_ref());
-                let fault = fault.and_then(|it| it.lines().next()).unwrap_or_default();
+                let fault = check.run.failures.first().cloned().or(remark).unwrap_or_default();
                 return Err(Problem::failed(format!("not clean after {most} attempt(s): {fault}"))
-                    .hint("raise --max-attempts, name the page with --default-url, or undo the edits with `snapcontext revert`"));
+                    .hint(GIVING_UP));
             }
             let evidence = evidence(job, &check, remark);
             let input =
@@ -103,12 +104,13 @@ impl ServerLoop {
 }
 
 /// A paragraph on the server, and then its errors, which steer the ranking.
-fn evidence(job: &Job, Check { run, page, blocked }: &Check, remark: Option<String>) -> String {
+fn evidence(job: &Job, check: &Check, remark: Option<String>) -> String {
+    let Check { run, errors, page, blocked } = check;
     let place = page.as_ref().map(|url| format!(", at {url},")).unwrap_or_default();
     let state = if run.passed { "shows no errors" } else { "has errors" };
     let mut parts = vec![format!("The dev server (`{}`){place} {state}. {RUNNING}", run.command)];
     parts.extend(remark.map(|remark| format!("The user tried it, and says: {remark}")));
-    parts.extend((!run.passed).then(|| run.failures.join("\n")));
+    parts.extend((!run.passed).then(|| errors.join("\n")));
     parts.extend((!run.output.trim().is_empty()).then(|| format!("Its output:\n{}", run.output)));
     parts.extend((!blocked.is_empty()).then(|| format!("Not permitted:\n{}", blocked.join("\n"))));
     let session = job.session();

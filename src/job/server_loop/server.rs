@@ -34,8 +34,9 @@ pub struct DevServer {
 }
 
 pub struct Check {
-    /// Its `failures` are the errors, and its `output` the server's.
+    /// Its `failures` are the errors' first lines, and its `output` the server's.
     pub run: TestRun,
+    pub errors: Vec<String>,
     pub page: Option<Url>,
     pub blocked: Vec<String>,
 }
@@ -124,12 +125,12 @@ impl DevServer {
             } else {
                 head_and_tail(&printed, LONGEST_OUTPUT)
             },
-            failures: errors,
+            failures: errors.iter().filter_map(|it| it.lines().next()).map(String::from).collect(),
             counts: None,
             seconds: began.elapsed().as_secs_f64(),
             status,
         };
-        Ok(Check { run, page, blocked })
+        Ok(Check { run, errors, page, blocked })
     }
 
     /// `others` are the ports that other commands held before it started.

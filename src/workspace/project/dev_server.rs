@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::json;
 
 use super::manifest::{Folder, package_manager};
 use super::{Suite, command_line, quote};
@@ -58,7 +58,10 @@ fn by_manifest(
     if folder.text("mix.exs").contains(":phoenix") {
         return Some(("Phoenix", "mix phx.server".into()));
     }
-    let manifest: Value = serde_json::from_str(&folder.text("package.json")).ok()?;
+    // One that is broken is left to the package manager, which says what is wrong with it.
+    let broken = |_| json!({"scripts": {"dev": ""}});
+    let text = folder.has("package.json").then(|| folder.text("package.json"))?;
+    let manifest = serde_json::from_str(&text).unwrap_or_else(broken);
     let script =
         ["dev", "start", "serve"].into_iter().find(|it| manifest["scripts"][it].is_string())?;
     Some(("JavaScript", format!("{} run {script}", package_manager(folder, &manifest))))

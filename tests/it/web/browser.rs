@@ -38,7 +38,7 @@ fn a_form_is_read_filled_in_and_sent() {
         <button id=ask onclick="this.textContent = confirm('Sure?')">Ask</button>
         <p style="position:relative"><button id=under>Under</button>
         <span id=veil style="position:absolute;inset:0"></span></p><img src=/gone.png>
-        <script>console.log('half', '🎉'[0], {n: 1}); setTimeout(() => document.body.append('Late'), 900)</script>"#;
+        <script>console.log('%c5% %s', 'color: red', 'half', '🎉'[0], {n: 1}); setTimeout(() => document.body.append('Late'), 900)</script>"#;
     let shop = Host::start(move |path| match path {
         "/" => page(form),
         "/gone.png" => response("404 Not Found", "", ""),
@@ -75,7 +75,7 @@ fn a_form_is_read_filled_in_and_sent() {
         &["not a valid selector"],
         &["checkbox \"Gift\" checked"],
         &["value=\"Large\""],
-        &["[log] half \u{fffd} {n: 1}", "gone.png failed: status 404"],
+        &["[log] 5% half \u{fffd} {n: 1}", "gone.png failed: status 404"],
         &["/sent?who=Zo%C3%AB+%22%27%29%3B+alert%281%29+%2F%2F&size=l&gift=on"],
         &["Thanks"],
         &["closed"],

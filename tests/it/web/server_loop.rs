@@ -150,7 +150,7 @@ fn a_loop_that_cannot_work_is_refused_before_it_starts() {
 #[test]
 fn the_dev_server_is_detected() {
     let scripts = r#"{"scripts": {"start": "a", "dev": "vite"}}"#;
-    let cases: [(&[(&str, &str)], &str); 5] = [
+    let cases: [(&[(&str, &str)], &str); 6] = [
         (&[("package.json", scripts), ("index.html", "")], "npm run dev"),
         (&[("web/package.json", scripts), ("pnpm-lock.yaml", "")], "cd web && pnpm run dev"),
         (&[("manage.py", ""), (".venv/bin/python", "")], ".venv/bin/python manage.py runserver"),
@@ -158,7 +158,8 @@ fn the_dev_server_is_detected() {
             &[("pubspec.yaml", "flutter:")],
             "flutter run -d web-server --web-port 5000 --no-web-resources-cdn",
         ),
-        (&[("package.json", "{")], ""),
+        (&[("package.json", "{"), ("index.html", "")], "npm run dev"),
+        (&[("package.json", "{}")], ""),
     ];
     for (files, expected) in cases {
         let found =
