@@ -4,6 +4,7 @@
 
 // Front ends
 pub mod cli;
+pub mod gateway;
 pub mod serve;
 pub mod ui;
 

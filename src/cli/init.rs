@@ -1,6 +1,6 @@
 //! `snapcontext init`: picks a provider, tests its key and stores both. Answers may be piped in.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, IsTerminal};
 
 use anyhow::Context;
@@ -141,32 +141,25 @@ fn filled(answer: &str) -> Option<String> {
     Some(answer.trim().trim_start_matches('\u{feff}').to_owned()).filter(|text| !text.is_empty())
 }
 
-/// Changes this provider's entries and nothing else, under a lock so that two writers lose nothing.
+/// Changes this provider's entries and nothing else.
 fn save(home: &Home, provider: &Provider, settings: &ModelSettings) -> Result<(), Problem> {
-    let path = home.config_file();
-    let unwritable = |error: io::Error| {
-        Problem::usage(format!("cannot write {}: {error}", path.display()))
-            .hint("set SNAPCONTEXT_HOME to a writable folder, or keep the key in its variable")
-    };
-    let lock = File::create(home.writable().join("config.lock")).map_err(unwritable)?;
-    lock.lock().map_err(unwritable)?;
-    let mut stored = config::parse_object(&path, &config::read_text(&path)?.unwrap_or_default())?;
-    stored.insert("provider".into(), provider.name.into());
-    // With no model saved, the default moves on with new versions.
-    match &settings.model {
-        Some(model) => stored.insert("model".into(), model.as_str().into()),
-        None => stored.shift_remove("model"),
-    };
-    if let Some(key) = settings.api_key(provider.name) {
-        set_entry(&mut stored, "api_keys", provider, key.value);
-    }
-    // The key was tested at this address. Without it, the key would later go to the vendor's.
-    if let Some((url, source)) = provider::configured_url(provider, settings) {
-        ui::progress(&format!("The address in {source} is saved too."));
-        set_entry(&mut stored, "base_urls", provider, url.trim().to_owned());
-    }
-    config::write_private(&path, format!("{:#}\n", Value::Object(stored)).as_bytes())
-        .map_err(unwritable)
+    home.update_config(|stored| {
+        stored.insert("provider".into(), provider.name.into());
+        // With no model saved, the default moves on with new versions.
+        match &settings.model {
+            Some(model) => stored.insert("model".into(), model.as_str().into()),
+            None => stored.shift_remove("model"),
+        };
+        if let Some(key) = settings.api_key(provider.name) {
+            set_entry(stored, "api_keys", provider, key.value);
+        }
+        // The key was tested at this address. Without it, the key would later go to the vendor's.
+        if let Some((url, source)) = provider::configured_url(provider, settings) {
+            ui::progress(&format!("The address in {source} is saved too."));
+            set_entry(stored, "base_urls", provider, url.trim().to_owned());
+        }
+        Ok(())
+    })
 }
 
 fn set_entry(stored: &mut Map<String, Value>, table: &str, provider: &Provider, value: String) {

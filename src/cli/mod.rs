@@ -11,6 +11,7 @@ mod doctor;
 mod editor;
 mod explain;
 mod flags;
+mod gateway;
 mod graph;
 mod history;
 mod hook;
@@ -103,6 +104,10 @@ enum Command {
     Manual(manual::Args),
     /// Serve the web page and the REST API
     Serve(serve::Args),
+    /// Take tasks from Discord, Telegram and GitHub
+    Gateway(gateway::Args),
+    #[command(flatten)]
+    Service(gateway::ServiceCommand),
     /// Watch a bug being fixed; needs no key
     Demo,
     /// Pick a provider, test its key and store it
@@ -150,6 +155,8 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Lsp(args) => editor::lsp(&args, common),
         Command::Manual(args) => manual::run(&args, common),
         Command::Serve(args) => serve::run(args, common),
+        Command::Gateway(args) => gateway::run(args, common),
+        Command::Service(service) => service.run(common),
         Command::Demo => demo::run(common),
         Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),

@@ -84,11 +84,14 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let listener = listen(&args, port, &key, common.trust()).await?;
         let (address, queue) =
             (listener.local_addr()?, Queue::open("server", root.project(), options)?);
+        let gateway = super::gateway::beside_the_server(&project, &queue, common)?;
         announce(address, with_page, &key, &root, common);
         let (site, never_asks) = (Site::new(address, &args.allow_host), common.auto);
         let notice = Arc::new(|text: String| ui::notice(&text));
         let setup = Setup { queue, root, key, site, with_page, never_asks, notice };
-        rest::serve(listener, setup, stop).await?;
+        let outcome = rest::serve(listener, setup, gateway.routes(), stop).await;
+        gateway.close().await;
+        outcome?;
         Ok(Exit::Done)
     };
     common::block_on(serving)?

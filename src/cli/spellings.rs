@@ -112,6 +112,7 @@ enum Takes {
 }
 
 const EDITS: &str = "edits are always exact replacements";
+const GATEWAYS: &str = "it never had an effect here; `snapcontext github setup` stores it";
 const NO_EFFECT: &str = "it had no effect in the Python tool either";
 const PRUNING: &str = "long tool output is always cut to its head and tail";
 
@@ -119,6 +120,8 @@ const PRUNING: &str = "long tool output is always cut to its head and tail";
 const RETIRED: &[(&str, Takes, &str)] = &[
     ("--autocorregir", Takes::Nothing, NO_EFFECT),
     ("--edit-mode", Takes::Value, EDITS),
+    ("--github-token", Takes::Value, GATEWAYS),
+    ("--github-webhook-secreto", Takes::Value, GATEWAYS),
     ("--graph-rag", Takes::Nothing, "the first request always holds the code's neighbours"),
     ("--lsp-depth", Takes::Value, "each question to the graph names its own depth"),
     ("--lsp-max-symbols", Takes::Value, "the first request is sized by --first-request-tokens"),
@@ -131,10 +134,8 @@ const RETIRED: &[(&str, Takes, &str)] = &[
     ("--no-prune-context", Takes::Nothing, PRUNING),
     ("--prune-context", Takes::Nothing, PRUNING),
     ("--prune-threshold", Takes::Value, PRUNING),
+    ("--webhook-url", Takes::Value, GATEWAYS),
 ];
-
-/// The original's features that this version lacks. They must not be mistaken for a task.
-const ABSENT: &[&str] = &["discord", "github", "telegram"];
 
 pub struct Canonical {
     pub words: Vec<OsString>,
@@ -163,13 +164,21 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
         let name = RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new);
         if subcommand.is_empty()
             && (is_flag || operands.is_empty())
-            && let Some(words) = subcommand_for(name, cli)?
+            && let Some(words) = subcommand_for(name, cli)
         {
             subcommand = words;
             rest.extend(value.map(OsString::from));
             continue;
         }
-        if let Some((_, takes, why)) = RETIRED.iter().find(|(flag, ..)| *flag == name) {
+        let chosen = subcommand.first().and_then(|name| cli.find_subcommand(name));
+        if name == "help"
+            && operands.is_empty()
+            && chosen.is_some_and(clap::Command::has_subcommands)
+        {
+            rest.push("--help".into());
+        } else if let Some((_, takes, why)) = RETIRED.iter().find(|(flag, ..)| *flag == name)
+            && !chosen.is_some_and(|it| takes_value(name, it))
+        {
             remarks.push(format!("{name} is no longer needed: {why}"));
             if *takes == Takes::Value && value.is_none() {
                 words.next();
@@ -193,13 +202,9 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
     Ok(Canonical { words: front.chain(rest).collect(), remarks })
 }
 
-fn subcommand_for<'a>(word: &str, cli: &'a clap::Command) -> Result<Option<Vec<&'a str>>, Problem> {
-    if ABSENT.contains(&word) {
-        return Err(Problem::usage(format!("`{word}` is not available in this version"))
-            .hint("`snapcontext --help` lists what is; quote a task that starts with that word"));
-    }
+fn subcommand_for<'a>(word: &str, cli: &'a clap::Command) -> Option<Vec<&'a str>> {
     let mode = MODES.iter().find(|(mode, _)| *mode == word).map(|(_, words)| words.to_vec());
-    Ok(mode.or_else(|| Some(vec![cli.find_subcommand(word)?.get_name()])))
+    mode.or_else(|| Some(vec![cli.find_subcommand(word)?.get_name()]))
 }
 
 fn implied_subcommand(

@@ -5,6 +5,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use serde_json::{Map, Value};
+
+use super::{parse_object, read_text};
 use crate::digest;
 use crate::problem::Problem;
 
@@ -36,6 +39,24 @@ impl Home {
 
     pub fn config_file(&self) -> PathBuf {
         self.0.join("config.json")
+    }
+
+    /// Changes config.json under a lock, so that two writers lose nothing. An error saves nothing.
+    pub fn update_config(
+        &self,
+        change: impl FnOnce(&mut Map<String, Value>) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let path = self.config_file();
+        let unwritable = |error: io::Error| {
+            Problem::usage(format!("cannot write {}: {error}", path.display()))
+                .hint("set SNAPCONTEXT_HOME to a writable folder, or keep the key in its variable")
+        };
+        let lock = fs::File::create(self.writable().join("config.lock")).map_err(unwritable)?;
+        lock.lock().map_err(unwritable)?;
+        let mut stored = parse_object(&path, &read_text(&path)?.unwrap_or_default())?;
+        change(&mut stored)?;
+        write_private(&path, format!("{:#}\n", Value::Object(stored)).as_bytes())
+            .map_err(unwritable)
     }
 
     /// Where a project's disposable state goes. The folder may not exist yet.

@@ -15,7 +15,7 @@ pub trait Section: Default + Serialize + DeserializeOwned {
     const HARMLESS: &[&str] = &[];
 }
 
-/// Keys that the Python tools write and that nothing here reads. They are kept without a word.
+/// Keys that the Python tools write and that no section holds. They are kept without a word.
 const KEYS_OF_THE_ORIGINAL: &[&str] =
     &["api_key", "asesor", "discord", "github", "graph_lsp", "pruning", "telegram", "xpu"];
 

@@ -57,6 +57,8 @@ pub struct Project {
     pub trusted: bool,
     /// The digest of the hooks, plugins and MCP servers that were trusted.
     trusted_extensions: Option<String>,
+    /// The user's own folder, when `root` is a clone of another branch of it.
+    original: Option<PathBuf>,
     /// Whether some of its settings or extensions were ignored for want of trust.
     pub awaits_trust: bool,
     /// What was ignored while loading, for the front end to show.
@@ -118,12 +120,35 @@ impl Project {
             settings,
             trusted,
             trusted_extensions,
+            original: None,
             awaits_trust,
             warnings,
             layers,
         };
         project.awaits_trust |= !project.untrusted_extensions().is_empty();
         Ok(project)
+    }
+
+    /// This project's settings and rules, for work in a clone that anyone may have written. The
+    /// clone's own settings are not read, and nothing in it is trusted.
+    pub fn in_clone(mut self, clone: PathBuf) -> Self {
+        self.original = Some(std::mem::replace(&mut self.root, clone));
+        (self.trusted, self.trusted_extensions) = (false, None);
+        (self.settings.history.branch, self.settings.history.work) = (None, None);
+        self.settings.run.add_dirs.clear();
+        self.settings.database = Default::default();
+        // Even the user's own hook, such as `npm run lint`, would run the clone's code on the host.
+        self.settings.plugins.run_hooks = false;
+        self
+    }
+
+    pub fn is_a_clone(&self) -> bool {
+        self.original.is_some()
+    }
+
+    /// The folder that the user's saved rules know this project by.
+    pub fn root_of_rules(&self) -> &Path {
+        self.original.as_ref().unwrap_or(&self.root)
     }
 
     /// Whether the project's own hooks, plugins and MCP servers may be loaded. They are read

@@ -39,7 +39,7 @@ pub use pending::{PendingStep, Scope};
 pub use prune::Retention;
 pub(crate) use recorder::one_line;
 pub use recorder::{Change, ChangeKind, Recorder, Step};
-pub(crate) use repo::{find_top, head, open as open_repository};
+pub(crate) use repo::{find_top, head, host_git, open as open_repository};
 pub use revert::{Conflict, Reverted, Target, name_steps};
 pub use status::WorkingTree;
 

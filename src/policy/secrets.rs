@@ -114,7 +114,9 @@ impl Secrets {
     pub fn of(project: &Project) -> Result<Self, Problem> {
         let mut extra: Vec<String> =
             project.in_every_layer("secret_files").map(String::from).collect();
-        extra.extend(RuleStore::of(&project.home).permissions(&project.root)?.unreadable_paths());
+        extra.extend(
+            RuleStore::of(&project.home).permissions(project.root_of_rules())?.unreadable_paths(),
+        );
         // The user's own settings hold provider keys, and may lie where the tools can reach.
         let keys = project.home.config_file();
         if let Ok(inside) = keys.strip_prefix(&project.root) {

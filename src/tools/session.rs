@@ -127,13 +127,17 @@ impl Session {
         notice: Notice,
     ) -> Result<Self, Problem> {
         let secrets = Secrets::of(&project)?;
-        let permissions = RuleStore::of(&project.home).permissions(&project.root)?;
+        let permissions = RuleStore::of(&project.home).permissions(project.root_of_rules())?;
         let keys =
             [project.settings.model.secret_values(), project.settings.database.secret_values()];
         let redactor = Redactor::new(keys.concat());
         let data = project.home.project_data(&project.root);
+        let mut workspace = Workspace::open(&project.root, &project.settings.run.add_dirs)?;
+        if project.is_a_clone() {
+            workspace.stand_in_for(project.root_of_rules(), &[]);
+        }
         Ok(Self {
-            workspace: Workspace::open(&project.root, &project.settings.run.add_dirs)?,
+            workspace,
             recorder: Recorder::new(&project.root, &data, &redactor.redact(task)),
             sandbox: Arc::new(Sandbox::new(
                 &project.root,

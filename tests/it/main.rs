@@ -12,6 +12,8 @@ mod editor;
 mod editors;
 mod first_contact;
 mod first_request;
+#[cfg(unix)]
+mod gateways;
 mod graph;
 mod history;
 #[cfg(unix)]

@@ -25,6 +25,10 @@ pub fn of_project(root: &Path) -> [PathBuf; 2] {
 
 /// By name. A trusted project's entry replaces the user's, and the user's a plugin's.
 pub(super) fn entries(project: &Project) -> (Vec<Entry>, Vec<Problem>) {
+    // A server runs on the host in the project's folder, where `npx` or `python -m` finds code.
+    if project.is_a_clone() {
+        return Default::default();
+    }
     let user_file = of_user(&project.home);
     let shared = of_project(&project.root).into_iter();
     let shared = shared.filter(|it| *it != user_file && it.exists() && project.trusts_extensions());

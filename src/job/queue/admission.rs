@@ -44,7 +44,7 @@ pub(super) async fn check(options: &Options, mut request: Request) -> Result<Req
 }
 
 fn may_act(project: &Project, request: &Request) -> Result<(), QueueError> {
-    let permissions = RuleStore::of(&project.home).permissions(&project.root);
+    let permissions = RuleStore::of(&project.home).permissions(project.root_of_rules());
     let permissions = permissions.map_err(QueueError::Conflict)?;
     let mode = if project.settings.run.read_only { Mode::ReadOnly } else { Mode::AcceptEdits };
     let obstacle = |tool: &str, effect: &Effect| match permissions.decide(tool, effect, mode) {

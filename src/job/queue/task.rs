@@ -37,6 +37,8 @@ pub struct Request {
     pub kind: Kind,
     /// Where to work. The front end has checked that its caller may.
     pub folder: PathBuf,
+    /// The project that `folder` is an untrusted clone of, and whose settings and rules hold there.
+    pub clone_of: Option<PathBuf>,
     /// As `--auto`: nobody is asked. Otherwise questions wait for [`super::Queue::answer`].
     pub auto: bool,
     /// Who asked, and where to answer. It is stored, and means nothing to the queue.

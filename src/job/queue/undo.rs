@@ -1,6 +1,6 @@
 //! Undoes a task. The history knows what is in force, so the queue does not keep that.
 
-use super::{Queue, QueueError};
+use super::{Queue, QueueError, work};
 use crate::config::Project;
 use crate::history::{Recorder, Reverted, StepKind, Target};
 use crate::problem::Problem;
@@ -21,8 +21,7 @@ impl Queue {
     /// A task's project, and those of its steps that are not reverted. It blocks.
     pub fn steps_in_force(&self, id: &str) -> Result<(Project, Vec<u64>), QueueError> {
         let task = self.task(id)?;
-        let project = self.options().project(&task.request.folder, &task.request.settings);
-        let project = project.map_err(QueueError::Conflict)?;
+        let project = work::project(self.options(), &task.request).map_err(QueueError::Conflict)?;
         let mut steps = recorder(&project).log()?;
         steps.retain(|it| Some(&it.heading.run) == task.run.as_ref());
         steps.retain(|it| it.reverted_by.is_none() && it.heading.kind != StepKind::Revert);

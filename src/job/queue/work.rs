@@ -175,7 +175,10 @@ async fn verify(tests: &Tests, events: &Events) -> Result<Summary, Problem> {
 }
 
 pub(super) fn project(options: &Options, request: &Request) -> Result<Project, Problem> {
-    let mut project = options.project(&request.folder, &request.settings)?;
+    let mut project = match &request.clone_of {
+        Some(root) => options.project(root, &request.settings)?.in_clone(request.folder.clone()),
+        None => options.project(&request.folder, &request.settings)?,
+    };
     project.settings.run.read_only |= request.kind.is_read_only();
     let variant = if request.kind == Kind::TestLoop { "fix" } else { "run" };
     project.settings.model.choose_variant(variant);

@@ -94,10 +94,11 @@ pub fn paths() -> Vec<&'static str> {
     routes().into_iter().map(|(path, _)| path).collect()
 }
 
-/// Serves until `stop`, then interrupts the tasks that run.
+/// Serves until `stop`, then interrupts the tasks that run. `webhooks` check their own callers.
 pub async fn serve(
     listener: TcpListener,
     setup: Setup,
+    webhooks: Router,
     stop: CancellationToken,
 ) -> std::io::Result<()> {
     let server = Arc::new(Server {
@@ -117,7 +118,7 @@ pub async fn serve(
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(middleware::from_fn_with_state(server.clone(), guard::admit))
         .with_state(server.clone());
-    let service = router.into_make_service_with_connect_info::<SocketAddr>();
+    let service = webhooks.merge(router).into_make_service_with_connect_info::<SocketAddr>();
     let outcome = tokio::select! {
         outcome = axum::serve(listener, service) => outcome,
         () = key::watch(&server.setup) => Ok(()),

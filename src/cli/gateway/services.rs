@@ -1,0 +1,142 @@
+//! Each service's own commands.
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::setup::{self, Shared};
+use crate::cli::common::{Common, block_on};
+use crate::config::Home;
+use crate::gateway::{Account, Discord, GitHub, Service, Telegram};
+use crate::problem::{Exit, Problem};
+
+#[derive(Subcommand)]
+pub enum ServiceCommand {
+    /// Set up the Discord gateway
+    #[command(subcommand)]
+    Discord(DiscordCommand),
+    /// Set up the Telegram gateway
+    #[command(subcommand)]
+    Telegram(TelegramCommand),
+    /// Set up the GitHub gateway
+    #[command(subcommand)]
+    Github(GithubCommand),
+}
+
+#[derive(Subcommand)]
+pub enum DiscordCommand {
+    /// Store the application's keys and who may use it
+    Setup {
+        /// From the application's General Information page
+        #[arg(long, value_name = "HEX")]
+        public_key: Option<String>,
+        /// From the same page
+        #[arg(long, value_name = "ID")]
+        app_id: Option<String>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show the settings, without their secrets
+    #[command(alias = "estado")]
+    Status,
+    /// Replace the application's slash commands with ours
+    RegisterCommands,
+}
+
+#[derive(Subcommand)]
+pub enum TelegramCommand {
+    /// Store the bot's token and who may use it
+    Setup(Shared),
+    /// Show the settings, without their secrets
+    #[command(alias = "estado")]
+    Status,
+    /// Tell Telegram the webhook's address and secret
+    #[command(alias = "webhook-registrar")]
+    RegisterWebhook,
+}
+
+#[derive(Subcommand)]
+pub enum GithubCommand {
+    /// Store the token, the webhook's secret and who may give commands
+    Setup {
+        /// The webhook's secret [default: a generated one]
+        #[arg(long, alias = "webhook-secret")]
+        secret: Option<String>,
+        /// [default: the one that the project's `origin` names]
+        #[arg(long, value_name = "OWNER/NAME")]
+        repo: Option<String>,
+        #[command(flatten)]
+        shared: Shared,
+    },
+    /// Show the settings, without their secrets
+    #[command(alias = "estado")]
+    Status,
+    /// Add the webhook to the repository, or update it
+    #[command(alias = "webhook-registrar")]
+    RegisterWebhook {
+        #[arg(long, value_name = "OWNER/NAME")]
+        repo: Option<String>,
+        #[arg(long, value_name = "URL")]
+        webhook_url: Option<String>,
+        #[arg(long, alias = "webhook-secret")]
+        secret: Option<String>,
+    },
+}
+
+impl ServiceCommand {
+    pub fn run(self, common: &Common) -> anyhow::Result<Exit> {
+        let service = match self {
+            Self::Discord(_) => Service::Discord,
+            Self::Telegram(_) => Service::Telegram,
+            Self::Github(_) => Service::Github,
+        };
+        let home = Home::locate()?;
+        let account = || setup::load(service, &home);
+        let registered = |url: String| {
+            common.show(&json!({"ok": true, "url": url}), &format!("{service} delivers to {url}"));
+        };
+        match self {
+            Self::Discord(DiscordCommand::Setup { public_key, app_id, shared }) => {
+                let own = vec![("public_key", public_key), ("application_id", app_id)];
+                setup::save(service, own, shared, &home, common)?;
+            }
+            Self::Telegram(TelegramCommand::Setup(shared)) => {
+                setup::save(service, Vec::new(), shared, &home, common)?;
+            }
+            Self::Github(GithubCommand::Setup { secret, repo, shared }) => {
+                let own = vec![("webhook_secret", secret), ("repository", repo)];
+                setup::save(service, own, shared, &home, common)?;
+            }
+            Self::Discord(DiscordCommand::Status)
+            | Self::Telegram(TelegramCommand::Status)
+            | Self::Github(GithubCommand::Status) => setup::show(&account()?, common),
+            Self::Discord(DiscordCommand::RegisterCommands) => {
+                let count = block_on(Discord::new(account()?)?.register_commands())??;
+                let text = format!("Discord knows the {count} commands.");
+                common.show(&json!({"ok": true, "commands": count}), &text);
+            }
+            Self::Telegram(TelegramCommand::RegisterWebhook) => {
+                registered(block_on(Telegram::new(account()?)?.register_webhook())??);
+            }
+            Self::Github(GithubCommand::RegisterWebhook { repo, webhook_url, secret }) => {
+                let given = [
+                    ("repository", repo),
+                    ("webhook_url", webhook_url),
+                    ("webhook_secret", secret),
+                ];
+                let github = GitHub::new(with_flags(account()?, given)?, &common.root()?)?;
+                registered(block_on(github.register_webhook())??);
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn with_flags(
+    mut account: Account,
+    given: [(&'static str, Option<String>); 3],
+) -> Result<Account, Problem> {
+    for (key, value) in given {
+        account.set(key, &value.unwrap_or_default(), "the command line")?;
+    }
+    Ok(account)
+}
