@@ -157,6 +157,13 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
             break;
         }
         let is_flag = text.starts_with('-') && text != "-";
+        // What follows a server's program is its own, even `--directory`.
+        let is_program = matches!(&operands[..], [verb, _] if verb == "add") && !is_flag;
+        if subcommand == ["mcp"] && is_program && !text.contains("://") {
+            rest.extend(["--".into(), word]);
+            rest.extend(words);
+            break;
+        }
         let (name, value) = match text.split_once('=') {
             Some((name, value)) if is_flag => (name, Some(value)),
             _ => (&*text, None),

@@ -104,7 +104,8 @@ impl Gate {
         let mut output = self.attempt(call).await.unwrap_or_else(|error| {
             let text = error.to_string();
             if let ToolError::Refused(_) = error {
-                let refusal = self.redact(&format!("{}: {text}", call.name));
+                let name = outside::unwrapped(call).map_or(call.name.clone(), |it| it.name);
+                let refusal = self.redact(&format!("{name}: {text}"));
                 self.refusals.lock().unwrap_or_else(PoisonError::into_inner).push(refusal);
             }
             Output::failed(text)

@@ -51,8 +51,7 @@ pub struct Add {
     name: String,
     /// The program to run, or the http(s) address
     target: String,
-    /// The program's arguments; put `--` before the program to pass every one on
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    /// Every word after the program is its own, so options go before it
     args: Vec<String>,
     /// A variable for the program; ${NAME} in it is filled in at each start
     #[arg(long, value_name = "NAME=VALUE")]
@@ -246,8 +245,8 @@ async fn connect(servers: &Servers) -> Option<()> {
 pub async fn server_checks(project: &Project) -> Vec<Check> {
     const NAME: &str = "mcp server";
     let servers = Servers::of(project);
-    if !servers.all.is_empty() {
-        connect(&servers).await;
+    if !servers.all.is_empty() && connect(&servers).await.is_none() {
+        return vec![Check::warning(NAME, "interrupted", "run `snapcontext mcp list`")];
     }
     let check = |server: &std::sync::Arc<Server>| match server.failure() {
         None => Check::ok(

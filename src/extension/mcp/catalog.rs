@@ -30,7 +30,8 @@ pub struct Catalog {
 pub struct Offer {
     pub name: String,
     pub description: String,
-    pub schema: Value,
+    /// JSON text, since a run with many tools reads few of their schemas.
+    schema: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ impl Catalog {
         let offer = |tool: &Value| Offer {
             name: bounded(&tool["name"]),
             description: bounded(&tool["description"]),
-            schema: tool.get("inputSchema").cloned().unwrap_or(json!({})),
+            schema: tool["inputSchema"].to_string(),
         };
         let prompt = |prompt: &Value| Prompt {
             name: bounded(&prompt["name"]),
@@ -84,6 +85,12 @@ impl Catalog {
         if let Ok(bytes) = serde_json::to_vec(self) {
             let _ = write_private(file, &bytes);
         }
+    }
+}
+
+impl Offer {
+    pub fn schema(&self) -> Value {
+        serde_json::from_str(&self.schema).unwrap_or(json!({}))
     }
 }
 

@@ -212,6 +212,8 @@ fn tools_in(list: &str) -> Option<BTreeSet<String>> {
             "" | "-" => {}
             "all" | "*" => return None,
             "browser" => found.extend(tools::browser_names()),
+            // Claude Code's spelling, `mcp__server__tool`.
+            _ if word.starts_with("mcp__") => drop(found.insert(word.replacen("__", "_", 2))),
             "reading" => found.extend(tools::read_only_names()),
             _ => {
                 let tool = known.iter().find(|(_, aliases)| aliases.contains(&word));

@@ -1,6 +1,6 @@
 //! `db_schema`, `db_query` and `db_execute`, on SQLite, PostgreSQL and MySQL.
 //!
-//! Invariant: no SQL is judged here. Each call has a session of its own, which the database holds
+//! Invariant: what may change is for the database to say. Each call has a session of its own, which the database holds
 //! read-only unless the call is `db_execute`, and runs what the database parses as one statement.
 
 mod address;

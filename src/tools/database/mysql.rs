@@ -8,6 +8,8 @@ use mysql_async::{Conn, Error, Opts, OptsBuilder, Value};
 use super::table::{Table, bytes_cell};
 use super::{Access, GRACE, NO_ROWS, Statement};
 
+/// MySQL's answer to CREATE FUNCTION and the like, once it has parsed them.
+const CANNOT_BE_PREPARED: u16 = 1295;
 const READ_ONLY_TRANSACTION: u16 = 1792;
 /// MariaDB's code, and MySQL's.
 const TIMED_OUT: [u16; 2] = [1969, 3024];
@@ -60,9 +62,11 @@ async fn attempt(connection: &mut Conn, statement: &Statement) -> Result<Option<
     }
     // The server prepares one statement only, and says what it would return. Those that return
     // nothing include all that could lift the mode, such as CALL and BEGIN NOT ATOMIC.
-    let prepared = connection.prep(statement.sql.as_str()).await?;
-    if prepared.num_columns() == 0 && !is_write {
-        return Ok(None);
+    match connection.prep(statement.sql.as_str()).await.map(|it| it.num_columns()) {
+        Ok(0) if !is_write && !is_a_report(&statement.sql) => return Ok(None),
+        Ok(_) => {}
+        Err(Error::Server(refusal)) if is_write && refusal.code == CANNOT_BE_PREPARED => {}
+        Err(error) => return Err(error),
     }
     let mut result = connection.query_iter(statement.sql.as_str()).await?;
     let columns = result.columns_ref().iter().map(|column| column.name_str().into_owned());
@@ -80,6 +84,12 @@ async fn attempt(connection: &mut Conn, statement: &Statement) -> Result<Option<
     }
     result.drop_result().await?;
     Ok(Some(table))
+}
+
+/// MySQL tells the columns of these only as it runs them, which it does in the same session.
+fn is_a_report(sql: &str) -> bool {
+    let first = sql.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
+    matches!(first.as_str(), "show" | "explain" | "describe" | "desc")
 }
 
 fn configure(url: &str) -> Result<Opts, String> {

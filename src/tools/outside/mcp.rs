@@ -74,7 +74,7 @@ impl Tool for McpTool {
         let (description, schema) = match self.kind {
             Kind::Own(at) => {
                 let tool = &self.catalog.tools[at];
-                (tool.description.clone(), tool.schema.clone())
+                (tool.description.clone(), tool.schema())
             }
             Kind::Resources => (
                 format!("Read a resource of the server {server}. With no uri, list them."),

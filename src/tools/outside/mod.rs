@@ -44,13 +44,17 @@ pub(super) fn offered(session: &Session, rights: &Rights) -> Vec<ToolSpec> {
     let tools = known(session).into_iter();
     let tools =
         tools.filter(|tool| tool.is_offered(session) && (may_change || tool.is_read_only()));
-    let all: Vec<_> = tools.map(|tool| tool.spec()).filter(|it| rights.has(&it.name)).collect();
+    let all: Vec<_> = tools.collect();
+    let specs = || {
+        let specs = all.iter().map(|tool| tool.spec()).filter(|spec| rights.has(&spec.name));
+        portable(&specs.collect::<Vec<_>>()).0
+    };
     // A role that names its tools gets just those.
     if rights.tools.is_some() {
-        return portable(&all).0;
+        return specs();
     }
     let room = session.project.settings.run.first_request_tokens.get();
-    let mut listed = if all.len() <= MOST_LISTED { portable(&all).0 } else { Vec::new() };
+    let mut listed = if all.len() <= MOST_LISTED { specs() } else { Vec::new() };
     if estimate_tokens(&json!(listed).to_string()) > room / 100 * PERCENT_OF_FIRST_REQUEST {
         listed.clear();
     }

@@ -138,6 +138,27 @@ fn what_a_server_writes_is_undone_like_any_step() {
 
 #[test]
 #[ignore = "needs python3"]
+fn a_role_gets_only_the_tools_that_it_names() {
+    let project = with_awkward(&[]);
+    project.run(&["mcp", "list"]).exits(0);
+    fs::create_dir(project.state().join("agents")).unwrap();
+    let role = "---\nname: parrot\ndescription: Echoes\ntools: mcp__s__echo\n---\nYou echo.\n";
+    fs::write(project.state().join("agents/parrot.md"), role).unwrap();
+    let script = vec![
+        Turn::call("delegate", json!({"agent": "parrot", "task": "echo something"})),
+        Turn::call("mcp_s_echo", json!({})),
+        Turn::call("tool_call", json!({"name": "mcp_s_fail"})),
+        Turn::text("Echoed."),
+        Turn::text("Done."),
+    ];
+    let model = ModelServer::start(Dialect::Anthropic, script);
+    run_with(&project, &model, &["--auto", "ask the parrot"]).says("does not have mcp_s_fail");
+    assert_eq!(offered(&model.requests()[1]), ["mcp_s_echo"]);
+    assert_eq!(logged(&project, "tools/call"), ["echo"]);
+}
+
+#[test]
+#[ignore = "needs python3"]
 fn a_chat_keeps_one_server_for_all_its_turns() {
     let echo = || Turn::call("mcp_s_echo", json!({}));
     let script = vec![echo(), Turn::text("One."), echo(), Turn::text("Two.")];

@@ -11,9 +11,9 @@ fn add_and_remove_keep_the_rest_of_the_originals_file() {
     let old = json!({"command": "old", "args": [], "env": {}, "enabled": false});
     fs::write(&file, format!("\u{feff}{}\r\n", json!({"note": "mine", "servers": {"old": old}})))
         .unwrap();
-    project.run(&["mcp", "add", "x", "--env", "A=b=c", "run", "-y", "--env", "z"]).exits(0);
+    project.run(&["mcp", "add", "x", "--env", "A=b=c", "run", "--directory", "z", "--"]).exits(0);
     let saved = || serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap();
-    let new = json!({"command": "run", "args": ["-y", "--env", "z"], "env": {"A": "b=c"}});
+    let new = json!({"command": "run", "args": ["--directory", "z", "--"], "env": {"A": "b=c"}});
     assert_eq!(saved(), json!({"note": "mine", "servers": {"old": old, "x": new}}));
     project.run(&["mcp", "remove", "x"]).exits(0);
     project.run(&["mcp", "remove", "x"]).exits(1).says("no server `x`");
