@@ -25,7 +25,8 @@ const SHIPPED: &[(&str, &str)] = shipped!(
 const KEYS: &[&str] = &["name", "description", "tools", "writes", "model", "kind", "max_turns"];
 const DEFAULT_TURNS: u32 = 20;
 const EDITORS: &[&str] = &["edit_file", "write_file"];
-const ACTORS: &[&str] = &["run_command", "api_request", "browser_click", "browser_type"];
+const ACTORS: &[&str] =
+    &["run_command", "api_request", "browser_click", "browser_type", "db_execute"];
 /// What other agents' files call our tools.
 const FOREIGN_TOOLS: &[(&str, &str)] = &[
     ("Read", "read_file"),
@@ -150,7 +151,9 @@ impl Role {
             return Err("it has no prompt after its header".into());
         }
         let tools = tools_in(value("tools").unwrap_or("reading"));
-        let changes = |tool: &String| EDITORS.contains(&&**tool) || ACTORS.contains(&&**tool);
+        let changes = |tool: &String| {
+            EDITORS.contains(&&**tool) || ACTORS.contains(&&**tool) || tool.starts_with("mcp_")
+        };
         let writes = match value("writes") {
             Some("nothing") => Writes::Nothing,
             Some("tests") => Writes::Tests,
