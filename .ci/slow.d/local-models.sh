@@ -3,8 +3,6 @@ place="$CI_TOOLS/local-models"
 mkdir -p "$place"
 [[ -x "$place/ollama/bin/ollama" ]] ||
   micromamba create -q -y -p "$place/ollama" -c conda-forge 'ollama=0.24.*=cpu*'
-[[ -x "$place/llama/bin/llama-server" ]] ||
-  micromamba create -q -y -p "$place/llama" -c conda-forge 'llama.cpp=*=cpu*'
 if [[ ! -f "$place/weights/model.safetensors" ]]; then
   python3 -m venv "$place/venv"
   "$place/venv/bin/pip" install --quiet huggingface_hub
@@ -48,9 +46,10 @@ wait_for "http://$OLLAMA_HOST/api/tags"
 port=$(free_port)
 export LLAMACPP_BASE_URL="http://127.0.0.1:$port"
 nice "$place/llama/bin/llama-server" -m "$("$ollama" show smol --modelfile | sed -n 's/^FROM //p')" \
-  -a smol --host 127.0.0.1 --port "$port" -c 1024 -t 1 -np 1 --offline --no-webui \
+  -a smol --host 127.0.0.1 --port "$port" -c 2048 -t 1 -np 1 --offline --no-webui \
   --chat-template-file "$place/tools.jinja" >"$place/llama.log" 2>&1 &
 servers+=($!)
 wait_for "$LLAMACPP_BASE_URL/health"
 
-cargo test --test it providers::outside::slow_a_real -- --ignored --nocapture --test-threads 1
+cargo test --test it -- --ignored --nocapture --test-threads 1 \
+  providers::outside::slow_a_real local::light::slow_a_real

@@ -6,16 +6,18 @@ use serde_json::json;
 
 use super::profile::Profile;
 use super::selection::{Selection, select};
-use super::{ContextFile, Event, Instructions};
+use super::{ContextFile, Event, Instructions, light};
 use crate::problem::Problem;
-use crate::provider::{self, Model, Usage, estimate_tokens};
+use crate::provider::{self, Model, ToolSpec, Usage, estimate_tokens};
 use crate::tools::Gate;
 use crate::work::Item;
 
 const CODE_HEADING: &str = "Code from the project that is likely to matter:\n\n";
+const NO_CODE: &str = "No code comes with this task. Find it with search and read_file.";
 
 pub struct Opening {
     pub system: String,
+    pub tools: Vec<ToolSpec>,
     /// The first message, its most stable block first: instructions, code, task.
     pub blocks: Vec<String>,
     pub files: Vec<ContextFile>,
@@ -64,15 +66,17 @@ impl Opening {
         let settings = &session.project.settings.model;
         let provider = model.map(|model| model.info().provider.as_str());
         let provider = provider.or_else(|| Some(provider::intended(settings)?.name));
-        let profile = Profile::of(provider.unwrap_or_default(), settings);
+        let is_light =
+            model.map_or_else(|| provider::expects_light(settings), |model| model.info().is_light);
+        let profile = Profile::of(provider.unwrap_or_default(), is_light, settings);
+        let tools = light::tools(gate, is_light);
         let request = session.redactor.redact(format!("{task}\n\n{evidence}").trim()).into_owned();
         let ([before, after], system) = (profile.around_code(&request), system(profile.system));
         let briefing = Item::bound(&session.project)?.map(|item| item.briefing()).transpose()?;
         let briefing = session.redactor.redact(&briefing.unwrap_or_default()).into_owned();
-        let fixed =
-            [&system, &briefing, &json!(gate.offered()).to_string(), CODE_HEADING, &before, &after];
+        let fixed = [&system, &briefing, &json!(tools).to_string(), CODE_HEADING, &before, &after];
         let fixed: u64 = fixed.into_iter().map(estimate_tokens).sum();
-        let limit = session.project.settings.run.first_request_tokens.get();
+        let limit = light::first_request_tokens(&session.project, is_light);
         let window = model.and_then(|model| model.info().window);
         let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
 
@@ -89,6 +93,8 @@ impl Opening {
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
             .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
+        let code =
+            code.or((!session.project.settings.context.auto_context).then(|| NO_CODE.into()));
         let blocks = [
             instructions.text.clone(),
             notes.clone(),
@@ -101,6 +107,7 @@ impl Opening {
             |file: crate::index::PackedFile| ContextFile { path: file.path, reasons: file.reasons };
         Ok(Self {
             system,
+            tools,
             blocks: blocks.into_iter().filter(|block| !block.is_empty()).collect(),
             tokens: fixed + estimate_tokens(&notes) + estimate_tokens(&pack.text),
             files: pack.files.into_iter().map(describe).collect(),

@@ -19,7 +19,7 @@ impl Agent {
         system: String,
     ) -> Self {
         Self {
-            tools: gate.offered(),
+            tools: super::light::tools(&gate, model.info().is_light),
             conversation: Conversation::default(),
             transcript: None,
             steering: Steering::default(),

@@ -11,6 +11,7 @@ mod event;
 mod hooks;
 mod instructions;
 mod lifecycle;
+pub mod light;
 mod profile;
 mod progress;
 pub mod prompt;

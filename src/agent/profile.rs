@@ -25,10 +25,9 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(provider: &str, settings: &ModelSettings) -> Self {
-        let light = settings.light_model.unwrap_or(matches!(provider, "ollama" | "llamacpp"));
+    pub fn of(provider: &str, is_light: bool, settings: &ModelSettings) -> Self {
         let built_in: &[&str] = match provider {
-            _ if light => &[LIGHT],
+            _ if is_light => &[LIGHT],
             "anthropic" => &[prompt::SYSTEM, NO_EXTRAS],
             "openai" | "groq" => &[prompt::SYSTEM, KEEP_GOING, EDIT_WITH_TOOLS],
             "gemini" => &[prompt::SYSTEM, COPY_EXACTLY],

@@ -38,6 +38,9 @@ pub async fn select(
     room: u64,
 ) -> Result<Selection, Problem> {
     let settings = &session.project.settings;
+    if !settings.context.auto_context {
+        return Ok(Selection::default());
+    }
     let (options, limit) = (Options::of(&session.project)?, settings.context.max_files.get());
     let (shared, query) = (session.clone(), task.to_owned());
     let ranked = off_thread(move || {

@@ -7,7 +7,7 @@ use crate::config::{Home, Layer, Project, Trust};
 use crate::problem::Problem;
 use crate::tools::{Attendance, Session};
 use crate::ui::{self, Format};
-use crate::workspace;
+use crate::{provider, workspace};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Every command")]
@@ -26,7 +26,7 @@ pub struct Common {
     no_confirm: bool,
     #[arg(long, global = true, hide = true)]
     confirm: bool,
-    /// Use no hosted service
+    /// Use no hosted service: find Ollama, llama.cpp or LM Studio here
     #[arg(long, global = true)]
     local: bool,
     /// Obey all of the project's own settings, for this run only
@@ -40,8 +40,13 @@ pub struct Common {
 impl Common {
     /// Loads the settings, with a subcommand's own `flags` on top, and shows what was ignored.
     pub fn project(&self, flags: Layer) -> Result<Project, Problem> {
+        self.project_at(self.root()?, flags)
+    }
+
+    pub fn project_at(&self, root: PathBuf, flags: Layer) -> Result<Project, Problem> {
         let flags = self.with_switches(flags);
-        let project = Project::load(self.root()?, Home::locate()?, flags, self.trust())?;
+        let mut project = Project::load(root, Home::locate()?, flags, self.trust())?;
+        provider::obey_local_flag(&mut project);
         project.warnings.iter().for_each(|warning| ui::warn(warning));
         Ok(project)
     }

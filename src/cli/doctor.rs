@@ -52,6 +52,7 @@ impl Check {
 async fn checks(project: &Project) -> Vec<Check> {
     let mut checks = Vec::new();
     checks.extend(super::init::doctor_checks(project).await);
+    checks.extend(super::xpu::doctor_check(&project.settings.model).await);
     checks.push(state(project));
     checks.push(git(project));
     checks.extend(super::sandbox::checks(project).await);

@@ -2,6 +2,7 @@
 
 mod advise;
 mod agent;
+mod bench;
 mod chat;
 mod common;
 mod completions;
@@ -31,6 +32,7 @@ mod spellings;
 mod tool;
 mod trust;
 mod work;
+mod xpu;
 
 use std::ffi::OsString;
 
@@ -114,6 +116,8 @@ enum Command {
     Init(init::Args),
     /// Check keys, sandbox, git, tests and language servers
     Doctor(doctor::Args),
+    /// Measure the editor, the whole agent, or each phase on this project
+    Bench(bench::Args),
     /// Explain how a command would be run
     Sandbox(sandbox::Args),
     /// Save, list and remove rules of allow, ask and deny
@@ -160,6 +164,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Demo => demo::run(common),
         Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),
+        Command::Bench(args) => bench::run(args, common),
         Command::Sandbox(args) => sandbox::run(args, common),
         Command::Permissions(args) => permissions::run(args, common),
         Command::Trust(args) => trust::run(args, common),

@@ -8,18 +8,18 @@ use serde_json::json;
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::agent::context::Opening;
-use crate::agent::{self, Conversations, Event, Events, Summary};
+use crate::agent::{Conversations, Event, Events, Summary};
 use crate::config::Project;
-use crate::job::Job;
 use crate::job::server_loop::{ONLY_ERRORS, Pace, ServerLoop};
 use crate::job::team::best_of;
 use crate::job::team::routing::{self, Kind};
 use crate::job::testing::{TestCommand, Tests};
+use crate::job::{self, Job};
 use crate::policy::Secrets;
 use crate::problem::{Exit, Problem};
 use crate::provider::Image;
 use crate::tools::{Attendance, Caller, Gate, Session};
-use crate::{provider, ui};
+use crate::ui;
 
 const OTHER_LOOPS: [&str; 5] =
     ["test_loop", "test_command", "lint_command", "best_of", "multi_agent"];
@@ -167,8 +167,7 @@ pub(super) fn with_job<T>(
     let session = gate.session().clone();
     let work = async {
         let settings = routing::settings(&session.project, kind, &task);
-        let model = session.cancel.run_until_cancelled(provider::connect(&settings)).await;
-        let model = model.ok_or_else(agent::interrupted)??.into();
+        let model = job::connect(&session, &settings).await?;
         work(&Job { task, model, gate, events: events.clone() }).await
     };
     Ok(common::block_on(common::supervise(&session, work))??)
@@ -230,7 +229,7 @@ async fn preview(
     common: &Common,
 ) -> anyhow::Result<Exit> {
     let opening = Opening::build(gate, None, task, "").await?;
-    let (tools, test_command) = (gate.offered(), tests.map(|tests| tests.line()));
+    let (tools, test_command) = (&opening.tools, tests.map(|tests| tests.line()));
     if common.json {
         ui::print_json(&json!({
             "type": "result",

@@ -71,6 +71,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--asesor", &["advise"]),
     ("--asesor-auto", &["advise", "--apply"]),
     ("--asesor-profundo", &["advise", "--deep"]),
+    ("--benchmark", &["bench", "phases"]),
     ("--chat", &["chat"]),
     ("--curador", &["memory", "curator", "run"]),
     ("--daemon", &["memory", "daemon"]),

@@ -9,6 +9,8 @@ use super::Section;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ContextSettings {
+    /// Whether the first request holds code at all.
+    pub auto_context: bool,
     /// Only files under these are chosen. Empty for the whole project.
     pub folders: Vec<String>,
     pub max_files: NonZeroUsize,
@@ -23,6 +25,7 @@ pub struct ContextSettings {
 impl Default for ContextSettings {
     fn default() -> Self {
         Self {
+            auto_context: true,
             folders: Vec::new(),
             max_files: const { NonZeroUsize::new(10).unwrap() },
             candidates: 80,

@@ -19,6 +19,7 @@ mod settings;
 mod team;
 pub mod trust;
 mod web;
+mod xpu;
 
 pub use chat::ChatSettings;
 pub use context::ContextSettings;
@@ -30,7 +31,8 @@ pub use layers::{Layer, parse_object, read_text};
 pub use lsp::LspSettings;
 pub use memory::MemorySettings;
 pub use model::{
-    ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, provider_name,
+    ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, ToolCalls,
+    provider_name,
 };
 pub use plugins::PluginSettings;
 pub use policy::PolicySettings;
@@ -40,3 +42,4 @@ pub use schema::{Section, nearest};
 pub use settings::{Project, Settings, Trust, project_file};
 pub use team::{Complexity, Severity, TeamSettings};
 pub use web::WebSettings;
+pub use xpu::XpuSettings;

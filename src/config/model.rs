@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Layer, Section};
+use super::{Layer, Section, XpuSettings};
 
 /// The variables that hold each provider's key. The first one that is set wins.
 const KEY_VARIABLES: &[(&str, &[&str])] = &[
@@ -19,6 +19,8 @@ const KEY_VARIABLES: &[(&str, &[&str])] = &[
     ("ollama", &["OLLAMA_API_KEY"]),
     ("llamacpp", &["LLAMA_API_KEY"]),
     ("vllm", &["VLLM_API_KEY"]),
+    ("lmstudio", &["LM_API_TOKEN"]),
+    ("xpu", &["XPU_API_KEY"]),
 ];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,8 +44,12 @@ pub struct ModelSettings {
     pub prompt_caching: PromptCaching,
     /// Overrides `prompt_caching.layers_enabled`.
     pub cache_layers: Option<bool>,
-    /// Whether the system prompt is the one for small models. Unset, the provider decides.
+    /// Whether the prompt, tools and pack are those for small models. Unset, the size decides.
     pub light_model: Option<bool>,
+    pub tool_calls: ToolCalls,
+    pub xpu: XpuSettings,
+    /// Overrides `model` and `xpu.model` for that provider.
+    pub xpu_model: Option<String>,
     pub max_retries: Option<u32>,
     /// Seconds of silence after which a reply is given up.
     pub stream_timeout: Option<u64>,
@@ -67,6 +73,7 @@ impl Section for ModelSettings {
         ("SNAPCONTEXT_MODELO", "model"),
         ("SNAPCONTEXT_PROVIDER", "provider"),
         ("SNAPCONTEXT_OPENAI_API", "openai_api"),
+        ("SNAPCONTEXT_XPU_MODEL", "xpu_model"),
         ("SNAPCONTEXT_EFFORT", "effort"),
         ("SNAPCONTEXT_CONTEXT_WINDOW", "context_window"),
         ("SNAPCONTEXT_PROMPT_CACHING", "prompt_caching"),
@@ -93,6 +100,19 @@ pub(super) fn forget_model_of_replaced_provider(below: &mut Layer, above: &Layer
 pub enum OpenAiApi {
     Responses,
     Chat,
+}
+
+/// How a model calls tools.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolCalls {
+    /// Its own way; a schema takes over where a local model has none, or breaks a call
+    #[default]
+    Auto,
+    /// Its own way alone
+    Native,
+    /// Every reply follows a JSON schema
+    Schema,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -247,6 +267,7 @@ pub fn provider_name(written: &str) -> String {
         "claude" => "anthropic",
         "google" => "gemini",
         "llama.cpp" | "llama-cpp" => "llamacpp",
+        "lm-studio" | "lm studio" => "lmstudio",
         other => other,
     }
     .to_owned()

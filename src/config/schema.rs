@@ -17,7 +17,7 @@ pub trait Section: Default + Serialize + DeserializeOwned {
 
 /// Keys that the Python tools write and that no section holds. They are kept without a word.
 const KEYS_OF_THE_ORIGINAL: &[&str] =
-    &["api_key", "asesor", "discord", "github", "graph_lsp", "pruning", "telegram", "xpu"];
+    &["api_key", "asesor", "discord", "github", "graph_lsp", "pruning", "telegram"];
 
 type Check = fn(Value) -> Result<(), serde_json::Error>;
 

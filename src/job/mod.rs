@@ -1,6 +1,8 @@
 //! What drives the loop: one task, with or without the test loop.
 
+pub mod bench;
 pub mod chat;
+mod connection;
 pub mod demo;
 mod learning;
 pub mod plan;
@@ -15,6 +17,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use connection::connect;
 use serde_json::json;
 use server_loop::ServerLoop;
 use testing::Tests;

@@ -100,6 +100,24 @@ pub const PROVIDERS: &[Provider] = &[
         url_variables: &["VLLM_BASE_URL"],
         families: &[],
     },
+    Provider {
+        name: "lmstudio",
+        title: "LM Studio",
+        default_model: None,
+        dialect: Dialect::Chat,
+        base_url: "http://127.0.0.1:1234/v1",
+        url_variables: &["LMSTUDIO_BASE_URL"],
+        families: &[],
+    },
+    Provider {
+        name: "xpu",
+        title: "the Intel GPU's server",
+        default_model: None,
+        dialect: Dialect::Chat,
+        base_url: "http://127.0.0.1:8080/v1",
+        url_variables: &["XPU_BASE_URL"],
+        families: &[],
+    },
 ];
 
 impl Provider {
@@ -111,10 +129,6 @@ impl Provider {
         let names: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
         let near = names.iter().find(|known| strsim::damerau_levenshtein(known, &name) <= 2);
         let hint = match near {
-            _ if name == "xpu" => {
-                "serve the model on the Intel GPU with llama.cpp or Ollama, and name that provider"
-                    .to_owned()
-            }
             Some(near) => format!("did you mean `{near}`?"),
             None => format!(
                 "choose one of {}; for any other server, use `openai` and set OPENAI_BASE_URL",

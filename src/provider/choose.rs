@@ -1,31 +1,57 @@
 //! Chooses the provider and the model.
 
+use std::sync::{Mutex, PoisonError};
+
 use super::client::Client;
+use super::dialect::Dialect;
 use super::endpoint::{Endpoint, configured_url};
 use super::fallback::Fallback;
 use super::http::Http;
 use super::target::Target;
-use super::{Model, PROVIDERS, Provider, ProviderError, catalog, local};
-use crate::config::ModelSettings;
+use super::{Model, PROVIDERS, Provider, ProviderError, Tell, catalog, local, size, xpu};
+use crate::config::{ModelSettings, Project, ToolCalls};
 
 const SMALLEST_WINDOW: u64 = 512;
 
-/// The named provider; else the first whose key is set; else a running Ollama.
-/// A hosted service is not contacted before the first reply is asked for.
+/// The named provider; else the first whose key is set; else a server that runs here.
+/// A hosted service is not contacted before the first reply is asked for. What there is to say of
+/// a local one comes with that reply.
 pub async fn connect(settings: &ModelSettings) -> Result<Box<dyn Model>, ProviderError> {
+    let remarks = Mutex::new(Vec::new());
+    let keep = |remark| remarks.lock().unwrap_or_else(PoisonError::into_inner).push(remark);
+    let chosen = choose(settings, &keep).await?;
+    chosen.remark_later(remarks.into_inner().unwrap_or_default());
+    with_fallback(chosen, settings)
+}
+
+/// Like [`connect`], for a caller who can show why it takes long.
+pub async fn connect_telling(
+    settings: &ModelSettings,
+    tell: Tell<'_>,
+) -> Result<Box<dyn Model>, ProviderError> {
+    with_fallback(choose(settings, tell).await?, settings)
+}
+
+async fn choose(settings: &ModelSettings, tell: Tell<'_>) -> Result<Client, ProviderError> {
     check_numbers(settings)?;
     let model = written(&settings.model);
     let (provider, model) = match written(&settings.provider) {
         Some(name) => (Provider::named(name)?, model),
         None => match unnamed(settings, model) {
             Some(found) => found,
-            None if local::running_ollama(settings).await.is_some() => {
-                (Provider::named("ollama")?, model)
+            None => {
+                let running = local::discover(settings, model).await;
+                (running.ok_or_else(|| nothing_to_use(settings))?, model)
             }
-            None => return Err(nothing_to_use(settings)),
         },
     };
-    let chosen = open(provider, model, settings).await?;
+    open(provider, model, settings, tell).await
+}
+
+fn with_fallback(
+    chosen: Client,
+    settings: &ModelSettings,
+) -> Result<Box<dyn Model>, ProviderError> {
     if settings.fallback_models.is_empty() {
         return Ok(Box::new(chosen));
     }
@@ -38,6 +64,44 @@ pub fn intended(settings: &ModelSettings) -> Option<&'static Provider> {
         Some(name) => Provider::named(name).ok(),
         None => unnamed(settings, written(&settings.model)).map(|(provider, _)| provider),
     }
+}
+
+/// Whether a run would be in light mode, as far as that is known without asking any server.
+pub fn expects_light(settings: &ModelSettings) -> bool {
+    let ollama = || Provider::named("ollama").ok().filter(|_| settings.local);
+    let is_small = |provider: &Provider| {
+        let model = match provider.name {
+            "xpu" => xpu::chosen_model(written(&settings.model), settings),
+            _ => written(&settings.model).or(provider.default_model),
+        };
+        size::is_small(provider, model.and_then(size::stated_in), settings.context_window)
+    };
+    settings.light_model.unwrap_or_else(|| intended(settings).or_else(ollama).is_some_and(is_small))
+}
+
+/// `--local` is more recent than a saved choice of a hosted service, which it sets aside.
+pub fn obey_local_flag(project: &mut Project) {
+    if project.is_flag("local")
+        && !project.is_flag("provider")
+        && is_set_on_hosted(&project.settings.model)
+    {
+        let keeps_model = project.is_flag("model");
+        project.settings.model.provider = None;
+        project.settings.model.model.take_if(|_| !keeps_model);
+    }
+}
+
+/// Whether the settings name a hosted service, or one of its models.
+fn is_set_on_hosted(settings: &ModelSettings) -> bool {
+    let model = written(&settings.model).unwrap_or_default();
+    let unbound = ModelSettings { local: false, ..settings.clone() };
+    intended(&unbound).is_some_and(|provider| {
+        let is_named = written(&settings.provider).is_some()
+            || provider.families.iter().any(|family| model.starts_with(family));
+        is_named
+            && provider.is_hosted()
+            && Endpoint::resolve(provider, settings).is_ok_and(|found| !found.is_local())
+    })
 }
 
 fn written(setting: &Option<String>) -> Option<&str> {
@@ -97,8 +161,8 @@ fn is_set_up(provider: &'static Provider, settings: &ModelSettings) -> bool {
 fn nothing_to_use(settings: &ModelSettings) -> ProviderError {
     if settings.local {
         return ProviderError::settings(
-            "--local needs a model server of your own, and no Ollama is running",
-            "start one with `ollama serve`, or set OPENAI_BASE_URL to your server",
+            "--local needs a model server of your own, and no Ollama, llama.cpp or LM Studio answers",
+            "start one with `ollama serve`, `llama-server` or `lms server start`, or set OPENAI_BASE_URL to your server",
         );
     }
     let empty = PROVIDERS
@@ -117,6 +181,7 @@ pub(super) async fn open(
     provider: &'static Provider,
     model: Option<&str>,
     settings: &ModelSettings,
+    tell: Tell<'_>,
 ) -> Result<Client, ProviderError> {
     let endpoint = Endpoint::resolve(provider, settings)?;
     if settings.local && !endpoint.is_local() {
@@ -132,6 +197,18 @@ pub(super) async fn open(
             "set it, or run `snapcontext init`",
         ));
     }
+    if settings.tool_calls == ToolCalls::Schema
+        && !matches!(endpoint.dialect, Dialect::Chat | Dialect::Ollama)
+    {
+        return Err(ProviderError::settings(
+            format!("--tool-calls schema does not work with {}", endpoint.title()),
+            "leave it out: that service calls tools itself",
+        ));
+    }
+    if provider.name == "xpu" {
+        let (target, http) = xpu::open(endpoint, model, settings, tell).await?;
+        return Ok(Client::new(target, http, settings));
+    }
     let http = Http::new(&endpoint, settings)?;
     let target = match provider.default_model {
         Some(default) => {
@@ -139,7 +216,7 @@ pub(super) async fn open(
             target.window = target.window.or_else(|| catalog::window(&target.model));
             target
         }
-        None => local::target(endpoint, model, &http, settings).await?,
+        None => local::target(endpoint, model, &http, settings, tell).await?,
     };
     Ok(Client::new(target, http, settings))
 }

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
+use super::constrained::Constraint;
 use super::dialect::Prompt;
 use super::draft::Draft;
 use super::failure::Failure;
@@ -15,8 +16,10 @@ use super::frames::Frames;
 use super::http::Http;
 use super::quirks::Quirks;
 use super::target::Target;
-use super::{Model, ModelInfo, Progress, ProviderError, Reply, Request, history, schema};
-use crate::config::{ModelSettings, Price};
+use super::{
+    Model, ModelInfo, Progress, ProviderError, Reply, Request, Stop, Usage, history, schema, size,
+};
+use crate::config::{ModelSettings, Price, ToolCalls};
 
 const DEFAULT_RETRIES: u32 = 4;
 /// An address that has never answered is more likely wrong than busy.
@@ -47,6 +50,10 @@ struct Memory {
     quirks: Quirks,
     reached: bool,
     notices: HashSet<String>,
+    /// From connecting, when nobody could be told.
+    remarks: Vec<String>,
+    /// Replies are held to a schema, in place of the model's own tool calls.
+    is_constrained: bool,
 }
 
 impl Client {
@@ -54,11 +61,16 @@ impl Client {
         let provider = target.provider();
         let prices = [format!("{provider}/{}", target.model), target.model.clone()];
         let price: Option<&Price> = prices.iter().find_map(|name| settings.prices.get(name));
+        let billions = target.billions.or(size::stated_in(&target.model));
+        let is_small = size::is_small(target.endpoint.provider, billions, target.window);
+        let is_constrained = target.tool_calls == ToolCalls::Schema
+            || (!target.takes_tools && target.may_be_constrained());
         let info = ModelInfo {
             provider: provider.to_owned(),
             model: target.model.clone(),
             window: target.window,
             price: price.copied(),
+            is_light: settings.light_model.unwrap_or(is_small),
         };
         Self {
             target,
@@ -66,8 +78,12 @@ impl Client {
             info,
             retries: settings.max_retries.unwrap_or(DEFAULT_RETRIES),
             idle: Duration::from_secs(settings.stream_timeout.unwrap_or(DEFAULT_IDLE_SECONDS)),
-            memory: Mutex::default(),
+            memory: Mutex::new(Memory { is_constrained, ..Memory::default() }),
         }
+    }
+
+    pub fn remark_later(&self, remarks: Vec<String>) {
+        self.memory().remarks = remarks;
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -82,7 +98,9 @@ impl Client {
 
     async fn ask(&self, request: Request<'_>, report: Report<'_>) -> Result<Reply, ProviderError> {
         let target = &self.target;
-        if !request.tools.is_empty() && !target.takes_tools {
+        let remarks = std::mem::take(&mut self.memory().remarks);
+        remarks.into_iter().for_each(|remark| report(Progress::Notice(remark)));
+        if !request.tools.is_empty() && !target.takes_tools && !self.memory().is_constrained {
             return Err(Failure::NoTools.explain(target));
         }
         let (tools, left_out) = schema::portable(request.tools);
@@ -92,22 +110,50 @@ impl Client {
             let notice = format!("the prompt may not fit the {window}-token window of the model");
             self.notice_once(notice, report);
         }
-        let mut attempt = 0;
+        let (mut attempt, mut wasted) = (0, Usage::default());
         loop {
+            if let Some(server) = &target.server {
+                server.keep_alive(&|remark| report(Progress::Notice(remark))).await?;
+            }
+            let is_constrained = self.memory().is_constrained && !tools.is_empty();
+            let constraint = is_constrained.then(|| Constraint::new(request.system, &tools));
+            let may_constrain = !is_constrained && !tools.is_empty() && target.may_be_constrained();
             let quirks = self.memory().quirks.clone();
             let origin = (!quirks.no_replay).then(|| target.origin());
             let prompt = Prompt {
                 target,
-                system: request.system,
-                tools: &tools,
+                system: constraint.as_ref().map_or(request.system, |it| &it.system),
+                tools: if is_constrained { &[] } else { &tools },
+                constraint: constraint.as_ref(),
                 turns: quirks.withhold(history::turns(request.messages, origin.as_deref())),
                 input_tokens,
                 output_cap: quirks.output_cap,
             };
             let mut outgoing = target.endpoint.dialect.write(&prompt);
             quirks.apply(&mut outgoing.body);
-            let failure = match self.attempt(&mut outgoing.body, report).await {
-                Ok(draft) => return Ok(draft.into_reply(&prompt, outgoing.prefix)),
+            // A constrained reply is JSON, which is not for people to read.
+            let shown = |progress| match progress {
+                Progress::Text(_) if is_constrained => {}
+                other => report(other),
+            };
+            let failure = match self.attempt(&mut outgoing.body, &shown).await {
+                Ok(draft) => {
+                    let mut reply = draft.into_reply(&prompt, outgoing.prefix);
+                    reply.usage += wasted;
+                    if may_constrain && has_a_broken_call(&reply) {
+                        wasted = reply.usage;
+                        self.constrain(report);
+                        continue;
+                    }
+                    if is_constrained && !reply.text.is_empty() {
+                        report(Progress::Text(reply.text.clone()));
+                    }
+                    return Ok(reply);
+                }
+                Err(failure) if may_constrain && failure.is_about_tool_calls() => {
+                    self.constrain(report);
+                    continue;
+                }
                 Err(failure) => failure,
             };
             let lesson = match &failure {
@@ -138,6 +184,13 @@ impl Client {
             report(Progress::Retrying { attempt, wait, reason: error.message });
             sleep(wait).await;
         }
+    }
+
+    fn constrain(&self, report: Report) {
+        self.memory().is_constrained = true;
+        let model = &self.target.model;
+        let reason = format!("{model} failed to call a tool, so its replies now follow a schema");
+        report(Progress::Retrying { attempt: 1, wait: Duration::ZERO, reason });
     }
 
     /// None when there is to be no further attempt.
@@ -203,6 +256,15 @@ impl Client {
         draft.read(endpoint.dialect, frames.finish()?, report)?;
         draft.end(report)
     }
+}
+
+/// Ollama swallows a malformed call, and leaves an empty reply.
+fn has_a_broken_call(reply: &Reply) -> bool {
+    let is_swallowed = reply.calls.is_empty() && reply.text.trim().is_empty();
+    let mut arguments = reply.calls.iter().map(|call| call.arguments.trim());
+    let is_malformed =
+        |text: &str| !text.is_empty() && serde_json::from_str::<Value>(text).is_err();
+    reply.stop == Stop::EndTurn && (is_swallowed || arguments.any(is_malformed))
 }
 
 impl Model for Client {

@@ -163,7 +163,10 @@ impl Draft {
         let mut native = Some(Native { origin: target.origin(), prefix, blocks: self.blocks });
         // The large hosted models call tools natively, so a call in their text is a quotation.
         let may_print = matches!(target.endpoint.dialect, Dialect::Chat | Dialect::Ollama);
-        if whole && may_print && self.calls.is_empty() {
+        if let Some(constraint) = prompt.constraint.filter(|_| self.calls.is_empty()) {
+            (self.text, self.calls) =
+                if whole { constraint.read(self.text) } else { Default::default() };
+        } else if whole && may_print && self.calls.is_empty() {
             (self.text, self.calls) = printed::recover(self.text, prompt.tools);
         }
         let mut seen = HashSet::new();

@@ -26,7 +26,7 @@ impl Endpoint {
     ) -> Result<Self, ProviderError> {
         let (written, base_source) = match configured_url(provider, settings) {
             Some((url, source)) => (url, Some(source)),
-            None => (provider.base_url.to_owned(), None),
+            None => (usual_url(provider), None),
         };
         let base = parse_base(provider, &written).ok_or_else(|| {
             ProviderError::settings(
@@ -110,6 +110,16 @@ impl Endpoint {
     }
 }
 
+/// llama.cpp's own variable moves its server to another port, and so moves where we look.
+fn usual_url(provider: &Provider) -> String {
+    match env::var("LLAMA_ARG_PORT").ok().and_then(|port| port.trim().parse::<u16>().ok()) {
+        Some(port) if matches!(provider.name, "llamacpp" | "xpu") => {
+            format!("http://127.0.0.1:{port}/v1")
+        }
+        _ => provider.base_url.to_owned(),
+    }
+}
+
 /// The address that the user gave for a provider, and where they gave it.
 pub fn configured_url(provider: &Provider, settings: &ModelSettings) -> Option<(String, String)> {
     let variables = provider.url_variables.iter();
@@ -152,7 +162,7 @@ fn parse_base(provider: &Provider, written: &str) -> Option<Url> {
     let path = match provider.name {
         "anthropic" | "ollama" => path.trim_end_matches("/v1"),
         "groq" if path.is_empty() => "/openai/v1",
-        "llamacpp" | "vllm" if path.is_empty() => "/v1",
+        "llamacpp" | "lmstudio" | "vllm" | "xpu" if path.is_empty() => "/v1",
         _ => path,
     }
     .to_owned();

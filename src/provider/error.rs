@@ -14,6 +14,8 @@ pub struct ProviderError {
 pub(super) enum Kind {
     /// Found before anything was sent.
     Settings,
+    /// Ollama runs, and has nothing to answer with.
+    NoModel,
     Key,
     /// The request is too large; a smaller one may pass.
     Overflow,
@@ -31,6 +33,11 @@ impl ProviderError {
         Self::new(Kind::Settings, message, hint)
     }
 
+    /// Pulling a model into Ollama would mend it.
+    pub fn lacks_a_model(&self) -> bool {
+        self.kind == Kind::NoModel
+    }
+
     /// The conversation must shrink before it is sent again.
     pub fn is_overflow(&self) -> bool {
         self.kind == Kind::Overflow
@@ -39,7 +46,8 @@ impl ProviderError {
 
 impl From<ProviderError> for Problem {
     fn from(error: ProviderError) -> Self {
-        let exit = if error.kind == Kind::Settings { Exit::Usage } else { Exit::Provider };
+        let is_setup = matches!(error.kind, Kind::Settings | Kind::NoModel);
+        let exit = if is_setup { Exit::Usage } else { Exit::Provider };
         Self::new(exit, error.message).hint(error.hint)
     }
 }

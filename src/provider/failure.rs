@@ -197,6 +197,13 @@ impl Failure {
         }
     }
 
+    /// The server takes no tools, or could not read its own model's call.
+    pub fn is_about_tool_calls(&self) -> bool {
+        let unreadable = ["parsing tool call", "parse tool call", "failed to parse input"];
+        matches!(self, Self::Refused(refusal)
+            if refusal.cause() == Cause::NoTools || refusal.mentions(&unreadable))
+    }
+
     pub fn explain(&self, target: &Target) -> ProviderError {
         let (who, address) = (target.endpoint.title(), target.endpoint.address());
         let name = if who.contains(&address) { who.clone() } else { format!("{who} at {address}") };
@@ -272,7 +279,8 @@ fn no_tools(target: &Target) -> (Kind, String, String) {
     let hint = match target.provider() {
         "llamacpp" => "start llama-server with a chat template that has tools",
         "vllm" => "start vLLM with --enable-auto-tool-choice and --tool-call-parser",
-        _ => "choose a --model that can call tools",
+        "ollama" => "choose a --model that can call tools",
+        _ => "choose a --model that can call tools, or add --tool-calls schema",
     };
     (Kind::Rejected, format!("the model {} does not support tools", target.model), hint.into())
 }
@@ -302,6 +310,7 @@ fn reach(target: &Target) -> String {
         None if target.provider() == "ollama" => {
             "start it with `ollama serve`, or set OLLAMA_HOST to where it runs".to_owned()
         }
+        None if target.provider() == "lmstudio" => "start it with `lms server start`".to_owned(),
         None if target.endpoint.provider.is_hosted() && target.endpoint.is_usual() => {
             "check the network; behind a proxy, set HTTPS_PROXY".to_owned()
         }

@@ -68,7 +68,8 @@ impl Model for Fallback {
                     break;
                 };
                 let name = format!("{}/{}", spare.provider.name, spare.model);
-                match open(spare.provider, Some(&spare.model), &self.settings).await {
+                let tell = |remark| progress(Progress::Notice(remark));
+                match open(spare.provider, Some(&spare.model), &self.settings, &tell).await {
                     Ok(client) => {
                         let reason = format!("{error}; falling back to {name}");
                         progress(Progress::Retrying {

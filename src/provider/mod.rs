@@ -6,6 +6,7 @@
 mod catalog;
 mod choose;
 mod client;
+mod constrained;
 mod dialect;
 mod draft;
 mod endpoint;
@@ -22,31 +23,36 @@ mod message;
 mod printed;
 mod quirks;
 mod schema;
+mod size;
 mod target;
 mod verify;
+pub mod xpu;
 
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
 pub use catalog::{PROVIDERS, Provider};
-pub use choose::{connect, intended};
+pub use choose::{connect, connect_telling, expects_light, intended, obey_local_flag};
 pub use endpoint::configured_url;
 pub use error::ProviderError;
 pub(crate) use http::{extra_certificates, root_cause};
 pub use image::Image;
 pub(crate) use json::Lookup;
-pub use local::running_ollama;
+pub use local::{SUGGESTED_DOWNLOAD, SUGGESTED_MODEL, pull, running_ollama};
 pub use message::{
     Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
 };
 pub use schema::portable;
-pub use verify::verify;
+pub use verify::{check_settings, verify};
 
 use crate::config::Price;
 
 /// In the message of a provider that has no model of the name given.
 pub const UNKNOWN_MODEL: &str = "does not know the model";
+
+/// Says what is being done while a model is fetched, loaded or started.
+pub type Tell<'a> = &'a (dyn Fn(String) + Sync);
 
 pub trait Model: Send + Sync {
     fn info(&self) -> &ModelInfo;
@@ -79,6 +85,8 @@ pub struct ModelInfo {
     /// In tokens, where it is known.
     pub window: Option<u64>,
     pub price: Option<Price>,
+    /// Whether it gets the prompt, tools and pack for small models.
+    pub is_light: bool,
 }
 
 impl ModelInfo {

@@ -1,7 +1,10 @@
 //! One model at one endpoint, with every setting that shapes a request to it.
 
+use std::sync::Arc;
+
 use super::endpoint::Endpoint;
-use crate::config::{Effort, ModelSettings, PromptCaching};
+use super::xpu::Server;
+use crate::config::{Effort, ModelSettings, PromptCaching, ToolCalls};
 
 #[derive(Clone)]
 pub(super) struct Target {
@@ -14,6 +17,11 @@ pub(super) struct Target {
     pub caching: PromptCaching,
     /// False where the server would drop the tools in silence.
     pub takes_tools: bool,
+    pub tool_calls: ToolCalls,
+    /// Of parameters, where the server says.
+    pub billions: Option<f64>,
+    /// The server, if we started it.
+    pub server: Option<Arc<Server>>,
 }
 
 impl Target {
@@ -32,11 +40,19 @@ impl Target {
             temperature: profile.temperature,
             caching,
             takes_tools: true,
+            tool_calls: settings.tool_calls,
+            billions: None,
+            server: None,
         }
     }
 
     pub fn provider(&self) -> &'static str {
         self.endpoint.provider.name
+    }
+
+    /// Whether a schema may take over from the model's own tool calls unasked.
+    pub fn may_be_constrained(&self) -> bool {
+        self.tool_calls == ToolCalls::Auto && !self.endpoint.provider.is_hosted()
     }
 
     /// Replies are replayed in their native form only where this is the same.

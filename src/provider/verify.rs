@@ -1,6 +1,7 @@
 //! Finds out whether the settings really reach a model.
 
-use super::{Message, ModelInfo, ProviderError, Request, connect, running_ollama};
+use super::endpoint::Endpoint;
+use super::{Message, ModelInfo, ProviderError, Request, connect, intended, running_ollama, xpu};
 use crate::config::ModelSettings;
 
 const PATIENCE_SECONDS: u64 = 20;
@@ -15,6 +16,9 @@ pub async fn verify(settings: &ModelSettings) -> Result<ModelInfo, ProviderError
         fallback_models: Vec::new(),
         ..settings.clone()
     };
+    if let Some(info) = yet_to_be_started(&settings).await? {
+        return Ok(info);
+    }
     let model = connect(&settings).await?;
     let info = model.info().clone();
     // Loading a local model can take minutes, and one that is listed needs no more proof.
@@ -28,4 +32,21 @@ pub async fn verify(settings: &ModelSettings) -> Result<ModelInfo, ProviderError
     let messages = [Message::User(vec!["Reply with the word OK.".into()])];
     model.reply(Request { system: "", tools: &[], messages: &messages }, &|_| {}).await?;
     Ok(info)
+}
+
+/// Fails where [`connect`] would for a fault in the settings, but starts no server.
+pub async fn check_settings(settings: &ModelSettings) -> Result<(), ProviderError> {
+    match yet_to_be_started(settings).await? {
+        Some(_) => Ok(()),
+        None => connect(settings).await.map(drop),
+    }
+}
+
+/// Starting a server may mean a download of gigabytes, which a check must not set off.
+async fn yet_to_be_started(settings: &ModelSettings) -> Result<Option<ModelInfo>, ProviderError> {
+    let Some(provider) = intended(settings).filter(|provider| provider.name == "xpu") else {
+        return Ok(None);
+    };
+    let model = xpu::would_start(&Endpoint::resolve(provider, settings)?, settings).await?;
+    Ok(model.map(|model| ModelInfo { provider: provider.name.into(), model, ..Default::default() }))
 }

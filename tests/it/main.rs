@@ -2,6 +2,7 @@
 
 mod agent_loop;
 mod aider;
+mod bench;
 mod brain;
 mod chat;
 mod conversations;
@@ -19,6 +20,7 @@ mod history;
 #[cfg(unix)]
 mod hooks;
 mod indexing;
+mod local;
 mod lsp;
 #[cfg(target_os = "linux")]
 mod mcp_client;

@@ -38,12 +38,16 @@ pub struct ContextFlags {
     /// Edit the selection of files by hand
     #[arg(long)]
     expert: bool,
+    /// Send no code with the task, and leave the model to find it
+    #[arg(long)]
+    no_auto_context: bool,
 }
 
 impl ContextFlags {
     pub fn apply(&self, layer: &mut Layer) {
         self.scope.apply(layer);
         layer.set("candidates", self.candidates);
+        layer.switch("auto_context", false, self.no_auto_context);
         layer.switch("expert", self.expert, false);
     }
 }

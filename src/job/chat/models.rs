@@ -5,8 +5,8 @@ use std::sync::Arc;
 use clap::ValueEnum;
 
 use super::{Chat, Choice, Update};
-use crate::agent;
 use crate::config::{Effort, ModelSettings};
+use crate::job;
 use crate::job::team::routing::{self, Kind};
 use crate::problem::Problem;
 use crate::provider::{self, Model, PROVIDERS, Provider};
@@ -21,8 +21,7 @@ impl Chat {
 
     /// Nothing changes unless it succeeds.
     async fn connect(&mut self, settings: ModelSettings) -> Result<Arc<dyn Model>, Problem> {
-        let model = self.session.cancel.run_until_cancelled(provider::connect(&settings)).await;
-        let model: Arc<dyn Model> = model.ok_or_else(agent::interrupted)??.into();
+        let model = job::connect(&self.session, &settings).await?;
         self.report.update(|status| {
             (status.model, status.effort) = (Some(model.info().clone()), settings.effort);
             status.context.iter_mut().for_each(|used| used.window = model.info().window);

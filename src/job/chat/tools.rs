@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Chat, Shown, Update};
 use crate::agent::{self, Instructions};
 use crate::problem::Problem;
-use crate::provider::ToolCall;
+use crate::provider::{self, ToolCall};
 use crate::tools::{Answer, Attendance, Caller, Gate, Output, Person, Question};
 
 /// The person who typed `!!`, which is their answer to the question that it raises.
@@ -111,7 +111,11 @@ impl Chat {
             line.split_inclusive(". ").next().unwrap_or(line).to_owned()
         };
         let gate = self.gate();
-        let own = gate.offered().into_iter().filter(|it| gate.is_built_in(&it.name));
+        let expected = || provider::expects_light(&self.project.settings.model);
+        let is_light = self.model.as_ref().map_or_else(expected, |model| model.info().is_light);
+        let own = agent::light::tools(&gate, is_light)
+            .into_iter()
+            .filter(|it| gate.is_built_in(&it.name));
         let tools = own.chain(self.session.outside_tools());
         let lines = tools.map(|it| format!("- `{}` {}\n", it.name, summary(&it.description)));
         self.report.show(Shown::Markdown(lines.collect()));

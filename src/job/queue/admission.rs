@@ -38,7 +38,9 @@ pub(super) async fn check(options: &Options, mut request: Request) -> Result<Req
     }
     if request.kind != Kind::Tests {
         let model = work::model_settings(&project, &request);
-        provider::connect(&model).await.map_err(|error| QueueError::Conflict(error.into()))?;
+        provider::check_settings(&model)
+            .await
+            .map_err(|error| QueueError::Conflict(error.into()))?;
     }
     Ok(request)
 }

@@ -59,7 +59,9 @@ impl Options {
     ) -> Result<Project, Problem> {
         let mut flags = self.flags.clone();
         more.iter().for_each(|(key, value)| flags.set(key, Some(value)));
-        Project::load(folder.to_owned(), self.home.clone(), flags, self.trust)
+        let mut project = Project::load(folder.to_owned(), self.home.clone(), flags, self.trust)?;
+        crate::provider::obey_local_flag(&mut project);
+        Ok(project)
     }
 }
 

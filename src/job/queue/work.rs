@@ -10,14 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::person::Remote;
 use super::{Kind, Options, Queue, Request, Running, State, Status, Task};
-use crate::agent::{self, Conversations, Event, Events, Summary, TestSummary};
+use crate::agent::{Conversations, Event, Events, Summary, TestSummary};
 use crate::config::{ModelSettings, Project};
 use crate::job::chat::Changes;
 use crate::job::team::routing;
 use crate::job::testing::{TestCommand, Tests, feedback};
-use crate::job::{ALL_REFUSED, Job, plan};
+use crate::job::{ALL_REFUSED, Job, connect, plan};
 use crate::problem::{Exit, Problem};
-use crate::provider;
 use crate::tools::{Attendance, Caller, Gate, Session};
 
 impl Queue {
@@ -139,8 +138,7 @@ async fn perform(
         return verify(tests, &events).await;
     }
     let settings = model_settings(project, request);
-    let model = session.cancel.run_until_cancelled(provider::connect(&settings)).await;
-    let model = model.ok_or_else(agent::interrupted)??.into();
+    let model = connect(session, &settings).await?;
     let job = Job { task: request.text.clone(), model, gate, events };
     let is_for_the_team =
         project.settings.team.multi_agent && !kind.is_read_only() && request.conversation.is_none();

@@ -38,6 +38,8 @@ pub fn write(prompt: &Prompt) -> Value {
         "reasoning": effort.filter(|_| router).map(|effort| json!({"effort": effort})),
         "temperature": target.temperature,
         "cache_control": needs_mark.then(|| json!({"type": "ephemeral"})),
+        "response_format": prompt.constraint.map(|it| json!({"type": "json_schema",
+            "json_schema": {"name": "reply", "schema": it.schema}})),
         "tools": prompt.tools(function_tool),
         "messages": messages,
     }))

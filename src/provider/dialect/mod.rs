@@ -10,6 +10,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::constrained::{self, Constraint};
 use super::draft::Draft;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
@@ -33,6 +34,8 @@ pub(super) struct Prompt<'a> {
     pub target: &'a Target,
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
+    /// Stands in for `tools`.
+    pub constraint: Option<&'a Constraint>,
     pub turns: Vec<Turn<'a>>,
     pub input_tokens: u64,
     /// The largest output limit that the server has said it takes.
@@ -138,12 +141,22 @@ impl Prompt<'_> {
         for turn in &self.turns {
             match turn {
                 Turn::User { answers, texts, images } => {
-                    messages.extend(answers.iter().map(result));
-                    if !images.is_empty() {
-                        messages.push(illustrated(texts.join("\n\n"), images));
-                    } else if !texts.is_empty() {
-                        messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
+                    let mut paragraphs: Vec<String> = Vec::new();
+                    match self.constraint {
+                        Some(_) => paragraphs.extend(answers.iter().map(constrained::result)),
+                        None => messages.extend(answers.iter().map(result)),
                     }
+                    paragraphs.extend(texts.iter().map(|text| (*text).to_owned()));
+                    let text = paragraphs.join("\n\n");
+                    if !images.is_empty() {
+                        messages.push(illustrated(text, images));
+                    } else if !text.is_empty() {
+                        messages.push(json!({"role": "user", "content": text}));
+                    }
+                }
+                Turn::Assistant(said) if self.constraint.is_some() => {
+                    messages
+                        .push(json!({"role": "assistant", "content": constrained::replay(said)}));
                 }
                 Turn::Assistant(said) => messages.push(replay(said)),
             }

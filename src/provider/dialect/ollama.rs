@@ -29,6 +29,7 @@ pub fn write(prompt: &Prompt) -> Value {
             "num_predict": prompt.output_limit(),
             "temperature": target.temperature,
         })),
+        "format": prompt.constraint.map(|it| &it.schema),
         "tools": prompt.tools(function_tool),
         "messages": messages,
     }))

@@ -69,7 +69,10 @@ impl Scratch {
         command.env("PATH", env::var_os("PATH").unwrap()).env("LANG", "C.UTF-8");
         command.env("HOME", &self.home).env("GIT_CONFIG_NOSYSTEM", "1");
         // Nothing listens on port 0, so no test can find a model server that is not its own.
-        command.env("OLLAMA_HOST", "127.0.0.1:0");
+        command.env("OLLAMA_HOST", "127.0.0.1:0").env("LLAMA_ARG_PORT", "0");
+        command.env("LMSTUDIO_BASE_URL", "http://127.0.0.1:0");
+        // Nor a GPU.
+        command.env("SNAPCONTEXT_SYSTEM_ROOT", self.home.join("system"));
         // Toolchain managers look under the real home.
         for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
             let usual = env::home_dir().unwrap().join(folder);

@@ -20,7 +20,7 @@ pub fn describe(request: &Received) -> Option<Turn> {
 }
 
 pub fn check(body: &Value) -> Verdict {
-    only_fields(body, "model stream messages tools think options truncate shift")?;
+    only_fields(body, "model stream messages tools format think options truncate shift")?;
     // The real server does worse than refuse these: it drops part of the prompt.
     require(body["options"]["num_ctx"].is_u64(), "the context would be the small default")?;
     require(body["truncate"] == false && body["shift"] == false, "the prompt could be cut")?;
