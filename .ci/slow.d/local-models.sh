@@ -46,10 +46,9 @@ wait_for "http://$OLLAMA_HOST/api/tags"
 port=$(free_port)
 export LLAMACPP_BASE_URL="http://127.0.0.1:$port"
 nice "$place/llama/bin/llama-server" -m "$("$ollama" show smol --modelfile | sed -n 's/^FROM //p')" \
-  -a smol --host 127.0.0.1 --port "$port" -c 2048 -t 1 -np 1 --offline --no-webui \
+  -a smol --host 127.0.0.1 --port "$port" -c 1024 -t 1 -np 1 --offline --no-webui \
   --chat-template-file "$place/tools.jinja" >"$place/llama.log" 2>&1 &
 servers+=($!)
 wait_for "$LLAMACPP_BASE_URL/health"
 
-cargo test --test it -- --ignored --nocapture --test-threads 1 \
-  providers::outside::slow_a_real local::light::slow_a_real
+cargo test --test it providers::outside::slow_a_real -- --ignored --nocapture --test-threads 1

@@ -8,6 +8,8 @@ use std::thread;
 
 const KEPT_LINES: usize = 60;
 const QUOTED_LINES: usize = 3;
+/// The first is how llama.cpp's log marks an error.
+const COMPLAINTS: &[&str] = &[" E ", "error", "failed"];
 
 pub(super) struct Process {
     child: Child,
@@ -61,7 +63,7 @@ impl Process {
             }
         }
         let log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_complaint = |line: &&String| ["error", "failed"].iter().any(|it| line.contains(it));
+        let is_complaint = |line: &&String| COMPLAINTS.iter().any(|it| line.contains(it));
         let complaints = log.lines.iter().filter(is_complaint).take(QUOTED_LINES).cloned();
         Some([status.to_string()].into_iter().chain(complaints).collect::<Vec<_>>().join("; "))
     }

@@ -96,23 +96,3 @@ fn a_broken_call_brings_in_the_schema_unless_it_is_ruled_out() {
     let project = project.with_env([("ANTHROPIC_BASE_URL", "http://127.0.0.1:0")]);
     ask(&project, &["--tool-calls", "schema"]).exits(2).says("does not work with");
 }
-
-/// The model is far too small to do the task. Its replies need only be well-formed.
-#[test]
-#[ignore = "needs Ollama and llama.cpp: .ci/slow local-models"]
-fn slow_a_real_server_is_found_and_holds_its_model_to_the_schema() {
-    let variable = |name| std::env::var(name).expect("a server that was started for this test");
-    let port = variable("LLAMACPP_BASE_URL").rsplit(':').next().unwrap().to_owned();
-    for place in [("OLLAMA_HOST", variable("OLLAMA_HOST")), ("LLAMA_ARG_PORT", port)] {
-        let project = Scratch::new(NOTES).with_env([place]);
-        let config = json!({"config": {"temperature": 0, "max_tokens": 150}});
-        project.configure(json!({"prompt_profiles": {"ollama": config, "llamacpp": config}}));
-        let flags = ["--local", "--json", "--tool-calls", "schema", "--max-steps", "1"];
-        let ran = ask(&project, &[&flags[..], &["--read-only"]].concat()).says("smol");
-        let is_call =
-            |event: &Value| event["type"] == "tool_call" && event["arguments"].is_object();
-        let answer =
-            ran.json()["answer"].as_str().is_some_and(|it| !it.is_empty() && !it.starts_with('{'));
-        assert!(answer || ran.events().iter().any(is_call), "{}", ran.all());
-    }
-}

@@ -185,7 +185,7 @@ fn p13_ollama_gets_a_window_no_larger_than_the_model_has() {
     let (project, server) = scripted(Dialect::Ollama, vec![done(); 3]);
     ask(&project, &[]).exits(0);
     ask(&project, &["--context-window", "999999"]).exits(0);
-    ask(&project, &["--context-window", "512"]).says("may not fit");
+    ask(&project, &["--context-window", "600", "--no-light-model"]).says("may not fit");
     let windows: Vec<_> =
         server.requests().iter().map(|it| it["options"]["num_ctx"].clone()).collect();
     assert_eq!(windows[..2], [32_768, 131_072]);
