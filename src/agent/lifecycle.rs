@@ -86,7 +86,7 @@ impl Agent {
 
     /// Fixes the system prompt and the tools. `instructions` are kept through compaction.
     pub fn set_up(&mut self, system: String, instructions: String) {
-        self.tools = self.gate.offered();
+        self.tools = super::light::tools(&self.gate, self.model.info().is_light);
         self.system.clone_from(&system);
         let outside = self.tools.iter().filter(|tool| !self.gate.is_built_in(&tool.name));
         let outside_tools = outside.cloned().collect();
