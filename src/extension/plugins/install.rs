@@ -58,8 +58,11 @@ impl Shelf {
     pub async fn fetch(&self, project: &Project, source: &Source) -> Result<Staged> {
         let staging = async {
             let fetched = source.fetch(project).await?;
-            let record =
-                Record { enabled: true, source: Some(source.clone()), pin: Some(fetched.pin) };
+            let record = Record {
+                enabled: true,
+                source: Some(source.for_the_record()),
+                pin: Some(fetched.pin),
+            };
             self.stage(&fetched.bundle, record, fetched.origin)
         };
         staging.await.with_context(|| format!("cannot install {source}"))

@@ -13,6 +13,7 @@ use super::manifest::{check_name, is_name_letter};
 use super::{archive, download, git, market, shipped};
 use crate::config::Project;
 use crate::digest;
+use crate::sandbox::without_logins;
 
 const TIME_TO_DOWNLOAD: Duration = Duration::from_secs(300);
 const ARCHIVE_ENDINGS: [&str; 4] = [".zip", ".tar.gz", ".tgz", ".tar"];
@@ -52,6 +53,14 @@ impl Source {
         match path.canonicalize() {
             Ok(path) if is_local => Self::at(&path.to_string_lossy()),
             _ => Self::at(text),
+        }
+    }
+
+    /// Sandboxed commands may read the record, so it holds no password.
+    pub(super) fn for_the_record(&self) -> Self {
+        match self.location.starts_with("http") {
+            true => Self { location: without_logins(&self.location), ..self.clone() },
+            false => self.clone(),
         }
     }
 
@@ -109,7 +118,7 @@ impl Source {
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::sandbox::without_logins(&self.location))?;
+        f.write_str(&without_logins(&self.location))?;
         self.path.iter().try_for_each(|path| write!(f, " ({path})"))
     }
 }

@@ -226,3 +226,14 @@ fn a_damaged_plugin_is_named_and_a_newer_record_is_left_alone() {
     project.run(&["plugin", "remove", "torn"]).exits(0);
     assert_eq!(shelf(&project), ["demo"]);
 }
+
+#[test]
+fn a_password_in_an_address_is_neither_shown_nor_stored() {
+    let site = Site::default();
+    site.lock().unwrap().insert("/demo.zip", zipped(&[("plugin.json", &manifest("1"))], None));
+    let address = serve(site).replace("://", "://me:decoy@");
+    let project = Scratch::new(FILES);
+    install(&project, format!("{address}/demo.zip")).exits(0).never_says("decoy");
+    let record = fs::read_to_string(project.state().join("plugins/demo/.installed.json")).unwrap();
+    assert!(record.contains("/demo.zip") && !record.contains("decoy"));
+}
