@@ -8,6 +8,7 @@ use crate::config::{Home, Layer, Project, nearest};
 use crate::extension::plugins::Plugins;
 use crate::policy::{Rule, RuleStore, Scope, Stance, allowlist_warning};
 use crate::problem::{Exit, Problem};
+use crate::serve::brain::{self, Profile};
 use crate::{tools, ui};
 
 #[derive(clap::Args)]
@@ -85,7 +86,11 @@ fn tool_name(given: &str, common: &Common) -> Result<String, Problem> {
         known.extend(added.into_iter().map(|tool| (tool.name, &[][..])));
     }
     let probe = Rule::new(Stance::Deny, given, None, None);
-    if tools::is_outside_name(given) || known.iter().any(|(name, _)| probe.names_tool(name)) {
+    let is_served = || brain::listing(Profile::Full).iter().any(|tool| tool["name"] == given);
+    if tools::is_outside_name(given)
+        || is_served()
+        || known.iter().any(|(name, _)| probe.names_tool(name))
+    {
         return Ok(given.to_owned());
     }
     if let Some((name, _)) = known.iter().find(|(_, aliases)| aliases.contains(&given)) {

@@ -22,7 +22,7 @@ const DOCUMENTS_AT_ONCE: usize = 100;
 
 /// This project's brain, local and offline
 #[derive(Parser)]
-#[command(name = "snipara", version)]
+#[command(name = "snipara", version, arg_required_else_help = false)]
 struct Snipara {
     #[command(subcommand)]
     command: Command,
@@ -218,7 +218,9 @@ fn call(common: &Common, role: Role, tool: &str, arguments: Value) -> Result<Val
     );
     let work = brain.attend(brain.call(tool, arguments, client));
     let answer = common::block_on(common::supervise(brain.session(), work))?;
-    Ok(serde_json::from_str(&answer.map_err(Problem::failed)?)?)
+    let answer = answer.map_err(Problem::failed)?;
+    // A hook may have added words after the JSON.
+    Ok(serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_str(&answer))?)
 }
 
 /// `form` with each `{name}` replaced by that text field of `item`.

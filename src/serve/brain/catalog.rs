@@ -15,6 +15,8 @@ const CORE: &str = "context_query ask search read get_chunk stats help recall re
 pub enum Profile {
     /// List 13 tools; the others can still be called
     #[default]
+    // A client's entry may set the variable to nothing.
+    #[value(alias = "")]
     Core,
     Full,
 }

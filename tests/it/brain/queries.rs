@@ -14,7 +14,7 @@ fn files(answer: &Value) -> Vec<&str> {
 
 #[test]
 fn m8_thirteen_small_tools_are_listed_and_the_server_ends_with_its_input() {
-    let project = Scratch::new(SHOP);
+    let project = Scratch::new(SHOP).with_env([("SNIPARA_TOOL_PROFILE", "")]);
     let mut server = Server::stdio(&project, &[]);
     let listed = server.request("tools/list", json!({}));
     let tools = listed["tools"].as_array().unwrap();
@@ -123,6 +123,12 @@ fn no_answer_is_over_its_budget() {
         assert!(estimate_tokens(&text) <= most, "{most}: {text}");
         assert!(most < 170 || text.contains("chunk_id"), "{most}: {text}");
     }
+    let (filler, line) =
+        ("Nothing to see in this line.\n".repeat(60), "The walrus 海象 ".repeat(100));
+    project.write("docs/zoo.md", format!("# Zoo\n{filler}{line}\n"));
+    let cut = server.call("context_query", json!({"query": "walrus", "max_tokens": 200}));
+    assert_eq!(cut["sections"][0]["lines"], json!([62, 62]));
+    assert!(cut["sections"][0]["content"].as_str().unwrap().starts_with("The walrus"));
     for tool in ["code_callers", "code_neighbors", "code_impact"] {
         let text = server
             .attempt(tool, json!({"qualified_name": "round_tax", "max_tokens": 500}))
@@ -149,7 +155,9 @@ fn m8_secrets_and_what_lies_outside_the_project_are_not_served() {
     }
     project.run(&["permissions", "deny", "read_file", "vault/**"]).exits(0);
     project.write("shop/keys.py", format!("def leaked():\n    return '{key}'\n"));
+    project.run(&["permissions", "deny", "snipara_sections"]).exits(0);
     let mut server = Server::stdio(&project, &[]);
+    server.refuses("sections", json!({}), "forbids this");
     let hidden =
         [".env", "private.txt", "state/notes.txt", ".git/notes.txt", "vault/plan.txt", "link.txt"];
     for path in hidden.into_iter().chain(["../home/outside.txt", outside.to_str().unwrap()]) {

@@ -16,7 +16,7 @@ const QUERY: Field = prose("query", 20_000).required();
 const ASK_TOKENS: u64 = 1500;
 const MOST_PARTS: usize = 4;
 const MOST_SECTIONS: usize = 100;
-const SUMMARY_LINES: usize = 6;
+const SUMMARY_BYTES: usize = 300;
 const QUOTE_BYTES: usize = 160;
 const FACTS: usize = 4;
 const STRONG: f32 = 0.7;
@@ -68,8 +68,38 @@ fn queries(call: &Call) -> Vec<&str> {
     queries
 }
 
-/// A passage, and how many of its lines are sent.
-type Shown<'a> = (&'a Passage, usize);
+/// The bytes of a passage that are sent.
+#[derive(Clone, Copy)]
+struct Shown<'a> {
+    passage: &'a Passage,
+    from: usize,
+    to: usize,
+}
+
+impl<'a> Shown<'a> {
+    /// At most that many bytes, in whole lines unless those are long.
+    fn of(passage: &'a Passage, from: usize, bytes: usize) -> Self {
+        let rest = &passage.text[from..];
+        let part = &rest[..rest.floor_char_boundary(bytes)];
+        let line_end =
+            part.rfind('\n').filter(|end| part.len() < rest.len() && *end > part.len() / 2);
+        Self { passage, from, to: from + line_end.unwrap_or(part.len()) }
+    }
+
+    fn text(&self) -> &str {
+        &self.passage.text[self.from..self.to]
+    }
+
+    fn is_truncated(&self) -> bool {
+        self.text().len() < self.passage.text.len()
+    }
+}
+
+/// Where the line that holds most of the query starts.
+fn best_line(asked: &Asked, text: &str) -> usize {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    lines[..asked.best_line(&lines)].iter().map(|line| line.len()).sum()
+}
 
 struct Draft<'a> {
     call: &'a Call,
@@ -86,8 +116,8 @@ fn context_query(call: &Call) -> Result<Value> {
     let found = retrieve(call, &queries)?;
     let asked = Asked::read(&queries.join(" "), false);
     let quote = |passage: &Passage| {
-        let lines: Vec<&str> = passage.text.lines().collect();
-        shorten(lines.get(asked.best_line(&lines)).map_or("", |line| line.trim()), QUOTE_BYTES)
+        let line = passage.text[best_line(&asked, &passage.text)..].lines().next();
+        shorten(line.unwrap_or_default().trim(), QUOTE_BYTES)
     };
     let mut draft = Draft {
         call,
@@ -97,7 +127,7 @@ fn context_query(call: &Call) -> Result<Value> {
         receipt: receipt::review(call),
         omitted: &[],
     };
-    let start = found.first().map(|best| (best, best.text.lines().count().min(SUMMARY_LINES)));
+    let start = found.first().map(|best| Shown::of(best, 0, SUMMARY_BYTES));
     let is_crowded = |draft: &Draft| {
         tokens(&draft.render(&[])) > most / 2 || tokens(&draft.render(start.as_slice())) > most
     };
@@ -106,25 +136,38 @@ fn context_query(call: &Call) -> Result<Value> {
     }
     let mut shown: Vec<Shown> = Vec::new();
     for passage in found.iter().take(MOST_SECTIONS) {
-        let whole = passage.text.lines().count();
-        let wanted = if call.is_on("prefer_summaries") { whole.min(SUMMARY_LINES) } else { whole };
-        let fits = |lines: &usize| {
-            tokens(&draft.render(&[&shown[..], &[(passage, *lines)]].concat())) <= most
-        };
-        if fits(&wanted) {
-            shown.push((passage, wanted));
+        let fits = |part: Shown| tokens(&draft.render(&[&shown[..], &[part]].concat())) <= most;
+        let longest =
+            if call.is_on("prefer_summaries") { SUMMARY_BYTES } else { passage.text.len() };
+        let least = if shown.is_empty() { 0 } else { SUMMARY_BYTES.min(longest) };
+        if !fits(Shown::of(passage, 0, least)) {
             continue;
         }
-        let fewer: Vec<usize> = (1..wanted).collect();
-        let lines = fewer.partition_point(fits);
-        if lines >= SUMMARY_LINES || shown.is_empty() && (lines > 0 || fits(&0)) {
-            shown.push((passage, lines));
+        let most_from = |from: usize| {
+            // The first guess is all of it, which usually fits.
+            let (mut fitting, mut too_long, mut guess) = (0_usize, longest + 1, longest);
+            while guess > fitting {
+                match fits(Shown::of(passage, from, guess)) {
+                    true => fitting = guess,
+                    false => too_long = guess,
+                }
+                guess = fitting.midpoint(too_long);
+            }
+            Shown::of(passage, from, fitting)
+        };
+        let mut part = most_from(0);
+        if part.is_truncated() && !call.is_on("prefer_summaries") {
+            let best = best_line(&asked, &passage.text);
+            part = if best >= part.to { most_from(best) } else { part };
+        }
+        if fits(part) {
+            shown.push(part);
         }
     }
     let mut answer = draft.render(&shown);
     answer["total_tokens"] = tokens(&answer).into();
     let recalled =
-        shown.iter().filter_map(|(it, _)| it.id.strip_prefix("memory:")?.parse::<i64>().ok());
+        shown.iter().filter_map(|it| it.passage.id.strip_prefix("memory:")?.parse::<i64>().ok());
     call.brain.recalled().extend(recalled);
     Ok(answer)
 }
@@ -162,10 +205,12 @@ impl Draft<'_> {
         answer
     }
 
-    fn section(&self, &(passage, lines): &Shown) -> Value {
+    fn section(&self, shown: &Shown) -> Value {
+        let passage = shown.passage;
         let mut section = json!({"chunk_id": passage.id, "kind": passage.kind, "title": passage.title, "file": passage.file});
         if passage.kind != "memory" {
-            section["lines"] = json!([passage.first_line, passage.first_line + lines.max(1) - 1]);
+            let line_at = |at: usize| passage.first_line + passage.text[..at].matches('\n').count();
+            section["lines"] = json!([line_at(shown.from), line_at(shown.to)]);
         }
         if self.call.is_on("include_metadata") {
             section["relevance_score"] = rounded(passage.relevance).into();
@@ -177,8 +222,8 @@ impl Draft<'_> {
             section["preview"] = shorten(&passage.text, QUOTE_BYTES).into();
             return section;
         }
-        section["content"] = passage.text.lines().take(lines).collect::<Vec<_>>().join("\n").into();
-        if lines < passage.text.lines().count() {
+        section["content"] = shown.text().into();
+        if shown.is_truncated() {
             section["truncated"] = true.into();
         }
         section
@@ -186,7 +231,7 @@ impl Draft<'_> {
 
     /// Quotations and warnings. No model wrote any of it.
     fn pack(&self, shown: &[Shown], evidence: &str) -> Value {
-        let is_shown = |passage: &Passage| shown.iter().any(|(it, _)| it.id == passage.id);
+        let is_shown = |passage: &Passage| shown.iter().any(|it| it.passage.id == passage.id);
         let facts = self.found.iter().zip(&self.quotes).filter(|(passage, _)| is_shown(passage));
         let facts = facts.map(|(passage, quote)| json!({"quote": quote, "chunk_id": passage.id}));
         let any = |test: fn(&Shown) -> bool| shown.iter().any(test);
@@ -196,16 +241,19 @@ impl Draft<'_> {
         let caveats = holding(&[
             (evidence == "none", "The project gives no answer, so do not claim one."),
             (evidence == "weak", "No section holds most of the question's words."),
-            (any(|it| it.0.stale.is_some()), "A stale memory is about code that has changed."),
-            (any(|it| it.0.kind == "upload"), "An upload is not a file of the project."),
+            (
+                any(|it| it.passage.stale.is_some()),
+                "A stale memory is about code that has changed.",
+            ),
+            (any(|it| it.passage.kind == "upload"), "An upload is not a file of the project."),
         ]);
         let checklist = holding(&[
             (evidence != "strong", "Try other words, or snipara_search."),
+            (any(|it| it.is_truncated()), "snipara_get_chunk gives a truncated section whole."),
             (
-                any(|it| it.1 < it.0.text.lines().count()),
-                "snipara_get_chunk gives a truncated section whole.",
+                any(|it| it.passage.kind == "code"),
+                "snipara_code_impact says what a change may break.",
             ),
-            (any(|it| it.0.kind == "code"), "snipara_code_impact says what a change may break."),
         ]);
         json!({"facts": facts.collect::<Vec<_>>(), "caveats": caveats, "checklist": checklist})
     }
