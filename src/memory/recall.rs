@@ -4,6 +4,7 @@
 //! share, only the newest holders are read.
 
 use std::collections::BTreeSet;
+use std::sync::PoisonError;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -14,7 +15,7 @@ use super::store::{USER, load, path_key, select, word_key};
 use super::{Filter, Kind, Memory, Note, Status, Store, terms};
 use crate::provider::estimate_tokens;
 
-const MOST_POSTINGS: usize = 60_000;
+const MOST_POSTINGS: usize = 30_000;
 const MOST_TERMS: usize = 60;
 const MOST_LOADED: usize = 1000;
 const MOST_INACTIVE: usize = 5;
@@ -73,9 +74,19 @@ impl Store {
     /// How many memories the project can see, of any kind and status.
     pub fn count(&self) -> Result<u64> {
         self.database.read(|transaction| {
-            let sql = "SELECT count(*) FROM memories WHERE owner IN (?, ?)";
             let owners = [self.owner(transaction)?, USER];
-            Ok(transaction.query_row(sql, owners, |row| row.get::<_, i64>(0))? as u64)
+            // Counting reads every row, so it is done again only after a write, ours or another's.
+            let theirs: i64 =
+                transaction.pragma_query_value(None, "data_version", |row| row.get(0))?;
+            let writes = (theirs, transaction.total_changes());
+            let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((_, count)) = counted.filter(|(then, _)| *then == writes) {
+                return Ok(count);
+            }
+            let sql = "SELECT count(*) FROM memories WHERE owner IN (?, ?)";
+            let count = transaction.query_row(sql, owners, |row| row.get::<_, i64>(0))? as u64;
+            *counted = Some((writes, count));
+            Ok(count)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use rusqlite::{OptionalExtension, Row, Transaction, params};
@@ -28,7 +28,11 @@ pub struct Store {
     /// Where accepted skills are written.
     pub(super) skills: PathBuf,
     pub(super) redactor: Redactor,
+    pub(super) counted: Mutex<Option<(Writes, u64)>>,
 }
+
+/// Changes with each write by another connection, and by ours.
+type Writes = (i64, u64);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Added {
@@ -74,6 +78,7 @@ impl Store {
         Self {
             database: Database::at(project.home.writable().join("data").join("memory.db"), notice),
             root: project.root.clone(),
+            counted: Mutex::default(),
             skills: project.home.project_data(&project.root).join("skills"),
             redactor: Redactor::new(project.settings.model.secret_values()),
         }

@@ -91,12 +91,16 @@ fn a_writer_neither_deletes_nor_replaces_what_a_person_accepted() {
         .exits(0);
     let mut server = Server::stdio(&project, &[]);
     server.refuses("forget", json!({"memory_id": "1"}), "needs a reviewer");
+    assert_eq!(server.call("stats", json!({}))["memories"], 1);
     let text = "Payment webhooks are retried 5 times before we alert";
     let report = server.call(
         "remember_if_novel",
         json!({"text": text, "memory_reconciliation_mode": "auto_safe"}),
     );
     assert_eq!(report["matched_memories"][0]["superseded_on_approval"], true);
+    assert_eq!(server.call("stats", json!({}))["memories"], 2);
+    project.run(&["memory", "add", "Past chores", "--kind", "run"]).exits(0);
+    assert_eq!(server.call("stats", json!({}))["memories"], 3);
     let mut known = || server.call("recall", json!({"query": "webhooks"}))["memories"].to_string();
     assert!(known().contains("3 times") && !known().contains("5 times"));
     project.run(&["memory", "review"]).says("replaces 1");
