@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Action, Session, Tool, ToolError, typed};
+use super::semantic::STILL_BUILDING;
+use super::{Action, Caller, Session, Tool, ToolError, typed};
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
 use crate::index::lsp::{Servers, Setup};
 use crate::index::{Index, Options};
@@ -118,8 +119,15 @@ impl Tool for CodeGraph {
         let targets = [target].into_iter().filter(|target| !target.is_empty()).collect();
         let question = Question { operation, targets, depth, direction, kinds, limit };
         Ok(Action::blocking(effect, move || {
-            let index = session.open_index()?;
-            Ok(render::text(&Graph::new(&index).answer(&question, session.servers())?).into())
+            let index = match session.caller {
+                Caller::Model => session.index(Options::default(), &question.targets.join(" "))?,
+                Caller::Person => session.open_index()?,
+            };
+            let caveat = if index.is_partial() { STILL_BUILDING } else { "" };
+            match Graph::new(&index).answer(&question, session.servers()) {
+                Ok(answer) => Ok(format!("{caveat}{}", render::text(&answer)).into()),
+                Err(error) => Err(ToolError::Failed(format!("{caveat}{}", ToolError::from(error)))),
+            }
         }))
     }
 }

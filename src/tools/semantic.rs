@@ -17,6 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const DEFAULT_FILES: usize = 10;
 const MAX_FILES: usize = 50;
 const CODE_TOKENS: u64 = 1500;
+pub(super) const STILL_BUILDING: &str =
+    "[the index is still being built, so this is plain matching over some files]\n";
 
 pub struct SemanticSearch;
 
@@ -79,7 +81,7 @@ fn search(session: &Session, index: &Index, query: &str, limit: usize) -> String
         text += "No indexed file shares a word with the query. Try other words, or `search`.\n";
     }
     if index.is_partial() {
-        text += "[the index is still being built, so this is plain matching over some files]\n";
+        text += STILL_BUILDING;
     }
     let room = session.output_limit().saturating_sub(text.len()) as u64 / 4;
     let pack = index.pack(&ranking, room.min(CODE_TOKENS));
