@@ -1,19 +1,26 @@
 //! `snapcontext doctor`: what works here, what does not, and the fix for each.
 
 use std::env;
+use std::sync::Arc;
 
+use anyhow::Context;
 use serde::Serialize;
 use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::{DatabaseSettings, Project};
+use crate::index::Index;
 use crate::job::testing::TestCommand;
+use crate::memory::Store;
 use crate::problem::Exit;
 use crate::ui;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// First set a damaged memory store aside, and discard this project's index
+    #[arg(long)]
+    repair: bool,
     #[command(flatten)]
     flags: RunFlags,
 }
@@ -67,7 +74,12 @@ async fn checks(project: &Project) -> Vec<Check> {
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let checks = match common.project(args.flags.layer()) {
-        Ok(project) => common::block_on(checks(&project))?,
+        Ok(project) => {
+            if args.repair {
+                repair(&project)?;
+            }
+            common::block_on(checks(&project))?
+        }
         Err(problem) if common.json => return Err(problem.into()),
         Err(problem) => return Err(anyhow::Error::from(problem).context("the settings are broken")),
     };
@@ -78,6 +90,13 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         checks.iter().for_each(show);
     }
     Ok(if healthy { Exit::Done } else { Exit::NotDone })
+}
+
+fn repair(project: &Project) -> anyhow::Result<()> {
+    Store::of(project, Arc::new(|notice| ui::warn(&notice))).repair()?;
+    Index::discard(project).context("cannot remove the index")?;
+    ui::progress("The memory store was checked, and the index will be built anew.");
+    Ok(())
 }
 
 fn show(check: &Check) {

@@ -24,9 +24,15 @@ pub struct Args {
     /// Draft CLAUDE.md instead, as `memory init` does
     #[arg(long, conflicts_with_all = ["provider", "model", "base_url"])]
     memory: bool,
+    /// Show the tour instead, as `demo` does
+    #[arg(long, conflicts_with_all = ["provider", "model", "base_url", "memory"])]
+    tutorial: bool,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    if args.tutorial {
+        return super::demo::run(common);
+    }
     if args.memory {
         return super::memory::run(super::memory::Args::init(), common);
     }

@@ -72,6 +72,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--asesor-auto", &["advise", "--apply"]),
     ("--asesor-profundo", &["advise", "--deep"]),
     ("--benchmark", &["bench", "phases"]),
+    ("--bienvenida", &["demo"]),
     ("--chat", &["chat"]),
     ("--curador", &["memory", "curator", "run"]),
     ("--daemon", &["memory", "daemon"]),
@@ -88,6 +89,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--memoria-ver", &["memory", "list"]),
     ("--plan", &["plan"]),
     ("--react", &["run"]),
+    ("--reparar", &["doctor", "--repair"]),
     ("--sandbox-session-clean", &["sandbox", "clean"]),
     ("--skills", &["memory", "skills"]),
     ("--sub-agente-listar", &["agent", "list"]),
@@ -135,6 +137,7 @@ const RETIRED: &[(&str, Takes, &str)] = &[
     ("--no-prune-context", Takes::Nothing, PRUNING),
     ("--prune-context", Takes::Nothing, PRUNING),
     ("--prune-threshold", Takes::Value, PRUNING),
+    ("--setup-path", Takes::Nothing, "install.ps1 adds the program's folder to PATH"),
     ("--webhook-url", Takes::Value, GATEWAYS),
 ];
 

@@ -65,6 +65,11 @@ impl Database {
         self.transact(TransactionBehavior::Immediate, work)
     }
 
+    /// Reads every page, so it finds damage that no query has met yet.
+    pub fn repair(&self) -> Result<()> {
+        if self.path.exists() { self.set_aside() } else { Ok(()) }
+    }
+
     fn transact<T>(
         &self,
         behavior: TransactionBehavior,

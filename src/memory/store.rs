@@ -84,6 +84,11 @@ impl Store {
         }
     }
 
+    /// Sets the store aside, with a notice, if any part of it is damaged.
+    pub fn repair(&self) -> Result<()> {
+        self.database.repair()
+    }
+
     /// Stores all of the notes or none. A note at least `alike` to one that is active or pending
     /// is left out; above 1, nothing is compared. Only a person's notes may start `Active`.
     pub fn add(&self, notes: &[Note], status: Status, alike: f32) -> Result<Vec<Added>> {
