@@ -94,7 +94,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 
 fn repair(project: &Project) -> anyhow::Result<()> {
     Store::of(project, Arc::new(|notice| ui::warn(&notice))).repair()?;
-    Index::discard(project).context("cannot remove the index")?;
+    Index::delete(project).context("cannot remove the index")?;
     ui::progress("The memory store was checked, and the index will be built anew.");
     Ok(())
 }

@@ -121,24 +121,32 @@ const PRUNING: &str = "long tool output is always cut to its head and tail";
 
 /// Flags with no job left: accepted, with one line that says why.
 const RETIRED: &[(&str, Takes, &str)] = &[
+    ("--attach", Takes::Value, "--resume goes on with a conversation"),
     ("--autocorregir", Takes::Nothing, NO_EFFECT),
     ("--edit-mode", Takes::Value, EDITS),
     ("--github-token", Takes::Value, GATEWAYS),
     ("--github-webhook-secreto", Takes::Value, GATEWAYS),
     ("--graph-rag", Takes::Nothing, "the first request always holds the code's neighbours"),
+    ("--list-sessions", Takes::Nothing, "`history` lists the conversations"),
     ("--lsp-depth", Takes::Value, "each question to the graph names its own depth"),
     ("--lsp-max-symbols", Takes::Value, "the first request is sized by --first-request-tokens"),
     ("--max-ciclos", Takes::Value, NO_EFFECT),
     ("--max-syntax-retries", Takes::Value, "the model is told of a syntax error at once"),
     ("--memoria", Takes::Nothing, "memory is on unless --no-memory is given"),
     ("--memoria-limite", Takes::Value, "`memory_tokens` bounds memory in the prompt"),
+    ("--new-session", Takes::Nothing, NO_EFFECT),
     ("--no-autocorregir", Takes::Nothing, NO_EFFECT),
     ("--no-persist", Takes::Nothing, "only `init` saves a provider"),
     ("--no-prune-context", Takes::Nothing, PRUNING),
+    ("--no-tui-grafo", Takes::Nothing, NO_EFFECT),
+    ("--no-tui-plan-editor", Takes::Nothing, NO_EFFECT),
     ("--prune-context", Takes::Nothing, PRUNING),
     ("--prune-threshold", Takes::Value, PRUNING),
+    ("--session-timeout", Takes::Value, NO_EFFECT),
     ("--setup-path", Takes::Nothing, "install.ps1 adds the program's folder to PATH"),
     ("--webhook-url", Takes::Value, GATEWAYS),
+    ("--tui-grafo", Takes::Nothing, NO_EFFECT),
+    ("--tui-plan-editor", Takes::Nothing, NO_EFFECT),
 ];
 
 pub struct Canonical {

@@ -117,7 +117,7 @@ impl Index {
     }
 
     /// The next query builds it anew.
-    pub fn discard(project: &Project) -> std::io::Result<()> {
+    pub fn delete(project: &Project) -> std::io::Result<()> {
         let folder = project.home.project_cache(&project.root).join(store::FOLDER);
         if folder.exists() { std::fs::remove_dir_all(folder) } else { Ok(()) }
     }

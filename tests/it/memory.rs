@@ -171,7 +171,7 @@ fn k9_a_damaged_store_is_set_aside_and_a_newer_one_is_left_alone() {
 
 #[test]
 fn repair_sets_a_damaged_store_aside_and_keeps_a_sound_one() {
-    let project = Scratch::new(SHOP).with_env([("OLLAMA_URL", "http://127.0.0.1:1")]);
+    let project = Scratch::new(SHOP);
     project.run(&["memory", "add", "prices are in cents"]).exits(0);
     project.run(&["--reparar"]).says("was checked").never_says("set aside");
     project.run(&["memory", "list"]).says("prices are in cents");
