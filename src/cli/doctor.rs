@@ -10,7 +10,7 @@ use serde_json::json;
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::{DatabaseSettings, Project};
-use crate::index::Index;
+use crate::index::{Index, Options};
 use crate::job::testing::TestCommand;
 use crate::memory::Store;
 use crate::problem::Exit;
@@ -94,7 +94,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 
 fn repair(project: &Project) -> anyhow::Result<()> {
     Store::of(project, Arc::new(|notice| ui::warn(&notice))).repair()?;
-    Index::delete(project).context("cannot remove the index")?;
+    Index::of(project, Options::default())?.discard().context("cannot remove the index")?;
     ui::progress("The memory store was checked, and the index will be built anew.");
     Ok(())
 }

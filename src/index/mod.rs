@@ -116,12 +116,6 @@ impl Index {
         Ok(Self { root, folder, secrets, store, files, layout, options, warning, scratch })
     }
 
-    /// The next query builds it anew.
-    pub fn delete(project: &Project) -> std::io::Result<()> {
-        let folder = project.home.project_cache(&project.root).join(store::FOLDER);
-        if folder.exists() { std::fs::remove_dir_all(folder) } else { Ok(()) }
-    }
-
     /// Leaves the memory to the end of the process.
     pub fn abandon(mut self) {
         self.scratch = None;
