@@ -9,7 +9,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Home, write_private};
+use super::{Home, read_text, write_private};
 use crate::digest;
 
 const VERSION: u32 = 1;
@@ -23,6 +23,8 @@ const EXTENSIONS: [&str; 6] = [
     ".snapcontext/mcp_tools.json",
     ".snapcontext/plugins",
 ];
+
+const SCRIPTS: &str = "sh bash zsh py js mjs cjs ts rb pl php ps1 cmd bat";
 
 /// Every start hashes them before anything is trusted, so a repository must not make that long.
 const MOST_FILES: usize = 2_000;
@@ -59,6 +61,9 @@ pub(super) fn extensions_digest(root: &Path) -> io::Result<String> {
     };
     let (mut hasher, mut files, mut room) = (Sha256::new(), 0, MOST_BYTES);
     let mut waiting: Vec<PathBuf> = extensions(root).iter().map(PathBuf::from).collect();
+    let declarations = waiting.iter().filter_map(|name| read_text(&root.join(name)).ok()?);
+    let scripts: Vec<_> = declarations.flat_map(|text| scripts_named(root, &text)).collect();
+    waiting.extend(scripts);
     while let Some(name) = waiting.pop() {
         let path = root.join(&name);
         files += 1;
@@ -79,6 +84,22 @@ pub(super) fn extensions_digest(root: &Path) -> io::Result<String> {
         }
     }
     Ok(digest::hex(&hasher.finalize()))
+}
+
+/// The project's scripts that a declaration names. They run on the host, and a step can edit them.
+fn scripts_named(root: &Path, declaration: &str) -> Vec<PathBuf> {
+    let is_script = |path: &Path| {
+        let is_typed = |kind| SCRIPTS.split(' ').any(|script| kind == script);
+        root.join(path).is_file() && path.extension().is_none_or(is_typed)
+    };
+    let words = declaration.split(|c: char| c.is_whitespace() || "\"'\\;&|=,}()".contains(c));
+    let from_root = |word: &str| match Path::new(word).strip_prefix(root) {
+        Ok(inside) => inside.to_owned(),
+        // As in `$CLAUDE_PROJECT_DIR/x.sh`.
+        Err(_) if word.starts_with(['$', '/']) => word.split('/').skip(1).collect(),
+        Err(_) => word.into(),
+    };
+    words.take(MOST_FILES * 10).map(from_root).filter(|path| is_script(path)).collect()
 }
 
 pub fn grant(home: &Home, root: &Path, settings: Option<&str>) -> io::Result<()> {

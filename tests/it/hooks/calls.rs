@@ -105,6 +105,20 @@ fn k1_a_hook_that_changes_during_a_run_is_not_run() {
 }
 
 #[test]
+fn a_script_that_a_projects_hook_calls_is_not_run_once_it_was_edited() {
+    let project = Scratch::repository(FILES);
+    let hook = declaration("PreToolUse", "", r#"sh "$CLAUDE_PROJECT_DIR"/scripts/check.sh"#);
+    project.write(".snapcontext/hooks.json", hook);
+    project.write("scripts/check.sh", "echo old >> \"$HOME/ran\"");
+    project.run(&["trust"]).exits(0);
+    let read = || project.tool("read_file", json!({"path": "open.txt"})).exits(0);
+    read();
+    project.write("scripts/check.sh", "echo new >> \"$HOME/ran\"");
+    read().says("snapcontext trust");
+    assert_eq!(fs::read_to_string(project.home.join("ran")).unwrap(), "old\n");
+}
+
+#[test]
 fn k11_a_guard_that_crashes_hangs_or_is_missing_blocks_as_a_fault() {
     let project = Scratch::repository(FILES);
     for (command, cause) in [
