@@ -181,7 +181,7 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
             );
         }
         Command::Upload { file } => {
-            upload(common, &[file.clone()], file.parent().unwrap_or(&file), false)?
+            upload(common, std::slice::from_ref(&file), file.parent().unwrap_or(&file), false)?
         }
         Command::Sync { folder, pattern, dry_run } => {
             upload(common, &matching(&folder, &pattern)?, &folder, dry_run)?
