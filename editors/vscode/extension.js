@@ -1,4 +1,5 @@
 // The commands. The program does the work, so they have the terminal's gate, history and undo.
+const { createInterface } = require("node:readline");
 const { pathToFileURL } = require("node:url");
 const vscode = require("vscode");
 const { Agent } = require("./agent.js");
@@ -144,16 +145,23 @@ class Extension {
       const { child, ended } = program.start(cwd, ["serve", "--port=0", "--json", ...program.flags()]);
       /** @type {Promise<string>} */
       const address = new Promise((resolve, reject) => {
-        require("node:readline")
-          .createInterface({ input: child.stdout })
-          .once("line", (line) => resolve(line));
+        createInterface({ input: child.stdout }).once("line", resolve);
         ended.then(reject);
-      }).then((line) => JSON.parse(line).page);
+      }).then((line) => {
+        const { page, error } = JSON.parse(line);
+        if (!page) throw new Error(error);
+        return page;
+      });
       page = { address, stop: () => child.kill() };
       this.pages.set(cwd, page);
       ended.then(() => this.pages.delete(cwd));
     }
-    await vscode.env.openExternal(vscode.Uri.parse(await page.address));
+    const address = await page.address;
+    const reached = await vscode.env.asExternalUri(vscode.Uri.parse(address));
+    if (reached.path === "/") return vscode.env.openExternal(vscode.Uri.parse(address));
+    // code-server reaches a port through a path of its own, under which the page cannot work.
+    const message = "Open this address in a browser. From another machine, forward its port first.";
+    return vscode.window.showWarningMessage(message, { modal: true, detail: address });
   }
 }
 

@@ -8,6 +8,7 @@ declare module "vscode" {
     static parse(text: string): Uri;
     static from(parts: { scheme: string; path: string; query: string }): Uri;
     scheme: string;
+    path: string;
     query: string;
     fsPath: string;
   }
@@ -27,7 +28,7 @@ declare module "vscode" {
     registerCommand(name: string, run: (...given: unknown[]) => unknown): Disposable;
     executeCommand(name: string, ...given: unknown[]): Promise<unknown>;
   };
-  const env: { openExternal(address: Uri): Promise<boolean> };
+  const env: { asExternalUri(address: Uri): Promise<Uri>; openExternal(address: Uri): Promise<boolean> };
   const window: {
     activeTextEditor?: { document: { uri: Uri }; selection: Selection };
     tabGroups: { all: { tabs: Tab[] }[]; close(tabs: Tab[]): Promise<boolean> };

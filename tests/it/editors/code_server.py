@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -52,6 +53,12 @@ def use(page: Page) -> None:
     page.get_by_role("button", name="Revert", exact=True).click()
     until(page, lambda: "a - b" in calc.read_text())
 
+    pick(page, ">SnapContext: Open the Web Page")
+    address = page.locator(".dialog-message-detail", has_text="http://127.0.0.1").inner_text()
+    served = page.context.browser.new_page()
+    served.goto(address, timeout=PATIENCE * 1000)
+    expect(served.locator("textarea").first).to_be_visible()
+
 
 def main(tools: str, extension: str, binary: str) -> None:
     # It needs its own Node.
@@ -73,7 +80,8 @@ def main(tools: str, extension: str, binary: str) -> None:
     quiet = ["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"]
     # It makes up a password, and keeps it in the private home.
     serving = [*program, *quiet, "--bind-addr", "127.0.0.1:0"]
-    with subprocess.Popen(serving, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as driver:
+    server = subprocess.Popen(serving, stdout=subprocess.PIPE, text=True, start_new_session=True)
+    with server, sync_playwright() as driver:
         try:
             address = next(it[1] for line in server.stdout if (it := re.search(r"listening on (http\S+)", line)))
             password = re.search(r"password: (\S+)", (Path.home() / ".config/code-server/config.yaml").read_text())
@@ -83,12 +91,10 @@ def main(tools: str, extension: str, binary: str) -> None:
             expect.set_options(timeout=PATIENCE * 1000)
             page.request.post(f"{address}login", form={"password": password[1]})
             page.goto(f"{address}?folder={Path.cwd()}")
-            try:
-                use(page)
-            finally:
-                page.screenshot(path=Path.home() / "end.png")
+            use(page)
         finally:
-            server.terminate()
+            # The command is a wrapper, which passes no signal on.
+            os.killpg(server.pid, signal.SIGTERM)
     print("every step was seen")
 
 

@@ -80,6 +80,7 @@ fn the_wheel_gives_pipx_and_uvx_all_three_commands() {
         let mut direct = project.command(&["--help"]);
         let help =
             run(std::os::unix::process::CommandExt::arg0(&mut direct, &name)).exits(0).stdout;
+        assert!(help.contains(&format!("Usage: {name} ")), "{help}");
         assert_eq!(run(project.program(bin.join(&name)).arg("--help")).exits(0).stdout, help);
         let by_uvx = run(tool("uvx").arg("--from").arg(&wheel).args([&name, "--help"]));
         assert_eq!(by_uvx.exits(0).stdout, help);
