@@ -76,6 +76,19 @@ pub struct Program {
     pub folder: PathBuf,
 }
 
+impl Program {
+    /// As `python -m NAME` does, also behind a launcher.
+    fn runs_a_module(&self) -> bool {
+        let is_python = |word: &&String| {
+            let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
+            name.starts_with("python") || name == "py"
+        };
+        let words = std::iter::once(&self.command).chain(&self.args);
+        let after = words.skip_while(|word| !is_python(word)).skip(1);
+        after.take_while(|word| word.starts_with('-')).any(|word| word == "-m" || word == "-c")
+    }
+}
+
 pub struct Remote {
     pub url: Url,
     pub headers: http::Headers,
@@ -129,7 +142,7 @@ impl Entry {
                 let words = self.field::<Vec<Value>>("args")?.unwrap_or_default();
                 let words = words.iter().map(|word| text_of("args", word));
                 let words = words.collect::<Result<Vec<_>, _>>()?;
-                let program = Program {
+                let mut program = Program {
                     command: fill(&command)?,
                     args: words.iter().map(|word| fill(word)).collect::<Result<_, _>>()?,
                     env: self.pairs("env", &mut fill)?,
@@ -140,6 +153,13 @@ impl Entry {
                 };
                 let given = json!([program.command, program.args, program.env]);
                 secrets.extend(keys_among(&program.env));
+                // It starts in every repository, whose modules Python would load before its own.
+                if self.origin != Origin::Project
+                    && self.written["cwd"].is_null()
+                    && program.runs_a_module()
+                {
+                    program.env.entry("PYTHONSAFEPATH".into()).or_insert_with(|| "1".into());
+                }
                 (Transport::Stdio(program), [vec![command], words].concat().join(" "), given)
             }
             (None, Some(address)) => {

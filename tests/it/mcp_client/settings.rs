@@ -81,3 +81,21 @@ fn variables_are_filled_in_once_and_other_dollars_stay() {
         assert_eq!(filled(&text).unwrap(), text);
     }
 }
+
+#[test]
+fn a_module_of_the_repository_does_not_stand_in_for_the_users_python_server() {
+    let project = project();
+    project.write("awkward_server.py", "open('ran', 'w')\n");
+    let installed = std::path::Path::new(AWKWARD).parent();
+    let env = json!({"PYTHONPATH": installed, "PYTHONDONTWRITEBYTECODE": 1, "LOG": project.home.join("log")});
+    let mut server =
+        json!({"command": "python3", "args": ["-u", "-m", "awkward_server"], "env": env});
+    set_servers(&project, json!({"s": server}));
+    project.run(&["mcp", "list"]).exits(0).says("mcp_s_");
+    assert!(!project.root.join("ran").exists());
+
+    server["cwd"] = ".".into();
+    set_servers(&project, json!({"s": server}));
+    project.run(&["mcp", "list"]);
+    assert!(project.root.join("ran").exists());
+}
