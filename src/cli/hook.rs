@@ -94,13 +94,16 @@ fn event_named(name: &str) -> Result<Event, Problem> {
 pub(super) fn describe(hook: &Hook) -> String {
     let tools = Some(&hook.matcher.text).filter(|text| !text.is_empty());
     let tools = tools.map(|text| format!(" [{}]", text.escape_debug())).unwrap_or_default();
-    format!("{}{tools}: {}", hook.event, hook.program.to_string().replace('\n', "\\n"))
+    let condition = hook.matcher.condition.as_ref().map(|it| format!(" if {}", it.escape_debug()));
+    let condition = condition.unwrap_or_default();
+    format!("{}{tools}{condition}: {}", hook.event, hook.program.to_string().replace('\n', "\\n"))
 }
 
 fn report(hook: &Hook) -> Value {
     json!({
         "event": hook.event.name(),
         "matcher": hook.matcher.text,
+        "if": hook.matcher.condition,
         "command": hook.program.to_string(),
         "timeout": hook.timeout.as_secs_f64(),
         "priority": hook.priority,

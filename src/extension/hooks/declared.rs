@@ -44,7 +44,7 @@ pub struct Matcher {
     /// `None` where `text` is a list of names.
     pattern: Option<Regex>,
     /// Such as `Bash(git push *)` or `Edit(*.ts)`.
-    condition: Option<String>,
+    pub condition: Option<String>,
 }
 
 impl Matcher {

@@ -45,8 +45,10 @@ impl HookFile {
             let mut parsed = Hooks::default();
             let _ = parsed.add_declared(&alone.into_iter().collect(), &origin);
             let is_same = parsed.all.first().is_some_and(|it| {
-                (&it.program, &it.matcher.text, it.priority)
-                    == (&hook.program, &hook.matcher.text, hook.priority)
+                (&it.program, &it.matcher.text, &it.matcher.condition)
+                    == (&hook.program, &hook.matcher.text, &hook.matcher.condition)
+                    && (it.priority, it.timeout, it.is_guard)
+                        == (hook.priority, hook.timeout, hook.is_guard)
             });
             is_same && !std::mem::replace(&mut is_found, true)
         };

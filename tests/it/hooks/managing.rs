@@ -36,6 +36,18 @@ fn hooks_are_added_listed_tried_and_removed_and_the_rest_of_the_file_stays() {
 }
 
 #[test]
+fn of_two_hooks_that_differ_only_in_their_condition_the_chosen_one_is_removed() {
+    let project = Scratch::repository(FILES);
+    let guards =
+        ["Edit(locked.txt)", "Edit(open.txt)"].map(|it| json!({"command": "exit 2", "if": it}));
+    put(&project, "hooks.json", json!({"PreToolUse": [{"hooks": guards}]}).to_string());
+    project.run(&["hook", "list"]).says("2  before_tool_use if Edit(open.txt)");
+    project.run(&["hook", "remove", "2"]).exits(0);
+    change(&project, "locked.txt").exits(1).says("blocked by a hook");
+    change(&project, "open.txt").exits(0);
+}
+
+#[test]
 fn mistakes_are_named_and_nothing_is_overwritten() {
     let project = Scratch::repository(FILES);
     project.run(&["hook", "add", "before_tool", "true"]).exits(2).says("`before_tool_use`?");
