@@ -40,7 +40,11 @@ pub fn convert(html: &str, address: Url) -> Result<String, String> {
     }
     let named = |tag: &str| root.find(|node| node.tag_name() == Some(tag));
     let title = named("title").and_then(|it| Some(it.first_child()?.text()?.trim().to_owned()));
-    let body = converter.convert(named("main").unwrap_or(tree.root()));
+    let main = root.find(|node| node.tag_name() == Some("main") && node.attr("hidden").is_none());
+    let body = match main.map(|main| converter.convert(main)) {
+        Some(Ok(text)) if !text.trim().is_empty() => Ok(text),
+        _ => converter.convert(tree.root()),
+    };
     let body = body.map_err(|error| error.to_string())?;
     Ok(title.map(|title| format!("Title: {title}\n\n")).unwrap_or_default() + &body)
 }

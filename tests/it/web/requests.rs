@@ -165,3 +165,19 @@ fn local_refuses_a_public_name_outright() {
     let ran = project().run(&["tool", "web_fetch", &call, "--auto", "--local"]);
     ran.exits(1).says("--local allows only localhost");
 }
+
+#[test]
+fn a_hidden_or_empty_main_element_does_not_stand_for_the_page() {
+    let site = Host::start(|path| {
+        let page = match path {
+            "/hidden" => "<main hidden>earlier</main><main>wanted</main>",
+            _ => "<p>wanted</p><main> </main>",
+        };
+        response("200 OK", "content-type: text/html\r\n", page)
+    });
+    let project = allowing(&site);
+    for path in ["/hidden", "/empty"] {
+        let ran = project.tool("web_fetch", json!({"url": site.url(path)}));
+        ran.exits(0).says("wanted").never_says("earlier");
+    }
+}
