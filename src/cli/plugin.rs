@@ -46,7 +46,12 @@ enum Action {
     },
     /// Delete a plugin
     #[command(alias = "uninstall")]
-    Remove { name: String },
+    Remove {
+        name: String,
+        /// Do not ask about one that was written here
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Switch a plugin on
     Enable { name: String },
     /// Switch a plugin off, and keep it
@@ -75,7 +80,15 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             install(&shelf, staged, None, yes, common)?;
         }
         Action::Update { name, yes } => update(plugins.get(&name)?, yes, project, common)?,
-        Action::Remove { name } => {
+        Action::Remove { name, yes } => {
+            let is_handmade = |it: &&Plugin| it.record.source.is_none() && !it.is_the_projects;
+            if let Some(plugin) = plugins.get(&name).ok().filter(is_handmade).filter(|_| !yes) {
+                let folder = plugin.folder.display();
+                ui::warn(&format!(
+                    "{folder} was not installed from anywhere, and may be your only copy"
+                ));
+                require_approval(["removing", "Remove", "removed"], common)?;
+            }
             Shelf::open(project)?.remove(&name, plugins.get(&name))?;
             done("removed", &name);
         }
@@ -173,21 +186,26 @@ fn install(
     lines.push(format!("from {}, pinned to {pin}", staged.origin.escape_debug()));
     ui::progress(format!("{}\n{}", heading(plugin), indented(&lines)).trim_end());
     if !yes {
-        if common.auto || ui::Terminal::open().is_none() {
-            let problem =
-                Problem::failed("installing needs your approval, and nobody can be asked");
-            Err(problem.hint("read the above, then add --yes"))?;
-        }
-        let answer = ui::Terminal::ask_line("Install it? [y]es, [n]o: ").unwrap_or_default();
-        if !matches!(answer.to_lowercase().as_str(), "y" | "yes" | "s") {
-            Err(Problem::failed("nothing was installed"))?;
-        }
+        require_approval(["installing", "Install", "installed"], common)?;
     }
     let (name, pin) = (plugin.name().to_owned(), pin.to_owned());
     let folder = shelf.install(staged, old)?.to_string_lossy().into_owned();
     let said = format!("Installed {name} in {folder}.");
     common.show(&json!({"installed": name, "pin": pin, "folder": folder}), &said);
     Ok(())
+}
+
+fn require_approval([doing, verb, done]: [&str; 3], common: &Common) -> Result<(), Problem> {
+    if common.auto || ui::Terminal::open().is_none() {
+        let problem =
+            Problem::failed(format!("{doing} needs your approval, and nobody can be asked"));
+        return Err(problem.hint("read the above, then add --yes"));
+    }
+    let answer = ui::Terminal::ask_line(&format!("{verb} it? [y]es, [n]o: ")).unwrap_or_default();
+    match answer.to_lowercase().as_str() {
+        "y" | "yes" | "s" => Ok(()),
+        _ => Err(Problem::failed(format!("nothing was {done}"))),
+    }
 }
 
 fn heading(plugin: &Plugin) -> String {

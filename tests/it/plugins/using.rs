@@ -146,6 +146,16 @@ fn a_projects_plugin_is_disabled_without_touching_the_project() {
 }
 
 #[test]
+fn a_plugin_that_was_written_in_place_is_not_deleted_unasked() {
+    let project = Scratch::new(FILES);
+    project.run(&["plugin", "create", "mine"]).exits(0);
+    project.run(&["plugin", "remove", "mine"]).exits(1).says("only copy").says("--yes");
+    assert_eq!(listed(&project)[0]["name"], "mine");
+    project.run(&["plugin", "remove", "mine", "--yes"]).exits(0);
+    assert_eq!(listed(&project), json!([]));
+}
+
+#[test]
 fn the_built_in_examples_are_those_of_the_docs() {
     let project = Scratch::new(FILES);
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/plugins")).unwrap() {
