@@ -77,6 +77,10 @@ struct Edited {
 
 pub(super) async fn write(State(server): Shared, body: Bytes) -> Reply {
     let Edited { path, content, hash } = parse(&body)?;
+    if content.len() > LARGEST_FILE {
+        let message = format!("{path} would be larger than 2 MiB, so nothing was written");
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
     let session = server.session(&format!("edit {path} by hand"))?;
     let file = locate(&server, &session, &path)?;
     if bytes_of(&file)?.map(digest::sha256) != hash {

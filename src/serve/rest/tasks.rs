@@ -14,11 +14,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::error::{ApiError, parse};
-use super::{Reply, Server, Shared, blocking};
+use super::{Reply, Server, Setup, Shared, blocking};
 use crate::history::one_line;
 use crate::job::queue::{Follower, Kind, Request, Status, Task};
+use crate::policy::Secrets;
 use crate::problem::{Exit, Problem};
-use crate::provider::UNKNOWN_MODEL;
+use crate::provider::{UNKNOWN_MODEL, intended};
 use crate::tools::Answer;
 
 const REMEMBERED_MESSAGES: usize = 20;
@@ -61,6 +62,9 @@ async fn submit(
     given: Submission,
 ) -> Result<Response, ApiError> {
     let (folder, part) = server.setup.root.project_of(given.directory.as_deref().unwrap_or("."))?;
+    if folder != server.setup.root.project() {
+        require_secrets_kept(server, &folder)?;
+    }
     let mut settings = Map::new();
     settings.extend(given.max_iterations.map(|most| ("max_iterations".into(), json!(most))));
     if !part.as_os_str().is_empty() {
@@ -79,6 +83,19 @@ async fn submit(
     };
     let task = server.setup.queue.submit(request).await?.task;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, url(&task))], Json(whole(&task))).into_response())
+}
+
+/// A file is judged by its path from its project's root, so in a task whose root is `.ssh` no key
+/// would count as a secret.
+fn require_secrets_kept(server: &Server, folder: &std::path::Path) -> Result<(), ApiError> {
+    let Setup { queue, root, .. } = &server.setup;
+    let outside = Secrets::of(&queue.options().project(root.project(), &Map::new())?)?;
+    let inside = outside.at(folder);
+    let mut held = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+    match held.any(|path| outside.is_secret(&path) && !inside.is_secret(&path)) {
+        true => Err(ApiError::forbidden(format!("{} holds secrets", folder.display()))),
+        false => Ok(()),
+    }
 }
 
 #[derive(Deserialize)]
@@ -123,6 +140,13 @@ pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
         ..Request::default()
     };
     let queue = &server.setup.queue;
+    let wished = queue.options().project(&request.folder, &request.settings)?.settings.model;
+    // It starts a program outside the sandbox, on whatever file or download the model names.
+    if !request.settings.is_empty() && intended(&wished).is_some_and(|it| it.name == "xpu") {
+        let problem = Problem::failed("a caller cannot choose the provider xpu or its model")
+            .hint("give `serve` --provider xpu and --xpu-model, and name neither here");
+        return Err(ApiError(StatusCode::FORBIDDEN, problem));
+    }
     let id = queue.submit(request).await?.task.id;
     let (mut follower, mut provider) = (queue.follow(&id, 0)?, Value::Null);
     while let Some(entry) = follower.next().await {

@@ -137,6 +137,41 @@ async fn a_workspace_root_holds_projects_and_a_subfolder_keeps_its_projects_rule
 }
 
 #[tokio::test]
+async fn a_folder_of_secrets_cannot_be_made_a_project() {
+    let model = cast(vec![]);
+    let files = [".ssh/deploy", ".kube/config", "vault/inner/a.txt", "blog/.env"];
+    let project = Scratch::new(&files.map(|name| (name, "decoy"))).with_env(model.env());
+    project.configure(json!({"secret_files": ["vault/"]}));
+    let served = Served::start(&project, &["--workspace-root", project.root.to_str().unwrap()]);
+    for directory in [".ssh", ".kube", "vault", "vault/inner"] {
+        let task = json!({"task": "look", "directory": directory});
+        served.post("query", task).await.refuses(403, "holds secrets");
+    }
+    served.submit(json!({"task": "look", "directory": "blog"})).await;
+}
+
+#[tokio::test]
+async fn a_file_too_large_to_be_read_back_is_not_saved() {
+    let model = cast(vec![]);
+    let project = project(&model);
+    let served = Served::start(&project, &[]);
+    let edit = json!({"path": "large.txt", "content": "x".repeat((2 << 20) + 1)});
+    answer(served.request(Method::PUT, "file").json(&edit)).await.refuses(413, "2 MiB");
+    assert!(!project.root.join("large.txt").exists());
+}
+
+#[tokio::test]
+async fn a_caller_cannot_have_a_model_server_started_on_a_file() {
+    let model = cast(vec![]);
+    let project = project(&model);
+    let weights = project.root.join("notes.txt");
+    let served = Served::start(&project, &[]);
+    let chat = json!({"message": "hello", "provider": "xpu", "model": weights});
+    served.post("chat", chat).await.refuses(403, "xpu");
+    assert_eq!(served.get("tasks").await.is(200)["tasks"], json!([]));
+}
+
+#[tokio::test]
 async fn a_new_key_shuts_out_the_old_one_and_cancels_its_tasks() {
     let model = cast(vec![("wait", vec![done().stall()])]);
     let project = project(&model);
