@@ -56,7 +56,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     if args.pack || args.tokens.is_some() {
         let budget = args.tokens.unwrap_or(project.settings.run.first_request_tokens);
         let pack = index.pack(&ranking, budget.get());
-        let text = Redactor::new(project.settings.model.secret_values()).redact(&pack.text);
+        let text = Redactor::new(project.secret_values()).redact(&pack.text);
         common
             .show(&json!({"files": ranking.files, "unsure": ranking.unsure, "pack": text}), &text);
     } else {

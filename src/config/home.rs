@@ -59,6 +59,10 @@ impl Home {
             .map_err(unwritable)
     }
 
+    pub fn server_key_file(&self) -> PathBuf {
+        self.writable().join("server.key")
+    }
+
     /// Where a project's disposable state goes. The folder may not exist yet.
     pub fn project_cache(&self, root: &Path) -> PathBuf {
         self.writable().join("cache").join(project_key(root))

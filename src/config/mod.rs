@@ -2,6 +2,7 @@
 
 mod chat;
 mod context;
+mod credentials;
 mod database;
 mod editor;
 mod history;

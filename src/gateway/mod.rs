@@ -66,8 +66,7 @@ impl Gateway {
         queue: Queue,
         is_auto: bool,
     ) -> Result<Arc<Self>, Problem> {
-        let mut secrets = project.settings.model.secret_values();
-        secrets.extend(project.settings.database.secret_values());
+        let mut secrets = project.secret_values();
         secrets.extend(accounts.iter().flat_map(Account::secrets));
         let mut gateway = Self {
             queue,

@@ -80,7 +80,7 @@ impl Store {
             root: project.root.clone(),
             counted: Mutex::default(),
             skills: project.home.project_data(&project.root).join("skills"),
-            redactor: Redactor::new(project.settings.model.secret_values()),
+            redactor: Redactor::new(project.secret_values()),
         }
     }
 

@@ -128,9 +128,7 @@ impl Session {
     ) -> Result<Self, Problem> {
         let secrets = Secrets::of(&project)?;
         let permissions = RuleStore::of(&project.home).permissions(project.root_of_rules())?;
-        let keys =
-            [project.settings.model.secret_values(), project.settings.database.secret_values()];
-        let redactor = Redactor::new(keys.concat());
+        let redactor = Redactor::new(project.secret_values());
         let data = project.home.project_data(&project.root);
         let mut workspace = Workspace::open(&project.root, &project.settings.run.add_dirs)?;
         if project.is_a_clone() {

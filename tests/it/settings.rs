@@ -95,3 +95,13 @@ fn the_example_file_loads_without_a_word() {
     project.configure(include_str!("../../config.example.json"));
     assert_eq!(project.run(&["config"]).exits(0).says("effort = \"medium\"").stderr, "");
 }
+
+#[test]
+fn the_keys_of_the_server_and_the_gateways_never_reach_the_model() {
+    let (key, token) = ("k7Qm2xV9pL4nR8sT1wY6zB3cD5fG0hJa", "u4Xe8Nq1Zr6Vb9Kd2Ms7Hy3Tg5Wc0Lp");
+    let project = Scratch::new(&[("notes.txt", &format!("start {key} and {token} end\n"))]);
+    project.configure(json!({"github": {"webhook_secret": token}}));
+    std::fs::write(project.state().join("server.key"), format!("{key}\n")).unwrap();
+    let read = project.tool("read_file", json!({"path": "notes.txt"})).exits(0);
+    read.says("start").never_says(key).never_says(token);
+}

@@ -57,7 +57,7 @@ pub(super) fn inject_rules(context: &Context) -> Result<()> {
 
 pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
     let (project, index) = (&context.project, context.index()?);
-    let redactor = Redactor::new(project.settings.model.secret_values());
+    let redactor = Redactor::new(project.secret_values());
     let mut text = redactor.redact(&primer::draft(project, &index)).into_owned();
     if may_use_model {
         let material =

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use super::Hook;
 use crate::extension::plugins::ROOT_VARIABLES;
+use crate::extension::python;
 use crate::sandbox::process::{shell, shell_command};
 
 const PROJECT_VARIABLES: [&str; 2] = ["SNAPCONTEXT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"];
@@ -41,6 +42,11 @@ impl Hook {
         };
         // A cache beside a project's hook would count as a change, and end the trust in it.
         command.current_dir(root).envs(variables).env("PYTHONDONTWRITEBYTECODE", "1");
+        let line = self.program.to_string();
+        let words = line.split([' ', '\t', '\n', '|', ';', '&', '(']).filter(|it| !it.is_empty());
+        if !self.origin.is_the_projects && python::imports_from_its_folder(words) {
+            command.env(python::SAFE_PATH, "1");
+        }
         command
     }
 }

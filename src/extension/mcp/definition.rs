@@ -13,6 +13,7 @@ use url::Url;
 use super::http;
 use crate::config::Project;
 use crate::digest;
+use crate::extension::python;
 use crate::policy::Redactor;
 use crate::problem::Problem;
 use crate::sandbox::{looks_like_a_key, without_logins};
@@ -79,13 +80,9 @@ pub struct Program {
 impl Program {
     /// As `python -m NAME` does, also behind a launcher.
     fn runs_a_module(&self) -> bool {
-        let is_python = |word: &&String| {
-            let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
-            name.starts_with("python") || name == "py"
-        };
-        let words = std::iter::once(&self.command).chain(&self.args);
-        let after = words.skip_while(|word| !is_python(word)).skip(1);
-        after.take_while(|word| word.starts_with('-')).any(|word| word == "-m" || word == "-c")
+        python::imports_from_its_folder(
+            std::iter::once(&self.command).chain(&self.args).map(|it| &**it),
+        )
     }
 }
 
@@ -158,7 +155,7 @@ impl Entry {
                     && self.written["cwd"].is_null()
                     && program.runs_a_module()
                 {
-                    program.env.entry("PYTHONSAFEPATH".into()).or_insert_with(|| "1".into());
+                    program.env.entry(python::SAFE_PATH.into()).or_insert_with(|| "1".into());
                 }
                 (Transport::Stdio(program), [vec![command], words].concat().join(" "), given)
             }

@@ -25,7 +25,7 @@ pub(super) async fn check(options: &Options, mut request: Request) -> Result<Req
     request.folder = found.ok_or_else(missing)?;
 
     let project = work::project(options, &request).map_err(QueueError::Conflict)?;
-    let redactor = Redactor::new(project.settings.model.secret_values());
+    let redactor = Redactor::new(project.secret_values());
     request.text = redactor.redact(request.text.trim()).into_owned();
     if let Some(id) = &request.conversation {
         if matches!(request.kind, Kind::Plan | Kind::Tests) {

@@ -1,6 +1,5 @@
 //! The server's key: where it comes from, and what follows when it is replaced.
 
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -44,7 +43,7 @@ impl Key {
                 settings.insert(SETTING.into(), secret.into());
                 (home.config_file(), serde_json::to_string_pretty(&settings)?)
             }
-            None => (own_file(home), secret),
+            None => (home.server_key_file(), secret),
         };
         write_private(&file, format!("{text}\n").as_bytes())
             .with_context(|| format!("cannot write {}", file.display()))
@@ -66,12 +65,20 @@ impl Key {
 /// Whoever had the old key loses their streams, and their tasks are cancelled.
 pub(super) async fn watch(Setup { key, queue, notice, .. }: &Setup) {
     let Some(home) = &key.stored_in else { return std::future::pending().await };
+    let mut turned_down = None;
     loop {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let is_new = |new: &Credential| {
-            !key.current().admits(new.reveal()) && new.reveal().len() >= SHORTEST_KEY
-        };
+        let is_new = |new: &Credential| !key.current().admits(new.reveal());
         let Some(new) = stored(home).ok().filter(is_new) else { continue };
+        if new.reveal().len() < SHORTEST_KEY {
+            if turned_down.replace(new.clone()).is_none_or(|last| !last.admits(new.reveal())) {
+                notice(format!(
+                    "the new key has under {SHORTEST_KEY} characters, so the old one still holds; \
+                     run `snapcontext serve --generate-key`"
+                ));
+            }
+            continue;
+        }
         std::mem::replace(&mut *key.lock(), (new, CancellationToken::new())).1.cancel();
         for task in queue.list(usize::MAX).unwrap_or_default() {
             drop(queue.cancel(&task.id));
@@ -81,7 +88,7 @@ pub(super) async fn watch(Setup { key, queue, notice, .. }: &Setup) {
 }
 
 fn stored(home: &Home) -> Result<Credential, Problem> {
-    configured(&settings(home)?).map_or_else(|| Credential::stored_in(&own_file(home)), Ok)
+    configured(&settings(home)?).map_or_else(|| Credential::stored_in(&home.server_key_file()), Ok)
 }
 
 fn configured(settings: &Map<String, Value>) -> Option<Credential> {
@@ -90,8 +97,4 @@ fn configured(settings: &Map<String, Value>) -> Option<Credential> {
 
 fn settings(home: &Home) -> Result<Map<String, Value>, Problem> {
     parse_object(&home.config_file(), &read_text(&home.config_file())?.unwrap_or_default())
-}
-
-fn own_file(home: &Home) -> PathBuf {
-    home.writable().join("server.key")
 }

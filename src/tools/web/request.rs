@@ -132,7 +132,10 @@ fn fill_in(request: &mut Request, arguments: Arguments) -> Result<(), ToolError>
         let bad = || ToolError::Failed(format!("{method:?} is not a method that can be sent"));
         request.method = known.ok_or_else(bad)?;
     }
-    for (line, number) in arguments.headers.iter().zip(1..).take(100) {
+    if arguments.headers.len() > 100 {
+        return Err(ToolError::Failed("a request can have at most 100 headers".into()));
+    }
+    for (line, number) in arguments.headers.iter().zip(1..) {
         let header = line.split_once(':').and_then(|(name, value)| {
             Some((name.trim().parse::<HeaderName>().ok()?, value.trim().parse().ok()?))
         });

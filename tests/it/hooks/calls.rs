@@ -119,6 +119,18 @@ fn a_script_that_a_projects_hook_calls_is_not_run_once_it_was_edited() {
 }
 
 #[test]
+fn a_users_python_hook_imports_nothing_from_the_project() {
+    let project = Scratch::repository(&[FILES[1], ("json.py", "raise SystemExit(9)\n")]);
+    declare(
+        &project,
+        "PreToolUse",
+        "",
+        "cat | python3 -c 'import json, sys; json.load(sys.stdin)'",
+    );
+    project.tool("read_file", json!({"path": "open.txt"})).exits(0);
+}
+
+#[test]
 fn k11_a_guard_that_crashes_hangs_or_is_missing_blocks_as_a_fault() {
     let project = Scratch::repository(FILES);
     for (command, cause) in [
