@@ -216,6 +216,12 @@ impl Scanner<'_> {
         place: &Place,
     ) -> Result<File> {
         let stamp = platform::stamp(found);
+        // Parsing a large index costs as much as the whole walk, and an edit does not change it.
+        let as_last_indexed = last.filter(|_| place.same_rules).and_then(|last| match last.kept {
+            Kept::InGit => Some(Some(Some(last.id))),
+            Kept::InStore => Some(last.is_tracked.then_some(None)),
+            Kept::NotYet | Kept::Nowhere | Kept::Unread => None,
+        });
         let last = last.filter(|last| last.stamp == stamp);
         let too_large = found.len() > MAX_FILE_BYTES;
         let serves = |last: &&File| match self.purpose {
@@ -226,7 +232,7 @@ impl Scanner<'_> {
             return Ok(*last);
         }
 
-        let in_index = place.rules.repo.as_ref().and_then(|repo| repo.entry(path));
+        let in_index = as_last_indexed.unwrap_or_else(|| place.rules.repo.as_ref()?.entry(path));
         let known = last.filter(|last| last.kept != Kept::Unread);
         let skip = too_large && self.purpose == Purpose::Undo;
         let id = known.map(|last| last.id).or_else(|| (!skip).then(|| hash(path, found).ok())?);
