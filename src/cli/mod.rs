@@ -66,7 +66,7 @@ Usage: snapcontext [OPTIONS] \"TASK\"   Do a task; `-` reads it from stdin
 
 More: acp, advise, agent, bench, chat, completions, config, discord, gateway,
 github, graph, history, hook, lsp, manual, mcp, memory, permissions, plan,
-plugin, sandbox, serve, server, telegram, tool, trust, tui, work; run --help";
+plugin, sandbox, serve, server, telegram, tool, trust, tui, work. See run --help";
 
 #[derive(Parser)]
 #[command(name = "snapcontext", version, help_template = HELP, disable_help_subcommand = true)]
