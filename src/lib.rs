@@ -28,6 +28,7 @@ pub mod work;
 // Ground
 pub mod config;
 pub mod digest;
+pub mod platform;
 pub mod policy;
 pub mod problem;
 pub mod workspace;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conversation::{Conversation, Record};
 use crate::config::Project;
+use crate::platform;
 use crate::problem::Problem;
 use crate::provider::Message;
 use crate::{history, work};
@@ -93,11 +94,8 @@ impl Conversations {
     /// `id` comes from [`Self::new_id`].
     pub fn start_as(&self, id: String, title: &str) -> io::Result<Transcript> {
         fs::create_dir_all(&self.folder)?;
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let path = self.folder.join(&id).with_extension(EXTENSION);
-        let file = options.append(true).create_new(true).open(path)?;
+        let file = platform::creating_with(0o600).append(true).create_new(true).open(path)?;
         file.lock()?;
         let (time, title) = (work::utc(history::now()), history::one_line(title));
         let mut transcript = Transcript { id: id.clone(), file };

@@ -10,6 +10,7 @@ use super::common::{self, Common};
 use super::doctor::Check;
 use super::flags::ModelChoice;
 use crate::config::{self, Home, Layer, ModelSettings, Project};
+use crate::platform;
 use crate::problem::{Exit, Problem};
 use crate::provider::{self, PROVIDERS, Provider};
 use crate::ui;
@@ -189,19 +190,11 @@ pub async fn doctor_checks(project: &Project) -> Vec<Check> {
         Err(problem) => Check::failed(NAME, problem.message, problem.hint.unwrap_or_default()),
     }];
     let file = project.home.config_file();
-    if !settings.api_keys.is_empty() && fs::metadata(&file).is_ok_and(|found| is_shared(&found)) {
+    if !settings.api_keys.is_empty()
+        && fs::metadata(&file).is_ok_and(|found| platform::permits(&found, 0o044))
+    {
         let detail = format!("other users can read the keys in {}", file.display());
         checks.push(Check::warning("key file", detail, format!("chmod 600 {}", file.display())));
     }
     checks
-}
-
-#[cfg(unix)]
-fn is_shared(file: &fs::Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::mode(file) & 0o044 != 0
-}
-
-#[cfg(not(unix))]
-fn is_shared(_: &fs::Metadata) -> bool {
-    false
 }

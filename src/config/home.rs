@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{parse_object, read_text};
 use crate::digest;
+use crate::platform::{can_write, create_private_folder, own_temporary_folder};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug)]
@@ -78,7 +79,7 @@ impl Home {
         if create_private_folder(&self.0).is_ok() && can_write(&self.0) {
             return self.0.clone();
         }
-        stand_in().unwrap_or_else(|| self.0.clone())
+        own_temporary_folder("snapcontext-state").unwrap_or_else(|| self.0.clone())
     }
 }
 
@@ -99,38 +100,4 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(&target)?;
     Ok(())
-}
-
-fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
-
-#[cfg(unix)]
-fn can_write(folder: &Path) -> bool {
-    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
-}
-
-#[cfg(not(unix))]
-fn can_write(folder: &Path) -> bool {
-    tempfile::tempfile_in(folder).is_ok()
-}
-
-#[cfg(unix)]
-fn stand_in() -> Option<PathBuf> {
-    use std::os::unix::fs::MetadataExt;
-
-    let user = rustix::process::geteuid().as_raw();
-    let folder = env::temp_dir().join(format!("snapcontext-state-{user}"));
-    create_private_folder(&folder).ok()?;
-    // The temporary folder is shared: someone else may have made this name first.
-    let found = fs::symlink_metadata(&folder).ok()?;
-    (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then_some(folder)
-}
-
-#[cfg(not(unix))]
-fn stand_in() -> Option<PathBuf> {
-    Some(env::temp_dir().join("snapcontext-state"))
 }

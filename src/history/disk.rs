@@ -7,9 +7,10 @@ use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncEx
 use cap_std::fs::{Dir, OpenOptions};
 
 use super::journal::State;
-use super::path::{RelPath, os_name};
+use super::path::RelPath;
 use super::platform;
 use super::store::Store;
+use crate::platform::os_name;
 
 pub struct Disk(Dir);
 

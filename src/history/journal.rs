@@ -18,8 +18,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::path::RelPath;
-use super::store::{Id, Store, create_private_folder};
+use super::store::{Id, Store};
 use super::tree::{self, Folder};
+use crate::platform::create_private_folder;
 use crate::problem::Problem;
 
 const VERSION: u32 = 1;

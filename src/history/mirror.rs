@@ -11,6 +11,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 
 use super::repo::{self, Repo};
+use crate::platform::{remove_tree, symlink};
 
 const DEPENDENCIES: &[&str] =
     &["node_modules", "vendor", "deps", "Pods", "bower_components", ".bundle", ".tox", ".pixi"];
@@ -67,7 +68,7 @@ impl Mirror<'_> {
             let path = folder.join(name);
             // Python trusts a cached module that is of the same second and size as its source.
             if path.ends_with("__pycache__") || !self.is_build_output(self.copy, &path) {
-                remove(&self.copy.join(path))?;
+                remove_tree(&self.copy.join(path))?;
             }
         }
         Ok(())
@@ -86,7 +87,7 @@ impl Mirror<'_> {
                 return Ok(false);
             }
             if !fs::symlink_metadata(&to).is_ok_and(|it| it.is_dir()) {
-                remove(&to)?;
+                remove_tree(&to)?;
                 fs::create_dir(&to)?;
             }
             if is_dependency || self.is_ignored(path) && exceeds(&from, &mut { LARGEST_IGNORED }) {
@@ -95,8 +96,8 @@ impl Mirror<'_> {
                 self.folder(path)?;
             }
         } else if found.is_symlink() {
-            remove(&to)?;
-            link(&fs::read_link(&from)?, &to)?;
+            remove_tree(&to)?;
+            symlink(&fs::read_link(&from)?, &to)?;
         } else if found.is_file() {
             self.bytes += found.len();
             ensure!(self.bytes <= LARGEST_COPY, "the project is over {} GiB", LARGEST_COPY >> 30);
@@ -104,7 +105,7 @@ impl Mirror<'_> {
                 it.is_file() && it.len() == found.len() && it.permissions() == found.permissions()
             });
             if !is_alike || fs::read(&from)? != fs::read(&to)? {
-                remove(&to)?;
+                remove_tree(&to)?;
                 fs::copy(&from, &to)?;
             }
         } else {
@@ -205,33 +206,9 @@ pub fn remove_trees(tops: &[PathBuf]) -> io::Result<()> {
         std::thread::scope(|scope| {
             for share in level.chunks(level.len().div_ceil(REMOVERS).max(1)) {
                 // What cannot be removed yet is tried again with its parent.
-                scope.spawn(move || share.iter().for_each(|folder| drop(remove(folder))));
+                scope.spawn(move || share.iter().for_each(|folder| drop(remove_tree(folder))));
             }
         });
     }
-    tops.iter().try_for_each(|top| remove(top))
-}
-
-/// Removes a file, link or folder, if there is one. Tools leave folders that forbid writing.
-fn remove(path: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            #[cfg(unix)]
-            fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-            names(path)?.iter().try_for_each(|name| remove(&path.join(name)))?;
-            fs::remove_dir(path)
-        }),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
-}
-
-#[cfg(unix)]
-fn link(target: &Path, at: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, at)
-}
-
-#[cfg(not(unix))]
-fn link(_: &Path, _: &Path) -> io::Result<()> {
-    Err(io::Error::other("symlinks cannot be copied on this system"))
+    tops.iter().try_for_each(|top| remove_tree(top))
 }

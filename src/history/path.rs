@@ -1,10 +1,11 @@
 //! A path inside the project.
 
-use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::platform::os_name;
 
 /// Names joined by `/`, as git spells them. Bytes, because a file's name need not be UTF-8.
 /// The default is the project's root.
@@ -63,16 +64,6 @@ impl fmt::Display for RelPath {
             false => write!(f, "{c}"),
         })
     }
-}
-
-#[cfg(unix)]
-pub(super) fn os_name(name: &[u8]) -> OsString {
-    <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).to_owned()
-}
-
-#[cfg(not(unix))]
-pub(super) fn os_name(name: &[u8]) -> OsString {
-    OsStr::new(String::from_utf8_lossy(name).as_ref()).to_owned()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! File metadata and opening, where systems differ.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::path::Path;
@@ -17,13 +17,7 @@ pub fn fingerprint(value: impl Hash) -> u64 {
 
 /// Opens a regular file without following a symlink or waiting on a pipe.
 pub fn open_regular(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(
-        &mut options,
-        libc::O_NOFOLLOW | libc::O_NONBLOCK,
-    );
-    let file = options.read(true).open(path)?;
+    let file = crate::platform::open_plainly(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
@@ -59,7 +53,7 @@ mod imp {
     }
 
     pub fn open_folder(path: &Path) -> Option<File> {
-        let mut options = OpenOptions::new();
+        let mut options = File::options();
         std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_DIRECTORY);
         options.read(true).open(path).ok()
     }

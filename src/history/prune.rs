@@ -113,12 +113,6 @@ fn sweep(journal: &Journal, needed: &HashSet<Id>) {
 }
 
 /// Git has dropped this object or pack, so our link alone takes up its space.
-#[cfg(unix)]
 fn is_last_link(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| std::os::unix::fs::MetadataExt::nlink(&found) == 1)
-}
-
-#[cfg(not(unix))]
-fn is_last_link(_: &Path) -> bool {
-    true
+    fs::metadata(path).is_ok_and(|found| crate::platform::is_last_link(&found))
 }

@@ -11,9 +11,10 @@ use std::{env, fs};
 use anyhow::Context;
 use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
-use super::path::{RelPath, os_name};
+use super::path::RelPath;
 use super::platform::{self, read_small};
 use super::store::Id;
+use crate::platform::os_name;
 
 /// The nearest folder, from `folder` up, that holds a `.git`.
 pub fn find_top(folder: &Path) -> Option<&Path> {

@@ -10,9 +10,10 @@ use cap_std::fs::{Dir, OpenOptions};
 
 use super::disk::{Disk, reading};
 use super::journal::{State, Transition};
-use super::path::{RelPath, os_name};
+use super::path::RelPath;
 use super::platform;
 use super::store::Store;
+use crate::platform::{os_name, symlink_within};
 use crate::workspace::windows::rename_patiently;
 
 const STAGED: &str = ".snapcontext-undo-";
@@ -91,10 +92,7 @@ fn stage(disk: &Disk, store: &Store, step: &Transition, name: &str) -> io::Resul
         platform::set_mode(&file, mode)?;
         file.sync_data()?;
     } else {
-        #[cfg(unix)]
-        folder.symlink_contents(os_name(&bytes), name)?;
-        #[cfg(not(unix))]
-        DirExt::symlink(&folder, os_name(&bytes), name)?;
+        symlink_within(&folder, &os_name(&bytes), name.as_ref())?;
     }
     Ok(Some(path))
 }

@@ -12,12 +12,13 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
 use super::journal::Journal;
-use super::path::{RelPath, os_name};
+use super::path::RelPath;
 use super::repo::Head;
 use super::rules::Rules;
 use super::store::{Id, Store};
 use super::tree::{self, File, Folder, Kept, Node};
 use super::{MAX_FILE_BYTES, platform};
+use crate::platform::os_name;
 
 const MAX_ENTRIES: u64 = 500_000;
 const MAX_DEPTH: usize = 128;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use git2::{DiffOptions, Patch, Repository, RepositoryState, Status, StatusOptions};
 
-use super::path::{RelPath, os_name};
+use super::path::RelPath;
 use super::repo;
+use crate::platform::os_name;
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
 

@@ -12,6 +12,8 @@ use std::{fmt, str};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 
+use crate::platform::create_private_folder;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Id(pub [u8; 20]);
@@ -159,11 +161,4 @@ fn link(original: &Path, link: &Path) {
         // Without the link, the repository's own copy still serves.
         let _ = fs::hard_link(original, link);
     }
-}
-
-pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

@@ -1,19 +1,12 @@
 //! Reads project files for the index, which never follows a link or waits on a pipe.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use super::Skip;
 
 pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>, Skip> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(
-        &mut options,
-        libc::O_NOFOLLOW | libc::O_NONBLOCK,
-    );
-    let file = options.read(true).open(path).map_err(|_| Skip::Unreadable)?;
+    let file = crate::platform::open_plainly(path).map_err(|_| Skip::Unreadable)?;
     let found = file.metadata().map_err(|_| Skip::Unreadable)?;
     if !found.is_file() {
         return Err(Skip::Special);

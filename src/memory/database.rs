@@ -139,11 +139,8 @@ fn is_damage(error: &anyhow::Error) -> bool {
 
 fn open(path: &Path) -> Result<Connection> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let mut options = fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     // Only to set the mode of a new file: closing a handle would drop this process's locks on it.
-    drop(options.write(true).create_new(true).open(path));
+    drop(crate::platform::creating_with(0o600).write(true).create_new(true).open(path));
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(PATIENCE)?;
     if schema_version(&connection, path)? < MIGRATIONS.len() || !terms_are_current(&connection)? {

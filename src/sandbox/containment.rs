@@ -14,10 +14,11 @@ use super::choice::{self, Candidate};
 use super::enclosure::{Closing, Enclosure, Launch, Limits, Plan};
 use super::environment::{self, Variables};
 use super::output::Capture;
-use super::process::{Streams, inode};
+use super::process::Streams;
 use super::scratch::Scratch;
 use super::view::{Guard, Scanner, Sources, View};
 use super::{Backend, BackendKind, Grant, Grants, Job, SandboxError, Site, docker, seatbelt};
+use crate::platform::inode;
 
 const TIME_FOR_SETUP: Duration = Duration::from_secs(1800);
 

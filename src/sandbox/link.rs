@@ -11,10 +11,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::enclosure::{Launch, Plan};
-use super::process::{Event, inode};
+use super::process::Event;
 use super::protocol::{LARGEST_OUTPUT, Reply, Request};
 use super::view::{Access, Cover};
 use super::{Job, SandboxError, job};
+use crate::platform::inode;
 
 type Answer = Result<Vec<String>, String>;
 

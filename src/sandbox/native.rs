@@ -10,10 +10,10 @@ use tokio::process::{Child, Command};
 
 use super::enclosure::{Closing, Enclosure, Launch, Plan};
 use super::link::{self, Link};
-use super::process::user_and_group;
 use super::protocol::{HELPER, Request};
 use super::view::{Access, Guard};
 use super::{Backend, BackendKind, Job, SandboxError};
+use crate::platform::user_and_group;
 
 /// Switches that forbid user namespaces, with the value that does.
 const SWITCHES: [(&str, &str); 3] = [

@@ -92,7 +92,7 @@ impl Scratch {
     pub fn reset(&self) {
         remove(&self.temporary());
         remove(&self.setup_mark());
-        unlock(&self.home());
+        crate::platform::unlock_folder(&self.home());
         for entry in fs::read_dir(self.home()).into_iter().flatten().flatten() {
             if !KEPT_IN_HOME.split(' ').any(|kept| entry.file_name() == kept) {
                 remove(&entry.path());
@@ -129,21 +129,9 @@ pub fn make_folders(base: &Path, relative: &Path) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-/// Removes a file or a tree as far as it can, read-only folders included.
+/// What cannot be removed only takes room.
 pub fn remove(path: &Path) {
-    let Ok(found) = fs::symlink_metadata(path) else { return };
-    if !found.is_dir() {
-        let _ = fs::remove_file(path);
-    } else if fs::remove_dir_all(path).is_err() {
-        unlock(path);
-        fs::read_dir(path).into_iter().flatten().flatten().for_each(|entry| remove(&entry.path()));
-        let _ = fs::remove_dir(path);
-    }
-}
-
-fn unlock(_folder: &Path) {
-    #[cfg(unix)]
-    let _ = fs::set_permissions(_folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let _ = crate::platform::remove_tree(path);
 }
 
 #[cfg(target_os = "linux")]

@@ -12,6 +12,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use sha2::{Digest, Sha256};
 
 use super::Located;
+use crate::platform::{creating_within, take_identity};
 
 /// The largest file that is read into memory.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -267,10 +268,7 @@ impl<'a> Draft<'a> {
 
     /// `None` when a new file cannot be all that `original` is, which must then be kept.
     fn standing_in_for(original: &File, folder: &'a Dir, bytes: &[u8]) -> io::Result<Option<Self>> {
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        cap_std::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut draft = match Self::with(folder, &mut options) {
+        let mut draft = match Self::with(folder, &mut creating_within(0o600)) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(None),
             draft => draft?,
         };
@@ -293,38 +291,4 @@ impl Drop for Draft<'_> {
     fn drop(&mut self) {
         let _ = self.folder.remove_file(&self.name);
     }
-}
-
-/// Gives `draft` the owner and extended attributes of `original`, if it can replace it at all.
-#[cfg(unix)]
-fn take_identity(original: &File, draft: &File) -> io::Result<bool> {
-    use std::os::unix::fs::{MetadataExt, fchown};
-
-    let (old, new) = (original.metadata()?, draft.metadata()?);
-    let same_owner = (old.uid(), old.gid()) == (new.uid(), new.gid());
-    if old.nlink() > 1 || !(same_owner || fchown(draft, Some(old.uid()), Some(old.gid())).is_ok()) {
-        return Ok(false);
-    }
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    {
-        use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
-
-        let (mut names, mut value) = (vec![0_u8; 1 << 16], vec![0_u8; 1 << 16]);
-        let listed = flistxattr(original, &mut names[..]).unwrap_or(0);
-        for name in names[..listed].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
-            let copied = fgetxattr(original, name, &mut value[..])
-                .and_then(|size| fsetxattr(draft, name, &value[..size], XattrFlags::empty()));
-            // The system labels new files itself, and may not let us.
-            if copied.is_err() && !name.starts_with(b"security.") {
-                return Ok(false);
-            }
-        }
-    }
-    Ok(true)
-}
-
-#[cfg(not(unix))]
-fn take_identity(original: &File, _draft: &File) -> io::Result<bool> {
-    let metadata = cap_std::fs::Metadata::from_file(original)?;
-    Ok(cap_fs_ext::MetadataExt::nlink(&metadata) == 1)
 }

@@ -18,7 +18,6 @@ pub use declared::Matcher;
 pub use event::Event;
 pub use file::HookFile;
 pub use program::Program;
-pub(super) use program::is_executable;
 pub use reply::Reply;
 
 use super::plugins::{Plugin, Plugins};

@@ -1,13 +1,13 @@
 //! What a hook runs. The event reaches it on stdin alone, never in its command line.
 
 use std::fmt;
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Hook;
 use crate::extension::plugins::ROOT_VARIABLES;
 use crate::extension::python;
+use crate::platform;
 use crate::sandbox::process::{shell, shell_command};
 
 const PROJECT_VARIABLES: [&str; 2] = ["SNAPCONTEXT_PROJECT_DIR", "CLAUDE_PROJECT_DIR"];
@@ -52,7 +52,7 @@ impl Hook {
 }
 
 fn script(file: &Path) -> Command {
-    let can_run_itself = file.metadata().is_ok_and(|found| is_executable(&found));
+    let can_run_itself = file.metadata().is_ok_and(|found| platform::permits(&found, 0o100));
     let text = || std::fs::read(file).unwrap_or_default();
     let bash = shell().to_string_lossy().into_owned();
     let front: &[&str] = match file.extension().and_then(|it| it.to_str()) {
@@ -69,13 +69,6 @@ fn script(file: &Path) -> Command {
     let mut command = Command::new(interpreter);
     command.args(options).arg(file);
     command
-}
-
-pub(in crate::extension) fn is_executable(_found: &Metadata) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::mode(_found) & 0o100 != 0;
-    #[cfg(not(unix))]
-    false
 }
 
 impl fmt::Display for Program {

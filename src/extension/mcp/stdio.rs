@@ -12,6 +12,7 @@ use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
 use super::definition::Program;
+use crate::platform::Handle;
 use crate::sandbox::process::{self, Event, Tree};
 use crate::sandbox::{Status, Stream, Streams, prepare_for_host};
 
@@ -71,11 +72,7 @@ impl Process {
         let chunks = futures_util::stream::poll_fn(move |context| {
             chunks.poll_recv(context).map(|chunk| chunk.map(io::Result::Ok))
         });
-        #[cfg(unix)]
-        let writer = std::os::fd::OwnedFd::from(writer);
-        #[cfg(windows)]
-        let writer = std::os::windows::io::OwnedHandle::from(writer);
-        let writer = tokio::fs::File::from_std(fs::File::from(writer));
+        let writer = tokio::fs::File::from_std(fs::File::from(Handle::from(writer)));
         Ok((Self { tree, ended }, (Box::new(StreamReader::new(chunks)), writer)))
     }
 

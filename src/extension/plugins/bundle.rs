@@ -12,6 +12,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::{RECORD, manifest};
 use crate::digest;
+use crate::platform;
 
 pub(super) const MOST_BYTES: u64 = 64 << 20;
 pub(super) const MOST_FILES: usize = 5_000;
@@ -69,7 +70,7 @@ impl Bundle {
                     _ if LEFT_OUT.iter().any(|it| entry.file_name() == *it) => {}
                     kind if kind.is_dir() => waiting.push(path),
                     kind if kind.is_file() => {
-                        let is_executable = crate::extension::hooks::is_executable(&found);
+                        let is_executable = platform::permits(&found, 0o100);
                         bundle.add(&name, &mut fs::File::open(entry.path())?, is_executable)?;
                     }
                     _ => return Err(not_a_file(&name)),
@@ -101,15 +102,10 @@ impl Bundle {
 
     /// `folder` must be new.
     pub fn write_to(&self, folder: &Path) -> io::Result<()> {
-        for (path, (bytes, _is_executable)) in &self.files {
+        for (path, (bytes, is_executable)) in &self.files {
             let path = folder.join(path);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            let mut options = fs::File::options();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(
-                &mut options,
-                if *_is_executable { 0o755 } else { 0o644 },
-            );
+            let mut options = platform::creating_with(if *is_executable { 0o755 } else { 0o644 });
             let mut file = options.write(true).create_new(true).open(path)?;
             file.write_all(bytes)?;
             file.sync_data()?;

@@ -131,12 +131,8 @@ impl Shelf {
 
 /// Puts `new` at `place`, in one step where the file system can.
 fn exchange(new: &Path, place: &Path) -> io::Result<()> {
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    {
-        use rustix::fs::{CWD, RenameFlags, renameat_with};
-        if renameat_with(CWD, new, CWD, place, RenameFlags::EXCHANGE).is_ok() {
-            return Ok(());
-        }
+    if crate::platform::swap(new, place) {
+        return Ok(());
     }
     let old = new.with_extension("old");
     fs::rename(place, &old)?;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::blobs::Draft;
 use super::git::Git;
+use crate::platform::permission_bits;
 
 /// Runs a script in the sandbox, at the project's root. Returns its output, and fails if it does.
 pub type RunHook<'a> = dyn Fn(&str) -> Result<String> + 'a;
@@ -44,8 +45,7 @@ impl<'a> Hooks<'a> {
 
     fn has(&self, name: &str) -> bool {
         fs::metadata(self.folder.join(name)).is_ok_and(|found| {
-            found.is_file()
-                && (cfg!(not(unix)) || crate::history::platform::mode(&found) & 0o111 != 0)
+            found.is_file() && permission_bits(&found).is_none_or(|mode| mode & 0o111 != 0)
         })
     }
 

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::positions::path_of;
+use crate::platform::Tied;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const MAX_HEADER_BYTES: u64 = 4096;
@@ -59,7 +60,7 @@ pub(super) struct Inbox {
 type Shared = Arc<(Mutex<Inbox>, Condvar)>;
 
 pub(super) struct Connection {
-    child: Child,
+    _server: Tied,
     outbox: mpsc::Sender<Value>,
     inbox: Shared,
     cancel: CancellationToken,
@@ -75,11 +76,10 @@ impl Connection {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let (outbox, messages) = mpsc::channel::<Value>();
         let (report, started) = mpsc::channel();
-        // Started by the thread that lasts as long as the connection: see `tie_to_this_thread`.
+        // Started by the thread that lasts as long as the connection: see `Tied::spawn`.
         thread::spawn(move || {
-            tie_to_this_thread(&mut command);
-            let mut child = command.spawn();
-            let stdin = child.as_mut().ok().and_then(|child| child.stdin.take());
+            let mut child = Tied::spawn(&mut command);
+            let stdin = child.as_mut().ok().and_then(Tied::take_stdin);
             let (Ok(()), Some(mut stdin)) = (report.send(child), stdin) else { return };
             for body in messages.iter().map(|message| message.to_string()) {
                 // A server that has gone is noticed by the reader.
@@ -88,11 +88,11 @@ impl Connection {
             }
         });
         let mut child = started.recv().map_err(io::Error::other)??;
-        let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let stdout = child.take_stdout().ok_or(io::ErrorKind::BrokenPipe)?;
         let inbox = Shared::default();
         let (shared, answers) = (inbox.clone(), outbox.clone());
         thread::spawn(move || listen(stdout, &shared, &answers, &settings));
-        Ok(Self { child, outbox, inbox, cancel, last_id: 0 })
+        Ok(Self { _server: child, outbox, inbox, cancel, last_id: 0 })
     }
 
     pub fn notify(&self, method: &str, params: Value) {
@@ -149,34 +149,8 @@ impl Drop for Connection {
             self.notify("exit", Value::Null);
             let _ = self.wait(deadline, |_| None::<()>);
         }
-        // The child is not yet waited for, so its id still names its group and no other.
-        #[cfg(unix)]
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.child),
-            rustix::process::Signal::KILL,
-        );
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
-
-/// Gives the child its own process group. On Linux it also dies with the thread that starts it,
-/// and so with this process, however that ends.
-#[cfg(unix)]
-fn tie_to_this_thread(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
-
-    command.process_group(0);
-    #[cfg(target_os = "linux")]
-    // SAFETY: the closure makes one system call, and allocates nothing.
-    unsafe {
-        use rustix::process::{Signal, set_parent_process_death_signal};
-        command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
-    }
-}
-
-#[cfg(not(unix))]
-fn tie_to_this_thread(_command: &mut Command) {}
 
 fn listen(stdout: ChildStdout, shared: &Shared, answers: &mpsc::Sender<Value>, settings: &Value) {
     let mut reader = BufReader::new(stdout);

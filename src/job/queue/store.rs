@@ -170,10 +170,7 @@ fn read_task(row: &Row) -> Result<Task> {
 /// `None` for a file of a newer version.
 fn connect(path: &Path) -> Result<Option<Connection>> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let mut private = fs::OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut private, 0o600);
-    drop(private.write(true).create_new(true).open(path));
+    drop(crate::platform::creating_with(0o600).write(true).create_new(true).open(path));
     let connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(1))?;
     connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;

@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
+
+use crate::platform::Tied;
 
 const KEPT_LINES: usize = 60;
 const QUOTED_LINES: usize = 3;
@@ -12,7 +14,7 @@ const QUOTED_LINES: usize = 3;
 const COMPLAINTS: &[&str] = &[" E ", "error", "failed"];
 
 pub(super) struct Process {
-    child: Child,
+    child: Tied,
     log: Arc<Mutex<Log>>,
     /// Ends the thread that started the process.
     _owner: mpsc::Sender<()>,
@@ -28,11 +30,10 @@ impl Process {
     pub fn start(mut command: Command) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        tie_to_us(&mut command);
         let ((started, outcome), (owner, released)) = (mpsc::channel(), mpsc::channel());
         // Linux signals the child when the thread that forked it ends, so that one must last.
         thread::Builder::new().spawn(move || {
-            let _ = started.send(command.spawn());
+            let _ = started.send(Tied::spawn(&mut command));
             drop(command);
             let _ = released.recv();
         })?;
@@ -55,7 +56,7 @@ impl Process {
 
     /// Why it has ended, in its own words where it gave any; `None` while it runs.
     pub fn end(&mut self) -> Option<String> {
-        let status = self.child.try_wait().ok()??;
+        let status = self.child.status()?;
         // Its last words may still be in the pipe.
         for _ in 0..50 {
             if !self.log.lock().is_ok_and(|log| log.is_closed) {
@@ -67,31 +68,4 @@ impl Process {
         let complaints = log.lines.iter().filter(is_complaint).take(QUOTED_LINES).cloned();
         Some([status.to_string()].into_iter().chain(complaints).collect::<Vec<_>>().join("; "))
     }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
-}
-
-/// Ctrl-C, which only ends a turn of the chat, must not reach it; our death must.
-#[cfg(unix)]
-fn tie_to_us(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
-
-    command.process_group(0);
-    // SAFETY: one system call, which is async-signal-safe.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        use rustix::process::{Signal, set_parent_process_death_signal};
-        command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
-    }
-}
-
-#[cfg(windows)]
-fn tie_to_us(command: &mut Command) {
-    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-    std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
 }

@@ -83,7 +83,7 @@ fn is_dead(owner: &str) -> Option<bool> {
 fn machine() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     let processes = std::fs::read_link("/proc/self/ns/pid").ok()?;
-    let user = crate::sandbox::process::user_and_group().0;
+    let user = crate::platform::user_and_group().0;
     Some(format!("{} {} {user}", boot.trim(), processes.display()))
 }
 

@@ -13,9 +13,9 @@ use std::path::PathBuf;
 #[cfg(target_os = "linux")]
 pub use unix::close_from;
 #[cfg(unix)]
-pub use unix::{Tree, inode, launch_with_input, other_groups, user_and_group};
+pub use unix::{Tree, launch_with_input};
 #[cfg(windows)]
-pub use windows::{Tree, inode, launch_with_input, other_groups, user_and_group};
+pub use windows::{Tree, launch_with_input};
 
 use super::{Status, Stream};
 

@@ -2,10 +2,8 @@
 //! the command's status and stays until its last descendant is gone. So neither `setsid` nor a
 //! double fork takes a process out of the tree.
 
-use std::fs::Metadata;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -215,17 +213,4 @@ pub unsafe fn close_from(first: RawFd) {
             libc::close(descriptor);
         }
     }
-}
-
-pub fn inode(found: &Metadata) -> u64 {
-    found.ino()
-}
-
-pub fn user_and_group() -> (u32, u32) {
-    (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
-}
-
-pub fn other_groups() -> Vec<String> {
-    let groups = rustix::process::getgroups().unwrap_or_default();
-    groups.iter().map(|group| group.as_raw().to_string()).collect()
 }

@@ -20,8 +20,9 @@ use rustix::process::{DumpableBehavior, WaitOptions, set_dumpable_behavior};
 
 use super::Stream;
 use super::enclosure::Limits;
-use super::process::{Tree, inode};
+use super::process::Tree;
 use super::protocol::{Reply, Request};
+use crate::platform::inode;
 use launcher::Launcher;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

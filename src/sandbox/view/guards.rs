@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{entries, repository};
+use crate::platform::inode;
 use crate::policy::Secrets;
-use crate::sandbox::process::inode;
 
 const DEPENDENCY_FOLDERS: &[&str] = &["node_modules", "__pycache__", ".dart_tool"];
 const DEPENDENCY_MARKS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];

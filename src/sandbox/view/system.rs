@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Access, View, entries};
+use crate::platform;
 use crate::sandbox::scratch::Scratch;
 
 const FOLDERS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /nix/store /gnu/store \
@@ -33,7 +34,7 @@ pub(super) fn add(view: &mut View, scratch: &Scratch) {
     if let Some(real) = fs::canonicalize("/etc/resolv.conf").ok().filter(|real| !view.shows(real)) {
         view.put(&real, &real, Access::ReadOnly);
     }
-    let is_root = crate::sandbox::process::user_and_group().0 == 0;
+    let is_root = platform::user_and_group().0 == 0;
     let near_top = ["/etc", "/etc/ssh"].into_iter().filter(|_| is_root);
     let private = near_top.flat_map(|folder| entries(folder.as_ref())).filter(is_private);
     for path in private.map(|entry| entry.path()).chain(KEYS.split(' ').map(PathBuf::from)) {
@@ -41,15 +42,8 @@ pub(super) fn add(view: &mut View, scratch: &Scratch) {
     }
 }
 
-#[cfg(unix)]
 fn is_private(entry: &fs::DirEntry) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    entry.metadata().is_ok_and(|found| found.mode() & 0o004 == 0 && found.len() > 0)
-}
-
-#[cfg(not(unix))]
-fn is_private(_: &fs::DirEntry) -> bool {
-    false
+    entry.metadata().is_ok_and(|found| !platform::permits(&found, 0o004) && found.len() > 0)
 }
 
 pub(super) fn writable_mount_points() -> Vec<PathBuf> {

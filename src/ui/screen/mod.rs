@@ -167,7 +167,7 @@ impl Screen {
         let outcome = match errand {
             Errand::Ring => return tty::write("\x07"),
             Errand::Redraw => return self.lend(|| ()),
-            Errand::Suspend => return self.lend(tty::suspend),
+            Errand::Suspend => return self.lend(crate::platform::suspend),
             Errand::EditFile(path) => self.lend(|| tty::edit(&path))?,
             Errand::EditDraft => {
                 let draft = self.app.composer.text();

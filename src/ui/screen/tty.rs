@@ -88,12 +88,6 @@ pub fn is_coloured() -> bool {
     env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// Stops the whole job, as the terminal's own Ctrl-Z would, until the shell continues it.
-pub fn suspend() {
-    #[cfg(unix)]
-    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
-}
-
 /// Opens a file in the user's editor and waits for it.
 pub fn edit(path: &Path) -> Result<(), Problem> {
     let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| env::var(name).ok());

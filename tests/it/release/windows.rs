@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use snapcontext::platform::decode_lines;
 use snapcontext::workspace::windows::{bash_beside, redirects_to_nul, retry_while_locked};
 
 use crate::support::Scratch;
@@ -34,4 +35,11 @@ fn u6_the_shell_is_gits_own_bash_and_nul_is_not_a_file() {
     assert!(
         !["a > /dev/null", "a > null", "echo nul", "a > nul_x"].into_iter().any(redirects_to_nul)
     );
+}
+
+#[test]
+fn u8_output_may_mix_utf8_with_the_legacy_code_page() {
+    let japanese = |line: &[u8]| encoding_rs::SHIFT_JIS.decode(line).0.into_owned();
+    let output = ["año\r\n".as_bytes(), b"\x95\x5C\x8E\xA6\r\n", "🎉".as_bytes()].concat();
+    assert_eq!(decode_lines(&output, japanese), "año\r\n表示\r\n🎉");
 }

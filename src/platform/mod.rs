@@ -1,0 +1,48 @@
+//! What differs between operating systems, behind one set of names.
+
+mod tied;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+use std::path::Path;
+use std::{fs, io};
+
+pub use tied::Tied;
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+/// Whether the file has any of these permission bits. Never on Windows, which has none.
+pub fn permits(found: &fs::Metadata, bits: u32) -> bool {
+    permission_bits(found).is_some_and(|mode| mode & bits != 0)
+}
+
+/// Removes a file, link or folder, if there is one. Tools leave folders that forbid writing.
+/// What can be removed is removed, even where the whole cannot.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock_folder(path);
+            fs::read_dir(path)?.flatten().for_each(|entry| drop(remove_tree(&entry.path())));
+            fs::remove_dir(path)
+        }),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// A program's output as text. On Windows, older programs write the console's code page while
+/// others write UTF-8 into the same pipe, so `legacy` reads each line that is not UTF-8.
+pub fn decode_lines(bytes: &[u8], legacy: impl Fn(&[u8]) -> String) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+        match str::from_utf8(line) {
+            Ok(line) => text += line,
+            Err(_) => text += &legacy(line),
+        }
+    }
+    text
+}
