@@ -35,7 +35,7 @@ pub struct TeamFlags {
     no_model_routing: bool,
     #[arg(long, hide = true)]
     model_routing: bool,
-    /// Do not move on to the next routed model when one is unavailable
+    /// Do not move on to another model when one is unavailable
     #[arg(long, overrides_with = "model_fallback")]
     no_model_fallback: bool,
     #[arg(long, hide = true)]

@@ -20,7 +20,8 @@ pub enum Kind {
 
 /// The model settings for a task, routed or not.
 pub fn settings(project: &Project, kind: Kind, task: &str) -> ModelSettings {
-    route(project, kind, task).unwrap_or_else(|| project.settings.model.clone())
+    route(project, kind, task)
+        .unwrap_or_else(|| with_spares(project, project.settings.model.clone(), Vec::new()))
 }
 
 /// `None` when routing has nothing to say.
@@ -41,7 +42,7 @@ pub(super) fn route(project: &Project, kind: Kind, task: &str) -> Option<ModelSe
         true => [cloud, local].concat(),
         false => [local, cloud].concat(),
     };
-    let (mut chosen, spares) = match order.split_first() {
+    let (chosen, spares) = match order.split_first() {
         Some((first, rest)) => (named(project, first), rest.to_vec()),
         None => {
             let route = match kind {
@@ -59,11 +60,16 @@ pub(super) fn route(project: &Project, kind: Kind, task: &str) -> Option<ModelSe
             (other(usual, route.provider, route.model), Vec::new())
         }
     };
-    match team.model_fallback.or(routing.fallback) {
+    Some(with_spares(project, chosen, spares))
+}
+
+fn with_spares(project: &Project, mut chosen: ModelSettings, spares: Vec<String>) -> ModelSettings {
+    let team = &project.settings.team;
+    match team.model_fallback.or(team.model_routing.fallback) {
         Some(false) => chosen.fallback_models.clear(),
         _ => drop(chosen.fallback_models.splice(..0, spares)),
     }
-    Some(chosen)
+    chosen
 }
 
 /// `provider/model`, or a model of the usual provider.
