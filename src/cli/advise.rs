@@ -23,7 +23,7 @@ pub struct Args {
     /// Files or folders to look at [default: all but the tests]
     paths: Vec<PathBuf>,
     /// Look at security and performance too
-    #[arg(long, alias = "asesor-profundo")]
+    #[arg(long)]
     deep: bool,
     /// Lines from which a function counts as long
     #[arg(long, value_name = "N", default_value = "50")]
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "apply")]
     no_model: bool,
     /// Make the advised changes that keep behaviour, in the test loop
-    #[arg(long, alias = "asesor-auto")]
+    #[arg(long)]
     apply: bool,
     #[command(flatten)]
     flags: RunFlags,

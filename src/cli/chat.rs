@@ -23,9 +23,6 @@ pub struct Args {
     /// Attach an image to the first message
     #[arg(long, value_name = "FILE")]
     image: Vec<std::path::PathBuf>,
-    /// Use the full screen
-    #[arg(long, hide = true)]
-    tui: bool,
     /// Only append plain lines, as a screen reader needs
     #[arg(long)]
     plain: bool,
@@ -72,7 +69,6 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
     // As much stack as the main thread has, where the other commands run the same loop.
     let engine = thread::Builder::new().stack_size(8 << 20);
     let engine = engine.spawn(move || common::block_on(chat.serve(stored)))?;
-    let view = if args.tui { View::FullScreen } else { view };
     let shown = common::block_on(async {
         match has_screen {
             true => {

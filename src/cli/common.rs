@@ -1,8 +1,9 @@
 //! The flags that every subcommand takes, and the project that they lead to.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
+use super::flags::Typed;
 use crate::config::{Home, Layer, Project, Trust};
 use crate::problem::Problem;
 use crate::tools::{Attendance, Session};
@@ -35,6 +36,8 @@ pub struct Common {
     /// Show whole tool results and the usage of each request
     #[arg(long, global = true)]
     debug: bool,
+    #[arg(skip)]
+    pub typed: Typed,
 }
 
 impl Common {
@@ -48,6 +51,9 @@ impl Common {
         let mut project = Project::load(root, Home::locate()?, flags, self.trust())?;
         provider::obey_local_flag(&mut project);
         project.warnings.iter().for_each(|warning| ui::warn(warning));
+        // A command may load the project more than once.
+        static SAID: Once = Once::new();
+        SAID.call_once(|| self.typed.idle(&project).for_each(|remark| ui::notice(&remark)));
         Ok(project)
     }
 

@@ -24,7 +24,8 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
     demo::create_project(&root)?;
     // A home of its own, so that the user's settings neither shape the demo nor are touched.
     let home = Home::at(folder.join("state"));
-    let project = Project::load(root.clone(), home, Layer::default(), Trust::AsSaved)?;
+    let flags = common.with_switches(Layer::default());
+    let project = Project::load(root.clone(), home, flags, Trust::AsSaved)?;
     let events = ui::renderer(common.format(), &project.settings.run);
     events(Event::Notice { message: INTRODUCTION.into() });
 

@@ -41,6 +41,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::problem::{Exit, Problem};
 use crate::ui;
 use common::Common;
+use flags::Typed;
 
 /// One screen of 80 by 24.
 const HELP: &str = "\
@@ -210,12 +211,20 @@ fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
         ui::print(concat!("snapcontext ", env!("CARGO_PKG_VERSION")));
         return Ok(None);
     }
-    let parser = Cli::command();
+    let mut parser = Cli::command();
     let canonical = spellings::canonical(arguments, &parser)?;
     canonical.remarks.iter().for_each(|remark| ui::notice(remark));
-    let matches = parser.try_get_matches_from(canonical.words);
-    match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
-        Ok(cli) => Ok(Some(cli)),
+    let Some(words) = canonical.words else { return Ok(None) };
+    let parsed = parser.try_get_matches_from_mut(words).and_then(|mut matches| {
+        let typed = Typed::of(&parser, &matches);
+        Ok((Cli::from_arg_matches_mut(&mut matches)?, typed))
+    });
+    match parsed {
+        Ok((mut cli, typed)) => {
+            typed.unused().for_each(|remark| ui::notice(&remark));
+            cli.common.typed = typed;
+            Ok(Some(cli))
+        }
         Err(error) => unparsed(&error).map(|()| None),
     }
 }

@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long)]
     show_reasoning: bool,
     /// Start a project in an empty folder
-    #[arg(long, alias = "no-project-check")]
+    #[arg(long)]
     new_project: bool,
     /// A plan always ends with the tests
     #[arg(long, hide = true)]

@@ -57,7 +57,7 @@ pub struct Args {
     #[arg(long)]
     show_reasoning: bool,
     /// Start a project in an empty folder
-    #[arg(long, alias = "no-project-check")]
+    #[arg(long)]
     new_project: bool,
     #[command(flatten)]
     flags: RunFlags,
@@ -99,11 +99,6 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let images = read_images(&project, &args.image)?;
     let server = pace.map(|pace| ServerLoop::new(&project, pace)).transpose()?;
-    if server.is_none()
-        && ["device", "max_attempts", "server_timeout"].iter().any(|it| project.is_flag(it))
-    {
-        ui::notice("the server's flags have no effect without --server-loop or --manual-loop");
-    }
     let conversations = Conversations::of(&project);
     let stored = match &args.resume {
         Some(id) => Some(conversations.open(id)?),
@@ -119,9 +114,6 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let args =
             super::plan::Args::of_task(task, args.flags, args.test_loop, args.show_reasoning);
         return super::plan::run(args, common);
-    }
-    if project.is_flag("parallel") && args.best_of.is_none() {
-        ui::notice("--parallel has no effect without --plan, --multi-agent or --best-of");
     }
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
     project.settings.model.choose_variant(if wants_tests { "fix" } else { "run" });

@@ -1,8 +1,9 @@
 //! Turns any accepted command line into the one form that the parser knows:
 //! `snapcontext SUBCOMMAND ...`, in English.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
+use std::iter;
 
 use crate::config::nearest;
 use crate::problem::Problem;
@@ -86,6 +87,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--init", &["init"]),
     ("--init-claude", &["memory", "init"]),
     ("--inyectar-reglas", &["memory", "inject-rules"]),
+    ("--list-sessions", &["history"]),
     ("--memoria-ver", &["memory", "list"]),
     ("--plan", &["plan"]),
     ("--react", &["run"]),
@@ -108,10 +110,19 @@ const MODES: &[(&str, &[&str])] = &[
     ("server", &["run", "--server-loop"]),
 ];
 
+/// Named together, the first of these commands gives way to the second.
+const GIVES_WAY: &[(&str, &str)] =
+    &[("chat", "tui"), ("doctor", "bench"), ("run", "chat"), ("run", "plan"), ("run", "tui")];
+
+/// The original checked the folder in every mode, so these came with any command.
+const FOLDER_CHECKS: [&str; 2] = ["--new-project", "--no-project-check"];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {
     Nothing,
     Value,
+    /// It was a command, so no chat opens in its place.
+    TheLine,
 }
 
 const EDITS: &str = "edits are always exact replacements";
@@ -127,7 +138,6 @@ const RETIRED: &[(&str, Takes, &str)] = &[
     ("--github-token", Takes::Value, GATEWAYS),
     ("--github-webhook-secreto", Takes::Value, GATEWAYS),
     ("--graph-rag", Takes::Nothing, "the first request always holds the code's neighbours"),
-    ("--list-sessions", Takes::Nothing, "`history` lists the conversations"),
     ("--lsp-depth", Takes::Value, "each question to the graph names its own depth"),
     ("--lsp-max-symbols", Takes::Value, "the first request is sized by --first-request-tokens"),
     ("--max-ciclos", Takes::Value, NO_EFFECT),
@@ -143,14 +153,15 @@ const RETIRED: &[(&str, Takes, &str)] = &[
     ("--prune-context", Takes::Nothing, PRUNING),
     ("--prune-threshold", Takes::Value, PRUNING),
     ("--session-timeout", Takes::Value, NO_EFFECT),
-    ("--setup-path", Takes::Nothing, "install.ps1 adds the program's folder to PATH"),
+    ("--setup-path", Takes::TheLine, "install.ps1 adds the program's folder to PATH"),
     ("--webhook-url", Takes::Value, GATEWAYS),
     ("--tui-grafo", Takes::Nothing, NO_EFFECT),
     ("--tui-plan-editor", Takes::Nothing, NO_EFFECT),
 ];
 
 pub struct Canonical {
-    pub words: Vec<OsString>,
+    /// `None` when there is nothing to do but make the remarks.
+    pub words: Option<Vec<OsString>>,
     pub remarks: Vec<String>,
 }
 
@@ -158,8 +169,8 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
     let mut subcommand: Vec<&str> = Vec::new();
     let mut rest: Vec<OsString> = Vec::new();
     let mut operands: Vec<String> = Vec::new();
-    let mut remarks = Vec::new();
-    let mut words = arguments.into_iter().skip(1);
+    let (mut remarks, mut folder_checks, mut was_a_command) = (Vec::new(), Vec::new(), false);
+    let mut words = arguments.into_iter().skip(1).peekable();
     while let Some(word) = words.next() {
         let text = word.to_string_lossy();
         if text == "--" {
@@ -168,7 +179,7 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
             rest.extend(words);
             break;
         }
-        let is_flag = text.starts_with('-') && text != "-";
+        let is_flag = looks_like_a_flag(&word);
         // What follows a server's program is its own, even `--directory`.
         let is_program = matches!(&operands[..], [verb, _] if verb == "add") && !is_flag;
         if subcommand == ["mcp"] && is_program && !text.contains("://") {
@@ -176,14 +187,14 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
             rest.extend(words);
             break;
         }
-        let (name, value) = match text.split_once('=') {
+        let (typed, value) = match text.split_once('=') {
             Some((name, value)) if is_flag => (name, Some(value)),
             _ => (&*text, None),
         };
-        let name = RENAMED.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| new);
-        if subcommand.is_empty()
-            && (is_flag || operands.is_empty())
-            && let Some(words) = subcommand_for(name, cli)
+        let name = RENAMED.iter().find(|(old, _)| *old == typed).map_or(typed, |(_, new)| new);
+        let is_first_word = operands.is_empty() && matches!(subcommand[..], [] | ["--help"]);
+        if (is_flag || is_first_word)
+            && let Some(words) = subcommand_for(name, cli).and_then(|it| combined(&subcommand, &it))
         {
             subcommand = words;
             rest.extend(value.map(OsString::from));
@@ -196,34 +207,71 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
         {
             rest.push("--help".into());
         } else if let Some((_, takes, why)) = RETIRED.iter().find(|(flag, ..)| *flag == name)
-            && !chosen.is_some_and(|it| takes_value(name, it))
+            && chosen.and_then(|it| with_value(name, it)).is_none()
         {
-            remarks.push(format!("{name} is no longer needed: {why}"));
+            remarks.push(format!("{typed} is no longer needed: {why}"));
+            was_a_command |= *takes == Takes::TheLine;
             if *takes == Takes::Value && value.is_none() {
-                words.next();
+                words.next_if(|next| !next.as_encoded_bytes().starts_with(b"--"));
             }
         } else if !is_flag {
             operands.push(text.into_owned());
             rest.push(word);
         } else if let Some(value) = value {
             rest.push(format!("{name}={value}").into());
+        } else if FOLDER_CHECKS.contains(&name) {
+            folder_checks.push(typed.to_owned());
         } else {
             rest.push(name.into());
-            if takes_value(name, cli) {
-                rest.extend(words.next());
+            let Some(argument) = with_value(name, cli) else { continue };
+            rest.extend(words.next());
+            // In `--folders src server`, the second folder is no command.
+            if argument.get_num_args().is_some_and(|count| count.max_values() > 1) {
+                rest.extend(iter::from_fn(|| words.next_if(|next| !looks_like_a_flag(next))));
             }
         }
     }
     if subcommand.is_empty() {
+        if was_a_command && operands.is_empty() {
+            return Ok(Canonical { words: None, remarks });
+        }
         subcommand.extend(implied_subcommand(&rest, &operands, cli)?);
     }
+    for typed in folder_checks {
+        match subcommand[..] {
+            ["run" | "plan", ..] => subcommand.push("--new-project"),
+            _ => remarks.push(format!("{typed} is not needed here: only a task checks the folder")),
+        }
+    }
     let front = ["snapcontext"].into_iter().chain(subcommand).map(OsString::from);
-    Ok(Canonical { words: front.chain(rest).collect(), remarks })
+    Ok(Canonical { words: Some(front.chain(rest).collect()), remarks })
+}
+
+fn looks_like_a_flag(word: &OsStr) -> bool {
+    matches!(word.as_encoded_bytes(), [b'-', _, ..])
 }
 
 fn subcommand_for<'a>(word: &str, cli: &'a clap::Command) -> Option<Vec<&'a str>> {
     let mode = MODES.iter().find(|(mode, _)| *mode == word).map(|(_, words)| words.to_vec());
     mode.or_else(|| Some(vec![cli.find_subcommand(word)?.get_name()]))
+}
+
+/// The one command that two stand for, with the flags of both: `fix --plan`, `doctor --reparar`.
+fn combined<'a>(earlier: &[&'a str], later: &[&'a str]) -> Option<Vec<&'a str>> {
+    let split = |words: &[&'a str]| -> (Vec<&'a str>, Vec<&'a str>) {
+        words.iter().copied().partition(|word| !word.starts_with('-'))
+    };
+    let ((earlier, earlier_flags), (later, later_flags)) = (split(earlier), split(later));
+    let covers = |strong: &[&str], weak: &[&str]| {
+        let is_listed = |(a, b): &(&str, &str)| weak == [*a] && strong.starts_with(&[*b]);
+        strong.starts_with(weak) || GIVES_WAY.iter().any(is_listed)
+    };
+    let command = if covers(&earlier, &later) {
+        earlier
+    } else {
+        covers(&later, &earlier).then_some(later)?
+    };
+    Some([command, earlier_flags, later_flags].concat())
 }
 
 fn implied_subcommand(
@@ -257,12 +305,13 @@ fn implied_subcommand(
     })
 }
 
-fn takes_value(flag: &str, command: &clap::Command) -> bool {
-    let is_it = |argument: &clap::Arg| {
+/// The flag's definition, in this command or one below it, if it needs a value.
+fn with_value<'a>(flag: &str, command: &'a clap::Command) -> Option<&'a clap::Arg> {
+    let is_it = |argument: &&clap::Arg| {
         argument.get_long().is_some_and(|long| Some(long) == flag.strip_prefix("--"))
             && argument.get_action().takes_values()
             && argument.get_num_args().is_none_or(|count| count.min_values() > 0)
     };
-    command.get_arguments().any(is_it)
-        || command.get_subcommands().any(|inner| takes_value(flag, inner))
+    let below = || command.get_subcommands().find_map(|inner| with_value(flag, inner));
+    command.get_arguments().find(is_it).or_else(below)
 }

@@ -41,6 +41,7 @@ mod seen;
 #[cfg(unix)]
 mod server;
 mod settings;
+mod spellings;
 mod support;
 mod team;
 mod test_loop;

@@ -4,6 +4,7 @@ mod context;
 mod database;
 mod editor;
 mod history;
+mod idle;
 mod lsp;
 mod memory;
 mod model;
@@ -13,6 +14,7 @@ mod team;
 mod web;
 
 pub use context::ScopeFlags;
+pub use idle::Typed;
 pub use model::ModelChoice;
 
 pub use self::lsp::LspFlags;

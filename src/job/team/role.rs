@@ -86,7 +86,7 @@ impl Roles {
         [project.home.path().join("agents"), project.root.join(".snapcontext").join("agents")]
     }
 
-    pub(super) fn has_own(project: &Project) -> bool {
+    pub fn has_own(project: &Project) -> bool {
         Self::folders(project).iter().any(|folder| !files_in(folder).is_empty())
             || !of_plugins(project).is_empty()
     }
