@@ -15,4 +15,4 @@ pub use effect::{Effect, Reach};
 pub use permissions::{Mode, Permissions, Rule, RuleStore, Ruling, Stance};
 pub use redact::{REDACTION_MARKER, Redactor};
 pub use secrets::Secrets;
-pub use site::{Site, Zone};
+pub use site::{Site, Zone, is_loopback};

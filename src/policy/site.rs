@@ -46,6 +46,17 @@ impl Zone {
     }
 }
 
+/// Whether a configured address is plainly this machine. Narrower than [`Zone::Loopback`], since it
+/// permits things where the zone forbids them.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
 /// The IPv4 address that an IPv6 one stands for: mapped, behind NAT64, or behind 6to4.
 fn unwrapped(address: IpAddr) -> IpAddr {
     let IpAddr::V6(long) = address else { return address };

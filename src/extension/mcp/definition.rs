@@ -14,7 +14,7 @@ use super::http;
 use crate::config::Project;
 use crate::digest;
 use crate::extension::python;
-use crate::policy::Redactor;
+use crate::policy::{Redactor, is_loopback};
 use crate::problem::Problem;
 use crate::sandbox::{looks_like_a_key, without_logins};
 
@@ -163,7 +163,7 @@ impl Entry {
                 let url = Url::parse(&fill(&address)?).ok();
                 let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
                 let url = url.ok_or("\"url\" must begin with http:// or https://")?;
-                if project.settings.model.local && !http::is_loopback(&url) {
+                if project.settings.model.local && !is_loopback(&url) {
                     return Err("it is not on this machine, so --local leaves it out".into());
                 }
                 let headers = self.pairs("headers", &mut fill)?;

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
-use url::{Host, Url};
+use url::Url;
 
 use crate::config::ModelSettings;
+use crate::policy::is_loopback;
 use crate::provider::extra_certificates;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -25,15 +26,6 @@ pub(super) fn headers(written: &BTreeMap<String, String>) -> Result<Headers, Str
         Ok((name, value))
     };
     written.iter().map(header).collect()
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 /// Headers hold keys, so no request leaves the origin of `url`.

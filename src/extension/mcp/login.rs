@@ -21,9 +21,9 @@ use tokio::sync::mpsc;
 use url::{Url, form_urlencoded};
 
 use super::definition::Remote;
-use super::http;
 use crate::config::{Home, write_private};
 use crate::digest;
+use crate::policy::is_loopback;
 use crate::problem::Problem;
 
 const VERSION: u64 = 1;
@@ -123,9 +123,8 @@ pub async fn log_in(home: &Home, remote: &Remote, show: &dyn Fn(&str)) -> Result
         )
     })?;
     let link = Url::parse(session.get_authorization_url()).ok();
-    let link = link.filter(|link| {
-        link.scheme() == "https" || link.scheme() == "http" && http::is_loopback(link)
-    });
+    let link = link
+        .filter(|link| link.scheme() == "https" || link.scheme() == "http" && is_loopback(link));
     let link = link.ok_or_else(|| Problem::failed("the server's login page is not HTTPS"))?;
     show(link.as_str());
 

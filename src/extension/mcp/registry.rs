@@ -9,6 +9,7 @@ use url::Url;
 
 use super::http;
 use crate::config::ModelSettings;
+use crate::policy::is_loopback;
 use crate::problem::Problem;
 use crate::provider::Lookup;
 
@@ -40,7 +41,7 @@ pub async fn search(
     let url = Url::parse(&format!("{}/v0.1/servers", base.trim_end_matches('/'))).ok();
     let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| Problem::usage(format!("{VARIABLE} is not an HTTP address")))?;
-    if settings.local && !http::is_loopback(&url) {
+    if settings.local && !is_loopback(&url) {
         return Err(Problem::usage("the registry is a hosted service, which --local rules out"));
     }
     let failed = |cause: String| {

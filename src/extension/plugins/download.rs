@@ -4,18 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use reqwest::redirect::Policy;
-use url::{Host, Url};
+use url::Url;
+
+use crate::policy::is_loopback;
 
 const MOST_REDIRECTS: usize = 5;
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
 
 /// What arrives over an open connection could be anyone's code.
 pub(super) fn require_privacy(url: &Url) -> Result<()> {
