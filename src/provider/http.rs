@@ -15,6 +15,7 @@ use super::endpoint::Endpoint;
 use super::failure::{Failure, Refusal};
 use crate::config::ModelSettings;
 
+pub(crate) const USER_AGENT: &str = concat!("snapcontext/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MOST_REDIRECTS: usize = 5;
 const LARGEST_ERROR: usize = 64 << 10;
@@ -34,7 +35,7 @@ impl Http {
             }
         });
         let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("snapcontext/", env!("CARGO_PKG_VERSION")))
+            .user_agent(USER_AGENT)
             .default_headers(headers(endpoint))
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirects);

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::config::ModelSettings;
 use crate::policy::is_loopback;
-use crate::provider::extra_certificates;
+use crate::provider::{USER_AGENT, extra_certificates};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MOST_REDIRECTS: usize = 5;
@@ -37,7 +37,7 @@ pub(super) fn client(url: &Url, settings: &ModelSettings) -> Result<reqwest::Cli
         if keeps_its_body && stays { next.follow() } else { next.stop() }
     });
     let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("snapcontext/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .connect_timeout(CONNECT_TIMEOUT)
         // A call that is lost on a stale connection could not be sent again.
         .pool_max_idle_per_host(0)

@@ -7,6 +7,7 @@ use reqwest::redirect::Policy;
 use url::Url;
 
 use crate::policy::is_loopback;
+use crate::provider::USER_AGENT;
 
 const MOST_REDIRECTS: usize = 5;
 
@@ -27,10 +28,8 @@ pub(super) async fn get(url: &Url, most_bytes: u64, time_limit: Duration) -> Res
             false => next.error("too many redirects, or one that is not encrypted"),
         }
     });
-    let client = reqwest::Client::builder()
-        .user_agent(concat!("snapcontext/", env!("CARGO_PKG_VERSION")))
-        .timeout(time_limit)
-        .redirect(redirects);
+    let client =
+        reqwest::Client::builder().user_agent(USER_AGENT).timeout(time_limit).redirect(redirects);
     let client = if is_loopback(url) { client.no_proxy() } else { client };
     let sent = client.build()?.get(url.clone()).send().await;
     let mut response =

@@ -10,7 +10,7 @@ use url::{Position, Url};
 use super::access::{Access, Visit};
 use super::{parse_url, shown};
 use crate::policy::{Effect, Zone};
-use crate::provider::{extra_certificates, root_cause};
+use crate::provider::{USER_AGENT, extra_certificates, root_cause};
 use crate::tools::{Session, ToolError, head_and_tail};
 
 const MOST_REDIRECTS: usize = 10;
@@ -186,7 +186,7 @@ fn client(
     addresses: &[SocketAddr],
 ) -> Result<reqwest::ClientBuilder, ToolError> {
     let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("snapcontext/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .redirect(redirect::Policy::none())
         .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
     let is_public = addresses.iter().all(|address| Zone::of(address.ip()) == Zone::Public);
