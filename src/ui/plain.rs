@@ -10,10 +10,10 @@ use super::style::{Tone, inert, paint, paint_diff};
 use super::{plan, summary};
 use crate::agent::{Event, TestRun};
 use crate::config::RunSettings;
+use crate::history::name_some;
 
 const SUBJECTS: &[&str] = &["command", "pattern", "query", "symbol", "path", "url", "selector"];
 const WIDEST_LINE: usize = 200;
-const MOST_NAMES: usize = 8;
 
 pub struct Plain {
     show_reasoning: bool,
@@ -211,12 +211,6 @@ fn indented(text: &str) -> String {
     text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
 }
 
-pub fn some_of(mut names: Vec<String>) -> String {
-    let more = names.len().saturating_sub(MOST_NAMES);
-    names.truncate(MOST_NAMES);
-    match (names.is_empty(), more) {
-        (true, _) => "no files".into(),
-        (false, 0) => names.join(", "),
-        (false, _) => format!("{} and {more} more", names.join(", ")),
-    }
+pub fn some_of(names: Vec<String>) -> String {
+    if names.is_empty() { "no files".into() } else { name_some(&names) }
 }
