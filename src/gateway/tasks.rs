@@ -83,7 +83,7 @@ impl Gateway {
                 key: Some(incoming.key.clone()),
                 ..Request::default()
             };
-            Ok(self.queue.submit(request).await?.task.id)
+            Ok(self.queue.submit(request).await?.id)
         };
         let outcome: Result<String, Problem> = submitting.await;
         if outcome.is_err() {

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use admission::LONGEST_TASK;
 pub use feed::{Entry, Follower};
-pub use task::{Accepted, Asked, Kind, QueueError, Request, Status, Task};
+pub use task::{Asked, Kind, QueueError, Request, Status, Task};
 pub use undo::revert_steps;
 
 use crate::config::{Home, Layer, Project, Trust};
@@ -110,7 +110,7 @@ impl Queue {
     }
 
     /// Stores a task, unless it could not run or would be denied.
-    pub async fn submit(&self, request: Request) -> Result<Accepted, QueueError> {
+    pub async fn submit(&self, request: Request) -> Result<Task, QueueError> {
         if let Some(known) = self.room_for(&self.state(), &request)? {
             return Ok(known);
         }
@@ -123,7 +123,7 @@ impl Queue {
             state.store.add(&request)?
         };
         self.advance();
-        Ok(Accepted { task: self.task(&id)?, is_new: true })
+        self.task(&id)
     }
 
     /// The task that was accepted under this idempotency key.
@@ -201,11 +201,11 @@ impl Queue {
     }
 
     /// `Some` when the request is one that was accepted before.
-    fn room_for(&self, state: &State, request: &Request) -> Result<Option<Accepted>, QueueError> {
+    fn room_for(&self, state: &State, request: &Request) -> Result<Option<Task>, QueueError> {
         if let Some(key) = &request.key
             && let Some(task) = state.store.with_key(key)?
         {
-            return Ok(Some(Accepted { task: state.with_questions(task), is_new: false }));
+            return Ok(Some(state.with_questions(task)));
         }
         match self.options().capacity {
             capacity if state.store.count_unfinished()? >= capacity => {

@@ -95,12 +95,6 @@ pub struct Task {
     pub(super) run: Option<String>,
 }
 
-pub struct Accepted {
-    pub task: Task,
-    /// False for a repeated key.
-    pub is_new: bool,
-}
-
 /// A question to the task's person.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Asked {

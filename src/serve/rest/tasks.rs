@@ -81,7 +81,7 @@ async fn submit(
         settings,
         ..Request::default()
     };
-    let task = server.setup.queue.submit(request).await?.task;
+    let task = server.setup.queue.submit(request).await?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, url(&task))], Json(whole(&task))).into_response())
 }
 
@@ -147,7 +147,7 @@ pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
             .hint("give `serve` --provider xpu and --xpu-model, and name neither here");
         return Err(ApiError(StatusCode::FORBIDDEN, problem));
     }
-    let id = queue.submit(request).await?.task.id;
+    let id = queue.submit(request).await?.id;
     let (mut follower, mut provider) = (queue.follow(&id, 0)?, Value::Null);
     while let Some(entry) = follower.next().await {
         if entry.kind() == "start" {
