@@ -174,7 +174,8 @@ fn invocation(program: &Path, arguments: &[String]) -> Result<String, String> {
     Ok(format!("{} {}", quote_path(program)?, quote_all(arguments)))
 }
 
-fn quote(word: &str) -> String {
+/// Always in quotes, so that the word is never an alias, a keyword or an assignment.
+pub fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 

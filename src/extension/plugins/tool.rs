@@ -9,6 +9,7 @@ use super::manifest::{check_name, is_name_letter, yes};
 use super::{Plugins, ROOT_VARIABLES, file_in};
 use crate::config::{Project, parse_object, read_text};
 use crate::problem::Problem;
+use crate::sandbox::direct::quote;
 
 const USUAL_TIMEOUT: u64 = 120;
 const LONGEST_TIMEOUT: u64 = 3600;
@@ -76,9 +77,9 @@ impl ShellTool {
 
     /// The shell line that runs it in the project's root, with `input` on its stdin.
     pub fn line(&self, input: &Value) -> String {
-        let feed = format!("printf '%s\\n' {} |", quoted(&input.to_string()));
+        let feed = format!("printf '%s\\n' {} |", quote(&input.to_string()));
         let Some(folder) = &self.folder else { return format!("{feed} {{\n{}\n}}", self.runs()) };
-        let own = |name: &str| file_in(folder, name).map(|it| quoted(&it.to_string_lossy())).ok();
+        let own = |name: &str| file_in(folder, name).map(|it| quote(&it.to_string_lossy())).ok();
         let command = match (&self.script, self.runs()) {
             (Some(_), script) => {
                 let interpreter = match script.rsplit('.').next() {
@@ -99,7 +100,7 @@ impl ShellTool {
                 words.map(word).collect::<Vec<_>>().join(" ")
             }
         };
-        let root = quoted(&folder.to_string_lossy());
+        let root = quote(&folder.to_string_lossy());
         let variables = ROOT_VARIABLES.map(|name| format!("{name}={root}")).join(" ");
         format!("export {variables}; {feed} {{\n{command}\n}}")
     }
@@ -129,10 +130,6 @@ fn property_of_type(name: &str) -> Value {
         "object" | "dict" => json!({"type": "object"}),
         _ => json!({"type": "string", "description": name}),
     }
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The tools of `mcp_tools.json` and of the enabled plugins, and why files were passed over.
