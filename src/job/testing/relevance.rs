@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use rust_stemmers::{Algorithm, Stemmer};
 
 use super::report::Failure;
+use crate::index::words::{Term, parts, whole};
 
 /// Words that say nothing about which code is meant, in English and Spanish.
 const GENERIC: &str = "a again all an and any are assert be broken bug by can code def do does \
@@ -18,9 +18,7 @@ const GENERIC: &str = "a again all an and any are assert be broken bug by can co
     when why with work wrong you arregla arreglar corrige corregir de el en errores fallan \
     fallo fallos haz la las lo los pasen por favor prueba pruebas que un una y";
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\p{Lu}?[\p{Ll}\p{Lo}]+|\p{Lu}+").expect("a fixed pattern is valid")
-});
+const MOST_WORDS: usize = 2000;
 
 pub struct Relevance {
     before: Vec<Failure>,
@@ -65,7 +63,7 @@ fn named_by<'a>(task: &str, failures: &'a [Failure]) -> impl Iterator<Item = &'a
         || ["all tests", "all the tests", "the tests pass", "failing tests", "test suite"]
             .iter()
             .any(|phrase| lower.contains(phrase));
-    let shared: Vec<BTreeSet<String>> = failures
+    let shared: Vec<BTreeSet<Term>> = failures
         .iter()
         .map(|failure| &words(&format!("{} {}", failure.name, failure.detail)) & &wanted)
         .collect();
@@ -77,12 +75,16 @@ fn named_by<'a>(task: &str, failures: &'a [Failure]) -> impl Iterator<Item = &'a
     pairs.filter(move |(_, own)| wants_all || own.len() >= least).map(|(failure, _)| failure)
 }
 
-fn words(text: &str) -> BTreeSet<String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    let stem = |word: &str| stemmer.stem(&word.to_lowercase()).into_owned();
-    let generic: BTreeSet<String> = GENERIC.split_whitespace().map(stem).collect();
-    let found = WORD.find_iter(text).take(2000).map(|word| stem(word.as_str()));
-    found.filter(|word| word.len() > 1 && !generic.contains(word)).collect()
+fn words(text: &str) -> BTreeSet<Term> {
+    let generic: BTreeSet<Term> = GENERIC.split_whitespace().map(whole).collect();
+    let found = text.split(|c: char| !c.is_alphabetic()).map(singular_acronym).flat_map(parts);
+    let terms = found.take(MOST_WORDS).filter(|part| part.len() > 1).map(whole);
+    terms.filter(|term| !generic.contains(term)).collect()
+}
+
+/// `URLs` would otherwise be parted as `UR` and `Ls`.
+fn singular_acronym(word: &str) -> &str {
+    word.strip_suffix('s').filter(|rest| rest.ends_with(char::is_uppercase)).unwrap_or(word)
 }
 
 /// Without what differs between two equal failures: addresses, ids, times and line numbers.
@@ -121,6 +123,11 @@ mod tests {
         check("add in calc gives the wrong sum", "calc", [true, false]);
         check("la suma da mal", "calc", [true, true]);
         check("print a banner", "banner", [false, false]);
+    }
+
+    #[test]
+    fn an_acronym_is_a_word() {
+        assert_eq!(words("HTTPServer URLs"), words("test_http_server_url"));
     }
 
     #[test]
