@@ -2,14 +2,14 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use rustix::process::{Pid, Signal, kill_process};
 use snapcontext::config::ModelSettings;
 use snapcontext::provider::{self, Message, Request};
 
 use super::*;
+use crate::support::eventually;
 
 const B580: &str = "0xe20b";
 const CPU_BUILD: &str = "  BLAS: MKL (0 MiB, 0 MiB free)";
@@ -78,15 +78,6 @@ fn starts(folder: &Path) -> Vec<(Pid, String)> {
 fn has_ended(process: Pid) -> bool {
     let status = fs::read_to_string(format!("/proc/{}/stat", process.as_raw_pid()));
     !status.is_ok_and(|status| !status.contains(") Z "))
-}
-
-#[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(60));
-        thread::sleep(Duration::from_millis(20));
-    }
 }
 
 fn doctor(project: &Scratch) -> String {
@@ -174,10 +165,10 @@ fn the_server_dies_with_us() {
         install(&project, Some(GPU_BUILD), "exec sleep 600");
         let mut command = project.command(&["say ok", "--provider", "xpu"]);
         let mut run = command.stderr(std::process::Stdio::null()).spawn().unwrap();
-        wait_until(|| !starts(&project.home).is_empty());
+        eventually(|| !starts(&project.home).is_empty());
         kill_process(Pid::from_child(&run), signal).unwrap();
         assert_eq!(run.wait().unwrap().code(), (signal == Signal::INT).then_some(130));
-        wait_until(|| has_ended(starts(&project.home)[0].0));
+        eventually(|| has_ended(starts(&project.home)[0].0));
     }
 }
 
@@ -223,7 +214,7 @@ async fn the_real_server_is_shared_guarded_and_restarted() {
     for deaths in 1..=4 {
         let (process, _) = starts(folder).pop().unwrap();
         kill_process(process, Signal::KILL).unwrap();
-        wait_until(|| has_ended(process));
+        eventually(|| has_ended(process));
         match first.reply(request, &|_| {}).await {
             Ok(_) => assert!(deaths < 4 && starts(folder).len() == deaths + 1),
             Err(error) => {

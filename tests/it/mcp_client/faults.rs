@@ -1,4 +1,5 @@
 use super::*;
+use crate::support::eventually;
 
 fn is_running(pid: &str) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
@@ -78,14 +79,14 @@ fn m4_m10_an_exit_or_a_signal_cancels_the_call_and_leaves_no_process() {
     project.tool("mcp_s_echo", json!({})).exits(0);
     let mut command = project.command(&["tool", "mcp_s_ignore", "--auto"]);
     let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-    wait_until("the call arrives", || logged(&project, "tools/call").len() == 2);
+    eventually(|| logged(&project, "tools/call").len() == 2);
     // SAFETY: the process is ours, and has not been waited for.
     unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!(logged(&project, "notifications/cancelled").len(), 1);
     let started = logged(&project, "start");
     assert_eq!(started.len(), 4);
-    wait_until("all have gone", || !started.iter().any(|pid| is_running(pid)));
+    eventually(|| !started.iter().any(|pid| is_running(pid)));
 }
 
 #[test]

@@ -8,7 +8,6 @@ mod settings;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use serde_json::{Value, json};
@@ -48,15 +47,6 @@ fn with_awkward(faults: &[&str]) -> Scratch {
 fn logged(project: &Scratch, start: &str) -> Vec<String> {
     let log = fs::read_to_string(project.home.join("log")).unwrap_or_default();
     log.lines().filter_map(|line| Some(line.strip_prefix(start)?.trim().to_owned())).collect()
-}
-
-#[track_caller]
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !condition() {
-        assert!(Instant::now() < deadline, "timed out waiting until {what}");
-        thread::sleep(Duration::from_millis(20));
-    }
 }
 
 fn run_with(project: &Scratch, model: &ModelServer, arguments: &[&str]) -> Ran {

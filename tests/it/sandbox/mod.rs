@@ -30,13 +30,12 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use serde_json::{Value, json};
 
 use crate::support::model::{Dialect, ModelServer, Turn};
-use crate::support::{Ran, Scratch};
+use crate::support::{Ran, Scratch, eventually};
 
 fn project(backend: &str, files: &[(&str, &str)]) -> Scratch {
     // A task is refused in an empty folder.
@@ -140,13 +139,4 @@ fn processes_running(line: &str) -> Vec<i32> {
 fn signal(process: i32, signal: i32) {
     // SAFETY: the process is one that this test started.
     assert_eq!(unsafe { libc::kill(process, signal) }, 0);
-}
-
-#[track_caller]
-fn eventually(holds: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(60), "it never came true");
-        thread::sleep(Duration::from_millis(50));
-    }
 }
