@@ -1,9 +1,9 @@
 //! The team, sub-agents, routing, the advisor and best-of.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::Scratch;
-use crate::support::cast::{cast, done, edit, message, write};
+use crate::support::cast::{cast, done, edit, message, tool_names, write};
 use crate::support::model::{Dialect, ModelServer, Turn};
 
 const FILES: &[(&str, &str)] = &[
@@ -30,11 +30,6 @@ fn team(programmer: Vec<Turn>, qa: Vec<Turn>) -> (Scratch, ModelServer) {
 
 fn work(project: &Scratch) -> crate::support::Ran {
     project.run(&["halve numbers", "--multi-agent", "--auto", "--test-command", TESTS])
-}
-
-fn tools(request: &Value) -> Vec<&str> {
-    let tools = request["tools"].as_array().unwrap().iter();
-    tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
 }
 
 #[test]
@@ -119,7 +114,8 @@ fn a_sub_agent_has_fresh_context_its_own_tools_and_a_share_of_the_budget() {
     assert_eq!((&result["requests"], &result["changes"]), (&json!(5), &json!([])));
     let requests = model.requests();
     assert!(
-        tools(&requests[0]).contains(&"delegate") && !tools(&requests[1]).contains(&"delegate")
+        tool_names(&requests[0]).contains(&"delegate")
+            && !tool_names(&requests[1]).contains(&"delegate")
     );
     assert!(!requests[1].to_string().contains("my own words"));
     assert_eq!(message(&requests[4], 3), "In calc.py.");
@@ -129,7 +125,7 @@ fn a_sub_agent_has_fresh_context_its_own_tools_and_a_share_of_the_budget() {
 fn a_plain_run_is_not_told_of_sub_agents() {
     let model = ModelServer::start(Dialect::Chat, vec![done()]);
     Scratch::new(FILES).with_env(model.env()).run(&["say hello"]).exits(0);
-    assert!(!tools(&model.requests()[0]).contains(&"delegate"));
+    assert!(!tool_names(&model.requests()[0]).contains(&"delegate"));
 }
 
 #[test]
@@ -166,7 +162,7 @@ fn a_users_role_is_a_file_and_may_use_another_model() {
         .says("Reviews queries")
         .says("cannot replace `scout`");
     project.run(&["check the queries"]).exits(0);
-    assert!(tools(&model.requests()[0]).contains(&"delegate"));
+    assert!(tool_names(&model.requests()[0]).contains(&"delegate"));
     assert!(message(&other.requests()[0], 0).starts_with("Reviews queries"));
 }
 

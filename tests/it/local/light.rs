@@ -1,11 +1,7 @@
 //! What a small model is sent, and how its replies are read.
 
 use super::*;
-
-fn tool_names(request: &Value) -> Vec<&str> {
-    let tools = request["tools"].as_array().unwrap().iter();
-    tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
-}
+use crate::support::cast::tool_names;
 
 #[test]
 fn a_small_model_gets_a_shorter_prompt_fewer_tools_and_less_code() {

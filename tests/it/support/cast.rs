@@ -47,3 +47,9 @@ pub fn edit(path: &str, old: &str, new: &str) -> Turn {
     let change = json!({"path": path, "old_string": old, "new_string": new});
     Turn::calls([("read_file", json!({"path": path})), ("edit_file", change)])
 }
+
+/// The tools of a request in the chat dialect.
+pub fn tool_names(request: &Value) -> Vec<&str> {
+    let tools = request["tools"].as_array().unwrap().iter();
+    tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
+}

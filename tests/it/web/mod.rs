@@ -14,6 +14,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
+use crate::support::cast::tool_names;
 use crate::support::model::{Dialect, ModelServer, Turn};
 use crate::support::{Ran, Scratch};
 
@@ -108,12 +109,6 @@ fn holds(text: &str, parts: &[&str]) {
     }
 }
 
-/// The tools of a request in the chat dialect.
-fn offered(request: &Value) -> Vec<&str> {
-    let tools = request["tools"].as_array().unwrap();
-    tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
-}
-
 #[test]
 fn web_tools_are_offered_only_when_the_task_or_a_flag_calls_for_them() {
     let web_tools = |arguments: &[&str]| {
@@ -135,7 +130,7 @@ fn web_tools_are_offered_only_when_the_task_or_a_flag_calls_for_them() {
     let model = ModelServer::start(Dialect::Chat, vec![Turn::text("Ok.")]);
     let chat = project().with_env(model.env());
     chat.run_with_input(&["chat"], "follow https://docs.example/cart\n").exits(0);
-    assert!(offered(&model.requests()[0]).contains(&"web_fetch"));
+    assert!(tool_names(&model.requests()[0]).contains(&"web_fetch"));
 }
 
 #[test]
@@ -158,7 +153,7 @@ fn the_scout_reads_pages_and_the_frontender_has_the_browser() {
     rule(&project, "allow", "web_fetch", &docs);
     project.run(&["study carts", "--auto"]).exits(0).says("this role does not have web_fetch");
     let requests = model.requests();
-    let has = |at: usize, tool| offered(&requests[at]).contains(&tool);
+    let has = |at: usize, tool| tool_names(&requests[at]).contains(&tool);
     assert!(!has(0, "web_fetch") && has(1, "web_fetch") && !has(1, "api_request"));
     holds(&requests[2].to_string(), &["A cart holds nine items."]);
     assert!(has(4, "browser_open") && has(4, "browser_screenshot") && !has(6, "web_fetch"));

@@ -85,7 +85,7 @@ fn a_pages_errors_go_back_to_the_model_until_it_is_clean() {
     let requests = model.requests();
     holds(&message(&requests[0], 1), &["strat is not defined"]);
     holds(&message(&requests[1], 3), &["strat is not defined"]);
-    assert!(offered(&requests[0]).contains(&"browser_click"));
+    assert!(tool_names(&requests[0]).contains(&"browser_click"));
 
     // A clean server needs no model, in a task or in the chat.
     project.run(&["--server-loop", "--auto"]).exits(0).says("is clean");
