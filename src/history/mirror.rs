@@ -168,6 +168,12 @@ fn copy_repository(repository: &git2::Repository, to: &Path) -> Result<()> {
     for name in ["HEAD", "index"] {
         copy_all(&own.join(name), &to.join(name), &plain)?;
     }
+    // A split index keeps most of its entries in these.
+    for name in fs::read_dir(own)?.flatten().map(|entry| entry.file_name()) {
+        if name.as_encoded_bytes().starts_with(b"sharedindex.") {
+            copy_all(&own.join(&name), &to.join(&name), &plain)?;
+        }
+    }
     let mut config = git2::Config::open(&to.join("config"))?;
     // It is seldom set.
     let _ = config.remove("core.worktree");

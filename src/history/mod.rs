@@ -7,6 +7,7 @@ mod byproducts;
 mod commit;
 mod content;
 mod disk;
+mod git_index;
 mod journal;
 mod keeper;
 mod log;
@@ -29,6 +30,7 @@ mod tree;
 
 pub use commit::{Committed, HOOK_REFUSED, Programs, RunHook, switch_branch};
 pub(crate) use content::Content;
+pub(crate) use git_index::read as git_index;
 pub use journal::StepKind;
 pub(crate) use journal::{now, read_versioned, refuse_newer, write_versioned};
 pub use log::Entry;

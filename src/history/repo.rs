@@ -11,6 +11,7 @@ use std::{env, fs};
 use anyhow::Context;
 use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
+use super::git_index;
 use super::path::RelPath;
 use super::platform::{self, read_small};
 use super::store::Id;
@@ -52,6 +53,12 @@ pub fn open_own(top: &Path) -> anyhow::Result<Repository> {
         "`.git` points to {}, which does not point back; if it belongs here, set its core.worktree",
         common.display()
     );
+    // Status, diffs and attributes all look at the index. One that is damaged fails there.
+    if let Ok(mut index) = git_index::read(&repository)
+        && index.path().is_none()
+    {
+        repository.set_index(&mut index)?;
+    }
     Ok(repository)
 }
 
@@ -179,7 +186,7 @@ fn list_files(top: &Path) -> Option<Index> {
     Some(listing.split(|byte| *byte == 0).filter_map(row).collect())
 }
 
-fn git(top: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
+pub(super) fn git(top: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
     let output = host_git(top)?.args(arguments).output().ok()?;
     output.status.success().then_some(output.stdout)
 }

@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use git2::{DiffOptions, Patch, Repository, RepositoryState, Status, StatusOptions};
+use git2::{Delta, DiffOptions, Patch, Repository, RepositoryState, Status, StatusOptions};
 
 use super::path::RelPath;
-use super::repo;
+use super::{git_index, repo};
 use crate::platform::os_name;
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
@@ -37,9 +37,9 @@ impl<'a> WorkingTree<'a> {
     /// In git's short format.
     pub fn status(&self) -> Result<String> {
         let (mut lines, mut hidden) = (String::new(), 0);
-        for entry in self.statuses()?.iter() {
-            match self.visible(entry.path_bytes()) {
-                Some(path) => writeln!(lines, "{} {path}", code(entry.status()))?,
+        for (path, status) in self.statuses()? {
+            match self.visible(&path) {
+                Some(path) => writeln!(lines, "{} {path}", code(status))?,
                 None => hidden += 1,
             }
         }
@@ -49,17 +49,26 @@ impl<'a> WorkingTree<'a> {
     /// The paths that [`Self::status`] lists.
     pub fn changed(&self) -> Result<Vec<String>> {
         let statuses = self.statuses()?;
-        let visible = statuses.iter().filter_map(|entry| self.visible(entry.path_bytes()));
+        let visible = statuses.iter().filter_map(|(path, _)| self.visible(path));
         Ok(visible.map(|path| String::from_utf8_lossy(path.as_bytes()).into()).collect())
     }
 
-    fn statuses(&self) -> Result<git2::Statuses<'_>> {
+    fn statuses(&self) -> Result<Vec<(Vec<u8>, Status)>> {
         let mut options = StatusOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).exclude_submodules(true);
         if self.part != RelPath::default() {
             options.disable_pathspec_match(true).pathspec(self.part.as_bytes());
         }
-        Ok(self.repository.statuses(Some(&mut options))?)
+        let absent = git_index::not_checked_out(&self.repository.index()?);
+        let mut changed = Vec::new();
+        for entry in self.repository.statuses(Some(&mut options))?.iter() {
+            let mut status = entry.status();
+            if absent.contains(entry.path_bytes()) {
+                status.remove(Status::WT_DELETED);
+            }
+            changed.extend((!status.is_empty()).then(|| (entry.path_bytes().to_vec(), status)));
+        }
+        Ok(changed)
     }
 
     /// Everything not committed: staged, unstaged and untracked.
@@ -74,9 +83,13 @@ impl<'a> WorkingTree<'a> {
         let diff =
             self.repository.diff_tree_to_workdir_with_index(head.as_ref(), Some(&mut options))?;
         let (mut text, mut hidden) = (String::new(), 0);
+        let absent = git_index::not_checked_out(&self.repository.index()?);
         for (number, delta) in diff.deltas().enumerate() {
-            let Some(path) = delta.new_file().path_bytes().and_then(|path| self.visible(path))
-            else {
+            let path = delta.new_file().path_bytes().unwrap_or_default();
+            if delta.status() == Delta::Deleted && absent.contains(path) {
+                continue;
+            }
+            let Some(path) = self.visible(path) else {
                 hidden += 1;
                 continue;
             };

@@ -29,7 +29,7 @@ fn lines(session: &Session) -> Option<Vec<String>> {
             blobs.push(id);
         }
     };
-    for entry in repository.index().iter().flat_map(git2::Index::iter) {
+    for entry in history::git_index(&repository).iter().flat_map(git2::Index::iter) {
         consider(&entry.path, entry.id);
     }
     if let Ok(tree) = repository.head().and_then(|head| head.peel_to_tree()) {

@@ -20,6 +20,10 @@ pub fn for_new_file(path: &Path) -> Conventions {
         .ancestors()
         .find(|folder| folder.is_dir())
         .and_then(|folder| Repository::discover(folder).ok());
+    // libgit2 gives no attributes beside an index that it cannot read, such as a split one.
+    if let Some(repository) = repository.as_ref().filter(|it| it.index().is_err()) {
+        let _ = git2::Index::new().and_then(|mut empty| repository.set_index(&mut empty));
+    }
     let attribute = |name: &str| {
         let repository = repository.as_ref()?;
         let inside = path.strip_prefix(repository.workdir()?).ok()?;

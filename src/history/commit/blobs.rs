@@ -6,9 +6,9 @@ use git2::{Index, IndexEntry, IndexTime, Oid};
 use super::git::Git;
 use crate::history::byproducts::ByProducts;
 use crate::history::journal::{Journal, State, Transition};
-use crate::history::merge;
 use crate::history::path::{RelPath, name_some};
 use crate::history::rules::Rules;
+use crate::history::{git_index, merge};
 
 const FILE: u32 = 0o100_644;
 const EXECUTABLE: u32 = 0o100_755;
@@ -102,6 +102,9 @@ impl Draft {
     /// Without this, the user's index would hold the commit's inverse. What they staged stays.
     pub fn update_index(&self, git: &Git) -> Result<()> {
         let mut index = git.repository.index()?;
+        if index.path().is_none() {
+            return self.update_index_through_git(git);
+        }
         index.read(true)?;
         for Update { path, old, new } in &self.updates {
             if let Some(merged) = carry(git, *old, *new, blob_at(&index, path))? {
@@ -109,6 +112,21 @@ impl Draft {
             }
         }
         Ok(index.write()?)
+    }
+
+    /// A split or sparse index stays so only if git writes it.
+    fn update_index_through_git(&self, git: &Git) -> Result<()> {
+        let index = git_index::stand_in(&git.repository).context("git cannot list it")?;
+        let mut rows = Vec::new();
+        for Update { path, old, new } in &self.updates {
+            let Some(merged) = carry(git, *old, *new, blob_at(&index, path))? else { continue };
+            let fields = match merged {
+                Some(Blob { id, mode }) => format!("{mode:o} {id}\t"),
+                None => format!("0 {}\t", "0".repeat(40)),
+            };
+            rows.extend([fields.as_bytes(), path.as_bytes(), b"\0"].concat());
+        }
+        git.stage(&rows)
     }
 }
 

@@ -2,6 +2,7 @@
 //! LFS must run.
 
 use std::fs::File;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -117,12 +118,22 @@ impl Git {
         let lock = self.repository.path().join("index.lock");
         for _ in 0..40 {
             if !lock.exists() {
-                // An index that libgit2 cannot read could not follow the commit.
-                return Ok(self.repository.index().map(drop)?);
+                // An index that cannot be read could not follow the commit. Where git has to
+                // write it, git may filter files to see if they have changed.
+                let is_ours_to_write = self.repository.index()?.path().is_some();
+                return if is_ours_to_write { Ok(()) } else { self.vet(&["filter.", "lfs."]) };
             }
             thread::sleep(Duration::from_millis(50));
         }
         bail!("another git process holds {}", lock.display())
+    }
+
+    /// Has git change the index, by rows of `update-index -z --index-info`.
+    pub fn stage(&self, rows: &[u8]) -> Result<()> {
+        let mut input = tempfile::tempfile_in(self.repository.path())?;
+        input.write_all(rows)?;
+        input.rewind()?;
+        run(self.host()?.args(["update-index", "-z", "--index-info"]).stdin(input)).map(drop)
     }
 
     /// Moves HEAD only if it is still at `parent`.

@@ -112,7 +112,7 @@ impl<'a> Walk<'a> {
                 .map(Gitignore::new)
                 .any(|(rules, _)| rules.matched_path_or_any_parents(file, false).is_ignore())
         };
-        let index = repository.index().ok()?;
+        let index = crate::history::git_index(&repository).ok()?;
         let tracked =
             index.iter().filter_map(|entry| Some(top.join(str::from_utf8(&entry.path).ok()?)));
         let missed =

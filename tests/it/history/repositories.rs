@@ -115,3 +115,32 @@ fn the_first_snapshot_copies_only_what_changed_or_git_lacks() {
     stored.sort();
     assert_eq!(stored, [r"a\n", r"new\n", r"u\n"]);
 }
+
+#[test]
+fn g8_e22_tools_and_commits_work_with_a_split_or_sparse_index() {
+    for layout in [
+        "git update-index --split-index",
+        "git sparse-checkout set sub",
+        "git sparse-checkout set --sparse-index sub",
+    ] {
+        let rules = [(".gitattributes", "*.bat eol=crlf\n"), ("sub/gone", "gone\n")];
+        let scratch = repository(&[&FILES[..], &rules].concat());
+        by_hand(&scratch, &format!("{layout}; echo staged > a; git add a; echo c > sub/b"));
+        scratch.write(".git/info/exclude", "b\n");
+        let status = || scratch.tool("git_status", json!({})).exits(0).stdout;
+        assert_eq!(status(), "## main\nM  a\n M sub/b\n", "{layout}");
+        scratch.tool("git_diff", json!({})).says("+staged").says("-b\n+c").never_says("far/");
+        scratch.tool("search", json!({"pattern": "^c"})).says("sub/b:1:c").never_says("Ignored");
+
+        let step = json!({"command": "rm sub/gone; echo n > 'sub/a new'"}).to_string();
+        scratch.run(&["tool", "run_command", &step, "--auto", "--git-commit"]).says("committed as");
+        let committed = scratch.git(&["show", "--name-status", "--no-renames", "--format="]);
+        assert_eq!(committed, "A\tsub/a new\nD\tsub/gone\n", "{layout}");
+        assert_eq!(scratch.git(&["status", "--short"]), "M  a\n M sub/b\n", "{layout}");
+        scratch.run(&["revert"]).exits(0).says("Committed as");
+        assert_eq!(status(), "## main\nM  a\n M sub/b\n", "{layout}");
+
+        scratch.tool("write_file", json!({"path": "run.bat", "content": "a\n"})).exits(0);
+        assert_eq!(scratch.read("run.bat"), "a\r\n", "{layout}");
+    }
+}
