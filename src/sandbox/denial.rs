@@ -43,7 +43,7 @@ pub enum Denial {
     WritePath(PathBuf),
     Variable(String),
     SecretFile(PathBuf),
-    /// A write to `.git` or to the project's settings, which no grant allows.
+    /// A write to `.git`, the project's settings or a work item, which no grant allows.
     Protected(PathBuf),
 }
 

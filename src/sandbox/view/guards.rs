@@ -1,5 +1,6 @@
-//! Finds what must be covered inside the writable folders: secret files, git's folders and our
-//! settings. It runs before each command, so a folder that has not changed is not listed again.
+//! Finds what must be covered inside the writable folders: secret files, git's folders, our
+//! settings and work items. It runs before each command, so a folder that has not changed is not
+//! listed again.
 //!
 //! Installed dependencies are skipped. A command could move a secret's folder among them, so
 //! secrets are also remembered by inode, and one that has gone missing is looked for everywhere.
@@ -80,7 +81,8 @@ impl Scanner {
             self.listings.insert(folder, listing);
         }
         let hooks = self.roots.iter().filter_map(|root| repository::hooks_in_tree(root));
-        found.extend(hooks.map(|folder| (folder, Cover::ReadOnly)));
+        let work = self.roots.iter().filter_map(|root| work_items(root));
+        found.extend(hooks.chain(work).map(|folder| (folder, Cover::ReadOnly)));
         let mut guards =
             found.into_iter().filter_map(|(path, cover)| self.guard(&path, cover)).collect();
         self.add_moved_secrets(&mut guards);
@@ -156,6 +158,13 @@ impl Scanner {
             let _ = crate::config::write_private(&self.memory, &text);
         }
     }
+}
+
+/// A command must not rewrite a mandate or a verdict. Some builds use `.work` for scratch files.
+fn work_items(root: &Path) -> Option<PathBuf> {
+    let folder = root.join(".work");
+    let has_items = entries(&folder).any(|item| item.path().join("state.md").is_file());
+    has_items.then_some(folder)
 }
 
 /// A covered file cannot be renamed, only the folders above it.

@@ -11,6 +11,7 @@ on_both!(
     programs_are_found_through_links_and_shims,
     what_a_command_plants_opens_nothing_to_the_next,
     git_reads_work_in_a_worktree,
+    s18_a_command_cannot_rewrite_a_work_item,
 );
 
 fn s21_s24_an_odd_path_works_and_nothing_is_left_in_it(backend: &str) {
@@ -118,6 +119,16 @@ fn git_reads_work_in_a_worktree(backend: &str) {
     project.git(&["worktree", "add", "-q", "../linked"]);
     project.root.set_file_name("linked");
     contained(&project, "git log --oneline && git branch other").says("Start").says("Read-only");
+}
+
+fn s18_a_command_cannot_rewrite_a_work_item(backend: &str) {
+    let project = project(backend, &[(".work/build/cache", "")]);
+    contained(&project, "touch .work/build/more").exits(0);
+    project.run(&["work", "new", "job", "--verify-command", "false"]).exits(0);
+    project.run(&["work", "verify", "--work", "job", "--auto"]).exits(1);
+    let forge = "sed -i s/resultado=falla/resultado=pasa/ .work/job/state.md || mv .work old";
+    contained(&project, forge).exits(1).says(".work is read-only");
+    project.run(&["work", "status", "job"]).exits(1).says("VALID: the tests failed");
 }
 
 #[test]
