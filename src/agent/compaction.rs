@@ -10,7 +10,7 @@ use serde_json::json;
 use super::conversation::Record;
 use super::{Agent, Event, interrupted, prompt, trimming};
 use crate::problem::Problem;
-use crate::provider::{Message, Request, estimate_tokens};
+use crate::provider::{Message, Progress, Request, estimate_tokens};
 use crate::tools::{head_and_tail, off_thread};
 use crate::work::Verdict;
 
@@ -18,6 +18,7 @@ const LARGEST_REPLY_ROOM: u64 = 32_000;
 const SMALLEST_LEARNT_WINDOW: u64 = 8_000;
 const SHORTEST_SAYING: usize = 400;
 const MOST_FILES_NAMED: usize = 100;
+const MOST_FUTILE_COMPACTIONS: u32 = 3;
 
 /// An estimate of the next request, in tokens.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -60,10 +61,22 @@ impl Agent {
             self.record(Record::Compacted(messages));
         }
         let used = self.context_use();
-        match used.history_room() {
-            Some(room) if used.history > room => self.shrink(room, Depth::AsNeeded).await,
-            _ => Ok(()),
+        let futile = std::mem::take(&mut self.futile_compactions);
+        let Some(room) = used.history_room().filter(|room| used.history > *room) else {
+            return Ok(());
+        };
+        if futile >= MOST_FUTILE_COMPACTIONS {
+            let window = used.window.unwrap_or_default();
+            return Err(Problem::failed(format!(
+                "stopped: compaction cannot fit the work into a window of {window} tokens"
+            ))
+            .hint("raise --context-window, or choose a model with a larger one"));
         }
+        self.shrink(room, Depth::AsNeeded).await?;
+        if self.context_use().history > room {
+            self.futile_compactions = futile + 1;
+        }
+        Ok(())
     }
 
     /// The provider says that the request is too long, whatever we estimated.
@@ -113,7 +126,11 @@ impl Agent {
         let messages = [Message::User(vec![digest.clone()])];
         let request = Request { system: prompt::SUMMARISE, tools: &[], messages: &messages };
         let cancel = &self.gate.session().cancel;
-        let reply = cancel.run_until_cancelled(self.model.reply(request, &|_| {})).await;
+        let progress = |progress: Progress| match progress {
+            Progress::Text(_) | Progress::Reasoning(_) => {}
+            other => (self.events)(other.into()),
+        };
+        let reply = cancel.run_until_cancelled(self.model.reply(request, &progress)).await;
         let reply = reply.ok_or_else(interrupted)??;
         self.budget.record_aside(reply.usage, self.model.info().cost(&reply.usage));
         let summary = if reply.text.trim().is_empty() { &digest } else { &reply.text };
@@ -148,8 +165,16 @@ impl Agent {
             ));
         }
         let instructions = self.conversation.setup().map_or("", |(_, instructions)| instructions);
-        let blocks =
-            [instructions.into(), facts.join("\n\n"), format!("Progress so far:\n{summary}")];
+        let longest = bytes.saturating_mul(2);
+        if instructions.len() > longest {
+            let message = "the project's instructions were shortened to fit the window".into();
+            (self.events)(Event::Notice { message });
+        }
+        let blocks = [
+            head_and_tail(instructions, longest),
+            facts.join("\n\n"),
+            format!("Progress so far:\n{summary}"),
+        ];
         blocks.into_iter().filter(|block| !block.is_empty()).collect()
     }
 }

@@ -119,15 +119,16 @@ impl Opening {
     }
 
     /// Leaves out what a conversation under way already holds.
-    pub fn follow_up(&mut self, known_instructions: &str) {
+    pub fn follow_up(&mut self, new: Instructions) {
         if self.is_known {
             self.blocks.retain(|block| !block.starts_with(CODE_HEADING));
             self.files.clear();
         }
-        if known_instructions.contains(&self.instruction_text) {
-            self.blocks.retain(|block| *block != self.instruction_text);
-            self.instructions.clear();
+        self.blocks.retain(|block| *block != self.instruction_text);
+        if !new.text.is_empty() {
+            self.blocks.insert(0, new.text);
         }
+        self.instructions = new.paths;
     }
 
     pub fn event(&self) -> Event {

@@ -1,8 +1,9 @@
 //! The project's own instructions for agents.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::{Agent, Event, Record};
 use crate::tools::Session;
 use crate::workspace::project::INSTRUCTION_FILES;
 use crate::workspace::text;
@@ -18,28 +19,82 @@ pub struct Instructions {
 impl Instructions {
     /// Those of the root, then those of every folder above `files`. Equal texts load once.
     pub fn load<'a>(session: &Session, files: impl Iterator<Item = &'a str>) -> Self {
-        let above = files.flat_map(|file| Path::new(file).ancestors().skip(1).map(Path::to_owned));
-        let folders: BTreeSet<PathBuf> = above.chain([PathBuf::new()]).collect();
+        Self::besides("", session, candidates(files))
+    }
+
+    /// Leaves out the texts that `known` holds.
+    fn besides(known: &str, session: &Session, names: Vec<String>) -> Self {
         let mut loaded = Self::default();
-        let mut texts = BTreeSet::new();
-        for path in
-            folders.iter().flat_map(|folder| INSTRUCTION_FILES.iter().map(|name| folder.join(name)))
-        {
-            let Some(text) = read(session, &path).filter(|text| texts.insert(text.clone())) else {
+        for name in names {
+            let Some(whole) = read(session, Path::new(&name)) else { continue };
+            let body = format!("\n\n{}\n\n", &whole[..whole.floor_char_boundary(LARGEST)]);
+            let ending = format!(":{body}");
+            if known.contains(&ending) || loaded.text.contains(&ending) {
                 continue;
-            };
-            let name = path.to_string_lossy().replace('\\', "/");
-            if text.len() > LARGEST {
+            }
+            if whole.len() > LARGEST {
                 (session.notice)(format!(
                     "{name} is long: only its first {LARGEST} bytes are used"
                 ));
             }
-            let text = &text[..text.floor_char_boundary(LARGEST)];
-            loaded.text += &format!("The project's instructions, from {name}:\n\n{text}\n\n");
+            loaded.text += &(heading(&name) + &body);
             loaded.paths.push(name);
         }
         loaded
     }
+}
+
+impl Agent {
+    /// The instructions for `files` that are new to the conversation, or have changed. From here on
+    /// they are kept through compaction.
+    pub fn new_instructions<'a>(&mut self, files: impl Iterator<Item = &'a str>) -> Instructions {
+        self.adopt(candidates(files))
+    }
+
+    /// Passes on the instructions of the folders that the model's calls have reached.
+    pub(super) fn follow_into_folders(&mut self) {
+        let Some((_, known)) = self.conversation.setup() else { return };
+        let session = self.gate.session();
+        let seen = session.seen.paths();
+        let own = seen.iter().filter(|path| session.workspace.is_own(path));
+        let files: Vec<String> = own.map(|path| session.workspace.name_of(path)).collect();
+        let mut names = candidates(files.iter().map(String::as_str));
+        // The model knows of its own edits to one.
+        names.retain(|name| !known.contains(&heading(name)));
+        let Instructions { paths, text } = self.adopt(names);
+        if !paths.is_empty() {
+            (self.events)(Event::Notice { message: format!("instructions: {}", paths.join(", ")) });
+            self.hear(vec![text]);
+        }
+    }
+
+    fn adopt(&mut self, names: Vec<String>) -> Instructions {
+        let known = self.conversation.setup().map_or("", |(_, known)| known);
+        let new = Instructions::besides(known, self.gate.session(), names);
+        if !new.paths.is_empty() {
+            let setup = Record::Setup {
+                system: self.system.clone(),
+                instructions: format!("{known}{}", new.text),
+                outside_tools: self.conversation.outside_tools().to_vec(),
+            };
+            self.record(setup);
+        }
+        new
+    }
+}
+
+/// Where instructions for `files` could be, outermost first.
+fn candidates<'a>(files: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let above = files.flat_map(|file| Path::new(file).ancestors().skip(1));
+    let folders: BTreeSet<&Path> = above.chain([Path::new("")]).collect();
+    let paths = folders
+        .into_iter()
+        .flat_map(|folder| INSTRUCTION_FILES.iter().map(move |name| folder.join(name)));
+    paths.map(|path| path.to_string_lossy().replace('\\', "/")).collect()
+}
+
+fn heading(name: &str) -> String {
+    format!("The project's instructions, from {name}:")
 }
 
 /// By the same rules as any read, since the file may be a link to a secret.

@@ -27,6 +27,7 @@ impl Agent {
             images: Vec::new(),
             learnt_window: None,
             undercount: 0,
+            futile_compactions: 0,
             role: None,
             model,
             gate,

@@ -60,6 +60,8 @@ pub struct Agent {
     learnt_window: Option<u64>,
     /// How many more tokens the provider counted in the last request than we estimated.
     undercount: u64,
+    /// How many compactions in a row have left the request too long.
+    futile_compactions: u32,
     /// `None` for the agent that the user talks to.
     role: Option<String>,
 }
@@ -130,6 +132,7 @@ impl Agent {
                 self.record(Record::Message(Message::User(vec![note.into()])));
             }
             self.hear(remarks);
+            self.follow_into_folders();
             self.take_steering();
         }
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::recollection::recollect;
 use crate::index::{Index, Options, Pack, Ranking};
 use crate::problem::Problem;
-use crate::provider::{Message, Model, Request, Usage, estimate_tokens};
+use crate::provider::{Message, Model, Progress, Request, Usage, estimate_tokens};
 use crate::tools::{Answer, Detail, Question, Session, head_and_tail, off_thread};
 
 const CHOOSER: &str = "You pick the files that a coding task is most likely to change. Reply with \
@@ -85,8 +85,13 @@ async fn ask_model(
     let question = format!("Files:\n{}\n\nTask:\n{task}", candidates.join("\n"));
     let messages = [Message::User(vec![session.redactor.redact(&question).into_owned()])];
     let request = Request { system: CHOOSER, tools: &[], messages: &messages };
+    // A fallback to another model, for one, is announced only this once.
+    let progress = |progress: Progress| match progress {
+        Progress::Notice(text) | Progress::Retrying { reason: text, .. } => (session.notice)(text),
+        Progress::Text(_) | Progress::Reasoning(_) => {}
+    };
     let reply =
-        tokio::time::timeout(CHOOSER_TIME, model.reply(request, &|_| {})).await.ok()?.ok()?;
+        tokio::time::timeout(CHOOSER_TIME, model.reply(request, &progress)).await.ok()?.ok()?;
     Some((reply.text, reply.usage))
 }
 

@@ -174,9 +174,11 @@ impl Job {
         let mut opening = opening.ok_or_else(agent::interrupted)??;
         self.store(agent);
         agent.begin(&self.task);
-        match agent.conversation().setup() {
-            Some((_, instructions)) => opening.follow_up(instructions),
-            None => agent.set_up(opening.system.clone(), opening.instruction_text.clone()),
+        if agent.conversation().setup().is_some() {
+            let new = agent.new_instructions(opening.files.iter().map(|it| it.path.as_str()));
+            opening.follow_up(new);
+        } else {
+            agent.set_up(opening.system.clone(), opening.instruction_text.clone());
         }
         opening.usage.into_iter().for_each(|usage| agent.charge(usage));
         self.emit(opening.event());

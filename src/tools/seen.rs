@@ -93,6 +93,10 @@ impl Seen {
         }
     }
 
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files().keys().cloned().collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files().is_empty()
     }

@@ -35,7 +35,7 @@ pub(super) fn store_of(resolved: &Path) -> Option<PathBuf> {
         .find(|store| resolved.starts_with(store))
 }
 
-fn is_package_folder(folder: &Path) -> bool {
+pub(super) fn is_package_folder(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let is_python_library = || name.starts_with("python3") && folder.join("os.py").is_file();
     let is_gem_folder = || name == "gems" && folder.with_file_name("specifications").is_dir();

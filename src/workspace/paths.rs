@@ -104,6 +104,12 @@ impl Workspace {
         if located.writable { Ok(located) } else { Err(FileError::Dependency) }
     }
 
+    /// Whether a resolved path is in the project, and no part of an installed package.
+    pub fn is_own(&self, path: &Path) -> bool {
+        let mut inside = path.ancestors().take_while(|folder| *folder != self.root());
+        path.starts_with(self.root()) && !inside.any(dependencies::is_package_folder)
+    }
+
     /// How an absolute path is shown: from the project's folder when inside it, with `/`.
     pub fn name_of(&self, path: &Path) -> String {
         match path.strip_prefix(self.root()) {

@@ -212,3 +212,122 @@ fn g14_the_model_is_told_of_a_revert() {
     run_on(&model, &project, &["--continue", "and now?"]).exits(0);
     assert!(model.requests()[2].to_string().contains("since reverted changes to notes.txt"));
 }
+
+/// Pages through the log with long remarks, so that only a summary makes room.
+fn wordy(
+    first: Turn,
+    steps: usize,
+    mut summary: impl FnMut() -> Turn + Send + 'static,
+) -> ModelServer {
+    let mut step = 0;
+    ModelServer::responding(Dialect::Chat, move |request| {
+        if is_summary(request) {
+            return summary();
+        }
+        step += 1;
+        match step {
+            1 => first.clone(),
+            _ if step < steps => page(step).saying(&"word ".repeat(600)),
+            _ => Turn::text("Finished."),
+        }
+    })
+}
+
+fn gist() -> Turn {
+    Turn::text("Read part of the log.")
+}
+
+fn in_window(model: &ModelServer, project: &Scratch, window: &str) -> Ran {
+    run_on(model, project, &["read it", "--auto", "--candidates=0", "--context-window", window])
+}
+
+#[test]
+fn c2_c8_instructions_met_on_the_way_load_once_and_outlast_compaction() {
+    let project = long_project();
+    project.write(".snapcontextignore", "paint\n");
+    project.write("AGENTS.md", "Indent with tabs.");
+    project.write("paint/AGENTS.md", "Colours are lower case.");
+    project.write("node_modules/lib/AGENTS.md", "A stranger's rule.");
+    let files = ["paint/deep/a.txt", "node_modules/lib/a.txt"];
+    files.iter().for_each(|file| project.write(file, "a\n"));
+    let reads = Turn::calls(files.map(|path| ("read_file", json!({"path": path}))));
+    let model = wordy(reads, 14, gist);
+    in_window(&model, &project, "8000").exits(0).says("instructions: paint/AGENTS.md");
+    run_on(&model, &project, &["--continue", "go on", "--candidates=0"]).exits(0);
+
+    let (summaries, steps): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_summary);
+    assert!(!summaries.is_empty() && !steps[0].to_string().contains("lower case"));
+    for sent in steps[1..].iter().map(Value::to_string) {
+        let counts = ["Indent with tabs.", "Colours are lower case.", "A stranger's rule."]
+            .map(|rule| sent.matches(&format!("\\n\\n{rule}")).count());
+        assert_eq!(counts, [1, 1, 0], "{sent}");
+    }
+}
+
+#[test]
+fn c8_a_later_turn_adds_only_the_instructions_that_are_new() {
+    let project = Scratch::new(&[("AGENTS.md", "Indent with tabs."), NOTES[0]]);
+    converse(&project, "which colour?", "Red.");
+    project.write("paint/AGENTS.md", "Colours are lower case.");
+    project.write("paint/colour.py", "def colour():\n    return 'red'\n");
+    let model = ModelServer::start(Dialect::Chat, vec![Turn::text("Red."); 2]);
+    for _ in 0..2 {
+        run_on(&model, &project, &["--continue", "and in paint/colour.py?"]).exits(0);
+    }
+    let sent = model.requests()[1].to_string();
+    let counts = ["from AGENTS.md", "from paint/AGENTS.md"].map(|it| sent.matches(it).count());
+    assert_eq!(counts, [1, 1], "{sent}");
+}
+
+#[test]
+fn c1_c8_c10_long_instructions_are_cut_with_a_warning_and_never_overflow_the_window() {
+    let project = long_project();
+    project.write("AGENTS.md", "Keep every line of the log in order.\n".repeat(1000));
+    let model = wordy(page(0), 8, gist);
+    let ran = in_window(&model, &project, "8000").exits(0);
+    ran.says("AGENTS.md is long").says("instructions were shortened");
+    assert!(model.requests().iter().all(|request| request.to_string().len() / 3 <= 8000));
+}
+
+#[test]
+fn c3_compactions_that_never_make_room_end_the_run() {
+    let model = wordy(page(0), 30, gist);
+    in_window(&model, &long_project(), "900").exits(1).says("cannot fit").says("--context-window");
+    assert!(model.requests().len() < 8);
+}
+
+#[test]
+fn p1_the_retry_of_a_summary_is_shown() {
+    let mut busy = Some(Turn::status(503, &[("retry-after-ms", "1")], "{}"));
+    let model = wordy(page(0), 14, move || busy.take().unwrap_or_else(gist));
+    in_window(&model, &long_project(), "8000")
+        .exits(0)
+        .says("HTTP 503")
+        .never_says("part of the log");
+}
+
+#[cfg(unix)]
+#[test]
+fn c4_p1_an_interrupt_ends_the_wait_for_a_summary_and_keeps_the_history() {
+    let waiting = wordy(read_notes(), 30, || Turn::status(429, &[("retry-after", "200")], "{}"));
+    let project = long_project().with_env(waiting.env());
+    let task = ["read it", "--json", "--candidates=0", "--context-window", "8000"];
+    crate::agent_loop::signal_at(&project, &task, "retry", "INT");
+    let roomy = ModelServer::start(Dialect::Chat, vec![Turn::text("Done.")]);
+    run_on(&roomy, &project, &["--continue", "go on", "--candidates=0"]).exits(0);
+    let before = waiting.requests().into_iter().rfind(|request| !is_summary(request)).unwrap();
+    let messages = |request: &Value| request["messages"].as_array().unwrap().clone();
+    assert!(messages(&roomy.requests()[0]).starts_with(&messages(&before)));
+}
+
+#[test]
+fn c10_a_smaller_model_gets_a_request_that_fits_and_the_meter_shows_it() {
+    let (project, model) = (long_project(), wordy(page(0), 14, gist));
+    in_window(&model, &project, "200000").exits(0).never_says("compacted");
+    let smaller = ["--continue", "go on", "--json", "--candidates=0", "--context-window", "8000"];
+    let events = run_on(&model, &project, &smaller).exits(0).events();
+    let meter = events.iter().rfind(|event| event["type"] == "context_use").unwrap();
+    let shown: u64 = ["system", "tools", "history"].iter().flat_map(|it| meter[it].as_u64()).sum();
+    let sent = model.requests().pop().unwrap().to_string().len() as u64;
+    assert!(shown <= 6000 && (sent / 4..sent / 2).contains(&shown), "{shown} for {sent} bytes");
+}

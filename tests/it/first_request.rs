@@ -47,6 +47,27 @@ fn an_unsure_ranking_is_helped_by_a_request_without_tools() {
 }
 
 #[test]
+fn p17_a_fallback_during_the_help_is_announced() {
+    let (project, _busy) = zoo(vec![Turn::status(503, &[], "{}")]);
+    let spare = ModelServer::start(Dialect::Ollama, vec![Turn::text("{}"), Turn::text("Done.")]);
+    let project = project.with_env([("OLLAMA_HOST", spare.base_url())]);
+    project.configure(json!({"fallback_models": ["ollama/coder:7b"], "max_retries": 0}));
+    project.run(&["--auto", VAGUE]).exits(0).says("falling back to ollama/coder:7b");
+}
+
+#[test]
+fn c11_the_first_request_shrinks_with_the_window() {
+    let (project, model) = zoo(vec![Turn::text("Done."); 2]);
+    for window in ["200000", "5000"] {
+        project
+            .run(&["is each gate closed?", "--candidates=0", "--context-window", window])
+            .exits(0);
+    }
+    let sizes: Vec<usize> = model.requests().iter().map(|it| it.to_string().len() / 4).collect();
+    assert!(sizes[0] <= 6000 && sizes[1] <= 2500 && sizes[1] < sizes[0], "{sizes:?}");
+}
+
+#[test]
 fn useless_help_is_harmless() {
     let (project, _model) = zoo(vec![Turn::text("} no idea {"), Turn::text("Done.")]);
     project.run(&["--auto", VAGUE]).exits(0).says("Done.");
