@@ -117,7 +117,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
     project.settings.model.choose_variant(if wants_tests { "fix" } else { "run" });
-    let events = ui::renderer(common.format(), &project.settings.run);
+    let mut events = ui::renderer(common.format(), &project.settings.run);
+    if common.format() == ui::Format::Plain && !project.settings.chat.plain {
+        events = ui::with_countdown(events);
+    }
     let gate = open_gate(project, &task, common.attendance(), &events)?;
     if !args.preview {
         gate.session().enter()?;

@@ -1,5 +1,6 @@
 //! Everything that is printed or asked on a terminal.
 
+mod countdown;
 pub mod lines;
 mod output;
 mod plain;
@@ -12,6 +13,7 @@ mod terminal;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use countdown::with_countdown;
 pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
 pub use plain::{some_of, subject};
 pub use plan::{literal, markdown};

@@ -15,7 +15,7 @@ use crate::job::chat::{Handle, Prompts, Shown, Status, Update};
 use crate::problem::{Exit, Problem};
 use crate::provider::Message;
 use crate::ui::plain::some_of;
-use crate::ui::{plan, summary};
+use crate::ui::{countdown, plan, summary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum View {
@@ -35,6 +35,7 @@ pub enum Errand {
 pub struct Work {
     pub since: Instant,
     pub doing: String,
+    pub retry_due: Option<Instant>,
 }
 
 pub struct App {
@@ -123,7 +124,8 @@ impl App {
         match update {
             Update::Began(line) => {
                 self.feed.push(Cell::User(self.chat.redact(&line)));
-                self.work = Some(Work { since: Instant::now(), doing: "Working".into() });
+                let doing = "Working".into();
+                self.work = Some(Work { since: Instant::now(), doing, retry_due: None });
                 self.approvals.clear();
             }
             Update::Event(event) => self.observe(event),
@@ -167,6 +169,9 @@ impl App {
     }
 
     fn observe(&mut self, event: Event) {
+        if let Some((work, due)) = self.work.as_mut().zip(countdown::retry_due(&event)) {
+            work.retry_due = Some(due);
+        }
         match event {
             Event::Context { files, instructions, .. } => {
                 let paths = instructions.into_iter().chain(files.into_iter().map(|it| it.path));

@@ -12,6 +12,7 @@ use super::text::{
 };
 use crate::job::chat::Status;
 use crate::policy::Mode;
+use crate::ui::countdown;
 use crate::ui::plain::subject;
 use crate::work::Validity;
 
@@ -100,8 +101,9 @@ fn activity(app: &App) -> Vec<Row> {
             span(subject(&call.arguments), PLAIN),
         ])
     });
+    let wait = work.retry_due.and_then(countdown::time_left);
     let doing = clipped(vec![
-        span(format!("{frame} {}", work.doing), ACCENT),
+        span(format!("{frame} {}", wait.as_ref().unwrap_or(&work.doing)), ACCENT),
         span(format!("  {} s · Esc interrupts", elapsed.as_secs()), DIM),
     ]);
     let waiting = app.chat.waiting().into_iter().take(MOST_LISTED).map(|line| {

@@ -162,3 +162,20 @@ fn p17_only_a_listed_model_stands_in_and_it_is_announced() {
 
     ask(&project.with_env([("ANTHROPIC_API_KEY", "wrong")]), &[]).exits(3).never_says("falling");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn p1_a_terminal_counts_the_wait_down_until_it_is_interrupted() {
+    for command in ["snapcontext 'correct the sky'", "snapcontext"] {
+        let limited = Turn::status(429, &[("retry-after", "199")], "{}");
+        let (project, server) = scripted(Dialect::Chat, vec![limited]);
+        let tmux = crate::support::Tmux::shell(&project, (100, 24));
+        tmux.say(command);
+        if command == "snapcontext" {
+            tmux.sees("Describe a task").say("correct the sky");
+        }
+        tmux.sees("Retrying in 19").loses("Retrying in 199").sees("Retrying in 1");
+        tmux.press("C-c").sees("nterrupted").loses("Retrying in");
+        assert_eq!(server.requests().len(), 1);
+    }
+}
