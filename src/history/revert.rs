@@ -79,7 +79,8 @@ impl Recorder {
         step.notices.extend(chosen.iter().flat_map(|record| record.notices.iter().cloned()));
         if chosen.iter().any(|record| record.heading.kind == StepKind::Command) {
             step.notices.push(
-                "what commands did to git, to ignored files or outside the project is not undone"
+                "what commands did to git, to ignored files, outside the project or over the \
+                 network is not undone"
                     .into(),
             );
         }

@@ -202,3 +202,14 @@ fn bad_steps_are_explained() {
     scratch.run(&["revert", "7"]).exits(1).says("no step");
     scratch.run(&["revert", "seven"]).exits(2);
 }
+
+#[test]
+fn e21_g14_an_undo_takes_paths_literally_and_names_what_it_cannot_reach() {
+    let scratch = repository(&[("app/[id] $é/a", "old\n"), ("app/i $é/a", "old\n")]);
+    edit(&scratch, "app/[id] $é/a", "old", "new");
+    scratch.write("app/i $é/a", "mine\n");
+    scratch.run(&["revert"]).exits(0).never_says("not undone");
+    assert_eq!(scratch.read("app/[id] $é/a") + &scratch.read("app/i $é/a"), "old\nmine\n");
+    command(&scratch, "touch made");
+    scratch.run(&["revert"]).exits(0).says("to git").says("outside the project").says("network");
+}
