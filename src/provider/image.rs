@@ -67,10 +67,6 @@ impl Image {
         Ok(file.keep()?.1)
     }
 
-    pub fn media_type(&self) -> &str {
-        &self.media_type
-    }
-
     pub fn base64(&self) -> &str {
         &self.data
     }
