@@ -78,6 +78,29 @@ fn l8_thousands_of_diagnostics_are_capped_to_the_new_ones() {
 }
 
 #[test]
+fn l7_typescripts_server_is_asked_since_it_is_silent_about_a_clean_file() {
+    let scratch = with_server("typescript", &[("a.ts", "let a = 1;\nlet b = a;\n")]);
+    symlink("clangd", scratch.home.join("typescript-language-server")).unwrap();
+    edit(&scratch, "a.ts", "1", "2").says("no new errors");
+    edit(&scratch, "a.ts", "b = a", "b = gone").says("1 new").says("2: Cannot find name");
+}
+
+#[test]
+fn l8_a_new_error_behind_thousands_of_old_ones_does_not_read_as_clean() {
+    edit(&with_server("swamped", C_FILES), "a.c", "1", "2").says("unknown, the file had too many");
+}
+
+#[test]
+fn l9_a_server_that_was_given_up_is_restarted_on_request() {
+    let scratch = with_server("die", C_FILES);
+    let ask = "/tool code_graph {\"operation\": \"definition\", \"target\": \"a.c:2:24\"}\n";
+    let lines = format!("{}/tool code_graph restart_lsp\n{ask}", ask.repeat(5));
+    scratch.run_with_input(&["chat", "--lsp", "--trust-project"], lines).exits(0);
+    assert_eq!(starts(&scratch).len(), 3 + 1);
+    assert_all_ended(&scratch);
+}
+
+#[test]
 fn l9_a_server_that_dies_or_hangs_costs_one_notice() {
     for (mode, fault, most_starts) in [("die", "stopped", 3), ("hang", "did not answer in time", 1)]
     {

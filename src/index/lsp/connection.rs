@@ -14,13 +14,12 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::diagnostics::{Diagnostic, errors_among};
 use super::positions::path_of;
 use crate::platform::Tied;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const MAX_HEADER_BYTES: u64 = 4096;
-/// Errors kept for one file.
-const MAX_ERRORS: usize = 5000;
 const POLL: Duration = Duration::from_millis(25);
 
 #[derive(Debug, thiserror::Error)]
@@ -33,12 +32,6 @@ pub(super) enum Failure {
     Interrupted,
     #[error("refused: {0}")]
     Refused(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Diagnostic {
-    pub line: usize,
-    pub message: String,
 }
 
 pub(super) struct Published {
@@ -215,19 +208,6 @@ fn answer(method: &str, params: &Value, settings: &Value) -> Value {
         "workspace/applyEdit" => json!({"applied": false}),
         _ => Value::Null,
     }
-}
-
-pub(super) fn errors_among(diagnostics: &Value) -> Vec<Diagnostic> {
-    let all = diagnostics.as_array().into_iter().flatten();
-    let errors = all.filter(|it| it["severity"].as_u64().is_none_or(|severity| severity == 1));
-    let read = |it: &Value| {
-        let message = it["message"].as_str()?.lines().next()?.chars().take(200).collect();
-        Some(Diagnostic {
-            line: (it["range"]["start"]["line"].as_u64()? as usize).saturating_add(1),
-            message,
-        })
-    };
-    errors.filter_map(read).take(MAX_ERRORS).collect()
 }
 
 /// `None` at the end of the stream, or at anything that is not a message.

@@ -5,6 +5,7 @@
 
 mod catalog;
 mod connection;
+mod diagnostics;
 mod positions;
 mod server;
 
@@ -18,8 +19,9 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use self::catalog::ServerKind;
-pub use self::connection::Diagnostic;
 use self::connection::Failure;
+pub use self::diagnostics::Diagnostic;
+use self::diagnostics::{MAX_ERRORS, newly_found};
 pub use self::positions::Units;
 use self::server::Server;
 use crate::workspace::Workspace;
@@ -52,8 +54,8 @@ pub struct Location {
 pub enum Verdict {
     /// No server is there to ask.
     Unchecked,
-    /// It did not answer, which does not mean that all is well.
-    Unknown,
+    /// Why there is no telling, which does not mean that all is well.
+    Unknown(&'static str),
     NewErrors(Vec<Diagnostic>),
 }
 
@@ -118,12 +120,16 @@ impl Servers {
             } else {
                 server.errors(path, before, deadline())?
             };
-            Ok(newly_found((before, old), (after, server.errors(path, after, deadline())?)))
+            Ok((old, server.errors(path, after, deadline())?))
         });
         match compared {
             None => Verdict::Unchecked,
-            Some(Err(_)) => Verdict::Unknown,
-            Some(Ok(errors)) => Verdict::NewErrors(errors),
+            Some(Err(_)) => Verdict::Unknown("the language server did not answer"),
+            // A new error may lie past the end of a list that was cut.
+            Some(Ok((old, _))) if old.len() == MAX_ERRORS => {
+                Verdict::Unknown("the file had too many errors to compare")
+            }
+            Some(Ok((old, new))) => Verdict::NewErrors(newly_found((before, old), (after, new))),
         }
     }
 
@@ -210,26 +216,4 @@ impl Servers {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// An edit moves lines, so an error is known by its message and the text of its line, and
-/// failing that by its message alone.
-fn newly_found(before: (&str, Vec<Diagnostic>), after: (&str, Vec<Diagnostic>)) -> Vec<Diagnostic> {
-    fn with_lines((text, errors): (&str, Vec<Diagnostic>)) -> Vec<(&str, Diagnostic)> {
-        let lines: Vec<_> = text.lines().map(str::trim).collect();
-        errors
-            .into_iter()
-            .map(|error| (lines.get(error.line - 1).copied().unwrap_or_default(), error))
-            .collect()
-    }
-    let (mut old, mut new) = (with_lines(before), with_lines(after));
-    for lines_must_agree in [true, false] {
-        new.retain(|(line, error)| {
-            let is_same = |(old_line, old): &(&str, Diagnostic)| {
-                old.message == error.message && (old_line == line || !lines_must_agree)
-            };
-            old.iter().position(is_same).map(|at| old.swap_remove(at)).is_none()
-        });
-    }
-    new.into_iter().map(|(_, error)| error).collect()
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::connection::{Connection, Diagnostic, Failure, LOADING, errors_among};
+use super::connection::{Connection, Failure, LOADING};
+use super::diagnostics::{Diagnostic, errors_among, errors_of_tsserver};
 use super::positions::{Units, path_of, uri_of};
 use super::{Location, Setup, catalog};
 use crate::workspace::text;
@@ -16,12 +17,34 @@ const MAX_LOCATIONS: usize = 1000;
 /// Diagnostics without a version may be for older text, or only the first batch. They count once
 /// no others have followed for this long.
 const SETTLING: Duration = Duration::from_millis(400);
+const ASK_TSSERVER: &str = "typescript.tsserverRequest";
+
+/// How a server's diagnostics are come by.
+enum Reporting {
+    Published,
+    OnRequest,
+    /// TypeScript's server publishes nothing while a clean file stays clean, and type errors only
+    /// some time after a first, empty batch. So the compiler behind it is asked.
+    ThroughTsserver,
+}
+
+impl Reporting {
+    fn of(capabilities: &Value) -> Self {
+        let commands = capabilities["executeCommandProvider"]["commands"].as_array();
+        if capabilities["diagnosticProvider"].is_object() {
+            Self::OnRequest
+        } else if commands.is_some_and(|all| all.iter().any(|it| it == ASK_TSSERVER)) {
+            Self::ThroughTsserver
+        } else {
+            Self::Published
+        }
+    }
+}
 
 pub(super) struct Server {
     connection: Connection,
     units: Units,
-    /// Whether diagnostics are asked for, rather than waited for.
-    pulls: bool,
+    reporting: Reporting,
     /// The one that was used last comes last.
     open: Vec<(PathBuf, String, i64)>,
     last_version: i64,
@@ -64,7 +87,7 @@ impl Server {
         Ok(Self {
             connection,
             units: Units::named(capabilities["positionEncoding"].as_str()),
-            pulls: capabilities["diagnosticProvider"].is_object(),
+            reporting: Reporting::of(capabilities),
             open: Vec::new(),
             last_version: 0,
         })
@@ -122,20 +145,34 @@ impl Server {
         deadline: Instant,
     ) -> Result<Vec<Diagnostic>, Failure> {
         let version = self.show(path, text);
-        if self.pulls {
-            let params = json!({"textDocument": {"uri": uri_of(path)}});
-            return Ok(errors_among(
-                &self.request("textDocument/diagnostic", params, deadline)?["items"],
-            ));
+        match self.reporting {
+            Reporting::Published => self.connection.wait(deadline, |inbox| {
+                let published = inbox.diagnostics.get(path)?.as_ref()?;
+                let is_settled = || published.at.elapsed() > SETTLING && inbox.busy.is_empty();
+                published
+                    .version
+                    .map_or_else(is_settled, |it| it == version)
+                    .then(|| published.errors.clone())
+            }),
+            Reporting::OnRequest => {
+                let params = json!({"textDocument": {"uri": uri_of(path)}});
+                let reply = self.request("textDocument/diagnostic", params, deadline)?;
+                Ok(errors_among(&reply["items"]))
+            }
+            Reporting::ThroughTsserver => {
+                let mut found = Vec::new();
+                for check in ["syntacticDiagnosticsSync", "semanticDiagnosticsSync"] {
+                    let arguments = json!([check, {"file": uri_of(path)}]);
+                    let params = json!({"command": ASK_TSSERVER, "arguments": arguments});
+                    let reply = self.request("workspace/executeCommand", params, deadline)?;
+                    let Some(listed) = reply["body"].as_array() else {
+                        return Err(Failure::Refused("it gave no diagnostics".into()));
+                    };
+                    found.extend_from_slice(listed);
+                }
+                Ok(errors_of_tsserver(&found))
+            }
         }
-        self.connection.wait(deadline, |inbox| {
-            let published = inbox.diagnostics.get(path)?.as_ref()?;
-            let is_settled = || published.at.elapsed() > SETTLING && inbox.busy.is_empty();
-            published
-                .version
-                .map_or_else(is_settled, |it| it == version)
-                .then(|| published.errors.clone())
-        })
     }
 
     /// Has the server read a file, so that it finds references in it.

@@ -27,9 +27,7 @@ pub(super) fn findings(session: &Session, path: &Path, before: &str, after: &str
     }
     match session.servers().map(|servers| servers.check_edit(path, before, after)) {
         None | Some(Verdict::Unchecked) => {}
-        Some(Verdict::Unknown) => {
-            report += "\nDiagnostics: unknown, the language server did not answer."
-        }
+        Some(Verdict::Unknown(cause)) => report += &format!("\nDiagnostics: unknown, {cause}."),
         Some(Verdict::NewErrors(errors)) if errors.is_empty() => {
             report += "\nDiagnostics: no new errors."
         }
