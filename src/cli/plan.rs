@@ -149,6 +149,7 @@ fn publish(page: &str, file: Option<&Path>) {
 
 fn review(plan: &Plan) -> Decision {
     let mut text = plan.to_json();
+    let _ = super::common::block_on(ui::Terminal::pass_over_typing());
     loop {
         let prompt = "Run this plan? [y]es, [e]dit, [n]o, or say what to change: ";
         let Some(line) = ui::Terminal::ask_line(prompt) else { return Decision::Reject };

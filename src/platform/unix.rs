@@ -123,6 +123,29 @@ pub fn suspend() {
     let _ = process::kill_current_process_group(Signal::TSTP);
 }
 
+/// What was typed at the terminal and not yet read, an unfinished line included. It never waits.
+pub fn take_typed() -> Vec<u8> {
+    use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+    let (stdin, mut typed, mut chunk) = (io::stdin(), Vec::new(), [0_u8; 4096]);
+    let Ok(usual) = tcgetattr(&stdin) else { return typed };
+    let mut unbuffered = usual.clone();
+    unbuffered.local_modes.remove(LocalModes::ICANON);
+    unbuffered.special_codes[SpecialCodeIndex::VMIN] = 0;
+    unbuffered.special_codes[SpecialCodeIndex::VTIME] = 0;
+    if tcsetattr(&stdin, OptionalActions::Now, &unbuffered).is_ok() {
+        while let Ok(length @ 1..) = rustix::io::read(&stdin, &mut chunk[..]) {
+            typed.extend_from_slice(&chunk[..length]);
+        }
+        let _ = tcsetattr(&stdin, OptionalActions::Now, &usual);
+    }
+    typed
+}
+
+pub fn has_typed_line() -> bool {
+    rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+}
+
 /// A process group.
 pub(super) struct Family(Pid);
 

@@ -108,6 +108,14 @@ pub fn other_groups() -> Vec<String> {
 
 pub fn suspend() {}
 
+pub fn take_typed() -> Vec<u8> {
+    Vec::new()
+}
+
+pub fn has_typed_line() -> bool {
+    false
+}
+
 /// A job object. It holds every descendant, also one whose parent has exited, and the system ends
 /// them all when it is closed, as it is when this process dies.
 pub struct Family(Handle);

@@ -2,14 +2,16 @@
 //! appended, and choices are numbered.
 
 use std::io::{self, BufRead, IsTerminal};
+use std::mem::take;
 
 use super::output::{Format, error, hint, print, progress, warn, write_stderr};
 use super::signals::{Listener, Signal};
 use super::style::paint_diff;
-use super::{renderer, screen};
+use super::{renderer, screen, typing};
 use crate::agent::{Event, Record};
 use crate::config::Project;
 use crate::job::chat::{Handle, Shown, Update, Updates};
+use crate::platform::has_typed_line;
 use crate::problem::{Exit, Problem};
 use crate::provider::Message;
 use crate::tools::{Answer, Detail, Question};
@@ -21,7 +23,7 @@ const MOST_CHOICES: usize = 20;
 pub async fn run(project: &Project, chat: Handle, updates: Updates, format: Format) -> u8 {
     let is_typed = io::stdin().is_terminal();
     let (closing, mut ends) = (chat.closing(), Listener::to(Signal::End));
-    let mut lines = Lines { project, chat, format, is_typed, is_working: false, code: 0 };
+    let mut lines = Lines { project, chat, format, is_typed, state: State::Starting, code: 0 };
     tokio::select! {
         () = ends.next() => return Exit::Interrupted as u8,
         () = closing.cancelled() => {}
@@ -35,8 +37,16 @@ struct Lines<'a> {
     chat: Handle,
     format: Format,
     is_typed: bool,
-    is_working: bool,
+    state: State,
     code: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// The chat, or the line that was sent, has not begun yet.
+    Starting,
+    Working,
+    Reading,
 }
 
 impl Lines<'_> {
@@ -46,16 +56,24 @@ impl Lines<'_> {
         let mut reader = Reader::default();
         loop {
             let step = async {
+                if self.state == State::Reading {
+                    self.chat.send(reader.message(self.is_typed).await?);
+                    self.state = State::Starting;
+                }
                 let update = updates.recv().await?;
                 if let Update::Began(_) = update {
                     events = renderer(self.format, &self.project.settings.run);
                 }
-                self.take(update, &*events, &mut reader).await
+                self.take(update, &*events, &mut reader).await;
+                Some(())
             };
             tokio::select! {
                 going = step => if going.is_none() { return },
-                () = interrupts.next() => if self.is_working {
+                () = interrupts.next() => if self.state == State::Working {
                     self.chat.interrupt();
+                } else if !reader.draft.is_empty() {
+                    reader.draft.clear();
+                    progress("\nDropped.");
                 } else {
                     self.code = Exit::Interrupted as u8;
                     return;
@@ -64,15 +82,9 @@ impl Lines<'_> {
         }
     }
 
-    /// `None` at the end of the input.
-    async fn take(
-        &mut self,
-        update: Update,
-        events: &dyn Fn(Event),
-        reader: &mut Reader,
-    ) -> Option<()> {
+    async fn take(&mut self, update: Update, events: &dyn Fn(Event), reader: &mut Reader) {
         match update {
-            Update::Began(_) => (self.is_working, self.code) = (true, 0),
+            Update::Began(_) => (self.state, self.code) = (State::Working, 0),
             Update::Event(event) => {
                 if let Event::Result(summary) = &event {
                     self.code = if self.is_typed { 0 } else { summary.exit_code };
@@ -93,10 +105,7 @@ impl Lines<'_> {
             Update::Edit(path) => {
                 screen::edit(&path).unwrap_or_else(|it| self.show(Shown::Problem(it)))
             }
-            Update::Idle => {
-                self.is_working = false;
-                self.chat.send(reader.message(self.is_typed).await?);
-            }
+            Update::Idle => self.state = State::Reading,
             Update::Switched(records) => {
                 for record in records {
                     match record {
@@ -116,7 +125,6 @@ impl Lines<'_> {
             | Update::Commands(_)
             | Update::Names(_) => {}
         }
-        Some(())
     }
 
     fn show(&mut self, shown: Shown) {
@@ -151,6 +159,8 @@ struct Reader {
     pending: Option<tokio::task::JoinHandle<Option<String>>>,
     /// A line to use before reading any.
     ahead: Option<String>,
+    /// The start of the next message: pasted, or typed before a question.
+    draft: String,
 }
 
 impl Reader {
@@ -166,21 +176,52 @@ impl Reader {
         line.ok()?
     }
 
-    /// A line that ends in a backslash goes on in the next.
-    async fn message(&mut self, prompts: bool) -> Option<String> {
-        let mut message = self.ahead.take().unwrap_or_default();
-        while message.is_empty() || message.ends_with('\\') {
-            if message.pop().is_some() {
-                message.push('\n');
+    /// A line that ends in a backslash goes on in the next, and a paste waits for an Enter of its own.
+    async fn message(&mut self, is_typed: bool) -> Option<String> {
+        if let Some(chosen) = self.ahead.take() {
+            return Some(chosen);
+        }
+        self.recall_draft();
+        loop {
+            write_stderr(if is_typed { "> " } else { "" });
+            let may_be_pasted = is_typed && !has_typed_line();
+            let Some(line) = self.line().await else {
+                return Some(take(&mut self.draft)).filter(|it| !is_typed && !it.is_empty());
+            };
+            self.draft += &line;
+            if may_be_pasted {
+                tokio::time::sleep(typing::AFTER_ENTER).await;
+                let rest = typing::until_a_pause(typing::END_OF_PASTE).await;
+                if !rest.trim().is_empty() {
+                    self.draft.extend(["\n", rest.as_str()]);
+                    self.recall_draft();
+                    continue;
+                }
             }
-            write_stderr(if prompts { "> " } else { "" });
-            match self.line().await {
-                Some(line) => message += &line,
-                None if message.is_empty() => return None,
-                None => break,
+            if line.ends_with('\\') {
+                self.draft.pop();
+                self.draft.push('\n');
+            } else if !self.draft.is_empty() {
+                return Some(take(&mut self.draft).trim_end().to_owned());
             }
         }
-        Some(message)
+    }
+
+    /// What was typed before a question was meant as a message, and cannot answer it.
+    async fn keep_typing(&mut self) {
+        let typed = typing::until_a_pause(typing::PAUSE).await;
+        if !typed.trim().is_empty() {
+            self.draft += &typed;
+        }
+    }
+
+    fn recall_draft(&self) {
+        let held = match self.draft.lines().count() {
+            0 => return,
+            1 => self.draft.trim_end().to_owned(),
+            lines => format!("{lines} lines"),
+        };
+        progress(&format!("\nNot sent yet: {held}\nAdd to it and press Enter; Ctrl-C drops it."));
     }
 }
 
@@ -203,6 +244,7 @@ async fn choose(title: &str, labels: &[String], reader: &mut Reader) -> Option<u
 }
 
 async fn ask(question: &Question, reader: &mut Reader) -> Answer {
+    reader.keep_typing().await;
     let hunks = match &question.detail {
         Detail::Diff(diff) => {
             write_stderr(&format!("{}\n", paint_diff(diff)));

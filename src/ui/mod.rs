@@ -10,6 +10,7 @@ mod signals;
 mod style;
 mod summary;
 mod terminal;
+mod typing;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal};
 
 use futures_util::future::BoxFuture;
 
-use super::output::write_stderr;
+use super::output::{notice, write_stderr};
 use super::style::{Tone, inert, paint, paint_diff};
+use super::typing;
 use crate::tools::{Answer, Detail, Person, Question};
 
 const TRIES: usize = 3;
@@ -23,6 +24,13 @@ impl Terminal {
         write_stderr(&paint(Tone::Bold, prompt));
         let mut line = String::new();
         (io::stdin().read_line(&mut line).ok()? > 0).then(|| line.trim().to_owned())
+    }
+
+    /// For a question that comes in the middle of work: what was typed before it is no answer.
+    pub async fn pass_over_typing() {
+        if !typing::until_a_pause(typing::PAUSE).await.trim().is_empty() {
+            notice("what you typed before this question does not answer it");
+        }
     }
 
     fn ask_now(question: &Question) -> Answer {
@@ -55,8 +63,11 @@ impl Terminal {
 
 impl Person for Terminal {
     fn ask(&self, question: Question) -> BoxFuture<'_, Answer> {
-        let asking = tokio::task::spawn_blocking(move || Self::ask_now(&question));
-        Box::pin(async { asking.await.unwrap_or(Answer::No(None)) })
+        Box::pin(async {
+            Self::pass_over_typing().await;
+            let asking = tokio::task::spawn_blocking(move || Self::ask_now(&question));
+            asking.await.unwrap_or(Answer::No(None))
+        })
     }
 }
 

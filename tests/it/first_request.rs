@@ -99,20 +99,14 @@ fn expert_says_when_there_is_nobody_to_ask() {
     project.run(&["review", "feed the walrus"]).exits(0).says("nobody to ask").says("herring");
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 #[test]
-#[ignore = "needs script, from util-linux"]
 fn expert_edits_the_selection_on_a_terminal() {
-    use std::io::Write;
-    use std::process::Stdio;
-
     let project = Scratch::new(&[("a.py", "walrus = 'herring'\n"), ("b.py", "otter = 'clam'\n")]);
-    let line = format!("'{}' review walrus", env!("CARGO_BIN_EXE_snapcontext"));
-    let mut script = project.program("script");
-    script.args(["-qec", &line, "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut child = script.spawn().unwrap();
-    child.stdin.as_mut().unwrap().write_all(b"n -1 +b.py +nope.py\ny\n").unwrap();
-    let shown = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+    let mut terminal =
+        crate::support::terminal::Terminal::run(project.command(&["review", "walrus"]));
+    terminal.sees("[n]o").write("n -1 +b.py +nope.py\n").sees("[n]o").write("y\n");
+    let shown = terminal.finish();
     assert!(shown.contains("nope.py is not a text file") && shown.contains("clam"), "{shown}");
     assert!(!shown.contains("herring"), "{shown}");
 }

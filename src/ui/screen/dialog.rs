@@ -11,11 +11,10 @@ use super::menu::Menu;
 use super::text::{BOLD, DIM, Flow, PLAIN, Row, STRONG, WARY, span};
 use crate::job::chat::Choice;
 use crate::tools::{Answer, Detail, Question};
+use crate::ui::typing::PAUSE;
 
 /// Nobody reads and answers faster than this, so an earlier key was meant for the draft.
 const REACTION: Duration = Duration::from_millis(300);
-/// How long the typing must have stopped.
-const PAUSE: Duration = Duration::from_millis(1000);
 
 pub struct Approval {
     pub question: Question,

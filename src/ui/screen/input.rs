@@ -1,13 +1,10 @@
 //! Keys and pastes. A terminal without bracketed paste sends a paste as keys, which is known by
 //! more text following an Enter faster than anybody types.
 
-use std::time::Duration;
-
 use crossterm::event::{self, Event, EventStream, KeyCode, KeyEventKind, KeyModifiers};
 use futures_util::StreamExt;
 
-const AFTER_ENTER: Duration = Duration::from_millis(8);
-const END_OF_PASTE: Duration = Duration::from_millis(120);
+use crate::ui::typing::{AFTER_ENTER, END_OF_PASTE};
 
 #[derive(Default)]
 pub struct Input {

@@ -1,20 +1,6 @@
-use std::sync::mpsc;
-
 use super::*;
 
 const SIZE: (u16, u16) = (80, 24);
-
-/// A model that holds its first reply back until it is told to go on.
-fn held(script: Vec<Turn>) -> (ModelServer, Scratch, mpsc::Sender<()>) {
-    let (release, released) = mpsc::channel();
-    let (mut released, mut script) = (Some(released), script.into_iter());
-    let server = ModelServer::responding(Dialect::Anthropic, move |_| {
-        released.take().inspect(|released| released.recv().unwrap_or_default());
-        script.next().unwrap()
-    });
-    let scratch = project(&server);
-    (server, scratch, release)
-}
 
 #[test]
 #[ignore = "needs tmux"]

@@ -3,8 +3,12 @@
 mod commands;
 mod images;
 mod inline;
+#[cfg(unix)]
+mod lines;
 mod screens;
 mod terminal;
+
+use std::sync::mpsc;
 
 use serde_json::json;
 
@@ -27,6 +31,18 @@ fn setup(script: Vec<Turn>) -> (ModelServer, Scratch) {
     let server = ModelServer::start(Dialect::Anthropic, script);
     let scratch = project(&server);
     (server, scratch)
+}
+
+/// A model that holds its first reply back until it is told to go on.
+fn held(script: Vec<Turn>) -> (ModelServer, Scratch, mpsc::Sender<()>) {
+    let (release, released) = mpsc::channel();
+    let (mut released, mut script) = (Some(released), script.into_iter());
+    let server = ModelServer::responding(Dialect::Anthropic, move |_| {
+        released.take().inspect(|released| released.recv().unwrap_or_default());
+        script.next().unwrap()
+    });
+    let scratch = project(&server);
+    (server, scratch, release)
 }
 
 fn fix() -> Turn {

@@ -1,39 +1,87 @@
-//! Answers the binary's question on a pseudo-terminal.
+//! The binary on a bare pseudo-terminal, which records what it is sent and answers nothing.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 use std::ptr::null_mut;
 
 use super::Scratch;
 
-/// Runs the binary on a terminal, types `answer` at the first question, and returns all that the
-/// terminal was sent.
-pub fn answering(project: &Scratch, arguments: &[&str], answer: &str) -> String {
-    let (mut ours, mut theirs) = (0, 0);
-    // SAFETY: openpty fills in two new descriptors, and each gets one owner.
-    let (mut screen, terminal) = unsafe {
-        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()), 0);
-        for descriptor in [ours, theirs] {
-            libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-        }
-        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
-    };
-    let mut child = {
-        let mut command = project.command(arguments);
-        command.env("NO_COLOR", "1").stdout(Stdio::null());
-        command.stdin(terminal.try_clone().unwrap()).stderr(terminal).spawn().unwrap()
-    };
-    let mut answer = Some(answer);
-    let (mut shown, mut chunk) = (Vec::new(), [0; 4096]);
-    // Reading fails once the binary has exited.
-    while let Ok(length @ 1..) = screen.read(&mut chunk) {
-        shown.extend(&chunk[..length]);
-        if let Some(answer) = answer.take_if(|_| String::from_utf8_lossy(&shown).contains("[n]o")) {
-            writeln!(screen, "{answer}").unwrap();
+pub struct Terminal {
+    pub child: Child,
+    screen: File,
+    shown: Vec<u8>,
+    /// How much of it was waited for.
+    seen: usize,
+}
+
+impl Terminal {
+    pub fn run(command: Command) -> Self {
+        Self::start(command, |terminal| terminal.try_clone().unwrap().into())
+    }
+
+    fn start(mut command: Command, stdout: impl Fn(&File) -> Stdio) -> Self {
+        let (mut ours, mut theirs) = (0, 0);
+        let mut size = libc::winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: openpty fills in two new descriptors, and each gets one owner.
+        let (screen, terminal) = unsafe {
+            assert_eq!(
+                libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size),
+                0
+            );
+            for descriptor in [ours, theirs] {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            (File::from_raw_fd(ours), File::from_raw_fd(theirs))
+        };
+        command.stdout(stdout(&terminal)).stdin(terminal.try_clone().unwrap()).stderr(terminal);
+        Self { child: command.spawn().unwrap(), screen, shown: Vec::new(), seen: 0 }
+    }
+
+    pub fn write(&mut self, keys: &str) -> &mut Self {
+        self.screen.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Waits for `text` to follow what was last waited for.
+    #[track_caller]
+    pub fn sees(&mut self, text: &str) -> &mut Self {
+        assert!(self.comes(text), "no {text:?} in:\n{}", String::from_utf8_lossy(&self.shown));
+        self
+    }
+
+    fn comes(&mut self, text: &str) -> bool {
+        let mut chunk = [0; 4096];
+        loop {
+            let mut fresh = self.shown[self.seen..].windows(text.len());
+            if let Some(at) = fresh.position(|it| it == text.as_bytes()) {
+                self.seen += at + text.len();
+                return true;
+            }
+            // Reading fails once the binary has exited.
+            let Ok(length @ 1..) = self.screen.read(&mut chunk) else { return false };
+            self.shown.extend(&chunk[..length]);
         }
     }
-    child.wait().unwrap();
-    String::from_utf8(shown).unwrap().replace("\r\n", "\n")
+
+    /// Waits for the binary to exit, and returns all that the terminal was sent.
+    pub fn finish(mut self) -> String {
+        let _ = self.screen.read_to_end(&mut self.shown);
+        self.child.wait().unwrap();
+        String::from_utf8(self.shown).unwrap().replace("\r\n", "\n")
+    }
+}
+
+/// Types a line of `answers` at each question, and returns all but stdout.
+pub fn answering(project: &Scratch, arguments: &[&str], answers: &str) -> String {
+    let mut command = project.command(arguments);
+    command.env("NO_COLOR", "1");
+    let mut terminal = Terminal::start(command, |_| Stdio::null());
+    for answer in answers.split('\n') {
+        if terminal.comes("[n]o") {
+            terminal.write(&format!("{answer}\n"));
+        }
+    }
+    terminal.finish()
 }
