@@ -8,6 +8,8 @@ pub(super) enum Signal {
     Interrupt,
     /// SIGTERM, or the terminal was closed.
     End,
+    /// SIGQUIT, which would otherwise end the process with the terminal's modes still changed.
+    Quit,
     /// The process goes on after it was stopped.
     Continue,
 }
@@ -26,6 +28,7 @@ impl Listener {
         let numbers: &[i32] = match signal {
             Signal::Interrupt => &[libc::SIGINT],
             Signal::End => &[libc::SIGTERM, libc::SIGHUP],
+            Signal::Quit => &[libc::SIGQUIT],
             Signal::Continue => &[libc::SIGCONT],
         };
         let listen = |number: &i32| tokio::signal::unix::signal((*number).into()).ok();

@@ -61,8 +61,8 @@ pub async fn run(
     mut updates: Updates,
     view: View,
 ) -> io::Result<Exit> {
-    let [mut ends, mut interrupts, mut continues] =
-        [Signal::End, Signal::Interrupt, Signal::Continue].map(Listener::to);
+    let [mut ends, mut quits, mut interrupts, mut continues] =
+        [Signal::End, Signal::Quit, Signal::Interrupt, Signal::Continue].map(Listener::to);
     let coloured = tty::is_coloured();
     let (closing, app) = (chat.closing(), App::new(project, chat, view));
     let mut screen =
@@ -75,6 +75,7 @@ pub async fn run(
         let pause = tokio::select! {
             biased;
             () = ends.next() => break Exit::Interrupted,
+            () = quits.next() => break Exit::Interrupted,
             () = interrupts.next() => break Exit::Interrupted,
             () = closing.cancelled() => break Exit::Done,
             () = continues.next() => {

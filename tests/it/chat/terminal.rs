@@ -1,4 +1,5 @@
-use std::fs;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use super::*;
 
@@ -18,7 +19,7 @@ fn is_restored(tmux: &Tmux) {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t1_the_terminal_is_restored_after_exit_and_sigterm() {
+fn t1_the_terminal_is_restored_after_exit_and_signals() {
     let (_server, scratch) = setup(Vec::new());
     // A shell would put the modes right itself, so `sh -c` looks at them first.
     let check =
@@ -33,11 +34,13 @@ fn t1_the_terminal_is_restored_after_exit_and_sigterm() {
             .press("C-c");
         is_restored(tmux.sees("code 0").sees("same modes"));
 
-        tmux.say(&format!("clear; sh check {view}")).sees(IDLE);
-        let script = child(&tmux);
-        let pid = fs::read_to_string(format!("/proc/{script}/task/{script}/children")).unwrap();
-        scratch.program("sh").args(["-c", &format!("kill {pid}")]).status().unwrap();
-        is_restored(tmux.sees("code 130").sees("same modes"));
+        for signal in ["TERM", "QUIT"] {
+            tmux.say(&format!("clear; sh check {view}")).sees(IDLE);
+            let script = child(&tmux);
+            let pid = fs::read_to_string(format!("/proc/{script}/task/{script}/children")).unwrap();
+            scratch.program("sh").args(["-c", &format!("kill -{signal} {pid}")]).status().unwrap();
+            is_restored(tmux.sees("code 130").sees("same modes"));
+        }
     }
 }
 
@@ -123,4 +126,95 @@ fn t8_t14_a_dumb_terminal_gets_lines_and_numbered_choices() {
         fs::read_to_string(&raw).is_ok_and(|it| it.contains("changed:"))
     });
     assert!(!fs::read_to_string(&raw).unwrap().contains('\x1b'));
+}
+
+#[cfg(unix)]
+#[test]
+fn t2_t7_a_terminal_that_answers_nothing_is_asked_nothing_and_never_cleared() {
+    let queries =
+        regex::Regex::new(r"\x1b\[[?>]?[0-9]*[nc]|\x1b\[\?u|\$p|\x1b\][0-9;]+\?").unwrap();
+    // The full screen clears its own, alternate screen as it opens.
+    for (view, clears) in [("chat", 0), ("tui", 1)] {
+        let reply = format!("{}Finished.", "- item\n".repeat(100));
+        let (_server, scratch) = setup(vec![Turn::text(&reply).in_pieces(40, 1)]);
+        let mut terminal = crate::support::terminal::Terminal::run(scratch.command(&[view]));
+        terminal.sees("Describe").write("hello\r").sees("Finished.").write("\x04");
+        let shown = terminal.finish();
+        assert!(!queries.is_match(&shown), "{shown:?}");
+        assert_eq!(shown.matches("\x1b[2J").chain(shown.matches("\x1b[3J")).count(), clears);
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t2_a_reader_who_scrolled_up_stays_there_as_a_reply_arrives() {
+    let (_server, scratch, release) = held(vec![Turn::text(&"- item\n".repeat(100))]);
+    let tmux = open(&scratch, SIZE, "snapcontext --tui");
+    tmux.say("/help").sees("Ctrl-D").say("hello").sees("Thinking");
+    tmux.press("PageUp PageUp").sees("more below");
+    let top = || tmux.screen().lines().take(10).collect::<String>();
+    let before = tmux.press("PageUp PageUp PageUp").sees("> /help").screen();
+    release.send(()).unwrap();
+    tmux.sees(IDLE);
+    assert_eq!(top(), before.lines().take(10).collect::<String>());
+    tmux.press("C-End").sees("item");
+}
+
+#[test]
+#[ignore = "needs tmux and the OS sandbox"]
+fn t6_a_stream_a_stubborn_command_and_a_retry_wait_stop_within_a_second() {
+    let stubborn = json!({"command": "trap '' INT TERM; touch started; sleep 600"});
+    let later = json!({"path": "later.txt", "content": ""});
+    for (turn, sign) in [
+        (fix().saying("Let me see").stall(), "Let me see"),
+        (Turn::calls([("run_command", stubborn), ("write_file", later)]), ""),
+        (Turn::status(429, &[("retry-after", "50")], "{}"), "retry 1"),
+    ] {
+        let time_to_stop = |key: &str| {
+            let (_server, scratch) = setup(vec![turn.clone(), Turn::text("Going on.")]);
+            let tmux = open(&scratch, SIZE, "snapcontext --no-confirm");
+            let has_begun = |_: &Tmux| !sign.is_empty() || scratch.root.join("started").exists();
+            tmux.say("wait").sees(sign).until("the command", has_begun);
+            let pressed = Instant::now();
+            tmux.press(key).sees("Interrupted.").sees(IDLE);
+            let took = pressed.elapsed();
+            tmux.say("next").sees("Going on.");
+            assert!(!scratch.root.join("later.txt").exists());
+            took
+        };
+        // A busy machine can delay any one attempt; a wait of ours would delay them all.
+        for key in ["Escape", "C-c"] {
+            assert!((0..5).any(|_| time_to_stop(key) < Duration::from_secs(1)), "{key} {turn:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t11_an_idle_chat_uses_no_cpu() {
+    let (_server, scratch) = setup(vec![Turn::text("Hello.")]);
+    let tmux = open(&scratch, SIZE, "snapcontext --tui");
+    let pid = child(tmux.say("hello").sees("Hello.").sees(IDLE));
+    let nanoseconds = || -> u64 {
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+        let times = threads.flat_map(|it| fs::read_to_string(it.path().join("schedstat")));
+        times.map(|it| it.split(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    };
+    tmux.until("a second in which no thread runs", |_| {
+        let before = nanoseconds();
+        thread::sleep(Duration::from_secs(1));
+        before > 0 && nanoseconds() == before
+    });
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn t5_t15_a_diff_of_ten_thousand_lines_is_folded_and_can_be_read_to_its_end() {
+    let content: String = (1..=10_000).map(|line| format!("row {line}.\n")).collect();
+    let (_server, scratch) =
+        setup(vec![Turn::call("write_file", json!({"path": "big.txt", "content": content}))]);
+    let tmux = open(&scratch, SIZE, "snapcontext");
+    tmux.say("go").sees("more lines (Ctrl-O shows them)").sees("[y] yes");
+    tmux.press("C-o").sees("row 1.").press("End").sees("row 10000.").press("q").sees("[y] yes");
+    assert!(!scratch.root.join("big.txt").exists());
 }
