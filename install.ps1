@@ -131,6 +131,12 @@ param(
     }
     $Prefix = $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($Prefix)
     $Bin = [IO.Directory]::CreateDirectory((Join-Path $Prefix 'bin')).FullName
+    $installed = Join-Path $Bin 'snapcontext.exe'
+    $present = Get-Item -LiteralPath $installed -Force -ErrorAction SilentlyContinue
+    $crates = Get-Content -LiteralPath (Join-Path $Prefix '.crates.toml') -Force -ErrorAction SilentlyContinue
+    if ($present -and ($present.LinkType -eq 'SymbolicLink' -or $crates -like '"snapcontext *')) {
+        throw "$installed belongs to pipx, uv or cargo. Update or uninstall it with that tool, or choose another -Prefix."
+    }
     $Work = [IO.Directory]::CreateDirectory((Join-Path ([IO.Path]::GetTempPath()) ([guid]::NewGuid()))).FullName
     try {
         $binary = Get-Download
@@ -146,7 +152,6 @@ param(
         Remove-Item -LiteralPath $old -Force -ErrorAction SilentlyContinue
     }
 
-    $installed = Join-Path $Bin 'snapcontext.exe'
     Write-Host "Installed $(& $installed --version) as $installed"
     if ($OnWindows -and -not $NoPath) { Add-ToUserPath $Bin }
     $first = Get-Command snapcontext, snapcontext.exe -CommandType Application -ErrorAction SilentlyContinue |

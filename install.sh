@@ -150,6 +150,19 @@ check_path() {
   fi
 }
 
+# Replacing a package manager's file would leave its records wrong, and its uninstall would take ours.
+leave_to_its_owner() {
+  [ -e "$binary" ] || [ -L "$binary" ] || return 0
+  owner=''
+  if [ -L "$binary" ] || [ -d "$binary" ]; then owner='another install, such as one by pipx or uv'; fi
+  if grep -qs '^"snapcontext ' "$prefix/.crates.toml"; then owner=cargo; fi
+  if grep -qs '/bin/snapcontext,' "$prefix"/lib/python*/*-packages/snapcontext-*.dist-info/RECORD; then
+    owner=pip
+  fi
+  [ -z "$owner" ] || fail "$binary belongs to $owner" \
+    "update or uninstall it with that tool, or choose another --prefix"
+}
+
 main() {
   read_options "$@"
   { mkdir -p "$prefix/bin" && [ -w "$prefix/bin" ]; } ||
@@ -157,10 +170,7 @@ main() {
   prefix=$(CDPATH='' cd -- "$prefix" && pwd)
   bin=$prefix/bin
   binary=$bin/snapcontext
-  if [ -L "$binary" ] || [ -d "$binary" ]; then
-    fail "$binary belongs to another install, such as one by pipx or uv" \
-      "update or uninstall it with that tool, or choose another --prefix"
-  fi
+  leave_to_its_owner
   work=$(mktemp -d)
   staged=$bin/.snapcontext.$$
   trap 'rm -rf "$work" "$staged"' EXIT

@@ -10,6 +10,8 @@ use std::process::Command;
 use super::{BINARY, VERSION, names_in, pack, run};
 use crate::support::{Ran, Scratch, ci_tool, in_checkout};
 
+const CARGOS_RECORD: &str = "[v1]\n\"snapcontext 0.1.0 (path+file:///src)\" = [\"snapcontext\"]\n";
+
 #[derive(Clone, Copy, PartialEq)]
 enum Installer {
     Shell,
@@ -128,6 +130,17 @@ impl Release {
         assert_eq!(names_in(self.bin()), first);
     }
 
+    fn leaves_alone(&self, record: &str, content: &str, owner: &str) {
+        let record = self.bin().parent().unwrap().join(record);
+        fs::create_dir_all(self.bin()).unwrap();
+        fs::create_dir_all(record.parent().unwrap()).unwrap();
+        fs::write(&record, content).unwrap();
+        fs::write(&self.installed, "theirs").unwrap();
+        self.install(&[]).exits(1).says(owner);
+        assert_eq!(fs::read_to_string(&self.installed).unwrap(), "theirs");
+        fs::remove_file(record).and_then(|()| fs::remove_file(&self.installed)).unwrap();
+    }
+
     fn falls_back_to_source(&self) {
         let gone = format!("{}/gone", self.address);
         self.install(&["--from", &gone]).exits(1).says("no source to build");
@@ -183,7 +196,9 @@ fn the_powershell_installer_falls_back_to_source() {
 #[ignore = "needs Python 3.11 and curl"]
 fn u3_what_a_package_manager_installed_is_left_to_it() {
     let release = Release::of(Installer::Shell);
-    fs::create_dir_all(release.bin()).unwrap();
+    release.leaves_alone(".crates.toml", CARGOS_RECORD, "belongs to cargo");
+    let pips = "lib/python3.11/site-packages/snapcontext-6.37.dist-info/RECORD";
+    release.leaves_alone(pips, "../../../bin/snapcontext,sha256=x,7\n", "belongs to pip");
     let (theirs, snipara) = (release.project.root.join("released"), release.bin().join("snipara"));
     symlink(&theirs, &snipara).unwrap();
     symlink(&theirs, &release.installed).unwrap();
@@ -191,6 +206,15 @@ fn u3_what_a_package_manager_installed_is_left_to_it() {
     fs::remove_file(&release.installed).unwrap();
     release.install(&[]).exits(0).says("was left alone");
     assert_eq!(fs::read_link(snipara).unwrap(), theirs);
+}
+
+#[test]
+#[ignore = "needs PowerShell"]
+fn u3_the_powershell_installer_leaves_it_too() {
+    let release = Release::of(Installer::PowerShell);
+    release.leaves_alone(".crates.toml", CARGOS_RECORD, "cargo");
+    symlink(release.project.root.join("released"), &release.installed).unwrap();
+    release.install(&[]).exits(1).says("pipx");
 }
 
 #[test]
