@@ -7,6 +7,7 @@
 mod admission;
 mod feed;
 mod person;
+mod publisher;
 mod store;
 mod task;
 mod undo;

@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::person::Remote;
+use super::publisher::Publisher;
 use super::{Kind, Options, Queue, Request, Running, State, Status, Task};
 use crate::agent::{Conversations, Event, Events, Summary, TestSummary};
 use crate::config::{ModelSettings, Project};
@@ -81,8 +82,9 @@ impl Queue {
         Task { id, request, .. }: &Task,
         cancel: &CancellationToken,
     ) -> Result<(Summary, String), Problem> {
-        let (queue, task) = (self.clone(), id.clone());
-        let events: Events = Arc::new(move |event| queue.publish(&task, &event));
+        let publisher = Publisher::new(self.clone(), id.clone());
+        let taker = publisher.clone();
+        let events: Events = Arc::new(move |event| taker.take(event));
         let shared = events.clone();
         let notice = Arc::new(move |message| shared(Event::Notice { message }));
         let project = project(self.options(), request)?;
@@ -103,6 +105,7 @@ impl Queue {
         let summary = perform(request, &session, events).await.unwrap_or_else(failure);
         let diff = Changes::default().diff(&session).await;
         session.close().await;
+        publisher.flush();
         Ok((summary, diff))
     }
 }

@@ -193,3 +193,21 @@ async fn the_test_loop_and_an_approved_plan_end_in_verdicts_and_can_be_reverted(
     assert!(!project.root.join("a.txt").exists());
     assert_eq!(served.get("verdict").await.is(200)["verdict"]["validity"], "OBSOLETE");
 }
+
+#[tokio::test]
+async fn k12_a_streamed_reply_is_not_stored_a_token_at_a_time() {
+    let chunk = |delta: Value, finish: Value| {
+        format!("data: {}\n\n", json!({"choices": [{"delta": delta, "finish_reason": finish}]}))
+    };
+    let stream = chunk(json!({"content": "token "}), Value::Null).repeat(2000)
+        + &chunk(json!({}), json!("stop"));
+    let reply = Turn::status(200, &[("content-type", "text/event-stream")], stream);
+    let model = ModelServer::start(Dialect::Chat, vec![reply]);
+    let project = project(&model);
+    let served = Served::start(&project, &[]);
+    let task = served.submit(json!({"task": "talk"})).await;
+    let stored = events(&served, &format!("{task}/events")).await;
+    let text: String = stored.iter().filter_map(|event| event["text"].as_str()).collect();
+    assert_eq!(text, "token ".repeat(2000));
+    assert!(stored.len() < 200, "{}", stored.len());
+}
