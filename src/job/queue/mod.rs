@@ -206,6 +206,14 @@ impl Queue {
         if let Some(key) = &request.key
             && let Some(task) = state.store.with_key(key)?
         {
+            let first = task.request.fingerprint.as_ref();
+            if first.is_some_and(|first| Some(first) != request.fingerprint.as_ref()) {
+                let problem = Problem::failed(format!(
+                    "that key belongs to another request: task {}",
+                    task.id
+                ));
+                return Err(QueueError::Conflict(problem.hint("give each task a key of its own")));
+            }
             return Ok(Some(state.with_questions(task)));
         }
         match self.options().capacity {

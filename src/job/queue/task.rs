@@ -45,6 +45,8 @@ pub struct Request {
     pub origin: Value,
     /// A second request with the same key is answered with the first one's task.
     pub key: Option<String>,
+    /// A digest of what was asked. With it, a key that comes again with another one is refused.
+    pub fingerprint: Option<String>,
     /// The conversation to go on with, from an earlier task's summary.
     pub conversation: Option<String>,
     /// Keys of config.json for this task. A front end chooses the keys; its caller never does.

@@ -98,7 +98,7 @@ paths:
     post:
       summary: Submit a task
       parameters: &once
-        - {name: Idempotency-Key, in: header, schema: *text, description: A repeated key gets the first task back}
+        - {name: Idempotency-Key, in: header, schema: *text, description: A repeated request gets its first task back; another one with that key gets 409}
       requestBody: &submission
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 
 use super::error::{ApiError, parse};
 use super::{Reply, Server, Setup, Shared, blocking};
+use crate::digest;
 use crate::history::one_line;
 use crate::job::queue::{Follower, Kind, Request, Status, Task};
 use crate::policy::Secrets;
@@ -71,12 +72,15 @@ async fn submit(
         settings.insert("folders".into(), json!([part.to_string_lossy()]));
     }
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
+    let (kind, place) = (given.kind.unwrap_or_default(), folder.to_string_lossy());
+    let asked = json!([given.task, kind, place, given.ask, given.conversation, settings]);
     let request = Request {
         text: given.task,
-        kind: given.kind.unwrap_or_default(),
+        kind,
         folder,
         auto: !given.ask || server.setup.never_asks,
-        key: key.map(crate::digest::sha256),
+        key: key.map(digest::sha256),
+        fingerprint: key.map(|_| digest::sha256(asked.to_string())),
         conversation: given.conversation,
         settings,
         ..Request::default()

@@ -92,3 +92,24 @@ fn a_newer_or_damaged_queue_is_refused_untouched() {
         assert_eq!(fs::read(&file).unwrap(), bytes);
     }
 }
+
+#[tokio::test]
+async fn a_key_that_comes_again_with_another_request_is_refused() {
+    let model = cast(vec![]);
+    let project = project(&model);
+    let served = Served::start(&project, &[]);
+    let send = |route, body: Value| {
+        answer(served.request(Method::POST, route).header("idempotency-key", "k").json(&body))
+    };
+    let first = send("query", json!({"task": "look"})).await.is(202);
+    let same = send("query", json!({"ask": false, "consulta": "look"})).await.is(202);
+    assert_eq!(same["task_id"], first["task_id"]);
+    for (route, other) in [
+        ("query", json!({"task": "leap"})),
+        ("query", json!({"task": "look", "directory": "src"})),
+        ("plan", json!({"task": "look"})),
+    ] {
+        send(route, other).await.refuses(409, "belongs to another request");
+    }
+    assert_eq!(served.get("tasks").await.is(200)["tasks"].as_array().unwrap().len(), 1);
+}
