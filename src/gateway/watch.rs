@@ -97,17 +97,24 @@ impl Gateway {
         let mut headline = vec![report::state(&task.id, task.status)];
         headline.extend(report::verdict(&summary));
         let mut details = report::details(&summary);
-        let mut keeps_clone = false;
+        let mut reason_to_keep = None;
         match self.propose(task, &origin, &summary).await {
+            // After a crash nothing says what it had changed, so only the clone holds that.
+            Ok(None) if task.status == Status::Interrupted && origin.base.is_some() => {
+                headline.push("Its unfinished work is kept on the gateway's machine.".into());
+                reason_to_keep = Some("it was interrupted".to_owned());
+            }
             Ok(None) => {}
             Ok(Some(number)) => headline.push(format!("The change is in pull request #{number}.")),
             Err(problem) => {
                 headline.push("No pull request could be opened.".into());
                 details = format!("error: {problem}\n{details}");
-                keeps_clone = true;
-                let folder = task.request.folder.display();
-                ui::warn(&format!("task {}: {problem}; its work is kept in {folder}", task.id));
+                reason_to_keep = Some(problem.to_string());
             }
+        }
+        if let Some(why) = &reason_to_keep {
+            let folder = task.request.folder.display();
+            ui::warn(&format!("task {}: {why}; its work is kept in {folder}", task.id));
         }
         let mut outcome = Message::new(headline.join(" "), details);
         let copy = outcome.clone();
@@ -123,7 +130,7 @@ impl Gateway {
         }
         (origin.is_delivered, origin.place.interaction) = (true, None);
         drop(self.queue.set_origin(&task.id, origin.stored()));
-        if let Some(checkout) = origin.checkout.filter(|_| !keeps_clone) {
+        if let Some(checkout) = origin.checkout.filter(|_| reason_to_keep.is_none()) {
             self.checkouts.remove(&checkout.name).await;
         }
         let chat = self.account(Service::Telegram).and_then(|account| account.get("chat_id"));

@@ -103,6 +103,29 @@ fn failing_work_is_a_draft_and_the_projects_rules_hold_in_the_clone() {
 }
 
 #[test]
+fn the_work_of_an_interrupted_task_is_kept() {
+    let (project, model) = scripted(vec![the_fix(), done().stall()]);
+    let (github, chat) = (set_up(&project), Fake::start(Telegram::default()));
+    let gateway = Running::start(&project, &["gateway", "--auto"]);
+    deliver(&gateway.url, "issue_comment", &comment("maintainer", 1, "/snap"));
+    wait_for(|| (model.requests().len() == 2).then_some(())).unwrap();
+    drop(gateway);
+
+    let project = project.with_env([
+        ("TELEGRAM_API_URL", chat.url.as_str()),
+        ("TELEGRAM_BOT_TOKEN", telegram::TOKEN),
+        ("TELEGRAM_CHAT_ID", "11"),
+    ]);
+    let _gateway = Running::start(&project, &["gateway", "--auto"]);
+    github.shows("was interrupted. Its unfinished work is kept");
+    // The chat's copy is sent last, after any clone has been removed.
+    chat.shows("was interrupted");
+    let clones = Home::at(project.state()).project_data(&project.root).join("clones");
+    let mut files = std::fs::read_dir(clones).unwrap().map(|it| it.unwrap().path().join("calc.py"));
+    assert!(files.any(|file| std::fs::read_to_string(file).is_ok_and(|it| it.contains("a + b"))));
+}
+
+#[test]
 fn a_new_issue_is_planned_when_that_is_switched_on() {
     let step = json!({"id": "a", "task": "mend add", "check": "sh check.sh"});
     let plan = Turn::text(&json!({"steps": [step]}).to_string());
