@@ -70,7 +70,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let root = Root::new(args.workspace_root.as_deref(), common.root()?, &home)?;
     let mut options = Options::new(home, common.with_switches(args.flags.layer()), common.trust());
-    options.capacity = args.queue_size.into();
+    (options.capacity, options.bounds) = (args.queue_size.into(), Some(root.path().to_owned()));
     let project = options.project(root.project(), &serde_json::Map::new())?;
     project.warnings.iter().for_each(|warning| ui::warn(warning));
     if args.workspace_root.is_some() {

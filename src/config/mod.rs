@@ -11,6 +11,7 @@ mod layers;
 mod lsp;
 mod memory;
 mod model;
+mod overlap;
 mod plugins;
 mod policy;
 mod run;
@@ -35,6 +36,7 @@ pub use model::{
     ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, ToolCalls,
     provider_name,
 };
+pub use overlap::Overlap;
 pub use plugins::PluginSettings;
 pub use policy::PolicySettings;
 pub use run::RunSettings;

@@ -63,6 +63,8 @@ pub struct Project {
     pub awaits_trust: bool,
     /// What was ignored while loading, for the front end to show.
     pub warnings: Vec<String>,
+    /// Projects inside or around this one, whose secrets and prohibitions hold here too.
+    pub overlapping: Vec<(super::Overlap, Project)>,
     /// Lowest first.
     layers: Vec<(String, Layer)>,
 }
@@ -123,6 +125,7 @@ impl Project {
             original: None,
             awaits_trust,
             warnings,
+            overlapping: Vec::new(),
             layers,
         };
         project.awaits_trust |= !project.untrusted_extensions().is_empty();

@@ -10,8 +10,8 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::RuleStore;
-use crate::config::Project;
+use super::Permissions;
+use crate::config::{Overlap, Project};
 use crate::problem::Problem;
 
 const NAMES: &[&str] = &[
@@ -107,16 +107,31 @@ pub struct Secrets {
     extra_set: GlobSet,
     readable: GlobSet,
     patterns: String,
+    /// Of overlapping projects.
+    others: Vec<(Overlap, Self)>,
 }
 
 impl Secrets {
     /// The built-in list, with the user's patterns, opt-outs and rules against reading.
     pub fn of(project: &Project) -> Result<Self, Problem> {
+        let mut secrets = Self::of_one(project)?;
+        for (overlap, other) in &project.overlapping {
+            let theirs = match Permissions::of(other)?.forbids_all_reading() {
+                true => Self::new(&other.root, &["**".into()], &[])?,
+                false => Self::of_one(other)?,
+            };
+            if !theirs.extra.is_empty() {
+                secrets.patterns += &format!("{overlap:?}{}", theirs.patterns);
+                secrets.others.push((overlap.clone(), theirs));
+            }
+        }
+        Ok(secrets)
+    }
+
+    fn of_one(project: &Project) -> Result<Self, Problem> {
         let mut extra: Vec<String> =
             project.in_every_layer("secret_files").map(String::from).collect();
-        extra.extend(
-            RuleStore::of(&project.home).permissions(project.root_of_rules())?.unreadable_paths(),
-        );
+        extra.extend(Permissions::of(project)?.unreadable_paths());
         // The user's own settings hold provider keys, and may lie where the tools can reach.
         let keys = project.home.config_file();
         if let Ok(inside) = keys.strip_prefix(&project.root) {
@@ -139,6 +154,7 @@ impl Secrets {
             extra_set: compile(&extra)?,
             extra,
             readable: compile(&readable)?,
+            others: Vec::new(),
         })
     }
 
@@ -159,7 +175,11 @@ impl Secrets {
         let path = path.strip_prefix(".").unwrap_or(path);
         let listed =
             is_well_known(path) || (!self.extra.is_empty() && self.extra_set.is_match(path));
-        listed && !self.readable.is_match(path)
+        let is_anothers = |(overlap, other): &(Overlap, Self)| {
+            let path = overlap.translate(path).filter(|path| path.is_relative());
+            path.is_some_and(|it| other.extra_set.is_match(&it) && !other.readable.is_match(&it))
+        };
+        (listed || self.others.iter().any(is_anothers)) && !self.readable.is_match(path)
     }
 }
 

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Answer, Attendance, Question};
 use crate::config::Project;
 use crate::history::Recorder;
-use crate::policy::{Permissions, Redactor, RuleStore, Secrets};
+use crate::policy::{Permissions, Redactor, Secrets};
 use crate::problem::Problem;
 use crate::sandbox::{Sandbox, StandIn};
 use crate::workspace::Workspace;
@@ -127,7 +127,7 @@ impl Session {
         notice: Notice,
     ) -> Result<Self, Problem> {
         let secrets = Secrets::of(&project)?;
-        let permissions = RuleStore::of(&project.home).permissions(project.root_of_rules())?;
+        let permissions = Permissions::of(&project)?;
         let redactor = Redactor::new(project.secret_values());
         let data = project.home.project_data(&project.root);
         let mut workspace = Workspace::open(&project.root, &project.settings.run.add_dirs)?;

@@ -4,7 +4,7 @@ use super::{Kind, Options, QueueError, Request, work};
 use crate::agent::Conversations;
 use crate::config::Project;
 use crate::job::testing::TestCommand;
-use crate::policy::{Effect, Mode, Reach, Redactor, RuleStore, Ruling};
+use crate::policy::{Effect, Mode, Permissions, Reach, Redactor, Ruling};
 use crate::problem::Problem;
 use crate::provider;
 
@@ -46,8 +46,7 @@ pub(super) async fn check(options: &Options, mut request: Request) -> Result<Req
 }
 
 fn may_act(project: &Project, request: &Request) -> Result<(), QueueError> {
-    let permissions = RuleStore::of(&project.home).permissions(project.root_of_rules());
-    let permissions = permissions.map_err(QueueError::Conflict)?;
+    let permissions = Permissions::of(project).map_err(QueueError::Conflict)?;
     let mode = if project.settings.run.read_only { Mode::ReadOnly } else { Mode::AcceptEdits };
     let obstacle = |tool: &str, effect: &Effect| match permissions.decide(tool, effect, mode) {
         Ruling::Refuse(why) => Some(why),

@@ -5,6 +5,7 @@
 //! since part of its work is in the project.
 
 mod admission;
+mod bounds;
 mod feed;
 mod person;
 mod publisher;
@@ -39,6 +40,8 @@ pub struct Options {
     /// The settings of the command line, which hold for every task.
     pub flags: Layer,
     pub trust: Trust,
+    /// A server's workspace root.
+    pub bounds: Option<PathBuf>,
     /// Tasks that may wait or run.
     pub capacity: usize,
     /// Tasks that run side by side. Those that may change the same folder never do.
@@ -49,7 +52,8 @@ pub struct Options {
 
 impl Options {
     pub fn new(home: Home, flags: Layer, trust: Trust) -> Self {
-        Self { home, flags, trust, capacity: 100, workers: 4, patience: Duration::from_secs(3600) }
+        let patience = Duration::from_secs(3600);
+        Self { home, flags, trust, bounds: None, capacity: 100, workers: 4, patience }
     }
 
     /// A folder with the settings that a task would have there, and `more` on top.
@@ -62,6 +66,9 @@ impl Options {
         more.iter().for_each(|(key, value)| flags.set(key, Some(value)));
         let mut project = Project::load(folder.to_owned(), self.home.clone(), flags, self.trust)?;
         crate::provider::obey_local_flag(&mut project);
+        if let Some(bounds) = &self.bounds {
+            bounds::confine(&mut project, bounds)?;
+        }
         Ok(project)
     }
 }

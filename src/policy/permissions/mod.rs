@@ -13,6 +13,8 @@ pub use rule::{Rule, Stance};
 pub use store::RuleStore;
 
 use super::{Effect, Reach, Zone};
+use crate::config::{Overlap, Project};
+use crate::problem::Problem;
 
 /// How much goes ahead without a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,12 +42,21 @@ pub enum Ruling {
 pub struct Permissions {
     root: PathBuf,
     rules: Vec<Rule>,
+    /// Of overlapping projects. They can forbid and ask, but allow nothing here.
+    others: Vec<(Overlap, Self)>,
 }
 
 impl Permissions {
+    pub fn of(project: &Project) -> Result<Self, Problem> {
+        let own = RuleStore::of(&project.home).permissions(project.root_of_rules())?;
+        let others = project.overlapping.iter();
+        let others = others.map(|(overlap, other)| Ok((overlap.clone(), Self::of(other)?)));
+        Ok(Self { others: others.collect::<Result<_, Problem>>()?, ..own })
+    }
+
     pub fn new(root: &Path, mut rules: Vec<Rule>) -> Self {
         rules.retain(|rule| rule.applies_in(root));
-        Self { root: root.to_owned(), rules }
+        Self { root: root.to_owned(), rules, others: Vec::new() }
     }
 
     pub fn extend(&mut self, rules: Vec<Rule>) {
@@ -58,11 +69,14 @@ impl Permissions {
         denied.filter_map(|rule| rule.pattern.clone())
     }
 
+    pub(super) fn forbids_all_reading(&self) -> bool {
+        self.taking(Stance::Deny).any(|rule| rule.names_tool("read_file") && rule.pattern.is_none())
+    }
+
     pub fn decide(&self, tool: &str, effect: &Effect, mode: Mode) -> Ruling {
-        let catching =
-            |stance| self.taking(stance).find(|rule| rule.catches(tool, effect, &self.root));
+        let catching = |stance| self.catching(stance, tool, effect);
         if let Some(rule) = catching(Stance::Deny) {
-            return Ruling::Refuse(format!("the user's rule `{rule}` forbids this"));
+            return Ruling::Refuse(format!("the user's rule {rule} forbids this"));
         }
         if let Effect::Web { site, .. } = effect
             && site.zone() == Zone::Forbidden
@@ -76,7 +90,7 @@ impl Permissions {
         }
         let ask_each_time = |because| Ruling::Ask { because: Some(because), always: Vec::new() };
         if let Some(rule) = catching(Stance::Ask) {
-            return ask_each_time(format!("the rule `{rule}` asks first"));
+            return ask_each_time(format!("the rule {rule} asks first"));
         }
         match effect {
             Effect::Read { .. }
@@ -99,7 +113,31 @@ impl Permissions {
         }
     }
 
+    /// The rule that concerns a call, as it is quoted to people.
+    fn catching(&self, stance: Stance, tool: &str, effect: &Effect) -> Option<String> {
+        let own = self.taking(stance).find(|rule| rule.catches(tool, effect, &self.root));
+        own.map(|rule| format!("`{rule}`")).or_else(|| {
+            self.others.iter().find_map(|(overlap, other)| {
+                let rule = other.catching(stance, tool, &seen_from(overlap, effect)?)?;
+                Some(format!("{rule} of {}", other.root.display()))
+            })
+        })
+    }
+
     fn taking(&self, stance: Stance) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(move |rule| rule.action == stance)
     }
+}
+
+/// `None` when the effect misses the other project. A command could reach any part of it.
+fn seen_from(overlap: &Overlap, effect: &Effect) -> Option<Effect> {
+    let mut effect = effect.clone();
+    match &mut effect {
+        Effect::Read { path: None } if matches!(overlap, Overlap::Inner(_)) => return None,
+        Effect::Read { path: Some(path) } | Effect::Edit { path, .. } => {
+            *path = overlap.translate(path)?;
+        }
+        _ => {}
+    }
+    Some(effect)
 }

@@ -93,7 +93,10 @@ async fn submit(
 /// would count as a secret.
 fn require_secrets_kept(server: &Server, folder: &std::path::Path) -> Result<(), ApiError> {
     let Setup { queue, root, .. } = &server.setup;
-    let outside = Secrets::of(&queue.options().project(root.project(), &Map::new())?)?;
+    let mut served = queue.options().project(root.project(), &Map::new())?;
+    // An inner project's own secrets stay so in its tasks.
+    served.overlapping.clear();
+    let outside = Secrets::of(&served)?;
     let inside = outside.at(folder);
     let mut held = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
     match held.any(|path| outside.is_secret(&path) && !inside.is_secret(&path)) {

@@ -7,7 +7,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use snapcontext::serve::{page, rest};
 
 use super::*;
-use crate::support::cast::{cast, done};
+use crate::support::cast::{cast, done, write};
+use crate::support::model::Turn;
 
 #[tokio::test]
 async fn every_route_but_health_refuses_a_missing_or_wrong_key() {
@@ -134,6 +135,51 @@ async fn a_workspace_root_holds_projects_and_a_subfolder_keeps_its_projects_rule
     assert_eq!(task["directory"], project.root.join("blog").to_str().unwrap());
     let inner = json!({"task": "look", "directory": "shop/src"});
     served.post("query", inner).await.refuses(403, "forbids");
+}
+
+#[tokio::test]
+async fn a_file_keeps_its_projects_rules_and_secrets_from_above_and_from_below() {
+    let attempts = vec![
+        Turn::call("search", json!({"pattern": "decoy"})),
+        Turn::call("run_command", json!({"command": "wc -c blog/src/open.txt"})),
+        write("shop/db/new.sql", "x\n"),
+        write("db/new.sql", "x\n"),
+    ];
+    let from_below = vec![Turn::call("read_file", json!({"path": "draft.txt"}))];
+    let model = cast(vec![("above", attempts), ("below", from_below)]);
+    let project = Scratch::new(&[
+        ("shop/.snapcontext/config.json", r#"{"secret_files": ["conf/live.yml", "ids.txt"]}"#),
+        ("shop/ids.txt", "decoy-4711\n"),
+        ("shop/conf/live.yml", "decoy-4711\n"),
+        ("blog/src/draft.txt", "decoy-4711\n"),
+        ("blog/src/open.txt", "decoy, but open\n"),
+        ("conf/live.yml", "open\n"),
+    ])
+    .with_env(model.env());
+    project.git(&["init", "-q", "shop"]);
+    for (folder, tool, pattern) in [
+        ("shop", "write_file", "./db"),
+        ("shop", "run_command", "wc"),
+        ("blog", "read_file", "src/draft.txt"),
+    ] {
+        project.run(&["permissions", "deny", tool, pattern, "--directory", folder]).exits(0);
+    }
+    let served = Served::start(&project, &["--workspace-root", project.root.to_str().unwrap()]);
+    let listed = served.get("files").await.is(200);
+    assert_eq!(listed["files"], json!(["blog/src/open.txt", "conf/live.yml"]));
+    for path in ["shop/conf/live.yml", "blog/src/draft.txt"] {
+        served.get(&format!("file?path={path}")).await.refuses(403, "holds secrets");
+    }
+    let edit = json!({"path": "shop/db/new.sql", "content": "x"});
+    answer(served.request(Method::PUT, "file").json(&edit)).await.refuses(403, "forbids");
+
+    served.ended(&served.submit(json!({"task": "above"})).await).await;
+    served.ended(&served.submit(json!({"task": "below", "directory": "blog/src"})).await).await;
+    served.ended(&served.submit(json!({"task": "inside", "directory": "shop"})).await).await;
+    let sent = json!(model.requests()).to_string();
+    assert!(sent.contains("but open") && sent.contains("deny run_command"), "{sent}");
+    assert!(!sent.contains("decoy-4711"), "{sent}");
+    assert!(project.root.join("db/new.sql").exists() && !project.root.join("shop/db").exists());
 }
 
 #[tokio::test]
