@@ -26,6 +26,9 @@ pub struct SandboxSettings {
     pub pass_variables: Vec<String>,
     /// The whole machine may be thrown away, so everything runs on it unasked.
     pub disposable_environment: bool,
+    /// Commands get nothing of a repository that begins above the project. A server sets this.
+    #[serde(skip)]
+    pub hides_outer_repository: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -279,6 +279,7 @@ impl Containment {
             variables: &self.inherited,
             secrets: &site.secrets,
             grants: &self.grants,
+            hides_outer_repository: site.settings.hides_outer_repository,
             scratch,
         };
         let is_image = matches!(candidate, Candidate::Image(_));

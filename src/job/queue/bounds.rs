@@ -15,6 +15,8 @@ use crate::workspace::find_root;
 pub(super) fn confine(project: &mut Project, bounds: &Path) -> Result<(), Problem> {
     let (root, home) = (&project.root, &project.home);
     let repository = find_root(root);
+    // Git's objects hold every file of the repository, those outside the bounds too.
+    project.settings.sandbox.hides_outer_repository = !repository.starts_with(bounds);
     let around =
         root.ancestors().filter(|it| it.starts_with(bounds) || it.starts_with(&repository));
     let mut others: BTreeSet<PathBuf> = around.map(Path::to_owned).collect();

@@ -48,12 +48,21 @@ pub struct Scope {
     pub secrets: Secrets,
     /// When not empty, replaces the built-in list of programs.
     pub allowlist: Vec<String>,
+    /// Git may not read a repository that begins above `root`.
+    pub hides_outer_repository: bool,
 }
 
 impl Scope {
     pub fn new(root: &Path, secrets: Secrets) -> Self {
         let (root, cwd) = (root.to_owned(), root.to_owned());
-        Self { root, cwd, extra_roots: Vec::new(), secrets, allowlist: Vec::new() }
+        Self {
+            root,
+            cwd,
+            extra_roots: Vec::new(),
+            secrets,
+            allowlist: Vec::new(),
+            hides_outer_repository: false,
+        }
     }
 
     /// The project's root, with the user's settings and rules.
@@ -62,6 +71,7 @@ impl Scope {
         Ok(Self {
             extra_roots: added.filter_map(|folder| folder.canonicalize().ok()).collect(),
             allowlist: project.settings.policy.sandbox_allowlist.clone(),
+            hides_outer_repository: project.settings.sandbox.hides_outer_repository,
             ..Self::new(&project.root, Secrets::of(project)?)
         })
     }

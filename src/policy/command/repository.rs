@@ -16,6 +16,9 @@ pub fn work_tree(place: &Place) -> Result<PathBuf, Reason> {
     if !root.starts_with(top) || !place.cwd.starts_with(root) {
         return Err("git would use another repository than the project's".into());
     }
+    if top != root && place.scope.hides_outer_repository {
+        return Err("the repository begins outside the workspace root".into());
+    }
     let git = top.join(".git");
     let is_own = match place.files.kind(&git) {
         None => true,

@@ -64,6 +64,7 @@ pub struct Sources<'a> {
     pub variables: &'a Variables,
     pub secrets: &'a Secrets,
     pub grants: &'a [Grant],
+    pub hides_outer_repository: bool,
     pub scratch: &'a Scratch,
 }
 
@@ -118,7 +119,11 @@ impl View {
         for root in from.roots {
             self.put(root, root, Access::Writable);
         }
-        for folder in from.roots.iter().flat_map(|root| repository::folders_outside(root)) {
+        let with_git = from
+            .roots
+            .iter()
+            .filter(|root| !from.hides_outer_repository || root.join(".git").exists());
+        for folder in with_git.flat_map(|root| repository::folders_outside(root)) {
             self.put(&folder, &folder, Access::ReadOnly);
         }
     }

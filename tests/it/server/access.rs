@@ -183,6 +183,25 @@ async fn a_file_keeps_its_projects_rules_and_secrets_from_above_and_from_below()
 }
 
 #[tokio::test]
+#[ignore = "needs a sandbox"]
+async fn git_shows_nothing_outside_a_root_that_is_a_subfolder_of_its_repository() {
+    let files = [("app/a.txt", "one\n"), ("payroll.txt", "decoy-4711\n")];
+    for (root, is_shown) in [("app", false), (".", true)] {
+        let project = Scratch::repository(&files);
+        let blob = project.git(&["rev-parse", "HEAD:payroll.txt"]);
+        let run = |line: &str| Turn::call("run_command", json!({"command": line}));
+        let direct = run(&format!("git show {}", blob.trim()));
+        let contained = run("git --git-dir=../.git show HEAD:payroll.txt");
+        let model = cast(vec![("look", vec![direct, contained])]);
+        let project = project.with_env(model.env());
+        let served = Served::start(&project, &["--workspace-root", root, "--directory", "app"]);
+        served.ended(&served.submit(json!({"task": "look"})).await).await;
+        let sent = model.requests().last().unwrap().to_string();
+        assert_eq!(sent.matches("decoy-4711").count(), if is_shown { 2 } else { 0 }, "{sent}");
+    }
+}
+
+#[tokio::test]
 async fn a_folder_of_secrets_cannot_be_made_a_project() {
     let model = cast(vec![]);
     let files = [".ssh/deploy", ".kube/config", "vault/inner/a.txt", "blog/.env"];
