@@ -15,6 +15,8 @@ use crate::problem::Problem;
 
 const COMMAND_TOOL: &str = "run_command";
 const EDIT_TOOLS: [&str; 2] = ["edit_file", "write_file"];
+/// Stands for the calls of MCP servers, plugins and databases that need permission.
+pub(super) const ASKING_TOOLS: &str = "(tools that ask)";
 /// How the names of the tools begin whose patterns are hosts.
 const WEB_TOOLS: [&str; 3] = ["api_", "browser_", "web_"];
 
@@ -109,6 +111,7 @@ impl Rule {
                 self.names_tool(COMMAND_TOOL)
                     && every_command(line).iter().any(|command| begins_loosely(command, &wanted))
             }
+            (Effect::Other { .. }, _) if self.tool == ASKING_TOOLS => true,
             _ => self.covers(tool, effect, root),
         }
     }

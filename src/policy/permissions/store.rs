@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::rule::ASKING_TOOLS;
 use super::{Permissions, Rule, Stance};
 use crate::config::{Home, parse_object, read_text, write_private};
 use crate::problem::Problem;
@@ -86,6 +87,10 @@ impl RuleStore {
                 ORIGINAL_KINDS.iter().filter(|(name, _)| name.eq_ignore_ascii_case(kind.trim()));
             let tools = known.flat_map(|(_, tools)| tools.iter());
             rules.extend(tools.map(|tool| Rule::new(action, tool, None, None)));
+            // Only "never" reaches that far: an old "always" must not open tools added since.
+            if action == Stance::Deny && kind.trim().eq_ignore_ascii_case("herramienta") {
+                rules.push(Rule::new(action, ASKING_TOOLS, None, None));
+            }
         }
         Ok(rules)
     }

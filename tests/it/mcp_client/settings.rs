@@ -99,3 +99,23 @@ fn a_module_of_the_repository_does_not_stand_in_for_the_users_python_server() {
     project.run(&["mcp", "list"]);
     assert!(project.root.join("ran").exists());
 }
+
+#[test]
+#[ignore = "needs python3"]
+fn the_originals_never_for_tools_denies_those_of_servers_and_plugins() {
+    let project = with_awkward(&[]);
+    let tools = json!({"tools": [{"name": "greet", "command": "echo hello"}]});
+    fs::write(project.state().join("mcp_tools.json"), tools.to_string()).unwrap();
+    let answer = |word: &str| {
+        let saved = json!({"herramienta": word}).to_string();
+        fs::write(project.state().join("permisos.json"), saved).unwrap();
+    };
+    answer("siempre");
+    project.tool("mcp_s_echo", json!({})).exits(0);
+    project.tool("greet", json!({})).exits(1).says("needs approval");
+    answer("nunca");
+    for tool in ["mcp_s_echo", "greet"] {
+        project.tool(tool, json!({})).exits(1).says("forbids");
+    }
+    project.tool("read_file", json!({"path": "notes.txt"})).exits(0);
+}
