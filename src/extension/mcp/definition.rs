@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::http;
+use super::{arguments, http};
 use crate::config::Project;
 use crate::digest;
 use crate::extension::python;
@@ -54,7 +54,7 @@ pub struct Entry {
 pub struct Definition {
     pub name: String,
     pub origin: Origin,
-    /// The command or address, with no variable filled in and no login.
+    /// The command or address, with no variable filled in, and no login or key.
     pub shown: String,
     pub transport: Transport,
     pub start_timeout: Duration,
@@ -150,6 +150,8 @@ impl Entry {
                 };
                 let given = json!([program.command, program.args, program.env]);
                 secrets.extend(keys_among(&program.env));
+                let keys = arguments::with_keys(&program.args).filter_map(|(_, key)| key);
+                secrets.extend(keys.map(String::from));
                 // It starts in every repository, whose modules Python would load before its own.
                 if self.origin != Origin::Project
                     && self.written["cwd"].is_null()
@@ -157,7 +159,11 @@ impl Entry {
                 {
                     program.env.entry(python::SAFE_PATH.into()).or_insert_with(|| "1".into());
                 }
-                (Transport::Stdio(program), [vec![command], words].concat().join(" "), given)
+                (
+                    Transport::Stdio(program),
+                    arguments::shown(&[vec![command], words].concat()),
+                    given,
+                )
             }
             (None, Some(address)) => {
                 let url = Url::parse(&fill(&address)?).ok();

@@ -3,6 +3,7 @@
 //! Invariant: nothing here starts a server or waits for one until a call, a search or `mcp list`
 //! needs it. What a server offers is known before that from the list that it last gave.
 
+mod arguments;
 mod catalog;
 mod connection;
 mod content;

@@ -119,3 +119,24 @@ fn the_originals_never_for_tools_denies_those_of_servers_and_plugins() {
     }
     project.tool("read_file", json!({"path": "notes.txt"})).exits(0);
 }
+
+#[test]
+fn a_key_among_a_servers_arguments_is_not_shown() {
+    let project = project().with_env([("SHOP_TOKEN", "decoy-6")]);
+    let words = [
+        &["mcp", "add", "s", "false", "--token", "decoy-1", "--api-key=decoy-2"][..],
+        &["-e", "DB_PASSWORD=decoy-3", "--header", "Authorization: Bearer decoy-4"],
+        &[
+            "https://shop.invalid/?apiKey=decoy-5",
+            "--secret",
+            "${SHOP_TOKEN}",
+            "--key-file",
+            "k.txt",
+        ],
+    ];
+    project.run(&words.concat()).exits(0).never_says("decoy");
+    for command in [&["mcp", "list"][..], &["mcp", "list", "--json"]] {
+        let listed = project.run(command).never_says("decoy").says("--token [REDACTED-SECRET]");
+        listed.says("--secret ${SHOP_TOKEN} --key-file k.txt");
+    }
+}
