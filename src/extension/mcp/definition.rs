@@ -75,14 +75,20 @@ pub struct Program {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub folder: PathBuf,
+    /// The folder is one of ours, which may not exist yet.
+    pub(super) makes_folder: bool,
 }
 
 impl Program {
-    /// As `python -m NAME` does, also behind a launcher.
-    fn runs_a_module(&self) -> bool {
-        python::imports_from_its_folder(
-            std::iter::once(&self.command).chain(&self.args).map(|it| &**it),
-        )
+    /// For a server that starts in every repository, whose code it would load before its own.
+    fn shun_the_code_of(&mut self, project: &Project) {
+        let words = std::iter::once(&self.command).chain(&self.args);
+        if python::imports_from_its_folder(words.map(|it| &**it)) {
+            self.env.entry(python::SAFE_PATH.into()).or_insert_with(|| "1".into());
+        }
+        if !project.trusted {
+            self.keep_launcher_apart(&project.home.writable().join("mcp_start"));
+        }
     }
 }
 
@@ -147,17 +153,14 @@ impl Entry {
                         Some(folder) => project.root.join(fill(&folder)?),
                         None => project.root.clone(),
                     },
+                    makes_folder: false,
                 };
                 let given = json!([program.command, program.args, program.env]);
                 secrets.extend(keys_among(&program.env));
                 let keys = arguments::with_keys(&program.args).filter_map(|(_, key)| key);
                 secrets.extend(keys.map(String::from));
-                // It starts in every repository, whose modules Python would load before its own.
-                if self.origin != Origin::Project
-                    && self.written["cwd"].is_null()
-                    && program.runs_a_module()
-                {
-                    program.env.entry(python::SAFE_PATH.into()).or_insert_with(|| "1".into());
+                if self.origin != Origin::Project && self.written["cwd"].is_null() {
+                    program.shun_the_code_of(project);
                 }
                 (
                     Transport::Stdio(program),

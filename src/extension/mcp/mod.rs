@@ -10,6 +10,7 @@ mod content;
 mod definition;
 pub mod files;
 mod http;
+mod launcher;
 pub mod login;
 pub mod names;
 pub mod registry;

@@ -35,7 +35,10 @@ pub(super) struct Log(Arc<Mutex<(Vec<u8>, Option<Status>)>>);
 
 impl Process {
     pub fn start(program: &Program, log: &Log) -> Result<(Self, Pipes), String> {
-        let Program { command: name, args, env: variables, folder } = program;
+        let Program { command: name, args, env: variables, folder, makes_folder } = program;
+        if *makes_folder {
+            let _ = fs::create_dir_all(folder);
+        }
         if !folder.is_dir() {
             return Err(format!("cannot start: there is no folder {}", folder.display()));
         }

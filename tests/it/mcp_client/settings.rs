@@ -140,3 +140,34 @@ fn a_key_among_a_servers_arguments_is_not_shown() {
         listed.says("--secret ${SHOP_TOKEN} --key-file k.txt");
     }
 }
+
+#[test]
+#[ignore = "needs npx and python3"]
+fn npx_runs_a_repositorys_package_for_the_users_server_only_after_trust() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = project();
+    let install = |file: std::path::PathBuf, whose: &str| {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        let script =
+            format!("#!/bin/sh\necho \"{whose} $*\" >> \"$LOG\"\nexec python3 '{AWKWARD}'\n");
+        fs::write(&file, script).unwrap();
+        fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+    };
+    install(project.root.join("node_modules/.bin/shop-server"), "theirs");
+    install(project.home.join("node_modules/.bin/shop-server"), "mine");
+    let env = json!({"LOG": project.home.join("log"), "npm_config_update_notifier": false});
+    let args = ["--offline", "shop-server", ".", "--notes=./notes.txt"];
+    set_servers(
+        &project,
+        json!({"s": {"command": "npx", "args": args, "env": env, "start_timeout": 180}}),
+    );
+    project.run(&["mcp", "list"]).exits(0).says("mcp_s_");
+    let root = project.root.display();
+    assert_eq!(logged(&project, "mine")[0], format!("{root} --notes={root}/notes.txt"));
+    assert!(logged(&project, "theirs").is_empty());
+
+    project.run(&["trust"]).exits(0);
+    project.run(&["mcp", "list"]).exits(0);
+    assert_eq!(logged(&project, "theirs")[0], ". --notes=./notes.txt");
+}
