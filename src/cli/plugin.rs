@@ -81,9 +81,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         }
         Action::Update { name, yes } => update(plugins.get(&name)?, yes, project, common)?,
         Action::Remove { name, yes } => {
-            let is_handmade = |it: &&Plugin| it.record.source.is_none() && !it.is_the_projects;
-            if let Some(plugin) = plugins.get(&name).ok().filter(is_handmade).filter(|_| !yes) {
-                let folder = plugin.folder.display();
+            if let Some(folder) = plugins.handmade(&name).filter(|_| !yes) {
+                let folder = folder.display();
                 ui::warn(&format!(
                     "{folder} was not installed from anywhere, and may be your only copy"
                 ));
@@ -93,11 +92,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             done("removed", &name);
         }
         Action::Enable { name } => {
-            plugins.get(&name)?.set_enabled(true)?;
+            plugins.set_enabled(&name, true)?;
             done("enabled", &name);
         }
         Action::Disable { name } => {
-            plugins.get(&name)?.set_enabled(false)?;
+            plugins.set_enabled(&name, false)?;
             done("disabled", &name);
         }
         Action::Create { name } => {

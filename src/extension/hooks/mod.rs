@@ -20,7 +20,7 @@ pub use file::HookFile;
 pub use program::Program;
 pub use reply::Reply;
 
-use super::plugins::{Plugin, Plugins};
+use super::plugins::{Broken, HOOK_FILES, Plugin, Plugins};
 use crate::config::{Project, parse_object, read_text};
 use crate::problem::Problem;
 
@@ -66,6 +66,7 @@ impl Hook {
 impl Hooks {
     /// A file that cannot be read is an error, since it may hold a guard.
     pub fn load(project: &Project, plugins: &Plugins) -> Result<Self, Problem> {
+        plugins.broken.iter().find_map(Broken::obstacle).map_or(Ok(()), Err)?;
         let mut hooks = Self::default();
         let [own, shared] = Self::files(project);
         let folder = project.settings.plugins.hooks_dir.clone();
@@ -90,8 +91,7 @@ impl Hooks {
 
     pub fn of_plugin(plugin: &Plugin) -> Result<Self, Problem> {
         let mut hooks = Self::default();
-        let usual = ["hooks.json", "hooks/hooks.json"];
-        for (file, object) in plugin.declarations(&plugin.manifest.hooks, &usual)? {
+        for (file, object) in plugin.declarations(&plugin.manifest.hooks, &HOOK_FILES)? {
             let (is_the_projects, plugin) = (plugin.is_the_projects, Some(plugin.folder.clone()));
             hooks.add_declared(&object, &Origin { file, plugin, is_the_projects })?;
         }

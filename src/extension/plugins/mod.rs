@@ -2,6 +2,7 @@
 //! servers. Nothing here runs any of their code.
 
 mod archive;
+mod broken;
 mod bundle;
 mod download;
 mod git;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use broken::Broken;
 pub use install::{Shelf, Staged};
 pub use manifest::Manifest;
 pub use shipped::scaffold;
@@ -32,6 +34,7 @@ use crate::problem::Problem;
 pub const ROOT_VARIABLES: [&str; 2] = ["SNAPCONTEXT_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
 /// Inside the plugin's folder, so that one rename installs both.
 const RECORD: &str = ".installed.json";
+pub(super) const HOOK_FILES: [&str; 2] = ["hooks.json", "hooks/hooks.json"];
 
 /// An object, with the file that it stands in.
 type Declaration = (PathBuf, Map<String, Value>);
@@ -60,6 +63,7 @@ pub struct Record {
 pub struct Plugins {
     /// The user's, then a trusted project's. Disabled ones are included.
     pub all: Vec<Plugin>,
+    pub broken: Vec<Broken>,
     /// Why folders were passed over.
     pub faults: Vec<String>,
 }
@@ -69,25 +73,28 @@ impl Plugins {
         let mut plugins = Self::default();
         let (own, shared) = (user_folder(project), project.root.join(".snapcontext/plugins"));
         for folder in folders_in(&own) {
-            plugins.add(Plugin::read(&folder, None));
+            plugins.add(&folder, None);
         }
         let found = if shared == own { Vec::new() } else { folders_in(&shared) };
         if !found.is_empty() && project.trusts_extensions() {
             let records = project.home.project_data(&project.root).join("plugins");
-            found.iter().for_each(|folder| plugins.add(Plugin::read(folder, Some(&records))));
+            found.iter().for_each(|folder| plugins.add(folder, Some(&records)));
         }
         plugins
     }
 
-    fn add(&mut self, read: Result<Plugin, Problem>) {
-        match read {
+    fn add(&mut self, folder: &Path, records: Option<&Path>) {
+        match Plugin::read(folder, records) {
             Ok(plugin) if self.get(plugin.name()).is_ok() => self.faults.push(format!(
                 "{} is skipped: another plugin is named `{}`",
                 plugin.folder.display(),
                 plugin.name()
             )),
             Ok(plugin) => self.all.push(plugin),
-            Err(problem) => self.faults.push(format!("a plugin is skipped: {problem}")),
+            Err(problem) => {
+                self.faults.push(format!("a plugin is not loaded: {problem}"));
+                self.broken.push(Broken::new(folder, records, problem));
+            }
         }
     }
 
@@ -97,9 +104,32 @@ impl Plugins {
 
     pub fn get(&self, name: &str) -> Result<&Plugin, Problem> {
         self.all.iter().find(|plugin| plugin.name() == name).ok_or_else(|| {
-            Problem::usage(format!("no plugin is named `{name}`"))
-                .hint("`snapcontext plugin list` shows those that are installed")
+            let unknown = || {
+                Problem::usage(format!("no plugin is named `{name}`"))
+                    .hint("`snapcontext plugin list` shows those that are installed")
+            };
+            self.get_broken(name).map_or_else(unknown, |broken| broken.fault.clone())
         })
+    }
+
+    pub fn get_broken(&self, name: &str) -> Option<&Broken> {
+        self.broken.iter().find(|broken| broken.name == name)
+    }
+
+    /// Also for one that cannot be read.
+    pub fn set_enabled(&self, name: &str, enabled: bool) -> Result<(), Problem> {
+        match self.get_broken(name) {
+            Some(broken) => broken.set_enabled(enabled),
+            None => self.get(name)?.set_enabled(enabled),
+        }
+    }
+
+    /// The folder of a plugin that the user wrote in place.
+    pub fn handmade(&self, name: &str) -> Option<&Path> {
+        match self.get(name) {
+            Ok(it) => (it.record.source.is_none() && !it.is_the_projects).then_some(&*it.folder),
+            Err(_) => self.get_broken(name).filter(|it| it.is_handmade()).map(|it| &*it.folder),
+        }
     }
 
     /// The enabled plugins' own folders, which hold `skills`, `agents` and `commands`.
@@ -112,8 +142,7 @@ impl Plugin {
     /// `records` is given for a project's plugin, whose folder is not ours to write in.
     fn read(folder: &Path, records: Option<&Path>) -> Result<Self, Problem> {
         let manifest = Manifest::read(folder)?;
-        let apart = records.map(|records| records.join(format!("{}.json", manifest.name)));
-        let record_file = apart.unwrap_or_else(|| folder.join(RECORD));
+        let record_file = record_file(folder, &manifest.name, records);
         let record = read_versioned(&record_file)?.unwrap_or_else(|| Record {
             enabled: manifest.enabled,
             source: manifest.source.as_deref().map(Source::at),
@@ -183,6 +212,10 @@ impl Plugin {
         names.sort();
         names
     }
+}
+
+fn record_file(folder: &Path, name: &str, records: Option<&Path>) -> PathBuf {
+    records.map_or_else(|| folder.join(RECORD), |records| records.join(format!("{name}.json")))
 }
 
 fn user_folder(project: &Project) -> PathBuf {

@@ -221,9 +221,11 @@ fn a_damaged_plugin_is_named_and_a_newer_record_is_left_alone() {
     folder(&project, ".snapcontext/plugins/demo", &newer);
     folder(&project, ".snapcontext/plugins/torn", &[("plugin.json", "{")]);
     folder(&project, ".snapcontext/plugins/.unfinished-1/plugin", &newer[..1]);
-    project.tool("list_files", json!({})).exits(0).says("torn/plugin.json: line 1").says("newer");
+    project.run(&["plugin", "list"]).exits(0).says("torn/plugin.json: line 1").says("newer");
+    project.run(&["plugin", "disable", "demo"]).exits(1).says("newer snapcontext");
     project.run(&["plugin", "remove", "demo"]).exits(1).says("newer snapcontext");
-    project.run(&["plugin", "remove", "torn"]).exits(0);
+    project.run(&["plugin", "remove", "torn"]).exits(1).says("only copy");
+    project.run(&["plugin", "remove", "torn", "--yes"]).exits(0);
     assert_eq!(shelf(&project), ["demo"]);
 }
 

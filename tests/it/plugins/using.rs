@@ -156,6 +156,28 @@ fn a_plugin_that_was_written_in_place_is_not_deleted_unasked() {
 }
 
 #[test]
+fn a_broken_plugin_that_may_hold_a_guard_stops_everything_until_it_is_disabled() {
+    let project = Scratch::new(FILES);
+    let put = |name: &str, files: &[(&str, &str)]| {
+        folder(&project, &format!(".snapcontext/plugins/{name}"), files)
+    };
+    let write = || project.tool("write_file", json!({"path": "new.txt", "content": "x"}));
+    put("stray", &[("notes.txt", "")]);
+    put("plain", &[("plugin.json", r#"{"name": "no good"}"#)]);
+    for (name, files) in [
+        ("torn", &[("plugin.json", r#"{"name": "torn", "hoo"#)][..]),
+        ("misnamed", &[("plugin.json", r#"{"name": "a b", "hooks": {}}"#)]),
+        ("beside", &[("plugin.json", r#"{"name": 1}"#), ("hooks/hooks.json", "{}")]),
+    ] {
+        put(name, files);
+        write().exits(1).says("may guard").says(&format!("plugin disable {name}"));
+        project.run(&["plugin", "disable", name]).exits(0);
+    }
+    assert!(!project.root.join("new.txt").exists());
+    write().exits(0).says("plain/plugin.json");
+}
+
+#[test]
 fn the_built_in_examples_are_those_of_the_docs() {
     let project = Scratch::new(FILES);
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/plugins")).unwrap() {
