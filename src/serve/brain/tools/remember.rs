@@ -22,7 +22,7 @@ pub const RECONCILIATION: Field =
 const TEXT: Field = prose("text", 65_536).required();
 const TTL: Field = integer("ttl_days", 1, 36_500);
 const RELATED: Field = list("related_to", &text(""), 50);
-const MEMORY: &[Field] = &[
+const IF_NOVEL: &[Field] = &[
     TEXT,
     TYPE.or("fact"),
     SCOPE.or("project"),
@@ -33,7 +33,12 @@ const MEMORY: &[Field] = &[
     texts("document_refs"),
     text("source"),
     RECONCILIATION,
+    share("novelty_threshold"),
+    integer("dedupe_limit", 1, 20).or("5"),
+    switch("allow_supersede", true),
 ];
+/// All but the three that tune the search for a duplicate.
+const MEMORY: &[Field] = IF_NOVEL.split_at(IF_NOVEL.len() - 3).0;
 const MATCHES: usize = 5;
 const MATCH_FROM: f32 = 0.4;
 /// Low enough for a reversal, which differs in a number or a negation, to replace what it reverses.
@@ -44,21 +49,7 @@ pub const TOOLS: &[Entry] = &[
     tool(
         "remember_if_novel",
         "Propose a lasting note, unless one says the same. It counts once a person accepts it. document_refs (path or path::Symbol) tie it to code.",
-        &[
-            TEXT,
-            TYPE.or("fact"),
-            SCOPE.or("project"),
-            AGENT,
-            CATEGORY,
-            TTL,
-            RELATED,
-            texts("document_refs"),
-            text("source"),
-            share("novelty_threshold"),
-            integer("dedupe_limit", 1, 20).or("5"),
-            switch("allow_supersede", true),
-            RECONCILIATION,
-        ],
+        IF_NOVEL,
         remember,
     )
     .writing(),
