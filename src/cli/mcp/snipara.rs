@@ -219,8 +219,7 @@ fn call(common: &Common, role: Role, tool: &str, arguments: Value) -> Result<Val
     let work = brain.attend(brain.call(tool, arguments, client));
     let answer = common::block_on(common::supervise(brain.session(), work))?;
     let answer = answer.map_err(Problem::failed)?;
-    // A hook may have added words after the JSON.
-    Ok(serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_str(&answer))?)
+    Ok(serde_json::from_str(&answer)?)
 }
 
 /// `form` with each `{name}` replaced by that text field of `item`.

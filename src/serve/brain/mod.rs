@@ -123,7 +123,7 @@ impl Brain {
         let arguments = Value::Object(arguments).to_string();
         let _turn = self.turns.acquire().await;
         let output = gate.call(&ToolCall { id: "mcp".into(), name: entry.name(), arguments }).await;
-        if output.ok { Ok(output.text) } else { Err(output.text) }
+        if output.ok { Ok(with_remarks_inside(output.text)) } else { Err(output.text) }
     }
 
     /// Runs `work`, and saves the counts of recalled memories meanwhile and afterwards.
@@ -164,4 +164,18 @@ impl Brain {
     fn project_id(&self) -> String {
         digest::short(self.project().root.as_os_str().as_encoded_bytes())
     }
+}
+
+/// The gate puts what hooks say on lines after a result, where it would spoil the JSON.
+fn with_remarks_inside(text: String) -> String {
+    if !text.contains('\n') {
+        return text;
+    }
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Map<String, Value>>();
+    let Some(Ok(mut result)) = values.next() else { return text };
+    let remarks = text[values.byte_offset()..].trim();
+    if !remarks.is_empty() {
+        result.insert("hook_context".into(), remarks.into());
+    }
+    Value::Object(result).to_string()
 }

@@ -216,3 +216,13 @@ fn the_receipt_confirms_only_what_the_lockfile_and_the_diff_show() {
         assert_eq!(checks["preservation"]["tests"]["status"], "unknown");
     }
 }
+
+#[test]
+fn what_a_hook_adds_is_a_field_of_the_result() {
+    let project = Scratch::new(SHOP);
+    let reply = json!({"hookSpecificOutput": {"additionalContext": "ask Ana\nfirst"}});
+    project.run(&["hook", "add", "PostToolUse", &format!("printf %s '{reply}'")]).exits(0);
+    let found = Server::stdio(&project, &[]).call("search", json!({"pattern": "Welcome"}));
+    assert_eq!(found["hook_context"], "A hook adds: ask Ana\nfirst");
+    assert_eq!(found["matches"].as_array().unwrap().len(), 1);
+}
