@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Brain;
+use super::{Brain, passwords};
 use crate::digest;
 use crate::index::{Index, Symbol, sections_of};
 use crate::memory::{Filter, Kind, Memory};
@@ -55,7 +55,7 @@ impl<'a> Library<'a> {
     /// Redacted as a whole, since a few lines from the middle of a key are not seen to be one.
     pub fn file(&self, path: &str) -> Option<String> {
         let text = self.index.text(path).filter(|_| !self.is_state(path))?;
-        Some(self.brain.session().redactor.redact(&text).into_owned())
+        Some(passwords::hide(&self.brain.session().redactor.redact(&text)).into_owned())
     }
 
     pub fn text(&self, path: &str) -> Result<String> {

@@ -11,6 +11,7 @@ mod fields;
 pub mod http;
 mod ledger;
 mod library;
+mod passwords;
 mod protocol;
 mod tools;
 

@@ -226,3 +226,37 @@ fn what_a_hook_adds_is_a_field_of_the_result() {
     assert_eq!(found["hook_context"], "A hook adds: ask Ana\nfirst");
     assert_eq!(found["matches"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_password_in_source_is_hidden_from_clients_and_can_still_be_edited() {
+    let hidden = [
+        r#"DB_PASSWORD = "decoy-one""#,
+        "secret_key: str = 'decoy-two'",
+        r#"options = {"apiKey": "decoy-three", "token": "decoy-4444"}"#,
+        "def connect(password='decoy-five'):\n    pass",
+    ];
+    let kept = [
+        r#"token = "identifier""#,
+        r#"password = "${DB_PASSWORD}""#,
+        r#"labels = {"password": "Password", "secret": "APP_SECRET"}"#,
+        r#"password_field = "login""#,
+        r#"# shown ? "password" : "text""#,
+    ];
+    let project = Scratch::new(&[("settings.py", &[&hidden[..], &kept].concat().join("\n"))]);
+    let mut server = Server::stdio(&project, &[]);
+    let served = server.call("load_document", json!({"path": "settings.py"}))["content"].take();
+    let served = served.as_str().unwrap();
+    assert!(served.starts_with(r#"DB_PASSWORD = "[REDACTED-SECRET]""#), "{served}");
+    assert!(served.ends_with(&kept.join("\n")) && !served.contains("decoy"), "{served}");
+    assert_eq!(server.call("search", json!({"pattern": "decoy"}))["matches"], json!([]));
+    for (tool, arguments) in [
+        ("context_query", json!({"query": "connect"})),
+        ("code_symbol_card", json!({"qualified_name": "connect"})),
+    ] {
+        let shown = server.attempt(tool, arguments).unwrap();
+        assert!(shown.contains("REDACTED") && !shown.contains("decoy"), "{shown}");
+    }
+    project.tool("read_file", json!({"path": "settings.py"})).exits(0).says("decoy-one");
+    let edit = json!({"path": "settings.py", "old_string": hidden[0], "new_string": "pass"});
+    project.tool("edit_file", edit).exits(0);
+}

@@ -12,6 +12,7 @@ use crate::serve::brain::call::{Call, Checked};
 use crate::serve::brain::catalog::{Entry, tool};
 use crate::serve::brain::fields::{Field, choice, integer, list, prose, switch, text, texts};
 use crate::serve::brain::library::Library;
+use crate::serve::brain::passwords;
 
 const NAME: Field = text("qualified_name");
 const KEY: Field = text("symbol_key");
@@ -129,6 +130,7 @@ fn finish(call: &Call, mut report: Value) -> Result<Value> {
         edge["kind"] = edge.text("kind").to_uppercase().into();
     }
     // Redaction may lengthen a signature, so it comes before the measuring.
+    passwords::hide_within(&mut report);
     let report = serde_json::from_str(&call.redactor().redact(&report.to_string()))?;
     Ok(budget::fit(report, call.number("max_tokens"), PARTS))
 }
