@@ -5,13 +5,15 @@
 
 use anyhow::Result;
 use rusqlite::params;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::store::{USER, load, save, unknown};
-use super::{Kind, Memory, Status, Store, skills};
+use super::{Kind, Memory, Note, Status, Store, skills};
 use crate::history::now;
 use crate::problem::Problem;
+
+const LONGEST_QUOTE: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct ReviewItem {
@@ -27,6 +29,13 @@ pub struct Review<'a> {
     pub hash: &'a str,
     pub reviewer: &'a str,
     pub reason: &'a str,
+}
+
+/// A pending item's `details.ends`: it asks to end another memory, and is no knowledge itself.
+#[derive(Serialize, Deserialize)]
+struct Ending {
+    id: i64,
+    status: Status,
 }
 
 /// Each memory as it was shown, with whether it is to be approved. Order does not matter.
@@ -65,6 +74,32 @@ impl Store {
         Ok(pending.into_iter().map(|memory| self.judged(memory)).collect())
     }
 
+    /// Asks a person to give a memory that status. Returns the item in the inbox.
+    pub fn propose_ending(
+        &self,
+        memory: &Memory,
+        status: Status,
+        source: &str,
+        reason: &str,
+    ) -> Result<Memory> {
+        let (id, old) = (memory.id, &memory.note);
+        let details = json!({"ends": Ending { id, status }});
+        if let Some(waiting) = self.inbox_of(&|it| it.note.details == details, 1)?.pop() {
+            return Ok(waiting);
+        }
+        let quote = &old.text[..old.text.floor_char_boundary(LONGEST_QUOTE)];
+        let note = Note {
+            text: format!("Retire memory {id}: {reason}\nIt says: {quote}"),
+            kind: Kind::Todo,
+            scope: old.scope,
+            agent: old.agent.clone(),
+            source: source.into(),
+            details,
+            ..Note::default()
+        };
+        Ok(self.replace(&[], &[note], Status::Pending)?.remove(0))
+    }
+
     /// Applies all of it or none, and returns the audit record. An approved memory supersedes
     /// those whose ids its `details.supersedes` lists.
     pub fn review(&self, review: &Review) -> Result<Value> {
@@ -87,8 +122,18 @@ impl Store {
                 .into());
             }
             for (memory, approve) in decided() {
-                let status = if approve { Status::Active } else { Status::Rejected };
+                let ending = Ending::deserialize(&memory.note.details["ends"]).ok();
+                let status = match (approve, &ending) {
+                    (false, _) => Status::Rejected,
+                    (true, None) => Status::Active,
+                    (true, Some(_)) => Status::Retired,
+                };
                 save(transaction, project, &Memory { status, ..memory.clone() })?;
+                if let Some(Ending { id, status }) = ending.filter(|_| approve)
+                    && let Some(old) = load(transaction, project, id)?
+                {
+                    save(transaction, project, &Memory { status, ..old })?;
+                }
                 if approve && memory.note.kind == Kind::Skill {
                     skills::install(&self.skills, &memory.note)?;
                 }

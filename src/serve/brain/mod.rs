@@ -42,7 +42,7 @@ pub enum Role {
     Reader,
     /// Also proposes memories, uploads documents and coordinates
     Writer,
-    /// Also accepts, rejects and deletes memories
+    /// Also accepts, rejects, retires and deletes memories
     Reviewer,
     /// Typed the words, so they need no review.
     #[value(skip)]

@@ -112,6 +112,37 @@ fn a_writer_neither_deletes_nor_replaces_what_a_person_accepted() {
 }
 
 #[test]
+fn a_writers_request_to_end_a_memory_waits_for_a_person() {
+    let project = Scratch::new(SHOP);
+    for text in
+        ["Deploys need a canary", "Invoices go by year", "Refunds take days", "banner() greets"]
+    {
+        project.run(&["memory", "add", text]).exits(0);
+    }
+    project.write("shop/banner.py", "");
+    let mut server = Server::stdio(&project, &[]);
+    let retire = ("memory_invalidate", json!({"memory_id": "1", "reason": "we dropped it"}));
+    for (tool, arguments) in [
+        retire.clone(),
+        retire,
+        ("memory_supersede", json!({"old_memory_id": "2", "new_memory_id": "3"})),
+        ("memory_compact", json!({})),
+    ] {
+        assert_eq!(server.call(tool, arguments)["waits_for_review"], true, "{tool}");
+    }
+    let mut active = || {
+        let listed = server.call("memories", json!({}))["memories"].take();
+        Value::from_iter(listed.as_array().unwrap().iter().map(|it| it["memory_id"].clone()))
+    };
+    assert_eq!(active(), json!(["4", "3", "2", "1"]));
+    let inbox = project.run(&["memory", "review"]).says("Retire memory 1: we dropped it");
+    inbox.says("It says: Deploys need a canary").says("Retire memory 4");
+    project.run(&["memory", "review", "--accept", "5"]).exits(0);
+    project.run(&["memory", "review", "--reject", "6"]).exits(0);
+    assert_eq!(active(), json!(["4", "3", "2"]));
+}
+
+#[test]
 fn k8_eight_servers_with_kills_among_them_lose_no_acknowledged_write() {
     let project = &Scratch::new(SHOP);
     let writer = |writer: u64| {

@@ -23,22 +23,22 @@ pub const TOOLS: &[Entry] = &[
     .writing(),
     tool(
         "memory_invalidate",
-        "Retire a memory that is no longer true. A person can restore it.",
+        "Retire a memory that is no longer true. A writer's request waits for a person.",
         &[text("memory_id").required(), text("reason")],
-        |call| Ok(show(&end(call, &memories::get(call, call.text("memory_id"))?, Status::Retired)?)),
+        invalidate,
     )
     .hosted("invalidated_at")
     .writing(),
     tool(
         "memory_supersede",
-        "Replace an old memory with a new one; if that is pending, once it is accepted.",
+        "Replace an old memory with a new one; a writer's request waits for a person.",
         &[text("old_memory_id").required(), text("new_memory_id").required(), text("reason")],
         supersede,
     )
     .writing(),
     tool(
         "memory_compact",
-        "Merge duplicate memories and retire expired or long stale ones. Deletes nothing.",
+        "Merge duplicate memories and retire expired or long stale ones. Deletes nothing. A writer's request waits for a person.",
         &[
             SCOPE.or("project"),
             AGENT,
@@ -101,19 +101,36 @@ fn forget(call: &Call) -> Result<Value> {
     let is_withdrawal = !is_filtered && doomed.iter().all(|it| it.status == Status::Pending);
     ensure!(
         is_withdrawal || call.client.role >= Role::Reviewer,
-        "refused: deleting needs a reviewer; snipara_memory_invalidate retires a memory, and a person can run `snapcontext memory forget`"
+        "refused: deleting needs a reviewer; snipara_memory_invalidate asks to retire a memory, and a person can run `snapcontext memory forget`"
     );
     call.store().forget(&Vec::from_iter(doomed.iter().map(|it| it.id)))?;
     Ok(json!({"deleted_count": doomed.len()}))
 }
 
-fn end(call: &Call, memory: &Memory, status: Status) -> Result<Memory> {
+fn invalidate(call: &Call) -> Result<Value> {
+    let memory = memories::get(call, call.text("memory_id"))?;
+    let reason = call.given("reason").unwrap_or("no reason was given");
+    let mut shown = show(&end(call, &memory, Status::Retired, reason)?);
+    shown["waits_for_review"] = needs_review(call).into();
+    Ok(shown)
+}
+
+fn needs_review(call: &Call) -> bool {
+    call.client.role < Role::Reviewer
+}
+
+/// The memory as it is now, which is unchanged while the request waits.
+fn end(call: &Call, memory: &Memory, status: Status, reason: &str) -> Result<Memory> {
     ensure!(
         memory.status == Status::Active,
         "memory {} is {}, not active",
         memory.id,
         memory.status
     );
+    if needs_review(call) {
+        call.store().propose_ending(memory, status, &call.client.name, reason)?;
+        return Ok(memory.clone());
+    }
     call.store().update(memory.id, |memory| {
         memory.status = status;
         set_detail(memory, "ended", json!({"by": call.client.name, "reason": call["reason"]}));
@@ -131,7 +148,10 @@ fn supersede(call: &Call) -> Result<Value> {
     let new = memories::get(call, call.text("new_memory_id"))?;
     ensure!(old.id != new.id, "a memory cannot replace itself");
     let old = match new.status {
-        Status::Active => end(call, &old, Status::Superseded)?,
+        Status::Active => {
+            let reason = format!("memory {} replaces it. {}", new.id, call.text("reason"));
+            end(call, &old, Status::Superseded, reason.trim_end())?
+        }
         Status::Pending => {
             call.store().update(new.id, |memory| {
                 let older = [memory.note.details.items("supersedes"), &[old.id.into()]].concat();
@@ -141,9 +161,8 @@ fn supersede(call: &Call) -> Result<Value> {
         }
         status => anyhow::bail!("memory {} is {status}, so it cannot replace another", new.id),
     };
-    Ok(
-        json!({"old": show(&old), "new": show(&new), "waits_for_review": new.status == Status::Pending}),
-    )
+    let waits = new.status == Status::Pending || needs_review(call);
+    Ok(json!({"old": show(&old), "new": show(&new), "waits_for_review": waits}))
 }
 
 fn compact(call: &Call) -> Result<Value> {
@@ -151,7 +170,16 @@ fn compact(call: &Call) -> Result<Value> {
     let mut untidy =
         call.store().untidy(&Filter { status: None, ..memories::filter(call)? }, grace)?;
     untidy.merged.retain(|_| call.is_on("deduplicate"));
-    if !call.is_on("dry_run") {
+    let waits = !call.is_on("dry_run") && needs_review(call);
+    if waits {
+        for (id, why) in &untidy.retired {
+            end(call, &call.store().get(*id)?, Status::Retired, why)?;
+        }
+        for (old, new) in &untidy.merged {
+            let why = format!("memory {new} says the same");
+            end(call, &call.store().get(*old)?, Status::Superseded, &why)?;
+        }
+    } else if !call.is_on("dry_run") {
         call.store().tidy(&untidy)?;
     }
     let merged = untidy
@@ -160,9 +188,10 @@ fn compact(call: &Call) -> Result<Value> {
         .map(|(old, new)| json!({"memory_id": old.to_string(), "into": new.to_string()}));
     let retired =
         untidy.retired.iter().map(|(id, why)| json!({"memory_id": id.to_string(), "reason": why}));
-    Ok(
-        json!({"merged": Vec::from_iter(merged), "retired": Vec::from_iter(retired), "dry_run": call["dry_run"]}),
-    )
+    Ok(json!({
+        "merged": Vec::from_iter(merged), "retired": Vec::from_iter(retired),
+        "dry_run": call["dry_run"], "waits_for_review": waits,
+    }))
 }
 
 fn profile(call: &Call) -> Result<Option<Memory>> {
