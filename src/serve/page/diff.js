@@ -44,7 +44,8 @@ export function diffView(text, kept) {
   // Nothing is held back from someone who is asked to approve it.
   let room = kept ? Infinity : LINES_AT_FIRST;
   return files.map((file) => {
-    if (file.remark) return h("p", "dim small", file.remark);
+    // A file's name may hold a line that looks like a remark.
+    if (file.remark && file.hunks.length === 0) return h("p", "dim small", file.remark);
     const lines = file.hunks.flatMap((hunk) => hunk.lines);
     const total = (/** @type {string} */ sign) => lines.filter((it) => it[0] === sign).length;
     const body = h("div", "code");

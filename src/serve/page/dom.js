@@ -98,6 +98,16 @@ export function fold(summary, body, classes = "fold") {
   return h("details", { class: classes, ontoggle }, h("summary", {}, summary), inside);
 }
 
+/**
+ * Spells out the characters that could hide or reorder what is being approved. A model reads
+ * Unicode's tag characters, of which a browser shows nothing.
+ * @param {string} text
+ */
+export function spelled(text) {
+  const hidden = /(?![\t\n]|\r\n)[\p{Cc}\p{Bidi_Control}\u200b\u2060\u{e0000}-\u{e007f}]/gu;
+  return text.replace(hidden, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
+}
+
 /** @param {string} message */
 export function toast(message, tone = "") {
   const element = h("div", `toast ${tone}`, message);

@@ -1,9 +1,9 @@
 // What agents propose to remember. Nothing here reaches a prompt until it is accepted.
 
 import { get, send } from "./api.js";
-import { ago, badge, button, empty, fileLink, fill, fold, h } from "./dom.js";
+import { ago, badge, button, empty, fileLink, fill, fold, h, spelled } from "./dom.js";
 
-/** @typedef {{id: number, hash: string, text: string, kind: string, scope: string, source: string, created: number, stale: ?string, anchors: {path: string}[], details: unknown}} Proposal */
+/** @typedef {{id: number, hash: string, text: string, kind: string, scope: string, source: string, created: number, stale: ?string, anchors: {path: string}[], details: ?{supersedes?: number[]}}} Proposal */
 
 export async function inboxView() {
   const column = h("div", "column");
@@ -32,6 +32,7 @@ function card({ id, hash, text, kind, scope, source, created, stale, anchors, de
   const decide = (/** @type {boolean} */ approve) => () =>
     send(`inbox/${id}`, { approve, hash }).finally(reload);
   const paths = [...new Set(anchors.map((anchor) => anchor.path))];
+  const replaced = details?.supersedes ?? [];
   return h(
     "section",
     "card",
@@ -41,7 +42,8 @@ function card({ id, hash, text, kind, scope, source, created, stale, anchors, de
       badge(kind, ""),
       h("span", "dim small", `${scope} · from ${source} · ${ago(created)}`),
     ),
-    h("p", "verbatim", text),
+    h("p", "verbatim", spelled(text)),
+    replaced.length > 0 && h("p", "warn small", `It replaces memory ${replaced.join(", ")}.`),
     stale && h("p", "warn small", stale),
     paths.length > 0 &&
       h(
@@ -49,7 +51,8 @@ function card({ id, hash, text, kind, scope, source, created, stale, anchors, de
         "row wrap small",
         paths.map((path) => fileLink(path)),
       ),
-    details !== null && fold("Details", () => h("pre", {}, JSON.stringify(details, null, 2))),
+    details !== null &&
+      fold("Details", () => h("pre", {}, spelled(JSON.stringify(details, null, 2)))),
     h("div", "row", button("Accept", decide(true), "primary"), button("Reject", decide(false))),
   );
 }

@@ -2,7 +2,7 @@
 
 import { send } from "./api.js";
 import { diffView } from "./diff.js";
-import { button, h } from "./dom.js";
+import { button, h, spelled } from "./dom.js";
 
 /**
  * @param {string} task
@@ -17,13 +17,18 @@ export function questionCard(task, { id, title, detail, hunks, notes, always }) 
   const reason = h("input", {
     "aria-label": "What to do instead",
     placeholder: "Or say what to do instead",
-    onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && decline(),
+    onkeydown: (/** @type {KeyboardEvent} */ { key, isComposing }) =>
+      key === "Enter" && !isComposing && decline(),
   });
   const approve = () => reply({ answer: "yes", hunks: kept.includes(false) ? kept : null });
   const [yes, no] = [button("Approve", approve, "primary"), button("Decline", decline)];
   yes.setAttribute("aria-keyshortcuts", "y");
   no.setAttribute("aria-keyshortcuts", "d");
-  const forGood = always && button("Always", () => reply({ answer: "always" }));
+  const approveForGood = () => {
+    if (!kept.includes(false)) return reply({ answer: "always" });
+    throw new Error("Always applies every part. Approve applies the ticked ones.");
+  };
+  const forGood = always && button("Always", approveForGood);
   return h(
     "section",
     { class: "card question", "aria-label": title },
@@ -31,15 +36,6 @@ export function questionCard(task, { id, title, detail, hunks, notes, always }) 
     hunks > 0 ? diffView(spelled(detail), kept) : h("pre", {}, spelled(detail)),
     notes.map((note) => h("p", "warn small", spelled(note))),
     h("div", "row wrap", yes, forGood, no, reason),
-    always && h("p", "dim small", `Always saves: ${always}`),
+    always && h("p", "dim small", `Always saves: ${spelled(always)}`),
   );
-}
-
-/**
- * Spells out the characters that could hide or reorder what is being approved.
- * @param {string} text
- */
-function spelled(text) {
-  const hidden = /(?![\t\n]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu;
-  return text.replace(hidden, (found) => `\\u{${found.charCodeAt(0).toString(16)}}`);
 }

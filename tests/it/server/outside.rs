@@ -54,6 +54,39 @@ fn chromium_drives_the_page() {
 }
 
 #[test]
+#[ignore = "needs Chromium and playwright"]
+fn the_page_shows_all_that_is_approved_and_applies_no_more() {
+    let lines = format!("first\n{}last\n", "same\n".repeat(20));
+    let script = vec![
+        Turn::call("read_file", json!({"path": "parts.txt"})),
+        write("parts.txt", &lines.replace("st\n", "st changed\n")),
+        write("odd\n# name", "in plain sight\n"),
+        done(),
+    ];
+    let model = ModelServer::start(Dialect::Chat, script);
+    let project = Scratch::repository(&[("parts.txt", &lines)]).with_env(model.env());
+    project
+        .run(&["memory", "add", "Payment webhooks are retried 3 times before we alert"])
+        .exits(0);
+    let proposal = json!({
+        "text": "Payment webhooks are retried 5 times before we alert\u{e0041}",
+        "memory_reconciliation_mode": "auto_safe",
+    });
+    let as_snipara = project.home.join("snipara");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_snapcontext"), &as_snipara).unwrap();
+    let mut propose = project.program(as_snipara);
+    propose.args(["tools", "call", "remember", "--args", &proposal.to_string()]);
+    Ran::from(propose.output().unwrap()).exits(0);
+
+    let served = Served::start(&project, &[]);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/server/approvals.py");
+    let mut python = project.program(program("python"));
+    python.args([script, &served.url, &served.key]).current_dir(&project.home);
+    Ran::from(python.output().unwrap()).exits(0);
+    assert_eq!(project.read("parts.txt"), lines.replace("first", "first changed"));
+}
+
+#[test]
 #[ignore = "needs schemathesis"]
 fn schemathesis_finds_no_server_error() {
     let model = cast(vec![]);
