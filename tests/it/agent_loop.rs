@@ -65,6 +65,15 @@ fn h4_a_usage_error_still_ends_with_a_result() {
 }
 
 #[test]
+fn h3_h4_a_provider_failure_ends_with_one_result_that_names_it() {
+    let refusal = Turn::status(400, &[], json!({"error": {"message": "out of order"}}));
+    let (project, _model) = scripted(NOTES, vec![refusal]);
+    let events = project.run(&["--json", "hello"]).exits(3).events();
+    assert_eq!(events.iter().filter(|event| event["type"] == "result").count(), 1);
+    assert!(events.last().unwrap()["error"].as_str().unwrap().contains("out of order"));
+}
+
+#[test]
 fn h4_a_closed_pipe_is_no_crash() {
     let (project, _model) = scripted(NOTES, vec![recolour(), Turn::text("Done.")]);
     let (reader, writer) = std::io::pipe().unwrap();
@@ -234,6 +243,10 @@ fn h5_ctrl_c_and_sigterm_end_a_stalled_stream_and_keep_earlier_edits() {
         let (project, _model) =
             scripted(NOTES, vec![recolour(), Turn::text("Wait for it.").stall()]);
         let result = signal_at(&project, &["recolour", "--auto", "--json"], "tool_result", signal);
+        let later = ModelServer::start(Dialect::Chat, vec![Turn::text("Done.")]);
+        let resumed = project.command(&["--continue", "go on"]).envs(later.env()).output();
+        Ran::from(resumed.unwrap()).exits(0);
+        assert!(later.requests()[0]["messages"].to_string().contains("edit_file"));
         assert_eq!((&result["type"], &result["exit_code"]), (&json!("result"), &json!(130)));
         assert_eq!(project.read("notes.txt"), "colour: blue\n");
     }

@@ -195,3 +195,13 @@ fn one_key_cycles_the_mode_and_a_call_expands() {
     tmux.press("C-o").sees("zebra crossing").press("q").loses("zebra").sees("Fixed.");
     tmux.press("BTab").sees("read-only ·").press("BTab").sees("  ask ·");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn k4_a_typed_key_is_not_kept_among_the_earlier_messages() {
+    let (_server, scratch) = setup(vec![Turn::text("Noted.")]);
+    let tmux = open(&scratch, SIZE, "snapcontext");
+    tmux.say(&format!("is {} mine?", ModelServer::KEY)).sees("Noted.").sees(IDLE).press("C-d");
+    tmux.sees("To go on").say("clear; snapcontext").sees(IDLE).press("Up");
+    tmux.sees("> is [REDACTED-SECRET] mine?");
+}

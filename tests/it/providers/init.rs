@@ -84,6 +84,20 @@ fn k8_inits_at_the_same_time_keep_every_key() {
     assert_eq!(saved(&project)["api_keys"].as_object().unwrap().len(), 3);
 }
 
+#[cfg(unix)]
+#[test]
+fn k8_a_config_file_that_is_a_link_stays_one_and_keeps_its_comments() {
+    let (project, _server) = scripted(Dialect::Anthropic, vec![done()]);
+    project.configure(json!({"//": "my note"}));
+    let (link, dotfile) = (project.state().join("config.json"), project.home.join("dotfile.json"));
+    fs::rename(&link, &dotfile).unwrap();
+    std::os::unix::fs::symlink(&dotfile, &link).unwrap();
+    project.run(&["init"]).exits(0);
+    assert!(link.is_symlink());
+    let saved = saved(&project);
+    assert_eq!([&saved["//"], &saved["provider"]], ["my note", "anthropic"]);
+}
+
 #[test]
 fn doctor_tries_the_key_and_names_the_fix() {
     Scratch::new(NOTES).run(&["doctor"]).exits(1).says("no API key").says("snapcontext init");
