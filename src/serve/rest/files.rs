@@ -15,7 +15,7 @@ use crate::digest;
 use crate::problem::Problem;
 use crate::provider::ToolCall;
 use crate::tools::{Gate, Session};
-use crate::workspace::{FileError, Located, text};
+use crate::workspace::{FileError, Located, OwnIgnores, text};
 
 const MOST_FILES: usize = 100_000;
 const LARGEST_FILE: usize = 2 << 20;
@@ -23,8 +23,8 @@ const LARGEST_FILE: usize = 2 << 20;
 pub(super) async fn list(State(server): Shared) -> Reply {
     let walk = |session: &Session| {
         let mut walker = ignore::WalkBuilder::new(session.workspace.root());
-        walker.hidden(false).require_git(false).add_custom_ignore_filename(".snapcontextignore");
-        walker.filter_entry(|it| {
+        walker.hidden(false).require_git(false);
+        OwnIgnores::apply_to(&mut walker, |it| {
             !matches!(it.file_name().to_str(), Some(".git" | ".snapcontext" | ".work"))
         });
         let files = walker.build().flatten().filter(|entry| {

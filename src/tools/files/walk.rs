@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use globset::{GlobBuilder, GlobMatcher};
-use ignore::WalkBuilder;
-use ignore::gitignore::Gitignore;
+use ignore::{DirEntry, WalkBuilder};
 
 use super::read_failure;
 use crate::tools::{Session, ToolError};
-use crate::workspace::Located;
+use crate::workspace::{Located, OwnIgnores};
 
-const OWN_IGNORE_FILE: &str = ".snapcontextignore";
 const NEVER_ENTERED: &[&str] = &[".git", ".hg", ".svn", ".jj"];
 
 pub(super) struct Walk<'a> {
@@ -82,10 +80,13 @@ impl<'a> Walk<'a> {
         // Inside a repository, git's rules stop at its root. Outside one, they still apply.
         walker
             .require_git(self.start.path().ancestors().any(|folder| folder.join(".git").exists()));
+        let is_entered =
+            |entry: &DirEntry| !NEVER_ENTERED.iter().any(|name| entry.file_name() == *name);
         if ignores == Ignores::Obey {
-            walker.add_custom_ignore_filename(OWN_IGNORE_FILE);
+            OwnIgnores::apply_to(&mut walker, is_entered);
+        } else {
+            walker.filter_entry(is_entered);
         }
-        walker.filter_entry(|entry| !NEVER_ENTERED.iter().any(|name| entry.file_name() == *name));
         let mut found = Found::default();
         for entry in walker.build().take_while(|_| !self.is_out_of_time()) {
             match entry.map(|entry| (entry.file_type(), entry.into_path())) {
@@ -104,13 +105,10 @@ impl<'a> Walk<'a> {
         let repository = git2::Repository::discover(start.is_dir().then_some(start)?).ok()?;
         let top = repository.workdir()?.canonicalize().ok()?;
         let walked: HashSet<_> = walked.iter().map(|file| file.as_os_str()).collect();
+        let own = OwnIgnores::default();
         let is_ours_to_ignore = |file: &Path| {
-            let folders = file.ancestors().skip(1).take_while(|folder| folder.starts_with(&top));
-            let rules =
-                folders.map(|folder| folder.join(OWN_IGNORE_FILE)).filter(|rules| rules.is_file());
-            rules
-                .map(Gitignore::new)
-                .any(|(rules, _)| rules.matched_path_or_any_parents(file, false).is_ignore())
+            let mut inside = file.ancestors().take_while(|path| *path != top);
+            inside.any(|path| own.hide(path, path != file))
         };
         let index = crate::history::git_index(&repository).ok()?;
         let tracked =

@@ -1,0 +1,62 @@
+//! The rules of `.snapcontextignore` files, in any encoding.
+//!
+//! The `ignore` crate's walker reads only UTF-8, and `>` in Windows PowerShell writes UTF-16.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{DirEntry, WalkBuilder};
+
+use super::text;
+
+const FILE: &str = ".snapcontextignore";
+const LARGEST: u64 = 1 << 20;
+
+/// For each folder seen, the rules that hold in it, nearest first.
+#[derive(Default)]
+pub struct OwnIgnores(Mutex<HashMap<PathBuf, Vec<Arc<Gitignore>>>>);
+
+impl OwnIgnores {
+    /// Makes `walker` obey these files, and visit only what `keep` accepts.
+    pub fn apply_to(walker: &mut WalkBuilder, keep: fn(&DirEntry) -> bool) {
+        let rules = Self::default();
+        // The walker needs them too, for a `!` to bring back what `.gitignore` hides.
+        walker.add_custom_ignore_filename(FILE).filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            keep(entry) && !rules.hide(entry.path(), is_folder)
+        });
+    }
+
+    /// Judges the path alone, and not the folders above it.
+    pub fn hide(&self, path: &Path, is_folder: bool) -> bool {
+        let chain = self.holding_in(path.parent());
+        let mut decisions = chain.iter().map(|rules| rules.matched(path, is_folder));
+        decisions.find(|decision| !decision.is_none()).is_some_and(|it| it.is_ignore())
+    }
+
+    fn holding_in(&self, folder: Option<&Path>) -> Vec<Arc<Gitignore>> {
+        let Some(folder) = folder else { return Vec::new() };
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(chain) = known().get(folder) {
+            return chain.clone();
+        }
+        let own = read(folder).map(Arc::new);
+        let chain: Vec<_> = own.into_iter().chain(self.holding_in(folder.parent())).collect();
+        known().insert(folder.to_owned(), chain.clone());
+        chain
+    }
+}
+
+fn read(folder: &Path) -> Option<Gitignore> {
+    let file = folder.join(FILE);
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
+    let mut builder = GitignoreBuilder::new(folder);
+    for line in text::decode(&fs::read(file).ok()?)?.text.lines() {
+        // As in git, a malformed pattern matches nothing and the others still apply.
+        let _ = builder.add_line(None, line);
+    }
+    builder.build().ok()
+}
