@@ -14,7 +14,7 @@ use super::verdict::{Verdict, current_sha};
 use crate::config::Project;
 use crate::history::{self, WORK_FOLDER};
 use crate::problem::{Exit, Problem};
-use crate::workspace::{ContentHash, FileError, Located, Workspace, diff};
+use crate::workspace::{ContentHash, FileError, Located, Workspace, diff, text};
 
 const STATE: &str = "state.md";
 const MAX_BYTES: usize = 1 << 20;
@@ -322,24 +322,30 @@ impl Item {
         let folder = self.root.join(WORK_FOLDER);
         let _turn =
             folder.is_dir().then(|| File::open(folder).inspect(|folder| drop(folder.lock())));
-        let old = self.read(file)?;
-        let new = change(old.as_deref())?;
-        if old.as_ref() == Some(&new) {
+        let bytes = self.bytes(file)?;
+        let old = bytes.as_deref().map(|bytes| decode(file, bytes)).transpose()?;
+        let new = change(old.as_ref().map(|old| old.text.as_str()))?;
+        if old.as_ref().is_some_and(|old| old.text == new) {
             return Ok(());
         }
+        // A legacy encoding gives way to UTF-8 when it cannot hold the new text.
+        let encoded = old.and_then(|old| old.format.encode(&new).ok());
+        let new = encoded.unwrap_or_else(|| new.into_bytes());
         if new.len() > MAX_BYTES {
             return Err(unusable(file, "it would be larger than 1 MiB"));
         }
-        let expected = old.map(|old| ContentHash::of(old.as_bytes()));
-        located.write(expected, new.as_bytes()).map_err(|error| unusable(file, error))
+        let expected = bytes.as_deref().map(ContentHash::of);
+        located.write(expected, &new).map_err(|error| unusable(file, error))
     }
 
     fn read(&self, file: &str) -> Result<Option<String>, WorkError> {
+        self.bytes(file)?.map(|bytes| Ok(decode(file, &bytes)?.text)).transpose()
+    }
+
+    fn bytes(&self, file: &str) -> Result<Option<Vec<u8>>, WorkError> {
         match self.locate(file)?.read() {
             Ok(bytes) if bytes.len() > MAX_BYTES => Err(unusable(file, "it is larger than 1 MiB")),
-            Ok(bytes) => {
-                String::from_utf8(bytes).map(Some).map_err(|_| unusable(file, "it is not UTF-8"))
-            }
+            Ok(bytes) => Ok(Some(bytes)),
             Err(FileError::Missing) => Ok(None),
             Err(error) => Err(unusable(file, error)),
         }
@@ -361,6 +367,10 @@ impl Item {
     fn project(&self) -> String {
         self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
+}
+
+fn decode(file: &str, bytes: &[u8]) -> Result<text::Decoded, WorkError> {
+    text::decode(bytes).ok_or_else(|| unusable(file, "it is not text"))
 }
 
 fn unusable(file: &str, fault: impl ToString) -> WorkError {
