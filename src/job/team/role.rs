@@ -238,14 +238,14 @@ fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String>
         let value = match line.split_once(':') {
             _ if line.trim_start().starts_with('#') => continue,
             // A list, or text that goes on over several lines.
-            _ if line.trim().is_empty() || line.starts_with([' ', '\t', '-']) => line,
+            _ if line.trim().is_empty() || line.starts_with([' ', '\t', '-']) => uncommented(line),
             Some((key, value)) => {
                 let key = key.trim().to_lowercase();
                 open = KEYS.iter().copied().find(|known| *known == key);
                 if let (None, Some(meant)) = (open, nearest(&key, KEYS.iter().copied())) {
                     return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
                 }
-                value.split(" #").next().unwrap_or_default().trim().trim_start_matches(['>', '|'])
+                uncommented(value).trim().trim_start_matches(['>', '|'])
             }
             None => return Err(format!("{line:?} in its header is not `key: value`")),
         };
@@ -255,6 +255,11 @@ fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String>
         }
     }
     Ok((header, document.body))
+}
+
+fn uncommented(value: &str) -> &str {
+    let is_comment = |at: &usize| value[..*at].ends_with([' ', '\t']);
+    &value[..value.match_indices('#').map(|(at, _)| at).find(is_comment).unwrap_or(value.len())]
 }
 
 #[cfg(test)]

@@ -58,8 +58,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(action: Stance, tool: &str, pattern: Option<&str>, project: Option<&Path>) -> Self {
-        // Other agents spell a prefix as `git push *` or `git push:*`.
-        let pattern = pattern.map(|text| text.trim().trim_end_matches(" *").trim_end_matches(":*"));
+        let pattern = pattern.map(as_prefix);
         Self {
             action,
             tool: tool.to_owned(),
@@ -166,8 +165,14 @@ impl Rule {
     }
 
     fn words(&self) -> Vec<String> {
-        self.pattern.as_deref().and_then(shlex::split).unwrap_or_default()
+        let pattern = self.pattern.as_deref().unwrap_or_default();
+        shlex::split(if self.exact { pattern } else { as_prefix(pattern) }).unwrap_or_default()
     }
+}
+
+/// Other agents spell a prefix as `git push *` or `git push:*`.
+fn as_prefix(pattern: &str) -> &str {
+    pattern.trim().trim_end_matches(" *").trim_end_matches(":*")
 }
 
 fn is_word(wanted: &str, word: &str) -> bool {
