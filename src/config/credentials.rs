@@ -2,37 +2,41 @@
 
 use std::env;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{Project, parse_object, read_text};
+use super::{Project, read_text};
 
-const VARIABLES: [&str; 6] = [
-    "SNAPCONTEXT_API_KEY",
-    "DISCORD_BOT_TOKEN",
-    "TELEGRAM_BOT_TOKEN",
-    "TELEGRAM_WEBHOOK_SECRET",
-    "GITHUB_TOKEN",
-    "GITHUB_WEBHOOK_SECRET",
+/// Each gateway's secret keys. `SERVICE_KEY` is the variable of each.
+pub const GATEWAY_SECRETS: [(&str, &str); 6] = [
+    ("discord", "bot_token"),
+    // A channel's own webhook, which anyone who knows it can post to.
+    ("discord", "webhook_url"),
+    ("telegram", "bot_token"),
+    ("telegram", "webhook_secret"),
+    ("github", "token"),
+    ("github", "webhook_secret"),
 ];
-/// In the user's config.json, which the server and the gateways read for themselves.
-const POINTERS: [&str; 6] = [
-    "/api_key",
-    "/discord/bot_token",
-    "/telegram/bot_token",
-    "/telegram/webhook_secret",
-    "/github/token",
-    "/github/webhook_secret",
-];
+
+/// Those of the server and the gateways, which read the user's config.json for themselves.
+pub(super) fn of_front_ends(saved: &Map<String, Value>) -> Vec<String> {
+    let of_gateway = |(service, key): (&str, &str)| {
+        let variable = format!("{service}_{key}").to_uppercase();
+        (saved.get(service).and_then(|section| section.get(key)), variable)
+    };
+    let of_server = (saved.get("api_key"), "SNAPCONTEXT_API_KEY".to_owned());
+    let places = GATEWAY_SECRETS.into_iter().map(of_gateway).chain([of_server]);
+    let values = places.flat_map(|(value, variable)| {
+        [value.and_then(Value::as_str).map(String::from), env::var(variable).ok()]
+    });
+    values.flatten().collect()
+}
 
 impl Project {
     pub fn secret_values(&self) -> Vec<String> {
-        let file = self.home.config_file();
-        let text = read_text(&file).ok().flatten().unwrap_or_default();
-        let saved = Value::Object(parse_object(&file, &text).unwrap_or_default());
-        let saved = POINTERS.iter().filter_map(|at| Some(saved.pointer(at)?.as_str()?.to_owned()));
-        saved
-            .chain(VARIABLES.iter().filter_map(|name| env::var(name).ok()))
-            .chain(read_text(&self.home.server_key_file()).ok().flatten())
+        // The server makes or replaces its key after the project is loaded.
+        let server_key = read_text(&self.home.server_key_file()).ok().flatten();
+        (self.front_end_secrets.iter().cloned())
+            .chain(server_key)
             .chain(self.settings.model.secret_values())
             .chain(self.settings.database.secret_values())
             .collect()

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use serde_json::{Map, Value};
 
-use super::{parse_object, read_text};
+use super::{parse_object, read_text, save_json};
 use crate::digest;
 use crate::platform::{can_write, create_private_folder, own_temporary_folder};
 use crate::problem::Problem;
@@ -56,8 +56,7 @@ impl Home {
         lock.lock().map_err(unwritable)?;
         let mut stored = parse_object(&path, &read_text(&path)?.unwrap_or_default())?;
         change(&mut stored)?;
-        write_private(&path, format!("{:#}\n", Value::Object(stored)).as_bytes())
-            .map_err(unwritable)
+        save_json(&path, &Value::Object(stored)).map_err(unwritable)
     }
 
     pub fn server_key_file(&self) -> PathBuf {

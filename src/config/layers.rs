@@ -7,8 +7,10 @@ use std::{fs, io};
 
 use serde_json::{Map, Value};
 
+use super::position_of;
 use super::schema::Schema;
 use crate::problem::Problem;
+use crate::workspace::text;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -63,43 +65,25 @@ pub fn read_text(path: &Path) -> Result<Option<String>, Problem> {
         return Err(unreadable("it is not a regular file of at most 1 MiB".into()));
     }
     let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-    // A byte order mark overrides either encoding.
-    let is_utf8 = std::str::from_utf8(&bytes).is_ok();
-    let encoding = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-    let (text, ..) = encoding.decode(&bytes);
-    if text.contains('\0') {
-        return Err(unreadable("it is not text, or is UTF-16 with no byte order mark".into()));
-    }
-    Ok(Some(text.into_owned()))
+    let not_text = || unreadable("it is not text, or is UTF-16 with no byte order mark".into());
+    Ok(Some(text::decode(&bytes).ok_or_else(not_text)?.text))
 }
 
 fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-/// Parses a hand-written file that must hold one JSON object. An empty file is an empty object.
-pub fn parse_object(path: &Path, text: &str) -> Result<Map<String, Value>, Problem> {
-    if text.trim().is_empty() {
-        return Ok(Map::new());
-    }
-    serde_json::from_str(text).map_err(|error| {
-        let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-        let (line, column) = (error.line(), error.column().max(1));
-        Problem::usage(format!("{}: line {line}, column {column}: {cause}", path.display()))
-            .hint("the file must be one JSON object, with no comments or trailing commas")
-    })
-}
-
+/// `object` is what `text` holds.
 pub(super) fn from_file(
     path: &Path,
     text: &str,
+    object: Map<String, Value>,
     schema: &Schema,
     warnings: &mut Vec<String>,
 ) -> Result<Layer, Problem> {
     let mut layer = Layer::default();
-    for (written, value) in parse_object(path, text)? {
-        let place = || format!("{}: {}", path.display(), position_of(&written, text));
+    for (written, value) in object {
+        let place = || format!("{}: {}", path.display(), position_of(&[&written], text));
         let key = schema.english(&written);
         if !schema.knows(key) {
             warnings.extend(schema.remark_on(key).map(|remark| format!("{}: {remark}", place())));
@@ -112,14 +96,6 @@ pub(super) fn from_file(
         }
     }
     Ok(layer)
-}
-
-fn position_of(key: &str, text: &str) -> String {
-    let quoted = Value::from(key).to_string();
-    let is_key = |(at, _): &(usize, &str)| text[at + quoted.len()..].trim_start().starts_with(':');
-    let before = &text[..text.match_indices(&quoted).find(is_key).map_or(0, |(at, _)| at)];
-    let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    format!("line {}, column {column}", before.matches('\n').count() + 1)
 }
 
 /// One layer per variable that is set, so that each value can name its source.

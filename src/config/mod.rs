@@ -7,6 +7,7 @@ mod database;
 mod editor;
 mod history;
 mod home;
+mod json;
 mod layers;
 mod lsp;
 mod memory;
@@ -25,11 +26,13 @@ mod xpu;
 
 pub use chat::ChatSettings;
 pub use context::ContextSettings;
+pub use credentials::GATEWAY_SECRETS;
 pub use database::{DatabaseSettings, Driver};
 pub use editor::{Editor, EditorSettings};
 pub use history::HistorySettings;
 pub use home::{Home, write_private};
-pub use layers::{Layer, parse_object, read_text};
+pub use json::{parse_json, parse_object, position_of, save_json};
+pub use layers::{Layer, read_text};
 pub use lsp::LspSettings;
 pub use memory::MemorySettings;
 pub use model::{

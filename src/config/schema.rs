@@ -56,7 +56,7 @@ impl Schema {
 
     /// What to tell the user about a key that is not ours.
     pub fn remark_on(&self, key: &str) -> Option<String> {
-        if KEYS_OF_THE_ORIGINAL.contains(&key) || key.starts_with(['$', '_', '/']) {
+        if KEYS_OF_THE_ORIGINAL.contains(&key) || super::json::is_remark(key) {
             return None;
         }
         Some(match nearest(key, self.defaults.keys().map(String::as_str)) {

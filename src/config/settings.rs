@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::layers::{self, Layer};
 use super::schema::Schema;
-use super::{Home, trust};
+use super::{Home, credentials, parse_object, trust};
 use crate::problem::Problem;
 
 macro_rules! sections {
@@ -65,6 +65,7 @@ pub struct Project {
     pub warnings: Vec<String>,
     /// Projects inside or around this one, whose secrets and prohibitions hold here too.
     pub overlapping: Vec<(super::Overlap, Project)>,
+    pub(super) front_end_secrets: Vec<String>,
     /// Lowest first.
     layers: Vec<(String, Layer)>,
 }
@@ -81,10 +82,11 @@ impl Project {
         let mut warnings = Vec::new();
         let mut stack = Vec::new();
         let user_file = home.config_file();
-        if let Some(text) = layers::read_text(&user_file)? {
-            let layer = layers::from_file(&user_file, &text, &schema, &mut warnings)?;
-            stack.push((user_file.display().to_string(), layer));
-        }
+        let text = layers::read_text(&user_file)?.unwrap_or_default();
+        let object = parse_object(&user_file, &text)?;
+        let front_end_secrets = credentials::of_front_ends(&object);
+        let layer = layers::from_file(&user_file, &text, object, &schema, &mut warnings)?;
+        stack.push((user_file.display().to_string(), layer));
         let file = project_file(&root);
         let text = if file == user_file { None } else { layers::read_text(&file)? };
         let saved = trust::saved(&home, &root, text.as_deref());
@@ -95,7 +97,8 @@ impl Project {
         };
         let mut awaits_trust = false;
         if let Some(text) = text {
-            let mut layer = layers::from_file(&file, &text, &schema, &mut warnings)?;
+            let object = parse_object(&file, &text)?;
+            let mut layer = layers::from_file(&file, &text, object, &schema, &mut warnings)?;
             if !trusted {
                 let ignored = keep_harmless(&mut layer, &schema);
                 awaits_trust = ignored.is_some();
@@ -126,6 +129,7 @@ impl Project {
             awaits_trust,
             warnings,
             overlapping: Vec::new(),
+            front_end_secrets,
             layers,
         };
         project.awaits_trust |= !project.untrusted_extensions().is_empty();

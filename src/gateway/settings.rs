@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use url::{Host, Url};
 
 use super::signature;
-use crate::config::{Home, nearest, parse_object, read_text};
+use crate::config::{GATEWAY_SECRETS, Home, nearest, parse_object, read_text};
 use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,10 +53,7 @@ impl Service {
     }
 
     pub fn is_secret(self, key: &str) -> bool {
-        // Discord's is a channel's own webhook, which anyone who knows it can post to.
-        key.ends_with("token")
-            || key.ends_with("secret")
-            || (self, key) == (Self::Discord, "webhook_url")
+        GATEWAY_SECRETS.contains(&(self.word(), key))
     }
 
     pub fn not_set_up(self) -> Problem {

@@ -16,6 +16,7 @@ mod first_request;
 #[cfg(unix)]
 mod gateways;
 mod graph;
+mod hand_written;
 mod history;
 #[cfg(unix)]
 mod hooks;

@@ -35,7 +35,7 @@ fn k7_a_broken_file_is_located_and_left_alone() {
     let project = Scratch::new(&[]);
     let broken = "{\n  \"provider\": \"groq\"\n  \"model\": \"x\"\n}";
     project.configure(broken);
-    project.run(&["config"]).exits(2).says("config.json: line 3, column 3");
+    project.run(&["config"]).exits(2).says("config.json: line 2, column 21: expected comma");
     assert_eq!(std::fs::read_to_string(project.state().join("config.json")).unwrap(), broken);
 
     project.configure("{\n \"model\": \"x\",\n \"max_steps\": \"many\"\n}");
@@ -99,9 +99,11 @@ fn the_example_file_loads_without_a_word() {
 #[test]
 fn the_keys_of_the_server_and_the_gateways_never_reach_the_model() {
     let (key, token) = ("k7Qm2xV9pL4nR8sT1wY6zB3cD5fG0hJa", "u4Xe8Nq1Zr6Vb9Kd2Ms7Hy3Tg5Wc0Lp");
-    let project = Scratch::new(&[("notes.txt", &format!("start {key} and {token} end\n"))]);
-    project.configure(json!({"github": {"webhook_secret": token}}));
+    let hook = "https://discord.example/api/webhooks/1/Jw5Rt8Yb2Nc6";
+    let project = Scratch::new(&[("notes.txt", &format!("start {key} {token} {hook} end\n"))]);
+    project
+        .configure(json!({"github": {"webhook_secret": token}, "discord": {"webhook_url": hook}}));
     std::fs::write(project.state().join("server.key"), format!("{key}\n")).unwrap();
     let read = project.tool("read_file", json!({"path": "notes.txt"})).exits(0);
-    read.says("start").never_says(key).never_says(token);
+    read.says("start").never_says(key).never_says(token).never_says(hook);
 }

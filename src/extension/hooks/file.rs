@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::declared::VERSION;
 use super::{Event, Hook, Hooks, Origin};
-use crate::config::{parse_object, read_text, write_private};
+use crate::config::{parse_object, read_text, save_json};
 use crate::problem::Problem;
 
 pub struct HookFile {
@@ -74,8 +74,8 @@ impl HookFile {
     /// Writes nothing that would not load.
     pub fn save(&self) -> Result<(), Problem> {
         self.check()?;
-        let (file, text) = (&self.origin.file, format!("{:#}\n", json!(self.object)));
-        write_private(file, text.as_bytes())
+        let file = &self.origin.file;
+        save_json(file, &json!(self.object))
             .map_err(|error| Problem::failed(format!("cannot write {}: {error}", file.display())))
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::{Entry, Origin};
-use crate::config::{Home, Project, parse_object, read_text, write_private};
+use crate::config::{Home, Project, parse_object, read_text, save_json};
 use crate::extension::plugins::Plugins;
 use crate::problem::Problem;
 
@@ -110,7 +110,7 @@ pub fn set(home: &Home, file: &Path, name: &str, entry: Option<Value>) -> Result
         None => return Ok(false),
     }
     let mode = fs::metadata(file).ok().filter(|_| !is_users).map(|found| found.permissions());
-    write_private(file, format!("{:#}\n", Value::Object(object)).as_bytes()).map_err(unwritable)?;
+    save_json(file, &Value::Object(object)).map_err(unwritable)?;
     mode.map(|mode| fs::set_permissions(file, mode)).transpose().map_err(unwritable)?;
     Ok(was_there)
 }

@@ -12,7 +12,7 @@ use url::Url;
 use super::manifest::author_name;
 use super::source::is_github_name;
 use super::{Source, download, shipped};
-use crate::config::{Project, write_private};
+use crate::config::{Project, parse_json, write_private};
 use crate::digest;
 use crate::problem::Problem;
 use crate::sandbox::without_logins;
@@ -103,7 +103,8 @@ async fn remote(url: &Url, copy: &Path, fresh_for: Duration) -> Result<Index> {
 }
 
 fn parse(bytes: &[u8], base: &Url) -> Result<Vec<Listing>> {
-    let whole: Value = serde_json::from_str(&text::decode(bytes).context("it is not text")?.text)?;
+    let text = text::decode(bytes).context("it is not text")?.text;
+    let whole = parse_json(&text).map_err(anyhow::Error::msg)?;
     let entries = whole.as_array().or(whole["plugins"].as_array());
     let entries = entries.context("it is neither a list nor an object with `plugins`")?;
     Ok(entries.iter().filter_map(|entry| listing(entry, Some(base))).collect())

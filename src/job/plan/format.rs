@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::condition::Condition;
 use super::variables;
 use crate::agent::StepReport;
-use crate::config::nearest;
+use crate::config::{nearest, parse_json};
 
 const VERSION: u64 = 1;
 const MOST_STEPS: usize = 100;
@@ -70,8 +70,9 @@ pub struct Step {
 impl Plan {
     /// Reads and validates. The error says all that a person or a model needs to mend the plan.
     pub fn read(text: &str) -> Result<Self, String> {
-        let value = serde_json::from_str(text.trim_start_matches('\u{feff}'));
-        Self::from_value(value.map_err(|error| format!("it is not valid JSON: {error}"))?)
+        Self::from_value(
+            parse_json(text).map_err(|error| format!("it is not valid JSON: {error}"))?,
+        )
     }
 
     /// Like [`Self::read`], for a plan that may have prose or a code fence around it.

@@ -5,11 +5,12 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::rule::ASKING_TOOLS;
 use super::{Permissions, Rule, Stance};
-use crate::config::{Home, parse_object, read_text, write_private};
+use crate::config::{Home, parse_object, position_of, read_text, save_json};
 use crate::problem::Problem;
 
 const VERSION: u64 = 1;
@@ -20,19 +21,6 @@ const ORIGINAL_KINDS: &[(&str, &[&str])] = &[
     ("ejecutar", &["run_command"]),
     ("herramienta", &["work_state_update"]),
 ];
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Saved {
-    #[serde(default = "version")]
-    version: u64,
-    #[serde(default)]
-    rules: Vec<Rule>,
-}
-
-fn version() -> u64 {
-    VERSION
-}
 
 pub struct RuleStore {
     folder: PathBuf,
@@ -52,19 +40,33 @@ impl RuleStore {
         let file = self.file();
         let Some(text) = read_text(&file)? else { return Ok(Vec::new()) };
         let object = parse_object(&file, &text)?;
-        if object.get("version").and_then(serde_json::Value::as_u64) > Some(VERSION) {
+        if object.get("version").and_then(Value::as_u64) > Some(VERSION) {
             return Err(Problem::usage(format!(
                 "{} was written by a newer snapcontext",
                 file.display()
             ))
             .hint("upgrade snapcontext"));
         }
-        if object.is_empty() {
-            return Ok(Vec::new());
+        let at = |steps: &[&str], cause: &dyn std::fmt::Display| {
+            broken(&file, &format!("{}: {cause}", position_of(steps, &text)))
+        };
+        let mut rules = Vec::new();
+        for (key, value) in &object {
+            let written = match (key.as_str(), value) {
+                ("version", _) if value.is_u64() => continue,
+                ("rules", Value::Array(written)) => written,
+                ("version", _) => return Err(at(&[key], &"`version` must be a number")),
+                ("rules", _) => return Err(at(&[key], &"`rules` must be a list")),
+                _ => return Err(at(&[key], &format!("unknown field `{key}`, expected `rules`"))),
+            };
+            for (index, rule) in written.iter().enumerate() {
+                let steps = ["rules", &index.to_string()];
+                let rule = Rule::deserialize(rule).map_err(|error| at(&steps, &error))?;
+                rule.check().map_err(|problem| at(&steps, &problem))?;
+                rules.push(rule);
+            }
         }
-        let saved: Saved = serde_json::from_str(&text).map_err(|error| broken(&file, &error))?;
-        saved.rules.iter().try_for_each(Rule::check).map_err(|problem| broken(&file, &problem))?;
-        Ok(saved.rules)
+        Ok(rules)
     }
 
     /// The rules that `permisos.json` stands for. That file is only ever read.
@@ -122,9 +124,8 @@ impl RuleStore {
         lock.lock().map_err(unwritable)?;
         let mut rules = self.saved()?;
         let result = edit(&mut rules);
-        let text = serde_json::to_string_pretty(&Saved { version: VERSION, rules });
-        let text = text.map_err(|error| unwritable(error.into()))?;
-        write_private(&file, format!("{text}\n").as_bytes()).map_err(unwritable)?;
+        let rules = serde_json::to_value(rules).map_err(|error| unwritable(error.into()))?;
+        save_json(&file, &json!({"version": VERSION, "rules": rules})).map_err(unwritable)?;
         Ok(result)
     }
 

@@ -37,15 +37,15 @@ impl Key {
 
     /// Replaces the stored key, wherever that is.
     pub fn generate(home: &Home) -> anyhow::Result<()> {
-        let (secret, mut settings) = (digest::random(32)?, settings(home)?);
-        let (file, text) = match configured(&settings) {
-            Some(_) => {
-                settings.insert(SETTING.into(), secret.into());
-                (home.config_file(), serde_json::to_string_pretty(&settings)?)
-            }
-            None => (home.server_key_file(), secret),
-        };
-        write_private(&file, format!("{text}\n").as_bytes())
+        let secret = digest::random(32)?;
+        if configured(&settings(home)?).is_some() {
+            return Ok(home.update_config(|stored| {
+                stored.insert(SETTING.into(), secret.into());
+                Ok(())
+            })?);
+        }
+        let file = home.server_key_file();
+        write_private(&file, format!("{secret}\n").as_bytes())
             .with_context(|| format!("cannot write {}", file.display()))
     }
 
