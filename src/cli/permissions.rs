@@ -1,5 +1,7 @@
 //! `snapcontext permissions`: saves, lists and removes rules.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::common::Common;
@@ -111,6 +113,15 @@ fn list(store: &RuleStore, common: &Common) -> Result<(), Problem> {
     let root = common.root()?;
     let (mut saved, inherited) = (store.saved()?, store.inherited()?);
     saved.retain(|rule| rule.applies_in(&root));
+    // A rule typed into the file has passed no check of its tool.
+    for tool in saved.iter().map(|rule| &rule.tool).collect::<BTreeSet<_>>() {
+        let fault = match tool_name(tool, common) {
+            Ok(name) if name == *tool => continue,
+            Ok(name) => format!("write it as `{name}`"),
+            Err(problem) => problem.message,
+        };
+        ui::warn(&format!("the rules for `{tool}` do nothing here: {fault}"));
+    }
     let numbered =
         saved.iter().zip(1..).map(|(rule, number)| format!("{number:>2}  {}", describe(rule)));
     let unnumbered = inherited.iter().map(|rule| format!("    {rule} (permisos.json)"));

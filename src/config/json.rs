@@ -84,6 +84,7 @@ fn explain(error: &ParseError, text: &str) -> String {
         ParseErrorKind::String(InvalidEscape | ExpectedFourHexDigits) => r"; write \ as \\",
         _ if text[at..].starts_with(['“', '”', '„', '‘', '’']) => "; write quotes as \"",
         _ if text[at..].starts_with('#') => "; start a comment with //",
+        _ if text[at..].starts_with("```") => "; remove the lines of ```",
         _ => "",
     };
     let cause = error.kind().to_string().to_lowercase().replace("json", "JSON");

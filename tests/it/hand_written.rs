@@ -116,11 +116,39 @@ fn k8_a_command_that_changes_a_file_keeps_its_comments() {
 
 #[test]
 fn a_rule_in_another_agents_spelling_holds() {
-    for pattern in ["echo hello:*", "echo hello *"] {
+    for pattern in ["echo hello:*", "echo hello *", "echo\u{a0}hello"] {
         let rule = json!({"action": "deny", "tool": "run_command", "pattern": pattern});
         let project = Scratch::new(&[(RULES, &json!({"rules": [rule]}).to_string())]);
         project.tool("run_command", json!({"command": "echo hello"})).exits(1).says("forbids");
     }
+}
+
+#[test]
+fn what_would_do_nothing_is_pointed_out() {
+    for (path, text, command, remark) in [
+        (SERVERS, r#"{"git": {"command": "x"}}"#, "mcp list", "\"git\" is not read"),
+        (SERVERS, r#"{"mcp_servers": {"a": {"url": "x"}}}"#, "mcp list", "\"mcp_servers\" is not"),
+        (
+            RULES,
+            r#"{"rules": [{"action": "deny", "tool": "read_fle"}]}"#,
+            "permissions list",
+            "did you mean `read_file`",
+        ),
+    ] {
+        run(&Scratch::new(&[(path, text)]), command).says(remark);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_name_is_known_in_any_case() {
+    let guard = r#"{"PreToolUse": [{"matcher": "write", "hooks": [{"command": "exit 2"}]}]}"#;
+    let write = json!({"path": "a.txt", "content": "a"});
+    Scratch::new(&[(HOOKS, guard)]).tool("write_file", write).exits(1).says("hook");
+    let tool = json!({"name": "t", "command": "true"});
+    let plugin = json!({"name": "p", "permissions": ["Network"], "tools": [tool]});
+    shown(&JSON_FILES[5], plugin.to_string()).says("with the network");
+    run(&Scratch::new(&[(".snapcontext/agents/r.MD", "Una señal")]), "agent list").says("señal");
 }
 
 #[test]

@@ -60,7 +60,7 @@ impl Matcher {
     pub fn matches(&self, names: &[String], arguments: Option<&Value>, root: &Path) -> bool {
         let is_named = |name: &String| match &self.pattern {
             Some(pattern) => pattern.is_match(name),
-            None => self.text.split(['|', ',']).any(|listed| listed.trim() == name),
+            None => self.text.split(['|', ',']).any(|it| it.trim().eq_ignore_ascii_case(name)),
         };
         (self.text.is_empty() || names.is_empty() || names.iter().any(is_named))
             && self

@@ -66,13 +66,23 @@ fn is_our_own(written: &Value) -> bool {
 }
 
 pub fn listed_in(file: &Path) -> Result<Map<String, Value>, Problem> {
-    let mut servers = Map::new();
-    for (key, list) in read(file)? {
+    let (object, mut servers) = (read(file)?, Map::new());
+    let has_list = LIST_KEYS.iter().any(|key| object.contains_key(*key));
+    if let Some((key, _)) = object.iter().find(|(_, value)| !has_list && holds_server(value)) {
+        return Err(Problem::usage(format!("{}: \"{key}\" is not read", file.display()))
+            .hint(r#"list servers as {"mcpServers": {"NAME": {...}}}"#));
+    }
+    for (key, list) in object {
         if let (true, Value::Object(list)) = (LIST_KEYS.contains(&key.as_str()), list) {
             servers.extend(list);
         }
     }
     Ok(servers)
+}
+
+fn holds_server(value: &Value) -> bool {
+    let is_server = |it: &Value| it["command"].is_string() || it["url"].is_string();
+    is_server(value) || value.as_object().is_some_and(|list| list.values().any(is_server))
 }
 
 fn read(file: &Path) -> Result<Map<String, Value>, Problem> {

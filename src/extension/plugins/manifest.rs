@@ -71,6 +71,7 @@ impl Manifest {
         let mut manifest = Self::deserialize(object).map_err(|error| error.to_string())?;
         check_name(&manifest.name)?;
         for permission in &mut manifest.permissions {
+            *permission = permission.trim().to_lowercase();
             if let Some((_, english)) = SPANISH_PERMISSIONS.iter().find(|it| it.0 == permission) {
                 *permission = (*english).into();
             }

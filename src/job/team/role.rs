@@ -132,7 +132,7 @@ fn of_plugins(project: &Project) -> Vec<PathBuf> {
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let files: BTreeSet<_> =
-        paths.filter(|it| it.extension().is_some_and(|it| it == "md")).collect();
+        paths.filter(|it| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))).collect();
     files.into_iter().collect()
 }
 

@@ -166,7 +166,9 @@ impl Rule {
 
     fn words(&self) -> Vec<String> {
         let pattern = self.pattern.as_deref().unwrap_or_default();
-        shlex::split(if self.exact { pattern } else { as_prefix(pattern) }).unwrap_or_default()
+        // A command copied from a web page may have no-break spaces.
+        let typed = pattern.replace('\u{a0}', " ");
+        shlex::split(if self.exact { pattern } else { as_prefix(&typed) }).unwrap_or_default()
     }
 }
 
