@@ -142,6 +142,21 @@ pub fn take_typed() -> Vec<u8> {
     typed
 }
 
+/// Makes sure of a SIGHUP when the terminal closes. The system sends none to a process that is in a
+/// session of its own, or that its shell has disowned.
+pub fn signal_hang_up() {
+    use rustix::event::{PollFd, PollFlags, poll};
+
+    std::thread::spawn(|| {
+        let stdin = io::stdin();
+        let mut watched = [PollFd::new(&stdin, PollFlags::empty())];
+        while poll(&mut watched, None) == Err(rustix::io::Errno::INTR) {}
+        if watched[0].revents().contains(PollFlags::HUP) {
+            let _ = process::kill_process(process::getpid(), Signal::HUP);
+        }
+    });
+}
+
 pub fn has_typed_line() -> bool {
     rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
 }

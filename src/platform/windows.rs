@@ -112,6 +112,8 @@ pub fn take_typed() -> Vec<u8> {
     Vec::new()
 }
 
+pub fn signal_hang_up() {}
+
 pub fn has_typed_line() -> bool {
     false
 }

@@ -39,7 +39,7 @@ use super::signals::{Listener, Signal};
 use crate::config::Project;
 use crate::job::chat::{Handle, Shown, Updates};
 use crate::problem::{Exit, Problem};
-use crate::workspace;
+use crate::{platform, workspace};
 
 /// Updates are drawn together, at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);
@@ -68,6 +68,8 @@ pub async fn run(
     let mut screen =
         Screen { app, inline: Inline::new(coloured), full: None, coloured, tty: Tty::open()? };
     screen.draw()?;
+    // The reader of keys would spin on a closed terminal, and never report it.
+    platform::signal_hang_up();
     let mut input = Input::default();
     let (mut drawn, mut due) = (Instant::now(), None::<Instant>);
     let exit = loop {
@@ -168,7 +170,7 @@ impl Screen {
         let outcome = match errand {
             Errand::Ring => return tty::write("\x07"),
             Errand::Redraw => return self.lend(|| ()),
-            Errand::Suspend => return self.lend(crate::platform::suspend),
+            Errand::Suspend => return self.lend(platform::suspend),
             Errand::EditFile(path) => self.lend(|| tty::edit(&path))?,
             Errand::EditDraft => {
                 let draft = self.app.composer.text();

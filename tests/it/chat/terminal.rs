@@ -74,6 +74,24 @@ fn t11_a_closed_terminal_ends_the_process() {
     tmux.until("the process to end", |_| !is_alive());
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn t11_a_terminal_that_closes_without_a_signal_ends_it_too() {
+    let (_server, scratch) = setup(Vec::new());
+    for view in ["chat", "tui"] {
+        let mut terminal = crate::support::terminal::Terminal::run(scratch.command(&[view]));
+        terminal.sees("Describe");
+        let (mut child, closed) = (terminal.close(), Instant::now());
+        while child.try_wait().unwrap().is_none() {
+            if closed.elapsed() > Duration::from_secs(60) {
+                child.kill().unwrap();
+                panic!("{view} is still running");
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs tmux"]
 fn t10_escape_sequences_are_shown_and_not_obeyed() {

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use super::Scratch;
 
 pub struct Terminal {
-    pub child: Child,
+    child: Child,
     screen: File,
     shown: Vec<u8>,
     /// How much of it was waited for.
@@ -63,6 +63,10 @@ impl Terminal {
             let Ok(length @ 1..) = self.screen.read(&mut chunk) else { return false };
             self.shown.extend(&chunk[..length]);
         }
+    }
+
+    pub fn close(self) -> Child {
+        self.child
     }
 
     /// Waits for the binary to exit, and returns all that the terminal was sent.
