@@ -131,10 +131,10 @@ async fn database(project: &Project) -> Option<Check> {
 fn git(project: &Project) -> Check {
     let repository = git2::Repository::discover(&project.root);
     match (repository, which::which("git")) {
-        (Err(error), _) if error.code() == git2::ErrorCode::NotFound => Check::warning(
+        (Err(error), git) if error.code() == git2::ErrorCode::NotFound => Check::warning(
             "git",
             "not a repository: undo works, commits and git diffs do not",
-            "run `git init`",
+            if git.is_ok() { "run `git init`" } else { "install git, and run `git init`" },
         ),
         (Err(error), _) => Check::failed(
             "git",

@@ -136,4 +136,10 @@ fn u10_with_no_other_program_help_works_and_doctor_says_what_is_missing() {
     let checks = report["checks"].as_array().unwrap();
     let git = checks.iter().find(|check| check["name"] == "git").unwrap();
     assert!(git["fix"].as_str().unwrap().contains("install"), "{git}");
+
+    let no_engine = format!("unix://{}/none.sock", project.home.display());
+    let bare =
+        Scratch::new(&[("a.py", "")]).with_env([("PATH", ""), ("DOCKER_HOST", no_engine.as_str())]);
+    let report = bare.run(&["doctor", "--sandbox-backend", "docker"]).says("install git");
+    report.says("no socket").says("each command needs approval");
 }
