@@ -188,8 +188,9 @@ fn observe(journal: &Journal, intent: &Intent, tree: Option<&Folder>) -> Result<
 }
 
 fn conclude(journal: &Journal, intent: &Intent, mut record: Record) -> Result<Option<Record>> {
-    let lost_something = record.notices.len() > intent.notices.len();
-    let matters = !record.transitions.is_empty() || !record.reverts.is_empty() || lost_something;
+    // A step that undo cannot reach counts too, or a revert would take an older run for the last.
+    let matters =
+        !record.transitions.is_empty() || !record.reverts.is_empty() || !record.notices.is_empty();
     if matters {
         journal.append(&mut record)?;
     }

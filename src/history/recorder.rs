@@ -79,10 +79,12 @@ impl Recorder {
 
     /// Call after the change, whether it succeeded or not. `None` when no file changed.
     pub fn finish(&self, pending: PendingStep) -> Result<Option<Step>> {
+        let shown = pending.notices.clone();
         let record = pending.finish(&self.journal, Vec::new());
         let record =
             record.map_err(|error| self.explain(error, "the step could not be recorded"))?;
-        let step = record.as_ref().map(Step::from);
+        let mut step = record.as_ref().map(Step::from);
+        step.iter_mut().for_each(|step| step.notices.retain(|notice| !shown.contains(notice)));
         self.progress().records.extend(record);
         Ok(step)
     }

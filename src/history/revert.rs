@@ -77,6 +77,7 @@ impl Recorder {
         let mut step = Step::from(&record);
         step.notices.extend(plan.notices);
         step.notices.extend(chosen.iter().flat_map(|record| record.notices.iter().cloned()));
+        step.notices.dedup();
         if chosen.iter().any(|record| record.heading.kind == StepKind::Command) {
             step.notices.push(
                 "what commands did to git, to ignored files, outside the project or over the \

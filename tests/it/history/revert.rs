@@ -213,3 +213,14 @@ fn e21_g14_an_undo_takes_paths_literally_and_names_what_it_cannot_reach() {
     command(&scratch, "touch made");
     scratch.run(&["revert"]).exits(0).says("to git").says("outside the project").says("network");
 }
+
+#[test]
+fn g5_g14_an_edit_outside_is_named_and_no_older_run_is_undone_in_its_place() {
+    let scratch = repository(&[("f", "old\n"), ("../added/g", "old\n")]);
+    edit(&scratch, "f", "old", "new");
+    let call = json!({"path": "../added/g", "content": "new\n"}).to_string();
+    let ran = scratch.run(&["tool", "write_file", &call, "--auto", "--add-dir", "../added"]);
+    assert_eq!(ran.exits(0).all().matches("undo does not reach").count(), 1);
+    scratch.run(&["revert"]).exits(0).says("undo does not reach").says("added/g");
+    assert_eq!(scratch.read("f"), "new\n");
+}
