@@ -179,3 +179,14 @@ fn p1_a_terminal_counts_the_wait_down_until_it_is_interrupted() {
         assert_eq!(server.requests().len(), 1);
     }
 }
+
+#[test]
+fn p3_a_local_model_gets_longer_for_its_first_token() {
+    let mut delays = [Duration::from_secs(3)].into_iter();
+    let server = ModelServer::responding(Dialect::Ollama, move |_| {
+        std::thread::sleep(delays.next().unwrap_or_default());
+        done()
+    });
+    let project = Scratch::new(NOTES).with_env(server.env());
+    ask(&project.with_env([("SNAPCONTEXT_STREAM_TIMEOUT", "2")]), &[]).exits(0).never_says("retry");
+}

@@ -76,6 +76,21 @@ fn s7_s8_a_host_command_keeps_path_and_tokens_but_not_provider_keys() {
 }
 
 #[test]
+fn s19_a_project_that_was_moved_is_named_and_nothing_runs_elsewhere() {
+    let project = disposable();
+    let (root, moved) = (project.root.clone(), project.root.with_file_name("moved"));
+    let turns = vec![call("touch a"), call("touch b"), call("ls")];
+    let results = agent_with(&project, &[], turns, move |call| {
+        if call == 1 {
+            fs::rename(&root, &moved).unwrap();
+        }
+    });
+    let root = project.root.display().to_string();
+    assert_all_say(&results, &["[exit code 0]", &root, &root]);
+    assert!(!project.root.exists() && !project.root.with_file_name("moved/b").exists());
+}
+
+#[test]
 fn bad_calls_are_explained() {
     let project = disposable();
     for (arguments, complaint) in [

@@ -4,6 +4,7 @@ use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::*;
 
@@ -169,4 +170,67 @@ fn a_configured_image_wins_and_is_as_closed() {
     project.run(&["sandbox", "clean"]).exits(0);
     eventually(|| containers_of(&project.root).is_empty() && processes_running(&sleep).is_empty());
     docker(&["rmi", image]);
+}
+
+/// A registry on loopback with one image, whose only layer takes `delay` to arrive.
+fn registry(layer: Vec<u8>, delay: Duration) -> u16 {
+    const TYPES: &str = "application/vnd.docker";
+    let digest = |bytes: &[u8]| format!("sha256:{}", snapcontext::digest::sha256(bytes));
+    let describe = |kind: &str, bytes: &[u8]| json!({"mediaType": format!("{TYPES}.{kind}"), "size": bytes.len(), "digest": digest(bytes)});
+    let files = json!({"type": "layers", "diff_ids": [digest(&layer)]});
+    let config = json!({"os": "linux", "config": {}, "rootfs": files}).to_string().into_bytes();
+    let manifest_type = format!("{TYPES}.distribution.manifest.v2+json");
+    let manifest = json!({
+        "schemaVersion": 2,
+        "mediaType": manifest_type,
+        "config": describe("container.image.v1+json", &config),
+        "layers": [describe("image.rootfs.diff.tar.gzip", &layer)],
+    });
+    let manifest = manifest.to_string().into_bytes();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for mut caller in listener.incoming().flatten() {
+            let mut request = [0; 8192];
+            let length = std::io::Read::read(&mut caller, &mut request).unwrap_or(0);
+            let request = String::from_utf8_lossy(&request[..length]);
+            let blob = [&layer, &config].into_iter().find(|blob| request.contains(&digest(blob)));
+            let body = blob.unwrap_or(&manifest);
+            let head = format!(
+                "HTTP/1.0 200 OK\r\nContent-Type: {manifest_type}\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            let _ = caller.write_all(head.as_bytes());
+            for part in body.chunks(body.len().div_ceil(10)) {
+                let _ = caller.write_all(part);
+                thread::sleep(if *body == layer { delay / 10 } else { Duration::ZERO });
+            }
+        }
+    });
+    port
+}
+
+#[test]
+#[ignore = "needs Docker and busybox"]
+fn s24_a_pull_shows_progress_outside_the_timeout() {
+    let project = project("docker", &[]);
+    let tree = project.root.with_file_name("image");
+    write(tree.join("unique"), &fastrand::u64(..).to_string());
+    fs::create_dir(tree.join("bin")).unwrap();
+    fs::copy(installed("busybox/bin/busybox"), tree.join("bin/sh")).unwrap();
+    let layer = project.program("tar").args(["c", "."]).current_dir(tree).output().unwrap().stdout;
+    let image = format!("127.0.0.1:{}/snapcontext-test", registry(layer, Duration::from_secs(8)));
+    let ran = project.run(&[
+        "sandbox",
+        "run",
+        "--sandbox-image",
+        &image,
+        "--timeout",
+        "5",
+        "--",
+        "echo inside",
+    ]);
+    ran.exits(0).says("pulling the image").says(" MB").says("inside");
+    eventually(|| containers_of(&project.root).is_empty());
+    docker(&["rmi", &image]);
 }

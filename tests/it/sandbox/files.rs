@@ -10,7 +10,7 @@ on_both!(
     downloads_last_but_changes_to_a_cache_do_not,
     programs_are_found_through_links_and_shims,
     what_a_command_plants_opens_nothing_to_the_next,
-    git_reads_work_in_a_worktree,
+    g8_git_reads_work_in_a_worktree,
     s18_a_command_cannot_rewrite_a_work_item,
 );
 
@@ -114,7 +114,7 @@ fn what_a_command_plants_opens_nothing_to_the_next(backend: &str) {
     assert_eq!(fs::read_dir(private).unwrap().count(), 2, "no mount point was made through a link");
 }
 
-fn git_reads_work_in_a_worktree(backend: &str) {
+fn g8_git_reads_work_in_a_worktree(backend: &str) {
     let mut project = project(backend, &[("a.txt", "")]);
     project.git(&["worktree", "add", "-q", "../linked"]);
     project.root.set_file_name("linked");
