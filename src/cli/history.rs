@@ -11,7 +11,6 @@ use crate::provider::Message;
 use crate::ui;
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -39,6 +38,9 @@ enum Action {
 const LISTED: usize = 20;
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    if args.clear && args.action.is_some() {
+        Err(Problem::usage("--clear takes no subcommand").hint("use `snapcontext history clear`"))?;
+    }
     let project = common.project(Layer::default())?;
     let conversations = Conversations::of(&project);
     let unnamed = if args.clear { Action::Clear } else { Action::List { limit: LISTED } };

@@ -82,6 +82,14 @@ fn a_mode_flag_joins_the_command_that_it_comes_with() {
 }
 
 #[test]
+fn a_flag_of_every_command_may_come_first() {
+    let project = Scratch::new(CALC);
+    assert_eq!(run(&project, "--json history list").exits(0).json()["conversations"], json!([]));
+    run(&project, "--directorio . history clear").exits(0).says("deleted 0");
+    run(&project, "history --clear list").exits(2).says("--clear");
+}
+
+#[test]
 fn a_folder_named_like_a_command_stays_a_folder() {
     let project = Scratch::new(&[("lib/a.py", "x = 1\n"), ("server/invoice.py", "invoice = 1\n")]);
     let preview =
