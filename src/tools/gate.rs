@@ -86,6 +86,11 @@ impl Gate {
         self.built_in(name).is_some()
     }
 
+    /// Found by any of its names, and whether or not the model is told of it.
+    pub fn built_in_spec(&self, name: &str) -> Option<ToolSpec> {
+        self.built_in(name).map(|(spec, _)| spec.clone())
+    }
+
     pub fn is_read_only(&self, call: &ToolCall) -> bool {
         self.built_in(&call.name).is_some_and(|(_, tool)| tool.is_read_only())
     }

@@ -45,8 +45,14 @@ impl Chat {
     /// `NAME JSON`, or `NAME TEXT` for the tool's first argument.
     pub(super) async fn tool_by_name(&self, line: &str) -> Result<(), Problem> {
         let (name, given) = line.split_once(char::is_whitespace).unwrap_or((line, "{}"));
-        let offered = [self.gate().offered(), self.session.outside_tools()].concat();
-        let schema = offered.iter().find(|spec| spec.name == name).map(|spec| &spec.schema);
+        let gate = self.gate();
+        let spec = gate.built_in_spec(name).or_else(|| {
+            let others = [gate.offered(), self.session.outside_tools()].concat();
+            others.into_iter().find(|spec| spec.name == name)
+        });
+        // `outline` and the like name the graph's operation already, and take a path.
+        let spec = spec.filter(|spec| spec.name == name || spec.name != "code_graph");
+        let schema = spec.as_ref().map(|spec| &spec.schema);
         let listed = schema.and_then(|it| it["properties"].as_object()?.keys().next());
         let first = schema.and_then(|it| it["required"][0].as_str());
         let first = first.or(listed.map(String::as_str)).unwrap_or("path");

@@ -139,6 +139,8 @@ fn the_originals_commands_work_without_a_model() {
         ("/claude", "Be terse."),
         ("/tools", "edit_file"),
         ("/tool read_file main.py", "import Cart"),
+        ("/tool grep append", "self.items.append"),
+        ("/tool ast shop/cart.py", "class Cart"),
     ] {
         piped(&scratch, line).exits(0).says(expected);
     }
