@@ -176,6 +176,7 @@ async def swarm(b):
     await b.state_set(**me, key="stage", value=[1], expected_version=0)
     await b.state_set(**me, key="stage", value=2, expected_version=0, refused="version 1")
     same((await b.state_get(**at, key="stage"))["value"], [1])
+    same((await b.state_get(**me, key="stage"))["value"], [1])
     same((await b.state_poll(**at, keys=["stage"], last_versions={"stage": 1}))["updated"], [])
     await b.broadcast(**me, event_type="ready", payload={"n": 1})
     same(column((await b.swarm_events(**at, event_type="ready"))["events"], "payload"), [{"n": 1}])

@@ -94,7 +94,8 @@ pub const TOOLS: &[Entry] = &[
     .writing(),
     tool("state_get", "Read a shared value and its version.", &[SWARM, KEY], |call| {
         Ok(read(call)?.value(call.text("key")))
-    }),
+    })
+    .hosted("agent_id"),
     tool(
         "state_poll",
         "The shared values whose versions differ from last_versions.",
