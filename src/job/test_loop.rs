@@ -31,6 +31,8 @@ pub(super) async fn run(
     loop {
         progress.attempts += 1;
         *answer = agent.turn(input).await?;
+        // Before the tests, which may well pass on code that nobody was allowed to change.
+        job.require_a_change_if_refused()?;
 
         let changes = job.session().recorder.changes();
         changes.iter().for_each(|change| tests.cover(Path::new(&change.path)));
@@ -60,7 +62,6 @@ pub(super) async fn run(
             )
             .hint("give those failures a task of their own, or narrow --test-command"));
         }
-        job.require_a_change_if_refused()?;
         if is_last {
             let message = format!("the tests do not pass after {attempts} attempt(s)");
             return Err(Problem::failed(format!("{message}: {}", outcome.status))

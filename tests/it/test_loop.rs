@@ -228,3 +228,11 @@ fn h2_refused_edits_are_not_retried() {
     project.run(&["fix", "the bug"]).exits(1).says("changes were refused").says("--auto");
     assert_eq!(model.requests().len(), 2);
 }
+
+#[test]
+fn tests_that_passed_all_along_do_not_verify_a_refused_change() {
+    let turns = vec![edit("calc.py", "n / 2", "n // 2"), Turn::text("It rounds down now.")];
+    let (project, _model) = scripted(&[CALC], turns);
+    let ran = project.run(&["make halve round down", "--test-command", "true", "--json"]);
+    assert_eq!(commands_run(&ran.exits(1).says("changes were refused").events()), ["true"]);
+}
