@@ -166,6 +166,14 @@ impl Job {
         Ok(())
     }
 
+    /// Offers `revert` only after a change, since it would otherwise undo an earlier run.
+    fn or_revert(&self, next_step: &str) -> String {
+        match self.session().recorder.changes().is_empty() {
+            true => next_step.to_owned(),
+            false => format!("{next_step}; `snapcontext revert` undoes the edits"),
+        }
+    }
+
     /// Starts the user's turn, and returns its first message. `evidence` is what the tests said.
     async fn open(&self, agent: &mut Agent, evidence: &str) -> Result<Vec<String>, Problem> {
         let session = self.session();

@@ -64,8 +64,12 @@ pub(super) async fn run(
         }
         if is_last {
             let message = format!("the tests do not pass after {attempts} attempt(s)");
-            return Err(Problem::failed(format!("{message}: {}", outcome.status))
-                .hint("raise --max-iterations, or undo the edits with `snapcontext revert`"));
+            let next = match changes.is_empty() {
+                true => "the model changed nothing: say more about the task, or try another model",
+                false => "raise --max-iterations",
+            };
+            let problem = Problem::failed(format!("{message}: {}", outcome.status));
+            return Err(problem.hint(job.or_revert(next)));
         }
         input = vec![feedback::after_attempt(&outcome, &ours, &others, room)];
         failing = ours.into_iter().map(name).collect();
@@ -85,9 +89,7 @@ pub(super) async fn final_verdict(
             "the tests do not pass on the final tree: {}",
             outcome.status
         ))
-        .hint(
-            "mend that with `snapcontext fix \"TASK\"`, or undo the work with `snapcontext revert`",
-        ));
+        .hint(job.or_revert("mend that with `snapcontext fix \"TASK\"`")));
     }
     confirm(job, tests, progress).await
 }

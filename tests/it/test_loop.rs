@@ -236,3 +236,12 @@ fn tests_that_passed_all_along_do_not_verify_a_refused_change() {
     let ran = project.run(&["make halve round down", "--test-command", "true", "--json"]);
     assert_eq!(commands_run(&ran.exits(1).says("changes were refused").events()), ["true"]);
 }
+
+#[test]
+fn revert_is_suggested_only_by_a_run_that_changed_something() {
+    let turns = vec![edit("calc.py", "a - b", "a * b"), Turn::text("So."), Turn::text("No idea.")];
+    let (project, _model) = scripted(&[CALC, TESTS], turns);
+    let fail = || project.run(&["fix", "the bug", "--auto", "--max-iterations", "1"]).exits(1);
+    fail().says("snapcontext revert");
+    fail().says("the model changed nothing").never_says("snapcontext revert");
+}

@@ -15,8 +15,7 @@ use crate::tools::{Answer, Detail, Question, head_and_tail};
 
 /// The task of a loop that was given none.
 pub const ONLY_ERRORS: &str = "Make the dev server start, and its page load, without errors.";
-const GIVING_UP: &str = "raise --max-attempts, name the page with --default-url, or undo the \
-    edits with `snapcontext revert`";
+const GIVING_UP: &str = "raise --max-attempts, or name the page with --default-url";
 const RUNNING: &str = "Do not start the server yourself. When you finish, it is restarted and \
     checked again.";
 
@@ -92,7 +91,7 @@ impl ServerLoop {
             if attempts == most {
                 let fault = check.run.failures.first().cloned().or(remark).unwrap_or_default();
                 return Err(Problem::failed(format!("not clean after {most} attempt(s): {fault}"))
-                    .hint(GIVING_UP));
+                    .hint(job.or_revert(GIVING_UP)));
             }
             let evidence = evidence(job, &check, remark);
             let input =
