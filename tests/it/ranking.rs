@@ -76,6 +76,21 @@ fn a_failing_test_leads_to_the_code_under_test() {
 }
 
 #[test]
+fn failing_inline_tests_are_packed_with_the_code_that_they_test() {
+    let test = |n| {
+        format!("#[test]\nfn halve_case_{n}() {{\n    assert_eq!(halve({}), {n});\n}}\n", 2 * n)
+    };
+    let tests: String = (1000..1003).map(test).collect();
+    let table = format!("pub const TIMES: &[u32] = &[\n{}];\n", "    1,\n".repeat(6000));
+    let halve = "pub fn halve(n: u32) -> u32 {\n    n / 3\n}\n";
+    let code = format!("#[cfg(test)]\nmod tests {{\n{tests}}}\n{table}{halve}");
+    let task = "fix the bug\n\nFAILED tests::halve_case_1000\n  right: 1000 of 2000\n\
+                FAILED tests::halve_case_1001\nFAILED tests::halve_case_1002";
+    let ran = Scratch::new(&[("src/lib.rs", &code)]).run(&["context", "--pack", task]);
+    ran.exits(0).says("halve(2000)").says("n / 3");
+}
+
+#[test]
 fn frames_and_compiler_errors_of_every_language_are_read() {
     let outputs = [
         ("py", "  File \"/srv/app/b/unit.py\", line 2, in <module>"),

@@ -5,7 +5,7 @@ use super::evidence::{Evidence, Signal};
 use super::places::{Frame, chunk_at};
 use super::task::Task;
 use super::{Focus, clues};
-use crate::index::chunk::Shape;
+use crate::index::chunk::{Chunk, Shape};
 use crate::index::words::{self, Space};
 use crate::index::{ChunkId, FileId, Index, Role, role, source};
 
@@ -78,12 +78,16 @@ pub fn follow(
     }
 }
 
+/// Whether it is a source file's module of tests, or a part of that.
+pub fn is_of_inline_tests(chunk: &Chunk) -> bool {
+    matches!(chunk.name.split('.').next(), Some("tests" | "test"))
+}
+
 fn failures(index: &Index, task: &Task, frames: &[Frame], focus: &Focus) -> Vec<Failure> {
     let is_test = |file: FileId, chunk: ChunkId| {
         let is_inline = || {
             index.chunk(file, chunk).is_some_and(|it| {
-                it.shape == Shape::Function
-                    && (it.name.starts_with("tests.") || it.name.starts_with("test."))
+                it.shape == Shape::Function && it.name.contains('.') && is_of_inline_tests(&it)
             })
         };
         index.file(file).role == Role::Test || is_inline()

@@ -226,11 +226,19 @@ impl<'a> Scorer<'a> {
     }
 
     fn spans(&self, file: FileId, file_chance: f32) -> Vec<(Chunk, f32)> {
-        let chunks = self.chunk_signals(file);
-        let chances = chances(chunks.iter().map(|(_, signals)| signals.chunk_score()));
-        let spans =
-            chunks.into_iter().zip(chances).map(|((chunk, _), it)| (chunk, it * file_chance));
-        let mut spans: Vec<_> = spans.collect();
+        // A failing test outshines the code in its own file, so the two are weighed apart.
+        let holds_both = self.evidence.has(file, Signal::FailingTest)
+            && self.index.file(file).role != Role::Test;
+        let (tests, code): (Vec<_>, Vec<_>) = self
+            .chunk_signals(file)
+            .into_iter()
+            .partition(|(chunk, _)| holds_both && failing::is_of_inline_tests(chunk));
+        let mut spans: Vec<(Chunk, f32)> = Vec::new();
+        for chunks in [code, tests] {
+            let chances = chances(chunks.iter().map(|(_, signals)| signals.chunk_score()));
+            let weighed = chunks.into_iter().zip(chances);
+            spans.extend(weighed.map(|((chunk, _), it)| (chunk, it * file_chance)));
+        }
         spans.sort_by(|a, b| b.1.total_cmp(&a.1));
         spans.truncate(SPANS_PER_FILE);
         spans
