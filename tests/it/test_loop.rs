@@ -245,3 +245,22 @@ fn revert_is_suggested_only_by_a_run_that_changed_something() {
     fail().says("snapcontext revert");
     fail().says("the model changed nothing").never_says("snapcontext revert");
 }
+
+#[test]
+fn the_runtimes_own_frames_are_not_sent() {
+    let output = "---- adds stdout ----\nstack backtrace:\n   \
+        0: core::panicking::panic_fmt\n      at /rustc/5980/library/core/src/panicking.rs:80:14\n   \
+        1: calc::adds\n      at ./src/lib.rs:7:5\n\
+        note: Some details are omitted, run with `RUST_BACKTRACE=full`\n\
+        not ok 1 - sums\n    at sum (calc.js:2:9)\n    at Test.run (node:internal/test:796:25)\n";
+    let (project, model) = scripted(&[("run.log", output)], vec![Turn::text("No idea.")]);
+    let flags = ["--no-auto-context", "--max-iterations", "1"];
+    project
+        .run(&[&["fix the bug", "--test-command", "cat run.log; false"], &flags[..]].concat())
+        .exits(1);
+    let sent = model.requests()[0].to_string();
+    assert!(sent.contains("1: calc::adds") && sent.contains("calc.js:2:9"), "{sent}");
+    for noise in ["panicking", "RUST_BACKTRACE", "node:internal"] {
+        assert!(!sent.contains(noise), "{sent}");
+    }
+}

@@ -8,7 +8,7 @@ const MOST_IN_DETAIL: usize = 6;
 const MOST_BY_NAME: usize = 15;
 const ROOM_FOR_PEOPLE: usize = 2000;
 
-/// Lines that report progress or success.
+/// Lines that report progress or success, or that tell a person how to see more.
 const NOISE_AT_START: &[&str] = &[
     "Compiling ",
     "Download",
@@ -19,8 +19,12 @@ const NOISE_AT_START: &[&str] = &[
     "ok ",
     "PASS ",
     "✓",
+    "note: run with `RUST_BACKTRACE",
+    "note: Some details are omitted",
 ];
 const NOISE_AT_END: &[&str] = &["... ok", "%]", " PASSED"];
+/// Where a frame of a stack trace is in the language's runtime.
+const RUNTIME_FRAMES: &[&str] = &["at /rustc/", "at node:", "(node:"];
 
 /// For the first prompt. `room` is in bytes.
 pub fn first(outcome: &Outcome, relevance: &Relevance, room: usize) -> String {
@@ -103,5 +107,18 @@ fn without_noise(text: &str) -> String {
             || NOISE_AT_START.iter().any(|start| line.starts_with(start))
             || NOISE_AT_END.iter().any(|end| line.ends_with(end))
     };
-    text.lines().filter(|line| !is_noise(line.trim())).collect::<Vec<_>>().join("\n")
+    let mut kept: Vec<&str> = Vec::new();
+    for line in text.lines().filter(|line| !is_noise(line.trim())) {
+        let is_frame = line.trim_start().starts_with("at ");
+        if is_frame && RUNTIME_FRAMES.iter().any(|mark| line.contains(mark)) {
+            // Rust numbers and names a frame on the line before its place.
+            kept.pop_if(|before| {
+                let number = before.trim_start().split_once(": ").map_or("", |it| it.0);
+                line.contains("/rustc/") && number.parse::<u32>().is_ok()
+            });
+        } else {
+            kept.push(line);
+        }
+    }
+    kept.join("\n")
 }
