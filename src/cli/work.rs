@@ -179,6 +179,9 @@ fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
             if !outcome.passed {
                 ui::progress(&session.redactor.redact(&outcome.output));
             }
+            if let Some(obstacle) = outcome.obstacle(true) {
+                ui::report(&obstacle, ui::Format::Plain);
+            }
             verdict
         }
     };
@@ -196,9 +199,8 @@ fn describe(verdict: &Verdict) -> String {
     let (result, counts) = (word(verdict.passed), counts.unwrap_or_default());
     let seconds = verdict.duration_ms as f64 / 1000.0;
     let tree = verdict.tree_sha.as_deref().unwrap_or("unknown");
-    format!(
-        "{validity}: {reason}\n`{command}` {result}{counts} in {seconds:.1} s at {time}\ntree {tree}"
-    )
+    let run = format!("`{command}` {result}{counts} in {seconds:.1} s at {time}");
+    format!("{validity}: the tests {result}; {reason}\n{run}\ntree {tree}")
 }
 
 fn word(passed: bool) -> &'static str {

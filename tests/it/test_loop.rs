@@ -264,3 +264,11 @@ fn the_runtimes_own_frames_are_not_sent() {
         assert!(!sent.contains(noise), "{sent}");
     }
 }
+
+#[test]
+fn a_verdict_leads_with_a_failure_and_names_what_stood_in_the_way() {
+    let (project, _model) = scripted(&[CALC], vec![]);
+    let verify = project.run(&["work", "verify", "--test-command", "no-such-runner"]);
+    verify.exits(1).says("cannot start").says("--test-command CMD");
+    project.run(&["work", "status"]).exits(1).says("VALID: the tests failed");
+}

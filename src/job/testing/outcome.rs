@@ -85,10 +85,12 @@ impl Outcome {
             return None;
         }
         if let Some(denial) = &self.denial {
-            return Some(
-                Problem::failed(format!("the sandbox stopped the tests: {denial}"))
-                    .hint(denial.hint()),
-            );
+            let first = match denial {
+                Denial::Network => "if dependencies are missing, fetch them yourself first; else, ",
+                _ => "",
+            };
+            let problem = Problem::failed(format!("the sandbox stopped the tests: {denial}"));
+            return Some(problem.hint(format!("{first}{}", denial.hint())));
         }
         let last_line = self.output.trim_end().lines().next_back().unwrap_or_default();
         let lacks_runner = self.exit_code.is_some_and(|code| SHELL_CANNOT_RUN.contains(&code))

@@ -54,6 +54,7 @@ fn cargo_test(backend: &str) {
     contained(&project, "cargo test --lib").exits(0).says("1 passed");
     project.write("Cargo.toml", format!("{manifest}not-in-any-cache = '1'\n"));
     contained(&project, "cargo test --lib").says("sandbox grant network");
+    project.run(&["work", "verify"]).exits(1).says("fetch them yourself").says("grant network");
 }
 
 fn npm_test(backend: &str) {
