@@ -167,9 +167,9 @@ fn test_command(project: &Project) -> Check {
     };
     let TestCommand::Detected(suites) = &command else { return Check::ok(NAME, command.line()) };
     let missing = suites.iter().find_map(|suite| {
-        let program = suite.command.split(' ').next()?;
-        let found = which::which_in(program, env::var_os("PATH"), project.root.join(&suite.folder));
-        found.is_err().then_some(program)
+        let folder = project.root.join(&suite.folder);
+        let is_missing = |it: &String| which::which_in(it, env::var_os("PATH"), &folder).is_err();
+        suite.programs().into_iter().find(is_missing)
     });
     match missing {
         None => Check::ok(NAME, command.line()),

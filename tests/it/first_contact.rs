@@ -96,6 +96,19 @@ fn completions_cover_commands_and_run_flags() {
 }
 
 #[test]
+#[cfg(unix)]
+fn doctor_notices_an_environment_without_pytest() {
+    let project = Scratch::new(&[("pytest.ini", ""), (".venv/bin/activate", "")]);
+    let install = |name: &str| {
+        std::os::unix::fs::symlink("/bin/sh", project.root.join(".venv/bin").join(name)).unwrap();
+    };
+    install("python");
+    project.run(&["doctor"]).says("needs .venv/bin/pytest, which was not found");
+    install("pytest");
+    project.run(&["doctor"]).says("ok   test command");
+}
+
+#[test]
 fn doctor_gives_a_fix_with_everything_that_is_amiss() {
     let report = Scratch::new(CALC).run(&["--diagnostico", "--json"]).exits(1).json();
     let checks = report["checks"].as_array().unwrap();

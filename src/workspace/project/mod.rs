@@ -27,6 +27,17 @@ pub struct Suite {
     pub command: String,
 }
 
+impl Suite {
+    /// What must be installed for the command to start, as names or as paths from its folder.
+    pub fn programs(&self) -> Vec<String> {
+        let (program, arguments) = self.command.split_once(' ').unwrap_or((&self.command, ""));
+        // Asking the interpreter would run the project's own code; pip puts a script beside it.
+        let pytest = (arguments == "-m pytest")
+            .then(|| Path::new(program).with_file_name("pytest").display().to_string());
+        [program.to_owned()].into_iter().chain(pytest).collect()
+    }
+}
+
 /// The suites that a task is about: the one nearest to where the user stands, else those of the
 /// packages that the task names, else the root's, else every package's.
 pub fn suites_for(root: &Path, current_folder: &Path, task: &str) -> Vec<Suite> {
