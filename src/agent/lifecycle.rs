@@ -7,7 +7,7 @@ use super::{Agent, Budget, Conversations, Event, Events, Steering, Stored, Trans
 use crate::history::{StepKind, name_some};
 use crate::policy::Redactor;
 use crate::problem::Problem;
-use crate::provider::{Image, Message, Model};
+use crate::provider::{Image, Message, Model, ToolSpec};
 use crate::tools::Gate;
 
 impl Agent {
@@ -98,6 +98,22 @@ impl Agent {
     pub fn begin(&mut self, task: &str) {
         self.record(Record::Turn(self.gate.session().redactor.redact(task).into_owned()));
         self.record(Record::Run(self.gate.session().recorder.run().to_owned()));
+        if self.role.is_none() {
+            self.follow_links();
+        }
+    }
+
+    /// The one change to a conversation's tools: it costs one uncached request, where offering
+    /// the tool from the start would cost every conversation.
+    fn follow_links(&mut self) {
+        if let Some(tool) = self.gate.offer_for_links(self.conversation.users_words())
+            && self.tools.iter().all(|known| known.name != tool.name)
+        {
+            // In its usual place, so that a resumed conversation lists its tools as before.
+            let is_earlier = |it: &ToolSpec| self.gate.is_built_in(&it.name) && it.name < tool.name;
+            let at = self.tools.partition_point(is_earlier);
+            self.tools.insert(at, tool);
+        }
     }
 
     /// Adds a turn whose work was done by others.

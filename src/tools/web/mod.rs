@@ -4,6 +4,7 @@ mod access;
 mod browsing;
 mod check;
 mod exchange;
+mod links;
 mod markdown;
 mod request;
 
@@ -21,6 +22,7 @@ use crate::browser::Browser;
 use crate::policy::Site;
 use access::Access;
 pub use check::PageCheck;
+pub(super) use links::has_link;
 
 const LONGEST_TIMEOUT: u64 = 120;
 /// The original's argument names, each with ours.

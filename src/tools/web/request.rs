@@ -1,6 +1,7 @@
 //! The tools that send one HTTP request.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
@@ -97,7 +98,9 @@ impl Tool for Http {
         let settings = &session.project.settings;
         settings.web.http_tools
             || settings.web.browser
-            || *self == Self::Fetch && session.task_has_link && !settings.model.local
+            || *self == Self::Fetch
+                && session.was_given_link.load(Ordering::Relaxed)
+                && !settings.model.local
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {

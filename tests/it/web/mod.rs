@@ -134,6 +134,21 @@ fn web_tools_are_offered_only_when_the_task_or_a_flag_calls_for_them() {
 }
 
 #[test]
+fn a_link_in_a_later_message_brings_web_fetch_for_the_rest_of_the_conversation() {
+    for dialect in Dialect::ALL {
+        let model = ModelServer::start(dialect, (0..4).map(|_| Turn::text("Ok.")).collect());
+        let chat = project().with_env(model.env());
+        let lines = "hello\nfollow https://docs.example/cart\nthanks\n";
+        chat.run_with_input(&["chat"], lines).exits(0);
+        chat.run(&["--continue", "and the total?"]).exits(0);
+        let tools: Vec<String> =
+            model.requests().iter().map(|it| it["tools"].to_string()).collect();
+        assert!(!tools[0].contains("web_fetch") && tools[1].contains("web_fetch"), "{tools:?}");
+        assert_eq!([&tools[2], &tools[3]], [&tools[1]; 2]);
+    }
+}
+
+#[test]
 fn the_scout_reads_pages_and_the_frontender_has_the_browser() {
     let docs = Host::showing("<h1>Carts</h1><p>A cart holds nine items.");
     let ask = |agent| Turn::call("delegate", json!({"agent": agent, "task": "read up on carts"}));
