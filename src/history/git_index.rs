@@ -21,20 +21,33 @@ pub fn read(repository: &Repository) -> Result<Index, git2::Error> {
 
 /// The entries keep their sizes and times, or every file would be read to see if it has changed.
 pub(super) fn stand_in(repository: &Repository) -> Option<Index> {
-    let written = fs::metadata(repository.path().join("index")).ok()?.modified().ok()?;
-    let written = written.duration_since(UNIX_EPOCH).ok()?.as_secs();
     let listing = repo::git(repository.workdir()?, &["ls-files", "--stage", "--debug", "-z"])?;
     let (mut index, mut rest) = (Index::new().ok()?, &listing[..]);
     while !rest.is_empty() {
         let (heading, after) = rest.split_at(memchr::memchr(0, rest)?);
         let end = memchr::memchr_iter(b'\n', after).nth(DETAIL_LINES - 1)?;
-        index.add(&entry(heading, str::from_utf8(&after[1..end]).ok()?, written)?).ok()?;
+        index.add(&entry(heading, str::from_utf8(&after[1..end]).ok()?)?).ok()?;
         rest = &after[end + 1..];
     }
+    doubt_young_entries(repository, &mut index).ok()?;
     Some(index)
 }
 
-fn entry(heading: &[u8], details: &str, index_written: u64) -> Option<IndexEntry> {
+/// A file as young as the index may have changed again within that second, which git's times cannot
+/// tell. Git knows that only by the index's own age, so a copy or a rewrite must forget such times.
+pub(super) fn doubt_young_entries(
+    repository: &Repository,
+    index: &mut Index,
+) -> Result<(), git2::Error> {
+    let written = fs::metadata(repository.path().join("index")).and_then(|it| it.modified());
+    let written = written.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let Some(written) = written.map(|age| age.as_secs() as i32) else { return Ok(()) };
+    let young: Vec<_> = index.iter().filter(|entry| entry.mtime.seconds() >= written).collect();
+    let timeless = |entry: IndexEntry| IndexEntry { mtime: IndexTime::new(0, 0), ..entry };
+    young.into_iter().try_for_each(|entry| index.add(&timeless(entry)))
+}
+
+fn entry(heading: &[u8], details: &str) -> Option<IndexEntry> {
     let (fields, path) = heading.split_at(memchr::memchr(b'\t', heading)?);
     let mut fields = str::from_utf8(fields).ok()?.split(' ');
     let (numbers, flags) = details.split_once("flags: ")?;
@@ -42,8 +55,6 @@ fn entry(heading: &[u8], details: &str, index_written: u64) -> Option<IndexEntry
     let numbers = numbers.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
     let numbers: [u32; 9] = numbers.collect::<Vec<u32>>().try_into().ok()?;
     let [changed, changed_nanos, modified, modified_nanos, dev, ino, uid, gid, file_size] = numbers;
-    // A file as young as the index may have changed again within the same tick.
-    let modified = if u64::from(modified) < index_written { modified } else { 0 };
     Some(IndexEntry {
         ctime: IndexTime::new(changed as i32, changed_nanos),
         mtime: IndexTime::new(modified as i32, modified_nanos),

@@ -106,6 +106,7 @@ impl Draft {
             return self.update_index_through_git(git);
         }
         index.read(true)?;
+        git_index::doubt_young_entries(&git.repository, &mut index)?;
         for Update { path, old, new } in &self.updates {
             if let Some(merged) = carry(git, *old, *new, blob_at(&index, path))? {
                 put(&mut index, path, merged)?;

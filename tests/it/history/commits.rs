@@ -49,6 +49,18 @@ fn g13_a_commit_holds_the_step_alone_and_is_reverted_by_a_commit() {
 }
 
 #[test]
+fn g13_a_commit_hides_no_change_made_in_the_second_of_the_last_git_add() {
+    let scratch = repository(&[("f", "old\n")]);
+    by_hand(
+        &scratch,
+        "git config core.trustctime false; touch -d @1700000000.1 f; git add f
+        echo new > f; touch -d @1700000000.3 f; touch -d @1700000000.2 .git/index",
+    );
+    committing(&scratch, "echo x > made", &[]).exits(0).says("committed as");
+    assert_eq!(scratch.git(&["status", "--short"]), " M f\n");
+}
+
+#[test]
 fn a_change_that_rests_on_uncommitted_work_is_left_out() {
     let scratch = repository(&[("f", "old\n")]);
     by_hand(&scratch, "echo mine > f; echo mine > untracked");
