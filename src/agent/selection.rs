@@ -71,6 +71,7 @@ pub async fn select(
     }
     let notes = recollect(session, task, &ranking, room);
     let pack = index.pack(&ranking, room.saturating_sub(estimate_tokens(&notes)));
+    index.close_in_background();
     Ok(Selection { pack, notes, usage })
 }
 

@@ -36,7 +36,7 @@ mod xpu;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args as _, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::problem::{Exit, Problem};
 use crate::ui;
@@ -211,22 +211,48 @@ fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
         ui::print(concat!("snapcontext ", env!("CARGO_PKG_VERSION")));
         return Ok(None);
     }
-    let mut parser = Cli::command();
-    let canonical = spellings::canonical(arguments, &parser)?;
-    canonical.remarks.iter().for_each(|remark| ui::notice(remark));
-    let Some(words) = canonical.words else { return Ok(None) };
-    let parsed = parser.try_get_matches_from_mut(words).and_then(|mut matches| {
-        let typed = Typed::of(&parser, &matches);
-        Ok((Cli::from_arg_matches_mut(&mut matches)?, typed))
-    });
-    match parsed {
-        Ok((mut cli, typed)) => {
-            typed.unused().for_each(|remark| ui::notice(&remark));
-            cli.common.typed = typed;
+    let (cli, remarks) = match parse_task(&arguments) {
+        Some(parsed) => parsed,
+        None => parse_with(Cli::command(), arguments)?,
+    };
+    remarks.iter().for_each(|remark| ui::notice(remark));
+    match cli {
+        Some(Ok(cli)) => {
+            cli.common.typed.unused().for_each(|remark| ui::notice(&remark));
             Ok(Some(cli))
         }
-        Err(error) => unparsed(&error).map(|()| None),
+        Some(Err(error)) => unparsed(&error).map(|()| None),
+        None => Ok(None),
     }
+}
+
+/// The command, unless only retired flags were given, and the remarks on old spellings.
+type Parsed = (Option<Result<Cli, clap::Error>>, Vec<String>);
+
+fn parse_with(mut parser: clap::Command, arguments: Vec<OsString>) -> Result<Parsed, Problem> {
+    let canonical = spellings::canonical(arguments, &parser)?;
+    let parse = |words| {
+        let mut matches = parser.try_get_matches_from_mut(words)?;
+        let typed = Typed::of(&parser, &matches);
+        let mut cli = Cli::from_arg_matches_mut(&mut matches)?;
+        cli.common.typed = typed;
+        Ok(cli)
+    };
+    Ok((canonical.words.map(parse), canonical.remarks))
+}
+
+/// Reads a plain task without defining the other commands, which takes milliseconds. A sentence
+/// as the first operand shows that none of them was meant.
+fn parse_task(arguments: &[OsString]) -> Option<Parsed> {
+    let first = arguments.get(1)?.to_str()?;
+    if first != "run" && Command::has_subcommand(first) {
+        return None;
+    }
+    let run = run::Args::augment_args(clap::Command::new("run"));
+    let parser = Common::augment_args(clap::Command::new("snapcontext")).args_override_self(true);
+    let parsed = parse_with(parser.subcommand(run), arguments.to_vec()).ok()?;
+    matches!(&parsed.0, Some(Ok(Cli { command: Command::Run(run), .. })) if run.is_a_sentence())
+        .then_some(parsed)
 }
 
 /// Prints the help or the version, if that is what stopped the parser.

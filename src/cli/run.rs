@@ -64,6 +64,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn is_a_sentence(&self) -> bool {
+        self.task.first().is_some_and(|word| word.contains(' '))
+    }
+
     /// `None` when no server loop was asked for.
     fn pace(&self, common: &Common) -> Result<Option<Pace>, Problem> {
         if self.manual_loop && !matches!(common.attendance(), Attendance::Person(_)) {

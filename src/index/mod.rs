@@ -122,6 +122,12 @@ impl Index {
         std::mem::forget(self);
     }
 
+    /// Freeing a large index takes a moment, for which the caller need not wait.
+    pub fn close_in_background(mut self) {
+        self.scratch = None;
+        rayon::spawn(move || drop(self));
+    }
+
     /// Makes the next opening read every file again.
     pub fn discard(self) -> std::io::Result<()> {
         match std::fs::remove_file(self.folder.join(store::MANIFEST)) {

@@ -46,3 +46,13 @@ pub fn decode_lines(bytes: &[u8], legacy: impl Fn(&[u8]) -> String) -> String {
     }
     text
 }
+
+/// Left alone, glibc grows each thread's heap a page at a time, with a system call for each.
+/// Pages that are never touched cost no memory.
+pub fn grow_heap_in_strides() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only sets a number that the allocator reads.
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 4 << 20);
+    }
+}

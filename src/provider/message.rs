@@ -152,7 +152,13 @@ impl AddAssign for Usage {
 
 /// A guess that errs on the high side for code and prose, without a tokenizer.
 pub fn estimate_tokens(text: &str) -> u64 {
-    let ascii = text.bytes().filter(u8::is_ascii).count() as u64;
+    let count = || text.bytes().filter(u8::is_ascii).count();
+    let ascii = if text.is_ascii() { text.len() } else { count() } as u64;
     let other = text.len() as u64 - ascii;
     (ascii * 2).div_ceil(7) + other.div_ceil(2)
+}
+
+/// No text of this size is estimated lower.
+pub fn least_tokens(bytes: usize) -> u64 {
+    bytes as u64 * 2 / 7
 }

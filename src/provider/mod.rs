@@ -42,6 +42,7 @@ pub(crate) use json::Lookup;
 pub use local::{SUGGESTED_DOWNLOAD, SUGGESTED_MODEL, pull, running_ollama};
 pub use message::{
     Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
+    least_tokens,
 };
 pub use schema::portable;
 pub use verify::{check_settings, verify};

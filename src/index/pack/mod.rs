@@ -8,7 +8,7 @@ mod sheet;
 use super::rank::{RankedFile, Ranking};
 use super::words::{self, Space};
 use super::{FileId, Index, Role, source};
-use crate::provider::estimate_tokens;
+use crate::provider::{estimate_tokens, least_tokens};
 use crate::workspace::ContentHash;
 use crate::workspace::project::INSTRUCTION_FILES;
 use sheet::{Sheet, clip};
@@ -72,7 +72,7 @@ impl Index {
         let files = (0..self.files.len() as FileId).filter(|&file| self.is_worth_showing(file));
         let mut total = 0;
         files.map(|file| self.entry(file)).all(|entry| {
-            total += (u64::from(entry.size) + entry.path.len() as u64 + 40) * 2 / 7;
+            total += least_tokens(entry.size as usize + entry.path.len() + 40);
             total <= budget_tokens
         })
     }
@@ -128,8 +128,9 @@ impl Packer {
     }
 
     fn show_whole_within(&mut self, at: usize, allowance: u64) -> bool {
-        let is_plausible = self.sheets[at].lines.len() as u64 <= allowance * 4;
-        is_plausible && self.try_change(at, allowance, |sheet| sheet.shown.fill(true))
+        let sheet = &self.sheets[at];
+        sheet.least_whole_cost <= sheet.cost + allowance
+            && self.try_change(at, allowance, |sheet| sheet.shown.fill(true))
     }
 
     /// Pinned files share the budget evenly at first, so that each of them is in.

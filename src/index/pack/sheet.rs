@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::PackedFile;
 use crate::index::chunk::{Chunk, Shape};
 use crate::index::{FileId, Index, RankedFile, source};
+use crate::provider::least_tokens;
 use crate::workspace::ContentHash;
 
 const MAX_LISTED_LINE_BYTES: usize = 140;
@@ -20,12 +21,16 @@ pub struct Sheet {
     /// Lines that stand for a definition whose body is left out.
     pub outline: Vec<usize>,
     pub cost: u64,
+    /// The whole file costs no less, which spares rendering one that cannot fit.
+    pub least_whole_cost: u64,
 }
 
 impl Sheet {
     pub fn read(index: &Index, ranked: RankedFile) -> Option<Self> {
         let bytes = index.bytes_at(&ranked.path)?;
-        let lines: Vec<String> = source::decode(&bytes)?.lines().map(str::to_owned).collect();
+        let text = source::decode(&bytes)?;
+        let lines: Vec<String> = text.lines().map(str::to_owned).collect();
+        let rendered = lines.iter().map(|line| line.len() + 1).sum();
         Some(Self {
             file: index.find(&ranked.path),
             ranked,
@@ -34,6 +39,7 @@ impl Sheet {
             lines,
             outline: Vec::new(),
             cost: 0,
+            least_whole_cost: least_tokens(rendered),
         })
     }
 

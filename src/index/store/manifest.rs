@@ -1,6 +1,10 @@
 //! The list of the project's folders and files as last seen, and where each file is indexed.
 //! Replacing this one file is what commits a change to the index.
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
 use super::bytes::{Reader, put_text, put_varint};
 use super::skip::Skip;
 use super::stamp::Stamp;
@@ -91,6 +95,16 @@ impl Manifest {
             segments: list(reader, |it| Some(SegmentFile { id: it.varint()?, seal: it.u64()? }))?,
             folders: list(reader, Folder::decode)?,
         })
+    }
+
+    /// Whether the file holds the bytes that were read from it before, going by their checksum.
+    pub fn is_still(path: &Path, seen: &[u8]) -> bool {
+        let checksum = || {
+            let (mut file, mut last) = (File::open(path).ok()?, [0; 8]);
+            file.seek(SeekFrom::End(-8)).and_then(|_| file.read_exact(&mut last)).ok()?;
+            Some(last)
+        };
+        checksum().as_ref() == seen.last_chunk()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -64,15 +64,15 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// The stored index, brought up to date.
     pub fn run(&self) -> io::Result<Store> {
-        let seen = fs::read(self.folder.join(MANIFEST)).unwrap_or_default();
+        let path = self.folder.join(MANIFEST);
+        let seen = fs::read(&path).unwrap_or_default();
         let (mut store, changed) = self.survey(&seen)?;
         if !changed {
             return Ok(store);
         }
         let lock = self.lock()?;
-        let latest = fs::read(self.folder.join(MANIFEST)).unwrap_or_default();
-        if latest != seen {
-            store = self.survey(&latest)?.0;
+        if !Manifest::is_still(&path, &seen) {
+            store = self.survey(&fs::read(&path).unwrap_or_default())?.0;
         }
         store.release_wasteful_segments();
         self.index_changes(&mut store, &lock)?;
@@ -81,7 +81,9 @@ impl Job<'_> {
     }
 
     fn survey(&self, stored: &[u8]) -> io::Result<(Store, bool)> {
-        let mut manifest = Manifest::decode(stored).unwrap_or_default();
+        let walk = || Walk::new(self).ok_or_else(io::Error::last_os_error);
+        let (manifest, walk) = rayon::join(|| Manifest::decode(stored), walk);
+        let mut manifest = manifest.unwrap_or_default();
         let mut segments = Vec::new();
         let listed = manifest.segments.len();
         manifest.segments.retain(|file| {
@@ -94,8 +96,7 @@ impl Job<'_> {
         if damaged {
             store.retain_segments(|_| true);
         }
-        let walk = Walk::new(self).ok_or_else(io::Error::last_os_error)?;
-        let changed = walk.refresh(&mut store.manifest);
+        let changed = walk?.refresh(&mut store.manifest);
         Ok((store, changed || damaged))
     }
 

@@ -29,6 +29,8 @@ const WORTH_OPENING: usize = 4;
 pub struct Walk<'a> {
     job: &'a Job<'a>,
     place: Place,
+    /// The rules from above the root, and their digest.
+    outer: (Arc<Rules>, u64),
     changed: AtomicBool,
 }
 
@@ -50,13 +52,14 @@ struct Visit {
 
 impl<'a> Walk<'a> {
     pub fn new(job: &'a Job) -> Option<Self> {
-        Some(Self { job, place: Place::open(job.root)?, changed: false.into() })
+        let place = Place::open(job.root)?;
+        Some(Self { job, place, outer: outer_rules(job.root), changed: false.into() })
     }
 
     /// Files that must be read again are left with an unknown stamp. Returns whether anything
     /// differs from the manifest as it was.
     pub fn refresh(self, manifest: &mut Manifest) -> bool {
-        let (rules, digest) = outer_rules(self.job.root);
+        let (rules, digest) = self.outer.clone();
         let digest = mix(digest, hash(self.job.secrets.patterns().as_bytes()));
         let rules_changed = std::mem::replace(&mut manifest.outer_rules, digest) != digest;
         let folders = std::mem::take(&mut manifest.folders);
@@ -112,10 +115,11 @@ impl<'a> Walk<'a> {
     }
 
     fn check_files(&self, folder: &mut Folder) {
-        let opened = (folder.files.len() >= WORTH_OPENING)
+        let matters = |file: &Entry| !matches!(file.state, State::Excluded(_));
+        let opened = (folder.files.iter().filter(|it| matters(it)).count() >= WORTH_OPENING)
             .then(|| Place::open(&self.job.root.join(&folder.path)))
             .flatten();
-        for file in folder.files.iter_mut().filter(|it| !matches!(it.state, State::Excluded(_))) {
+        for file in folder.files.iter_mut().filter(|it| matters(it)) {
             let current = || match &opened {
                 Some(place) => place.stamp(&file.path[folder.path.len()..]),
                 None => self.place.stamp(&file.path),
