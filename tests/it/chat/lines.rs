@@ -18,7 +18,8 @@ fn t5_what_was_typed_before_a_runs_question_does_not_answer_it() {
 
 #[test]
 fn t5_what_was_typed_before_a_numbered_question_is_kept_for_the_next_message() {
-    let (server, scratch, release) = held(vec![fix(), Turn::text("Next.")]);
+    let (server, scratch, release) =
+        held(vec![fix(), Turn::text("Declined."), Turn::text("Next.")]);
     let mut terminal = Terminal::run(scratch.command(&["chat", "--plain", "fix the cart total"]));
     terminal.sees("context: ").write("yes\nand use");
     release.send(()).unwrap();
@@ -26,7 +27,7 @@ fn t5_what_was_typed_before_a_numbered_question_is_kept_for_the_next_message() {
     terminal.write(" tabs\n").sees("Next.").sees("> ").write("/exit\n");
     terminal.finish();
     assert_eq!(scratch.read("shop/cart.py"), CART);
-    assert!(sent(&server, 1).contains(r"yes\nand use tabs"));
+    assert!(sent(&server, 2).contains(r"yes\nand use tabs"));
 }
 
 #[test]

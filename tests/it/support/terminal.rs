@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::process::{Child, Command, Stdio};
 use std::ptr::null_mut;
 
 use super::Scratch;
+
+const PATIENCE_MS: i32 = 180_000;
 
 pub struct Terminal {
     child: Child,
@@ -52,17 +54,29 @@ impl Terminal {
     }
 
     fn comes(&mut self, text: &str) -> bool {
-        let mut chunk = [0; 4096];
         loop {
             let mut fresh = self.shown[self.seen..].windows(text.len());
             if let Some(at) = fresh.position(|it| it == text.as_bytes()) {
                 self.seen += at + text.len();
                 return true;
             }
-            // Reading fails once the binary has exited.
-            let Ok(length @ 1..) = self.screen.read(&mut chunk) else { return false };
-            self.shown.extend(&chunk[..length]);
+            if !self.read_on() {
+                return false;
+            }
         }
+    }
+
+    /// False once the binary has exited.
+    fn read_on(&mut self) -> bool {
+        let mut watched =
+            libc::pollfd { fd: self.screen.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: it is given one entry, and told so.
+        let is_silent = unsafe { libc::poll(&raw mut watched, 1, PATIENCE_MS) } == 0;
+        assert!(!is_silent, "nothing follows:\n{}", String::from_utf8_lossy(&self.shown));
+        let mut chunk = [0; 4096];
+        let length = self.screen.read(&mut chunk).unwrap_or(0);
+        self.shown.extend(&chunk[..length]);
+        length > 0
     }
 
     pub fn close(self) -> Child {
@@ -71,7 +85,7 @@ impl Terminal {
 
     /// Waits for the binary to exit, and returns all that the terminal was sent.
     pub fn finish(mut self) -> String {
-        let _ = self.screen.read_to_end(&mut self.shown);
+        while self.read_on() {}
         self.child.wait().unwrap();
         String::from_utf8(self.shown).unwrap().replace("\r\n", "\n")
     }
