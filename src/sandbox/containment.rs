@@ -196,6 +196,10 @@ impl Containment {
                 || !value.starts_with('/')
         });
         variables.insert("HOME".into(), self.home.to_string_lossy().into_owned());
+        if !self.site.settings.hides_outer_repository {
+            // The project is a mount of its own, and git's search for `.git` stops at one.
+            variables.insert("GIT_DISCOVERY_ACROSS_FILESYSTEM".into(), "1".into());
+        }
         environment::contained(variables, &passed, network)
     }
 

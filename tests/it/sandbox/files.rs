@@ -11,6 +11,7 @@ on_both!(
     programs_are_found_through_links_and_shims,
     what_a_command_plants_opens_nothing_to_the_next,
     g8_git_reads_work_in_a_worktree,
+    g8_git_reads_work_in_a_subfolder,
     s18_a_command_cannot_rewrite_a_work_item,
 );
 
@@ -119,6 +120,14 @@ fn g8_git_reads_work_in_a_worktree(backend: &str) {
     project.git(&["worktree", "add", "-q", "../linked"]);
     project.root.set_file_name("linked");
     contained(&project, "git log --oneline && git branch other").says("Start").says("Read-only");
+}
+
+fn g8_git_reads_work_in_a_subfolder(backend: &str) {
+    let project = project(backend, &[("app/a.txt", ""), ("b.txt", "")]);
+    project.write("app/a.txt", "changed");
+    let line = "git log --format=%s && git status --short .";
+    let ran = project.run(&["sandbox", "run", "--directory", "app", "--", line]).exits(0);
+    assert_eq!(ran.stdout, "Start\n M a.txt\n");
 }
 
 fn s18_a_command_cannot_rewrite_a_work_item(backend: &str) {
