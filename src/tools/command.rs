@@ -16,7 +16,7 @@ use super::{
     Action, Answer, Attendance, Detail, Gate, Output, Question, Session, Tool, ToolError,
     permission, typed,
 };
-use crate::policy::{Effect, Reach, Scope, classify};
+use crate::policy::{Effect, Reach, classify};
 use crate::problem::Problem;
 use crate::provider::ToolSpec;
 use crate::sandbox::{
@@ -90,7 +90,7 @@ impl Tool for RunCommand {
             return Err(ToolError::Failed(fault));
         }
         let settings = &session.project.settings.sandbox;
-        let scope = Scope::of(&session.project)?;
+        let scope = session.scope()?;
         let found = classify(&line, &scope);
         // A running job could swap a file for a link between the check and the read.
         let may_be_direct = found.is_direct()

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Answer, Attendance, Question};
 use crate::config::Project;
 use crate::history::Recorder;
-use crate::policy::{Permissions, Redactor, Secrets};
+use crate::policy::{Permissions, Redactor, Scope, Secrets};
 use crate::problem::Problem;
 use crate::sandbox::{Sandbox, StandIn};
 use crate::workspace::Workspace;
@@ -167,6 +167,16 @@ impl Session {
             attendance,
             notice,
         })
+    }
+
+    /// What a direct command may read.
+    pub(super) fn scope(&self) -> Result<Scope, Problem> {
+        let mut scope = Scope::of(&self.project)?;
+        // No saved rule knows a working copy's folder.
+        if self.original.is_some() {
+            scope.secrets = self.secrets.clone();
+        }
+        Ok(scope)
     }
 
     /// The bytes of one result that reach the model. The gate cuts the middle out of more.

@@ -187,6 +187,20 @@ fn a_copy_has_uncommitted_work_dependencies_and_the_projects_path_but_no_secret(
     assert!(!holds(&project.state(), "copies"));
 }
 
+#[test]
+#[ignore = "needs a sandbox"]
+fn a_rule_against_reading_holds_for_direct_commands_in_a_copy() {
+    let look = Turn::call("run_command", json!({"command": "cat payroll.txt"}));
+    let script = std::iter::once(look).chain(good("a")).collect();
+    let model = cast(vec![("make a", script), ("make b", good("b"))]);
+    let project = project(&model);
+    project.write("payroll.txt", "decoy-4711\n");
+    project.run(&["permissions", "deny", "read_file", "payroll.txt"]).exits(0);
+    run(&project, json!([step("a", &[]), step("b", &[])]), &["--parallel", "2"]).exits(0);
+    let sent = json!(model.requests()).to_string();
+    assert!(sent.contains("cat payroll.txt") && !sent.contains("decoy-4711"), "{sent}");
+}
+
 /// Each step changes its own value, and its check wants that change and no other.
 fn each_check_sees_only_its_step(project: Scratch, files: [&str; 2], values: &str) {
     let model = cast(vec![

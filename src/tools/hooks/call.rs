@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Fields, Heard, Objection, Occasion};
 use crate::extension::hooks::Event;
 use crate::extension::hooks::vocabulary::Call;
-use crate::policy::{Scope, classify};
+use crate::policy::classify;
 use crate::tools::{Output, Session, ToolError, head_and_tail, outside};
 
 const SHOWN_ARGUMENTS: usize = 1_000;
@@ -105,7 +105,7 @@ impl<'a> Hooked<'a> {
     pub fn may_be_a_change(&self) -> bool {
         let line = self.arguments.get("command").and_then(Value::as_str);
         let line = line.filter(|_| self.call.tool == "run_command");
-        let scope = Scope::of(&self.session.project).ok();
+        let scope = self.session.scope().ok();
         line.zip(scope).is_none_or(|(line, scope)| !classify(line, &scope).is_direct())
     }
 
