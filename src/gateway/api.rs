@@ -13,8 +13,11 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
-use super::{Account, Service, lock, settings};
+use super::{Account, Service, lock};
+use crate::config::ModelSettings;
+use crate::policy::is_loopback;
 use crate::problem::Problem;
+use crate::provider::extra_certificates;
 use crate::{digest, history};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -50,13 +53,19 @@ impl From<Refusal> for Problem {
 }
 
 impl Api {
-    pub fn new(account: &Account, usual_base: &str, agent: &str) -> Result<Self, Problem> {
+    pub fn new(
+        account: &Account,
+        usual_base: &str,
+        agent: &str,
+        settings: &ModelSettings,
+    ) -> Result<Self, Problem> {
         let base = account.get("api_url").unwrap_or(usual_base).to_owned();
         let mut builder = Client::builder()
             .user_agent(agent)
             .timeout(PATIENCE)
+            .tls_certs_merge(extra_certificates(settings)?)
             .redirect(reqwest::redirect::Policy::none());
-        if Url::parse(&base).is_ok_and(|url| settings::is_loopback(&url)) {
+        if Url::parse(&base).is_ok_and(|url| is_loopback(&url)) {
             builder = builder.no_proxy();
         }
         let client = builder.build().map_err(|error| {

@@ -13,6 +13,7 @@ use super::desk::Incoming;
 use super::message::{ATTACHED, Interaction, Message, Place, Slot};
 use super::settings::as_text;
 use super::{Account, Gateway, Service, report, signature, text};
+use crate::config::ModelSettings;
 use crate::history::now;
 use crate::problem::Problem;
 
@@ -40,12 +41,12 @@ pub struct Discord {
 }
 
 impl Discord {
-    pub fn new(account: Account) -> Result<Self, Problem> {
+    pub fn new(account: Account, settings: &ModelSettings) -> Result<Self, Problem> {
         let key = signature::public_key(account.need("public_key")?);
         let key = key.ok_or_else(|| Service::Discord.not_set_up())?;
         let application = account.need("application_id")?.to_owned();
         let agent = concat!("DiscordBot (snapcontext, ", env!("CARGO_PKG_VERSION"), ")");
-        let api = Api::new(&account, "https://discord.com/api/v10", agent)?;
+        let api = Api::new(&account, "https://discord.com/api/v10", agent, settings)?;
         Ok(Self { account, key, application, api })
     }
 

@@ -80,12 +80,15 @@ impl Gateway {
             seen: Mutex::default(),
             errands: Mutex::default(),
         };
+        let settings = &project.settings.model;
         for account in accounts.into_iter().filter(|account| account.missing().is_empty()) {
             account.caution().inspect(|caution| ui::warn(caution));
             match account.service {
-                Service::Discord => gateway.discord = Some(Discord::new(account)?),
-                Service::Telegram => gateway.telegram = Some(Telegram::new(account)?),
-                Service::Github => gateway.github = Some(GitHub::new(account, &project.root)?),
+                Service::Discord => gateway.discord = Some(Discord::new(account, settings)?),
+                Service::Telegram => gateway.telegram = Some(Telegram::new(account, settings)?),
+                Service::Github => {
+                    gateway.github = Some(GitHub::new(account, &project.root, settings)?)
+                }
             }
         }
         let gateway = Arc::new(gateway);

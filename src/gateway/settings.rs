@@ -8,10 +8,11 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use url::{Host, Url};
+use url::Url;
 
 use super::signature;
 use crate::config::{GATEWAY_SECRETS, Home, nearest, parse_object, read_text};
+use crate::policy::is_loopback;
 use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -225,13 +226,4 @@ pub fn as_text(value: &Value) -> String {
 pub fn users_in(list: &str) -> impl Iterator<Item = &str> {
     let users = list.split([',', ' ']).map(|user| user.trim().trim_start_matches('@'));
     users.filter(|user| !user.is_empty())
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

@@ -14,6 +14,7 @@ use super::desk::Incoming;
 use super::message::{ATTACHED, Message, Place, Slot};
 use super::settings::as_text;
 use super::{Account, Gateway, Service, text};
+use crate::config::ModelSettings;
 use crate::job::queue::Kind;
 use crate::problem::Problem;
 use crate::{digest, ui};
@@ -34,11 +35,11 @@ pub struct Telegram {
 }
 
 impl Telegram {
-    pub fn new(account: Account) -> Result<Self, Problem> {
+    pub fn new(account: Account, settings: &ModelSettings) -> Result<Self, Problem> {
         let token = account.need("bot_token")?.to_owned();
         let derived = || digest::sha256(format!("webhook secret of {token}"));
         let secret = account.get("webhook_secret").map_or_else(derived, str::to_owned);
-        let api = Api::new(&account, "https://api.telegram.org", "snapcontext")?;
+        let api = Api::new(&account, "https://api.telegram.org", "snapcontext", settings)?;
         Ok(Self { account, secret, token, api, name: OnceCell::new() })
     }
 

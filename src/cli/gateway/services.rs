@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::setup::{self, Shared};
 use crate::cli::common::{Common, block_on};
-use crate::config::Home;
+use crate::config::{Home, Layer};
 use crate::gateway::{Account, Discord, GitHub, Service, Telegram};
 use crate::problem::{Exit, Problem};
 
@@ -94,6 +94,7 @@ impl ServiceCommand {
         let registered = |url: String| {
             common.show(&json!({"ok": true, "url": url}), &format!("{service} delivers to {url}"));
         };
+        let settings = || common.project(Layer::default()).map(|project| project.settings.model);
         match self {
             Self::Discord(DiscordCommand::Setup { public_key, app_id, shared }) => {
                 let own = vec![("public_key", public_key), ("application_id", app_id)];
@@ -110,12 +111,12 @@ impl ServiceCommand {
             | Self::Telegram(TelegramCommand::Status)
             | Self::Github(GithubCommand::Status) => setup::show(&account()?, common),
             Self::Discord(DiscordCommand::RegisterCommands) => {
-                let count = block_on(Discord::new(account()?)?.register_commands())??;
+                let count = block_on(Discord::new(account()?, &settings()?)?.register_commands())??;
                 let text = format!("Discord knows the {count} commands.");
                 common.show(&json!({"ok": true, "commands": count}), &text);
             }
             Self::Telegram(TelegramCommand::RegisterWebhook) => {
-                registered(block_on(Telegram::new(account()?)?.register_webhook())??);
+                registered(block_on(Telegram::new(account()?, &settings()?)?.register_webhook())??);
             }
             Self::Github(GithubCommand::RegisterWebhook { repo, webhook_url, secret }) => {
                 let given = [
@@ -123,7 +124,8 @@ impl ServiceCommand {
                     ("webhook_url", webhook_url),
                     ("webhook_secret", secret),
                 ];
-                let github = GitHub::new(with_flags(account()?, given)?, &common.root()?)?;
+                let github =
+                    GitHub::new(with_flags(account()?, given)?, &common.root()?, &settings()?)?;
                 registered(block_on(github.register_webhook())??);
             }
         }

@@ -6,8 +6,10 @@ use anyhow::{Result, ensure};
 use reqwest::redirect::Policy;
 use url::Url;
 
+use crate::config::Project;
 use crate::policy::is_loopback;
-use crate::provider::USER_AGENT;
+use crate::problem::Problem;
+use crate::provider::{USER_AGENT, extra_certificates};
 
 const MOST_REDIRECTS: usize = 5;
 
@@ -18,7 +20,12 @@ pub(super) fn require_privacy(url: &Url) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn get(url: &Url, most_bytes: u64, time_limit: Duration) -> Result<Vec<u8>> {
+pub(super) async fn get(
+    project: &Project,
+    url: &Url,
+    most_bytes: u64,
+    time_limit: Duration,
+) -> Result<Vec<u8>> {
     require_privacy(url)?;
     let origin = url.origin();
     let redirects = Policy::custom(move |next| {
@@ -31,7 +38,8 @@ pub(super) async fn get(url: &Url, most_bytes: u64, time_limit: Duration) -> Res
     let client =
         reqwest::Client::builder().user_agent(USER_AGENT).timeout(time_limit).redirect(redirects);
     let client = if is_loopback(url) { client.no_proxy() } else { client };
-    let sent = client.build()?.get(url.clone()).send().await;
+    let extra = extra_certificates(&project.settings.model).map_err(Problem::from)?;
+    let sent = client.tls_certs_merge(extra).build()?.get(url.clone()).send().await;
     let mut response =
         sent.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?;
     let mut bytes = Vec::new();

@@ -77,18 +77,18 @@ async fn load(project: &Project, fresh_for: Duration) -> Result<Index> {
             return Ok(Index { listings: parse(&fs::read(file)?, &url)?, staleness: None });
         }
         let name = format!("cache/marketplace-{}.json", digest::short(place));
-        remote(&url, &project.home.writable().join(name), fresh_for).await
+        remote(project, &url, &project.home.writable().join(name), fresh_for).await
     };
     loading.await.with_context(|| format!("cannot read the index {}", without_logins(place)))
 }
 
-async fn remote(url: &Url, copy: &Path, fresh_for: Duration) -> Result<Index> {
+async fn remote(project: &Project, url: &Url, copy: &Path, fresh_for: Duration) -> Result<Index> {
     let age = fs::metadata(copy).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
     let kept = || parse(&fs::read(copy).ok()?, url).ok();
     if let Some(listings) = age.filter(|age| *age < fresh_for).and_then(|_| kept()) {
         return Ok(Index { listings, staleness: None });
     }
-    let fetched = download::get(url, MOST_BYTES, TIME_LIMIT).await;
+    let fetched = download::get(project, url, MOST_BYTES, TIME_LIMIT).await;
     match fetched.and_then(|bytes| Ok((parse(&bytes, url)?, bytes))) {
         Ok((listings, bytes)) => {
             // Without a copy, the next search only takes longer.

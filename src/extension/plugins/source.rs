@@ -67,7 +67,7 @@ impl Source {
     pub(super) async fn fetch(&self, project: &Project) -> Result<Fetched> {
         let name = &self.location;
         if check_name(name).is_err() {
-            return self.fetch_direct().await;
+            return self.fetch_direct(project).await;
         }
         ensure!(*self == Self::at(name), "a name takes neither --path nor --sha256");
         // An index cannot put other code behind the name of a plugin that is built in.
@@ -76,10 +76,10 @@ impl Source {
             return Ok(Fetched { pin: format!("sha256:{}", bundle.digest()), bundle, origin });
         }
         let listed = market::find(project, name).await?;
-        listed.fetch_direct().await.with_context(|| listed.to_string())
+        listed.fetch_direct(project).await.with_context(|| listed.to_string())
     }
 
-    async fn fetch_direct(&self) -> Result<Fetched> {
+    async fn fetch_direct(&self, project: &Project) -> Result<Fetched> {
         let inner = inner_path(self.path.as_deref().unwrap_or_default());
         let inner = inner.context("the plugin's path must lie inside its source")?;
         let (bundle, pin) = match Place::of(&self.location)? {
@@ -101,7 +101,8 @@ impl Source {
                 self.unpack(&fs::read(file)?, &inner)?
             }
             Place::Download(url) => {
-                self.unpack(&download::get(&url, MOST_BYTES, TIME_TO_DOWNLOAD).await?, &inner)?
+                let bytes = download::get(project, &url, MOST_BYTES, TIME_TO_DOWNLOAD).await?;
+                self.unpack(&bytes, &inner)?
             }
         };
         Ok(Fetched { bundle, pin, origin: self.to_string() })

@@ -16,6 +16,7 @@ use super::checkout::Remote;
 use super::message::{Message, Place, Slot};
 use super::settings::as_text;
 use super::{Account, Service, text};
+use crate::config::ModelSettings;
 use crate::history;
 use crate::problem::Problem;
 
@@ -43,14 +44,14 @@ pub(super) struct PullRequest<'a> {
 
 impl GitHub {
     /// Without a `repository`, it is the one that the project's `origin` names.
-    pub fn new(account: Account, root: &Path) -> Result<Self, Problem> {
+    pub fn new(account: Account, root: &Path, settings: &ModelSettings) -> Result<Self, Problem> {
         let named = account.get("repository").map(str::to_owned);
         let repository = named.or_else(|| origin_of(root)).ok_or_else(|| {
             Problem::usage("it is not known which GitHub repository this project is")
                 .hint("run `snapcontext github setup --repo OWNER/NAME`")
         })?;
         let token = account.need("token")?.to_owned();
-        let api = Api::new(&account, USUAL_API, "snapcontext")?;
+        let api = Api::new(&account, USUAL_API, "snapcontext", settings)?;
         Ok(Self { account, repository, token, api })
     }
 

@@ -1,9 +1,10 @@
 //! Checks against software that is not ours.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::{Child, Stdio};
 use std::sync::Mutex;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use serde_json::json;
 use snapcontext::config::ModelSettings;
@@ -13,10 +14,8 @@ use snapcontext::provider::{
 
 use super::*;
 
-#[test]
-#[ignore = "needs openssl and python3"]
-fn p15_a_private_ca_is_trusted_through_a_file_or_the_system_store() {
-    let (project, server) = scripted(Dialect::Anthropic, vec![done(), done()]);
+/// A front for the port, whose certificate is `ca.pem` in the home folder, and its address.
+fn behind_tls(project: &Scratch, port: &str) -> (Child, String) {
     let (certificate, key) = (project.home.join("ca.pem"), project.home.join("ca.key"));
     let making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -out";
@@ -25,10 +24,19 @@ fn p15_a_private_ca_is_trusted_through_a_file_or_the_system_store() {
     Ran::from(openssl.output().unwrap()).exits(0);
     let mut front = project.program("python3");
     front.args(["-c", include_str!("tls_front.py")]).args([&certificate, &key]);
-    front.arg(server.base_url().rsplit(':').next().unwrap());
+    front.arg(port);
     let mut front = front.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let port = BufReader::new(front.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let project = project.with_env([("ANTHROPIC_BASE_URL", format!("https://127.0.0.1:{port}"))]);
+    (front, format!("https://127.0.0.1:{port}"))
+}
+
+#[test]
+#[ignore = "needs openssl and python3"]
+fn p15_a_private_ca_is_trusted_through_a_file_or_the_system_store() {
+    let (project, server) = scripted(Dialect::Anthropic, vec![done(), done()]);
+    let (certificate, key) = (project.home.join("ca.pem"), project.home.join("ca.key"));
+    let (mut front, url) = behind_tls(&project, server.base_url().rsplit(':').next().unwrap());
+    let project = project.with_env([("ANTHROPIC_BASE_URL", url)]);
 
     ask(&project, &[]).exits(3).says("TLS").says("UnknownIssuer").says("ca_file");
     project.configure(json!({"ca_file": key}));
@@ -37,6 +45,35 @@ fn p15_a_private_ca_is_trusted_through_a_file_or_the_system_store() {
     ask(&project, &[]).exits(0);
     project.configure("{}");
     ask(&project.with_env([("SSL_CERT_FILE", certificate.to_str().unwrap())]), &[]).exits(0);
+    front.wait().unwrap();
+}
+
+#[test]
+#[ignore = "needs openssl and python3"]
+fn p15_gateways_and_plugin_downloads_trust_the_ca_file() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port().to_string();
+    thread::spawn(move || {
+        let body = json!({"ok": true, "result": true, "plugins": [{"name": "in-house"}]});
+        let body = body.to_string();
+        for caller in listener.incoming().flatten() {
+            let mut lines = BufReader::new(&caller).lines().map_while(Result::ok);
+            lines.find(String::is_empty);
+            let head = format!("Connection: close\r\nContent-Length: {}", body.len());
+            let _ = write!(&caller, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{body}");
+            lines.for_each(drop);
+        }
+    });
+    let project = Scratch::new(&[]);
+    let (mut front, url) = behind_tls(&project, &port);
+    let telegram = json!({"bot_token": "123:decoy", "api_url": url, "webhook_url": url});
+    let mut settings = json!({"marketplace_index": url, "telegram": telegram});
+    project.configure(&settings);
+    project.run(&["plugin", "search"]).exits(1).says("UnknownIssuer");
+    settings["ca_file"] = json!(project.home.join("ca.pem"));
+    project.configure(&settings);
+    project.run(&["plugin", "search"]).exits(0).says("in-house");
+    project.run(&["telegram", "register-webhook"]).exits(0).says("delivers to");
     front.wait().unwrap();
 }
 
