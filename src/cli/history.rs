@@ -64,10 +64,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             }
         }
         Action::Clear => {
-            let answer = ui::Terminal::open().filter(|_| !common.auto).map(|_| {
-                ui::Terminal::ask_line("Delete every conversation of this project? [y/N] ")
-            });
-            if answer.is_some_and(|line| !matches!(line.as_deref(), Some("y" | "yes" | "s"))) {
+            let asks = !common.auto && ui::Terminal::open().is_some();
+            if asks && !ui::Terminal::confirm("Delete every conversation of this project? [y/N] ") {
                 return Err(Problem::failed("nothing was deleted").into());
             }
             let deleted = conversations.clear()?;

@@ -154,8 +154,8 @@ fn review(plan: &Plan) -> Decision {
         let prompt = "Run this plan? [y]es, [e]dit, [n]o, or say what to change: ";
         let Some(line) = ui::Terminal::ask_line(prompt) else { return Decision::Reject };
         match line.to_lowercase().as_str() {
-            "y" | "yes" | "s" | "si" | "sí" => return Decision::Accept,
-            "n" | "no" => return Decision::Reject,
+            word if ui::is_yes(word) => return Decision::Accept,
+            word if ui::is_no(word) => return Decision::Reject,
             "e" | "edit" => {
                 match edit(&mut text).and_then(|()| Plan::read(&text).map_err(anyhow::Error::msg)) {
                     Ok(edited) => return Decision::Edited(edited),

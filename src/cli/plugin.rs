@@ -200,10 +200,9 @@ fn require_approval([doing, verb, done]: [&str; 3], common: &Common) -> Result<(
             Problem::failed(format!("{doing} needs your approval, and nobody can be asked"));
         return Err(problem.hint("read the above, then add --yes"));
     }
-    let answer = ui::Terminal::ask_line(&format!("{verb} it? [y]es, [n]o: ")).unwrap_or_default();
-    match answer.to_lowercase().as_str() {
-        "y" | "yes" | "s" => Ok(()),
-        _ => Err(Problem::failed(format!("nothing was {done}"))),
+    match ui::Terminal::confirm(&format!("{verb} it? [y]es, [n]o: ")) {
+        true => Ok(()),
+        false => Err(Problem::failed(format!("nothing was {done}"))),
     }
 }
 

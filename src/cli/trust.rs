@@ -54,8 +54,7 @@ pub fn project_for_work(common: &Common, flags: Layer) -> anyhow::Result<Project
     }
     let settings = read_text(&project_file(&project.root))?;
     ui::progress(outline(&project.root, settings.as_deref())?.trim_end());
-    let answer = ui::Terminal::ask_line("Trust this project's settings? [y]es, [n]o: ");
-    if !matches!(answer.unwrap_or_default().to_lowercase().as_str(), "y" | "yes" | "s") {
+    if !ui::Terminal::confirm("Trust this project's settings? [y]es, [n]o: ") {
         return Ok(project);
     }
     trust::grant(&project.home, &project.root, settings.as_deref())

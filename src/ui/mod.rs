@@ -22,7 +22,7 @@ pub use screen::View;
 pub use signals::cancel_on_signal;
 pub use style::inert;
 pub use summary::{cautions, described, verified};
-pub use terminal::Terminal;
+pub use terminal::{Terminal, is_no, is_yes};
 
 use crate::agent::Events;
 use crate::config::RunSettings;

@@ -26,6 +26,11 @@ impl Terminal {
         (io::stdin().read_line(&mut line).ok()? > 0).then(|| line.trim().to_owned())
     }
 
+    /// Anything but a yes is a no.
+    pub fn confirm(prompt: &str) -> bool {
+        Self::ask_line(prompt).is_some_and(|line| is_yes(&line))
+    }
+
     /// For a question that comes in the middle of work: what was typed before it is no answer.
     pub async fn pass_over_typing() {
         if !typing::until_a_pause(typing::PAUSE).await.trim().is_empty() {
@@ -69,6 +74,15 @@ impl Person for Terminal {
             asking.await.unwrap_or(Answer::No(None))
         })
     }
+}
+
+pub fn is_yes(line: &str) -> bool {
+    matches!(parse_answer(line), Some(Answer::Once))
+}
+
+/// A no that gives no reason.
+pub fn is_no(line: &str) -> bool {
+    matches!(parse_answer(line), Some(Answer::No(None)))
 }
 
 fn parse_answer(line: &str) -> Option<Answer> {

@@ -331,3 +331,16 @@ fn c10_a_smaller_model_gets_a_request_that_fits_and_the_meter_shows_it() {
     let sent = model.requests().pop().unwrap().to_string().len() as u64;
     assert!(shown <= 6000 && (sent / 4..sent / 2).contains(&shown), "{shown} for {sent} bytes");
 }
+
+#[test]
+#[cfg(unix)]
+fn clearing_takes_a_yes_in_any_spelling() {
+    for (typed, said) in [("Y", "deleted 1"), ("sí", "deleted 1"), ("yes but", "nothing was")] {
+        let project = Scratch::new(NOTES);
+        converse(&project, "a question", "An answer.");
+        let command = project.command(&["history", "clear"]);
+        let mut terminal = crate::support::terminal::Terminal::run(command);
+        terminal.sees("[y/N]").write(&format!("{typed}\n")).sees(said);
+        terminal.finish();
+    }
+}

@@ -53,9 +53,9 @@ fn ask(pending: Vec<Memory>) -> Vec<(Memory, bool)> {
     for memory in pending {
         ui::progress(&describe(&memory));
         match Terminal::ask_line("Accept? [y]es, [n]o, Enter for later, [q]uit: ").as_deref() {
-            Some("y" | "yes") => decided.push((memory, true)),
-            Some("n" | "no") => decided.push((memory, false)),
-            Some("q") | None => break,
+            Some(line) if ui::is_yes(line) => decided.push((memory, true)),
+            Some(line) if ui::is_no(line) => decided.push((memory, false)),
+            Some("q" | "Q") | None => break,
             Some(_) => {}
         }
     }
