@@ -170,22 +170,8 @@ fn review(plan: &Plan) -> Decision {
     }
 }
 
+/// `text` keeps a faulty edit, so that the next one starts from it.
 fn edit(text: &mut String) -> anyhow::Result<()> {
-    let named = ["VISUAL", "EDITOR"]
-        .into_iter()
-        .filter_map(|name| env::var(name).ok())
-        .find(|it| !it.is_empty());
-    let editor = named.unwrap_or(if cfg!(windows) { "notepad" } else { "vi" }.into());
-    let words = shlex::split(&editor).unwrap_or_default();
-    let (program, arguments) = words.split_first().context("EDITOR names no program")?;
-    let file =
-        tempfile::Builder::new().prefix("plan-").suffix(".json").tempfile()?.into_temp_path();
-    fs::write(&file, &text)?;
-    let status = std::process::Command::new(program).args(arguments).arg(&file).status();
-    anyhow::ensure!(
-        status.with_context(|| format!("cannot start {program}"))?.success(),
-        "{program} failed"
-    );
-    *text = read_text(&file)?.unwrap_or_default();
+    *text = ui::edit_text(text, ".json")?;
     Ok(())
 }

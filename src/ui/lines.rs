@@ -7,7 +7,7 @@ use std::mem::take;
 use super::output::{Format, error, hint, print, progress, warn, write_stderr};
 use super::signals::{Listener, Signal};
 use super::style::paint_diff;
-use super::{renderer, screen, typing};
+use super::{editor, renderer, typing};
 use crate::agent::{Event, Record};
 use crate::config::Project;
 use crate::job::chat::{Handle, Shown, Update, Updates};
@@ -102,8 +102,13 @@ impl Lines<'_> {
                     reader.ahead = Some(choices[at].value.clone());
                 }
             }
+            Update::Edit(_) if !self.is_typed => {
+                let problem =
+                    Problem::usage("/edit needs a terminal, and this chat's input is piped");
+                self.show(Shown::Problem(problem.hint("/read prints the file")));
+            }
             Update::Edit(path) => {
-                screen::edit(&path).unwrap_or_else(|it| self.show(Shown::Problem(it)))
+                editor::edit(&path).unwrap_or_else(|it| self.show(Shown::Problem(it)))
             }
             Update::Idle => self.state = State::Reading,
             Update::Switched(records) => {

@@ -1,6 +1,7 @@
 //! Everything that is printed or asked on a terminal.
 
 mod countdown;
+mod editor;
 pub mod lines;
 mod output;
 mod plain;
@@ -15,6 +16,7 @@ mod typing;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use countdown::with_countdown;
+pub use editor::edit_text;
 pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
 pub use plain::{some_of, subject};
 pub use plan::{literal, markdown};

@@ -344,3 +344,11 @@ fn clearing_takes_a_yes_in_any_spelling() {
         terminal.finish();
     }
 }
+
+#[test]
+fn a_piped_chat_starts_no_editor() {
+    let model = ModelServer::start(Dialect::Chat, Vec::new());
+    let project = Scratch::new(NOTES).with_env(model.env()).with_env([("EDITOR", "touch opened")]);
+    project.run_with_input(&["chat"], "/edit notes.txt\n").exits(2).says("needs a terminal");
+    assert!(!project.root.join("opened").exists());
+}

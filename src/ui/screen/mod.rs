@@ -28,18 +28,18 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
 pub use app::View;
-pub(super) use tty::edit;
 
 use app::{App, Errand};
 use inline::Inline;
 use input::Input;
 use tty::Tty;
 
+use super::editor::{edit, edit_text};
 use super::signals::{Listener, Signal};
 use crate::config::Project;
 use crate::job::chat::{Handle, Shown, Updates};
-use crate::problem::{Exit, Problem};
-use crate::{platform, workspace};
+use crate::platform;
+use crate::problem::Exit;
 
 /// Updates are drawn together, at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);
@@ -171,10 +171,11 @@ impl Screen {
             Errand::Ring => return tty::write("\x07"),
             Errand::Redraw => return self.lend(|| ()),
             Errand::Suspend => return self.lend(platform::suspend),
-            Errand::EditFile(path) => self.lend(|| tty::edit(&path))?,
+            Errand::EditFile(path) => self.lend(|| edit(&path))?,
             Errand::EditDraft => {
                 let draft = self.app.composer.text();
-                self.lend(|| edit_text(&draft))?.map(|text| self.app.composer.set(text.trim_end()))
+                self.lend(|| edit_text(&draft, ".md"))?
+                    .map(|text| self.app.composer.set(text.trim_end()))
             }
         };
         outcome.unwrap_or_else(|problem| self.app.show(Shown::Problem(problem)));
@@ -191,15 +192,4 @@ impl Drop for Screen {
     fn drop(&mut self) {
         let _ = self.uncover();
     }
-}
-
-fn edit_text(text: &str) -> Result<String, Problem> {
-    let failed =
-        |error: io::Error| Problem::failed(format!("cannot pass the draft to an editor: {error}"));
-    let file =
-        tempfile::Builder::new().prefix("message-").suffix(".md").tempfile().map_err(failed)?;
-    std::fs::write(&file, text).map_err(failed)?;
-    tty::edit(file.path())?;
-    let edited = workspace::text::decode(&std::fs::read(&file).map_err(failed)?);
-    edited.map(|it| it.text).ok_or_else(|| Problem::failed("the editor did not leave text"))
 }

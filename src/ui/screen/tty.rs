@@ -3,14 +3,10 @@
 //! terminal, so one that does not answer holds nothing up.
 
 use std::io::{self, Write};
-use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, panic, thread};
 
 use crossterm::terminal;
-
-use crate::problem::Problem;
 
 /// Bracketed paste, and keys that tell Shift-Enter from Enter where the terminal can.
 const ENTER: &str = "\x1b[?2004h\x1b[>1u";
@@ -88,22 +84,10 @@ pub fn is_coloured() -> bool {
     env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
-/// Opens a file in the user's editor and waits for it.
-pub fn edit(path: &Path) -> Result<(), Problem> {
-    let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| env::var(name).ok());
-    let usual = if cfg!(windows) { "notepad" } else { "vi" };
-    let line = named.into_iter().find(|it| !it.trim().is_empty()).unwrap_or(usual.into());
-    let words = shlex::split(&line).filter(|it| !it.is_empty()).unwrap_or(vec![line.clone()]);
-    let cause = match Command::new(&words[0]).args(&words[1..]).arg(path).status() {
-        Ok(status) if status.success() => return Ok(()),
-        Ok(status) => status.to_string(),
-        Err(error) => error.to_string(),
-    };
-    Err(Problem::failed(format!("the editor `{line}` failed: {cause}")).hint("set EDITOR to yours"))
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     #[test]
