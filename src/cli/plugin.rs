@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::common::{Common, block_on};
 use crate::config::{Layer, Project};
 use crate::extension::hooks::Hooks;
+use crate::extension::mcp::without_keys;
 use crate::extension::plugins::{Plugin, Plugins, Shelf, Source, Staged, market, scaffold};
 use crate::history::one_line;
 use crate::policy::Redactor;
@@ -121,7 +122,7 @@ fn list(plugins: &Plugins, project: &Project, common: &Common) {
     super::hook::warn_of_distrust(project);
     let entry = |plugin: &Plugin| {
         let state = if plugin.record.enabled { "" } else { " (disabled)" };
-        format!("{}{state}\n{}", heading(plugin), indented(&abilities(plugin)))
+        format!("{}{state}\n{}", heading(plugin), indented(&abilities(plugin, without_keys)))
     };
     let text = match plugins.all.is_empty() {
         true => "No plugins. `snapcontext plugin search` shows some.".into(),
@@ -176,7 +177,9 @@ fn install(
     common: &Common,
 ) -> anyhow::Result<()> {
     let plugin = &staged.plugin;
-    let (mut lines, before) = (abilities(plugin), old.map(abilities));
+    // What is approved is shown whole, since code can be made to look like a key.
+    let in_full = |plugin: &Plugin| abilities(plugin, Value::clone);
+    let (mut lines, before) = (in_full(plugin), old.map(in_full));
     for line in lines.iter_mut().filter(|line| before.as_ref().is_some_and(|it| !it.contains(line)))
     {
         line.insert_str(0, "NEW ");
@@ -221,7 +224,7 @@ fn indented(lines: &[String]) -> String {
 }
 
 /// All that it can do, a line each.
-fn abilities(plugin: &Plugin) -> Vec<String> {
+fn abilities(plugin: &Plugin, shown_of_server: fn(&Value) -> Value) -> Vec<String> {
     const UNCONFINED: &str = "runs on your machine, outside the sandbox";
     let manifest = &plugin.manifest;
     let mut lines = Vec::new();
@@ -248,7 +251,7 @@ fn abilities(plugin: &Plugin) -> Vec<String> {
             } else {
                 UNCONFINED
             };
-            let server = server.to_string();
+            let server = shown_of_server(server).to_string();
             format!("MCP server {name}: {} ({how})", Redactor::default().redact(&server))
         })),
         Err(problem) => lines.push(problem.message),
@@ -263,6 +266,7 @@ fn abilities(plugin: &Plugin) -> Vec<String> {
     ];
     let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
     lines.extend(lists.map(|(what, names)| format!("{what}: {}", names.join(", "))));
+    lines.extend(manifest.unknown_permissions());
     let folder = format!("{}{}", plugin.folder.display(), std::path::MAIN_SEPARATOR);
     lines.iter().map(|line| line.replace(&folder, "")).collect()
 }
@@ -279,6 +283,6 @@ fn report(plugin: &Plugin) -> Value {
         "source": record.source.as_ref().map(Source::to_string),
         "pin": record.pin,
         "tools": manifest.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(),
-        "abilities": abilities(plugin),
+        "abilities": abilities(plugin, without_keys),
     })
 }

@@ -1,5 +1,7 @@
 //! Finds the keys that people write out among a server's arguments.
 
+use serde_json::Value;
+
 use crate::policy::REDACTION_MARKER;
 
 /// How the name of an option, variable or header ends when its value is a key. `--key-file` and
@@ -30,13 +32,38 @@ pub(super) fn with_keys(words: &[String]) -> impl Iterator<Item = (&str, Option<
     befores.zip(words).map(|(before, word)| (word.as_str(), key_in(before, word)))
 }
 
-/// For people. A variable's name is no secret, so it stays.
 pub(super) fn shown(words: &[String]) -> String {
-    let hide = |(word, key): (&str, Option<&str>)| match key {
+    with_keys(words).map(|(word, key)| hide(word, key)).collect::<Vec<_>>().join(" ")
+}
+
+/// An entry of `.mcp.json`, for people.
+pub fn without_keys(entry: &Value) -> Value {
+    let mut entry = entry.clone();
+    let mut before = String::new();
+    for word in entry.get_mut("args").and_then(Value::as_array_mut).into_iter().flatten() {
+        if let Value::String(word) = word {
+            let hidden = hide(word, key_in(&before, word));
+            before = std::mem::replace(word, hidden);
+        }
+    }
+    for part in ["env", "headers"] {
+        for (name, value) in
+            entry.get_mut(part).and_then(Value::as_object_mut).into_iter().flatten()
+        {
+            if let Value::String(value) = value {
+                *value = hide(value, key_in(&format!("--{name}"), value));
+            }
+        }
+    }
+    entry
+}
+
+/// A variable's name is no secret, so it stays.
+fn hide(word: &str, key: Option<&str>) -> String {
+    match key {
         Some(key) if !key.starts_with("${") || key.contains(":-") => {
             format!("{}{REDACTION_MARKER}", &word[..word.len() - key.len()])
         }
         _ => word.to_owned(),
-    };
-    with_keys(words).map(hide).collect::<Vec<_>>().join(" ")
+    }
 }

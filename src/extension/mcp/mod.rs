@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+pub use arguments::without_keys;
 pub use catalog::{Catalog, Offer, Prompt};
 pub use connection::Request;
 pub use content::Reply;

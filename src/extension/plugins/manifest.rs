@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::ShellTool;
-use crate::config::{parse_object, read_text};
+use crate::config::{nearest, parse_object, read_text};
 use crate::problem::Problem;
 
 pub(super) const FILES: [&str; 2] = ["plugin.json", ".claude-plugin/plugin.json"];
@@ -81,6 +81,16 @@ impl Manifest {
             tool.settle(Some(folder), has_network)?;
         }
         Ok(manifest)
+    }
+
+    /// A remark on each.
+    pub fn unknown_permissions(&self) -> impl Iterator<Item = String> {
+        let known = || SPANISH_PERMISSIONS.iter().map(|it| it.1);
+        let is_unknown = move |given: &&String| !known().any(|word| given.starts_with(word));
+        self.permissions.iter().filter(is_unknown).map(move |given| {
+            let meant = nearest(given, known()).map(|word| format!("; did you mean {word:?}?"));
+            format!("unknown permission {given:?} is ignored{}", meant.unwrap_or_default())
+        })
     }
 
     pub fn version(&self) -> String {

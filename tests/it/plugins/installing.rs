@@ -239,3 +239,16 @@ fn a_password_in_an_address_is_neither_shown_nor_stored() {
     let record = fs::read_to_string(project.state().join("plugins/demo/.installed.json")).unwrap();
     assert!(record.contains("/demo.zip") && !record.contains("decoy"));
 }
+
+#[test]
+fn the_list_hides_a_servers_keys_and_names_a_misspelt_permission() {
+    let project = Scratch::new(FILES);
+    let server = json!({
+        "command": "serve", "args": ["--token", "hush1", "--port", "81"], "env": {"A_KEY": "hush2"},
+    });
+    let manifest = json!({"name": "p", "permissions": ["netwrok"], "mcpServers": {"s": server}});
+    let source = folder(&project, "source", &[("plugin.json", &manifest.to_string())]);
+    install(&project, source).exits(0).says(r#""netwrok" is ignored; did you mean "network"?"#);
+    project.run(&["plugin", "list"]).exits(0).says(r#""--port","81""#).never_says("hush");
+    assert!(!listed(&project).to_string().contains("hush"));
+}
