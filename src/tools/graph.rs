@@ -147,6 +147,7 @@ impl Session {
                 trusted: self.project.trusted,
                 timeout: Duration::from_secs(settings.lsp.lsp_timeout.get().into()),
                 keys: settings.model.secret_values(),
+                passed: settings.sandbox.pass_variables.clone(),
                 cancel: self.cancel.clone(),
                 notice: self.notice.clone(),
             })

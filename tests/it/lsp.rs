@@ -122,6 +122,16 @@ fn l9_a_missing_server_is_named_with_its_fix() {
 }
 
 #[test]
+fn s7_a_server_gets_the_variables_that_the_user_passes() {
+    let scratch =
+        with_server("flood", C_FILES).with_env([("INDEX_TOKEN", "one"), ("OTHER_TOKEN", "two")]);
+    scratch.configure(json!({"lsp_timeout": 120, "pass_variables": ["INDEX_TOKEN"]}));
+    with_lsp(&scratch, &["graph", "definition", "a.c:2:24"]);
+    let given = &starts(&scratch)[0]["env"];
+    assert_eq!((&given["INDEX_TOKEN"], &given["OTHER_TOKEN"]), (&json!("one"), &Value::Null));
+}
+
+#[test]
 fn l10_l13_one_server_per_root_with_no_keys_and_only_when_trusted() {
     let code = C_FILES[0].1;
     let files =

@@ -10,6 +10,7 @@ mod positions;
 mod server;
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -38,6 +39,8 @@ pub struct Setup {
     pub timeout: Duration,
     /// Variables with one of these values are kept from servers.
     pub keys: Vec<String>,
+    /// The names of variables that servers get all the same.
+    pub passed: Vec<String>,
     pub cancel: CancellationToken,
     pub notice: Arc<dyn Fn(String) + Send + Sync>,
 }
@@ -201,7 +204,8 @@ impl Servers {
     fn command(&self, program: &Path, arguments: &[&str], root: &Path) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(root);
-        for (name, value) in std::env::vars_os() {
+        let is_passed = |name: &OsStr| self.setup.passed.iter().any(|it| name == it.as_str());
+        for (name, value) in std::env::vars_os().filter(|(name, _)| !is_passed(name)) {
             let (upper, value) = (name.to_string_lossy().to_uppercase(), value.to_string_lossy());
             let sounds_secret = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"]
                 .iter()
