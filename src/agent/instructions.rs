@@ -104,6 +104,11 @@ fn read(session: &Session, path: &Path) -> Option<String> {
     if session.secrets.is_secret(file.path()) {
         return None;
     }
-    let text = text::decode(&file.read().ok()?)?.text;
+    let decoded = file.read().map_err(|error| error.to_string()).and_then(|bytes| {
+        text::decode(&bytes).ok_or_else(|| "it is not text; save it as UTF-8".to_owned())
+    });
+    let tell =
+        |cause: &String| session.notice_once(format!("{} is not used: {cause}", path.display()));
+    let text = decoded.inspect_err(tell).ok()?.text;
     Some(session.redactor.redact(text.trim()).into_owned()).filter(|text| !text.is_empty())
 }

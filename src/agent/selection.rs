@@ -87,10 +87,7 @@ async fn ask_model(
     let messages = [Message::User(vec![session.redactor.redact(&question).into_owned()])];
     let request = Request { system: CHOOSER, tools: &[], messages: &messages };
     // A fallback to another model, for one, is announced only this once.
-    let progress = |progress: Progress| match progress {
-        Progress::Notice(text) | Progress::Retrying { reason: text, .. } => (session.notice)(text),
-        Progress::Text(_) | Progress::Reasoning(_) => {}
-    };
+    let progress = |progress: Progress| progress.remark().into_iter().for_each(&*session.notice);
     let reply =
         tokio::time::timeout(CHOOSER_TIME, model.reply(request, &progress)).await.ok()?.ok()?;
     Some((reply.text, reply.usage))

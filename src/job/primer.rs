@@ -6,7 +6,7 @@ use std::path::Path;
 use super::testing::TestCommand;
 use crate::config::Project;
 use crate::index::{Index, Kind, Language, Role};
-use crate::provider::{Message, Model, ProviderError, Request};
+use crate::provider::{Message, Model, Progress, ProviderError, Request};
 
 const MOST_FOLDERS: usize = 12;
 const FILES_SAMPLED: usize = 6;
@@ -65,10 +65,15 @@ pub fn readme(index: &Index) -> String {
 }
 
 /// `material` is the draft and the README. `None` when the reply is of no use.
-pub async fn polish(model: &dyn Model, material: String) -> Result<Option<String>, ProviderError> {
+pub async fn polish(
+    model: &dyn Model,
+    material: String,
+    notice: fn(&str),
+) -> Result<Option<String>, ProviderError> {
     let messages = [Message::User(vec![material])];
+    let progress = |progress: Progress| progress.remark().iter().for_each(|text| notice(text));
     let reply =
-        model.reply(Request { system: POLISH, tools: &[], messages: &messages }, &|_| {}).await?;
+        model.reply(Request { system: POLISH, tools: &[], messages: &messages }, &progress).await?;
     let text = reply.text.trim();
     let fenced =
         text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));

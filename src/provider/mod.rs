@@ -79,6 +79,16 @@ pub enum Progress {
     Notice(String),
 }
 
+impl Progress {
+    /// What the user should hear of a request whose reply is not shown.
+    pub fn remark(self) -> Option<String> {
+        match self {
+            Self::Notice(text) | Self::Retrying { reason: text, .. } => Some(text),
+            Self::Text(_) | Self::Reasoning(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelInfo {
     pub provider: String,

@@ -1,7 +1,8 @@
 //! What the tools of one run share. Opening it starts nothing.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
@@ -53,6 +54,7 @@ pub struct Session {
     /// The user's last answer in this turn was a bare no.
     pub(super) declined: AtomicBool,
     output_limit: AtomicUsize,
+    noticed: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Session {
@@ -79,7 +81,7 @@ impl Session {
         (next.sandbox, next.mode) = (self.sandbox.clone(), self.mode.clone());
         (next.background, next.web) = (self.background.clone(), self.web.clone());
         next.extensions = self.extensions.clone();
-        next.mcp = self.mcp.clone();
+        (next.mcp, next.noticed) = (self.mcp.clone(), self.noticed.clone());
         if caller == Caller::Model {
             next.seen = self.seen.clone();
         }
@@ -155,6 +157,7 @@ impl Session {
             servers: Arc::default(),
             mcp: Arc::default(),
             original: None,
+            noticed: Arc::default(),
             extensions: Arc::default(),
             aftermath: Default::default(),
             learning: Default::default(),
@@ -167,6 +170,13 @@ impl Session {
             attendance,
             notice,
         })
+    }
+
+    /// For what is found anew at every step.
+    pub fn notice_once(&self, message: String) {
+        if self.noticed.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
+            (self.notice)(message);
+        }
     }
 
     /// What a direct command may read.

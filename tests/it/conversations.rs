@@ -352,3 +352,12 @@ fn a_piped_chat_starts_no_editor() {
     project.run_with_input(&["chat"], "/edit notes.txt\n").exits(2).says("needs a terminal");
     assert!(!project.root.join("opened").exists());
 }
+
+#[test]
+fn instructions_that_are_not_text_are_reported_once() {
+    let project = Scratch::new(NOTES);
+    project.write("AGENTS.md", b"B\0e\0 \0b\0r\0i\0e\0f\0");
+    let model = ModelServer::start(Dialect::Chat, vec![read_notes(), Turn::text("Red.")]);
+    let said = run_on(&model, &project, &["which colour?"]).exits(0).stderr;
+    assert_eq!(said.matches("AGENTS.md is not used: it is not text").count(), 1, "{said}");
+}

@@ -295,8 +295,15 @@ fn init_claude_drafts_with_or_without_a_model_and_never_overwrites() {
         "{draft}"
     );
 
-    let model = ModelServer::start(Dialect::Chat, vec![Turn::text("```md\n# Polished\n```")]);
+    let busy =
+        Turn::status(429, &[("retry-after", "0")], json!({"error": {"message": "too busy"}}));
+    let model = ModelServer::start(Dialect::Chat, vec![busy, Turn::text("```md\n# Polished\n```")]);
     let project = project.with_env(model.env());
-    project.run(&["init", "--memory"]).exits(0).says("# Polished\n").never_says("```");
+    project
+        .run(&["init", "--memory"])
+        .exits(0)
+        .says("too busy")
+        .says("# Polished\n")
+        .never_says("```");
     assert_eq!(project.read("CLAUDE.md"), draft);
 }

@@ -63,7 +63,8 @@ pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
         let material =
             format!("Draft:\n{text}\nREADME:\n{}", redactor.redact(&primer::readme(&index)));
         let polishing = async {
-            primer::polish(&*provider::connect(&project.settings.model).await?, material).await
+            let model = provider::connect(&project.settings.model).await?;
+            primer::polish(&*model, material, ui::notice).await
         };
         match block_on(polishing)? {
             Ok(polished) => text = polished.unwrap_or(text),
