@@ -92,6 +92,9 @@ fn detect(bytes: &[u8]) -> Option<&'static Encoding> {
     if let Some(encoding) = declared(bytes).filter(|encoding| read(encoding).is_some()) {
         return Some(encoding);
     }
+    if has_only_lone_signs(bytes) {
+        return Some(WINDOWS_1252);
+    }
     let start = Encoding::ascii_valid_up_to(bytes).saturating_sub(64);
     let end = bytes.len().min(start + SAMPLE_BYTES);
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -100,6 +103,17 @@ fn detect(bytes: &[u8]) -> Option<&'static Encoding> {
     // Windows-1252 reads any bytes, and is the likeliest of the encodings that read them alike.
     let differs = read(guess).is_some_and(|text| Some(text) != read(WINDOWS_1252));
     Some(if differs { guess } else { WINDOWS_1252 })
+}
+
+/// One or two high bytes outside any word, as in `£5`, are too little for the detector to go by.
+fn has_only_lone_signs(bytes: &[u8]) -> bool {
+    let high: Vec<usize> = (0..bytes.len()).filter(|at| !bytes[*at].is_ascii()).take(3).collect();
+    let stands_alone = |at: &usize| {
+        let follows_a_letter = bytes[..*at].last().is_some_and(u8::is_ascii_alphabetic);
+        // From `@` on, the next byte could be a letter, or the second half of a character.
+        !follows_a_letter && bytes.get(at + 1).is_none_or(|next| *next < b'@')
+    };
+    high.len() <= 2 && high.iter().all(stands_alone)
 }
 
 /// The legacy encoding named by a `coding:` comment or an XML declaration.

@@ -72,6 +72,7 @@ fn every_file_is_read_in_every_encoding() {
     }
     let cyrillic = encoding_rs::WINDOWS_1251.encode(r#"{"test_command": "echo проверка кода"}"#).0;
     shown(&JSON_FILES[0], cyrillic).exits(0).says("проверка кода");
+    shown(&JSON_FILES[0], b"{\"test_command\": \"echo \xA35\"}").exits(0).says("echo £5");
 }
 
 #[test]
