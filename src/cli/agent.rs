@@ -11,6 +11,7 @@ use crate::config::Layer;
 use crate::job::team::{Role, Roles};
 use crate::problem::{Exit, Problem};
 use crate::ui;
+use crate::workspace::text::single_spaced;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +50,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         return Ok(Exit::Done);
     };
     let description = description.join(" ");
-    let summary = description.split_whitespace().collect::<Vec<_>>().join(" ");
+    let summary = single_spaced(&description);
     let text =
         format!("---\ndescription: {summary}\ntools: reading\n---\n{}\n", description.trim());
     Role::parse(&name, &text).map_err(|fault| {

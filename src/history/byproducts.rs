@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::journal::{self, Journal, State, Transition};
+use super::journal::{Journal, State, Transition};
 use super::path::RelPath;
 use super::store::Id;
 use super::tree::{self, File, Folder, Node};
+use super::versioned::{read_versioned, write_versioned};
 
 /// Folders that only ever hold a tool's cache.
 const CACHES: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .nyc_output \
@@ -43,11 +44,11 @@ struct Written {
 
 impl ByProducts {
     pub(super) fn load(journal: &Journal) -> Result<Self> {
-        Ok(journal::read_versioned(&journal.folder.join("by-products.json"))?.unwrap_or_default())
+        Ok(read_versioned(&journal.folder.join("by-products.json"))?.unwrap_or_default())
     }
 
     pub(super) fn save(&self, journal: &Journal) -> Result<()> {
-        journal::write_versioned(&journal.folder.join("by-products.json"), self)
+        write_versioned(&journal.folder.join("by-products.json"), self)
     }
 
     /// Committing a by-product as it is changes no code, so that alone does not make it count.

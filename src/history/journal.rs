@@ -9,21 +9,19 @@
 //! ```
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result, bail};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::path::RelPath;
 use super::store::{Id, Store};
 use super::tree::{self, Folder};
+use super::versioned::{read_versioned, write_versioned};
 use crate::platform::create_private_folder;
-use crate::problem::Problem;
-
-const VERSION: u32 = 1;
+use crate::workspace::with_canonical_start;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -108,7 +106,7 @@ pub struct Journal {
 impl Journal {
     pub fn new(root: &Path, data: &Path) -> Self {
         let root = fs::canonicalize(root).unwrap_or_else(|_| root.to_owned());
-        let data = resolve(data);
+        let data = with_canonical_start(data.to_owned());
         let home = data.parent().filter(|it| it.ends_with("data")).and_then(Path::parent);
         let own_folder = home.filter(|home| !root.starts_with(home)).unwrap_or(&data).to_owned();
         let folder = data.join("history");
@@ -190,65 +188,10 @@ impl Journal {
     }
 }
 
-/// Follows the symlinks in as much of a path as exists.
-pub fn resolve(path: &Path) -> PathBuf {
-    let real = |part: &Path| {
-        let rest = path.strip_prefix(part).ok()?;
-        Some(fs::canonicalize(part).ok()?.components().chain(rest.components()).collect())
-    };
-    path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned())
-}
-
 pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
-}
-
-#[derive(Serialize)]
-struct Versioned<'a, T> {
-    version: u32,
-    #[serde(flatten)]
-    value: &'a T,
-}
-
-pub fn to_versioned(value: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Versioned { version: VERSION, value })?)
-}
-
-pub fn write_versioned(path: &Path, value: &impl Serialize) -> Result<()> {
-    crate::config::write_private(path, &to_versioned(value)?)
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// `None` when there is no such file.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        other => other.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    check_version(path, &bytes)?;
-    serde_json::from_slice(&bytes).map(Some).map_err(|error| {
-        let message = format!("{} is damaged: {error}", path.display());
-        Problem::failed(message).hint("delete that file to go on without it").into()
-    })
-}
-
-/// Call before replacing a file unread.
-pub fn refuse_newer(path: &Path) -> Result<()> {
-    check_version(path, &fs::read(path).unwrap_or_default())
-}
-
-fn check_version(path: &Path, bytes: &[u8]) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u32,
-    }
-    if serde_json::from_slice(bytes).is_ok_and(|header: Header| header.version > VERSION) {
-        let message = format!("{} was written by a newer snapcontext", path.display());
-        bail!(Problem::failed(message).hint("upgrade snapcontext"));
-    }
-    Ok(())
 }

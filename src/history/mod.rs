@@ -27,12 +27,13 @@ mod scan;
 mod status;
 mod store;
 mod tree;
+mod versioned;
 
 pub use commit::{Committed, HOOK_REFUSED, Programs, RunHook, switch_branch};
 pub(crate) use content::Content;
 pub(crate) use git_index::read as git_index;
 pub use journal::StepKind;
-pub(crate) use journal::{now, read_versioned, refuse_newer, write_versioned};
+pub(crate) use journal::now;
 pub use log::Entry;
 pub use mirror::{mirror, remove_trees};
 pub use patch::{Mark, Patch};
@@ -44,6 +45,7 @@ pub use recorder::{Change, ChangeKind, Recorder, Step};
 pub(crate) use repo::{find_top, head, host_git, open as open_repository};
 pub use revert::{Conflict, Reverted, Target, name_steps};
 pub use status::WorkingTree;
+pub(crate) use versioned::{read_versioned, refuse_newer, write_versioned};
 
 /// A larger file is recorded only when the editor changes it.
 const MAX_FILE_BYTES: u64 = 16 << 20;

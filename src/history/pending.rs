@@ -17,7 +17,9 @@ use super::keeper::Keeper;
 use super::path::{RelPath, name_some};
 use super::scan::{Purpose, Scan, TooManyFiles};
 use super::tree::{self, Folder};
+use super::versioned::{read_versioned, to_versioned};
 use super::{MAX_FILE_BYTES, platform};
+use crate::workspace::with_canonical_start;
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// What changed later than this after a killed step's last heartbeat is not the step's doing.
@@ -103,7 +105,7 @@ impl PendingStep {
     }
 
     fn announce(journal: &Journal, intent: Intent, hold: File) -> Result<Self> {
-        journal.replace(&intent.file(journal, "json"), &journal::to_versioned(&intent)?)?;
+        journal.replace(&intent.file(journal, "json"), &to_versioned(&intent)?)?;
         Ok(Self { notices: vec![], intent, tree: None, _hold: hold, _heartbeat: None })
     }
 
@@ -119,7 +121,7 @@ fn capture_files(journal: &Journal, paths: &[PathBuf], intent: &mut Intent) -> R
     let mut wanted = BTreeSet::new();
     for path in paths {
         // An edit goes through symlinks, so what changes is their target.
-        let real = journal::resolve(&journal.root.join(path));
+        let real = with_canonical_start(journal.root.join(path));
         match real.strip_prefix(&journal.root).ok().and_then(RelPath::new) {
             Some(inside) => wanted.extend(inside.folders().chain([inside.clone()])),
             None => {
@@ -226,7 +228,7 @@ fn leave_out_others(journal: &Journal, intent: &Intent, ours: &mut Vec<Transitio
 fn intents(journal: &Journal) -> Vec<(PathBuf, Intent)> {
     let mut found: Vec<(PathBuf, Intent)> = journal::files_in(&journal.folder.join("pending"))
         .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
-        .filter_map(|path| Some((path.clone(), journal::read_versioned(&path).ok()??)))
+        .filter_map(|path| Some((path.clone(), read_versioned(&path).ok()??)))
         .collect();
     found.sort_by_key(|(_, intent)| (intent.heading.time, intent.heading.serial));
     found

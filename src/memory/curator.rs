@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Filter, Kind, Memory, Query, Scope, Skills, Status, Store, similarity};
 use crate::history::now;
+use crate::workspace::text::single_spaced;
 
 pub const STATE: &str = "curator";
 const MERGE_FROM: f32 = 0.9;
@@ -95,10 +96,9 @@ impl Store {
                 && matches!(memory.note.scope, Scope::Project | Scope::Team)
                 && memory.note.anchors.is_empty()
         };
-        let flat = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let present = flat(instructions);
+        let present = single_spaced(instructions);
         let memories = self.list(&Filter::active(), usize::MAX)?.into_iter().filter(is_rule);
-        let rules = memories.take(MOST_RULES).map(|memory| flat(&memory.note.text));
+        let rules = memories.take(MOST_RULES).map(|memory| single_spaced(&memory.note.text));
         let mut added: Vec<String> =
             rules.filter(|rule| !present.contains(rule)).map(|it| format!("- {it}")).collect();
         if added.is_empty() {

@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::store::{USER, load, path_key, select, word_key};
 use super::{Filter, Kind, Memory, Note, Status, Store, terms};
 use crate::provider::estimate_tokens;
+use crate::workspace::text::single_spaced;
 
 const MOST_POSTINGS: usize = 30_000;
 const MOST_TERMS: usize = 60;
@@ -151,7 +152,7 @@ impl Focus {
 
 impl Memory {
     pub fn prompt_line(&self) -> String {
-        let text = self.note.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = single_spaced(&self.note.text);
         let shown = &text[..text.floor_char_boundary(LONGEST_IN_PROMPT)];
         let more = if shown.len() < text.len() { "…" } else { "" };
         let stale = self.stale.as_ref().map(|why| format!(" [stale, so check it: {why}]"));

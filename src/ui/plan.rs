@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::style::Tone;
 use super::summary::tokens;
 use crate::agent::{StepReport, StepState, Summary};
+use crate::workspace::text::single_spaced;
 
 /// Each step stands under the last one that it depends on.
 pub(super) fn tree(steps: &[StepReport]) -> String {
@@ -19,7 +20,7 @@ fn branch(steps: &[StepReport], parent: Option<&String>, indent: &str, text: &mu
         let (joint, stem) =
             if at + 1 == children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
         let done = if step.state == StepState::Done { " [done]" } else { "" };
-        let _ = writeln!(text, "{indent}{joint}{}: {}{done}", step.id, one_line(&step.task));
+        let _ = writeln!(text, "{indent}{joint}{}: {}{done}", step.id, single_spaced(&step.task));
         let indent = format!("{indent}{stem}");
         let details = [
             ("after", (step.depends_on.len() > 1).then(|| step.depends_on.join(", "))),
@@ -39,8 +40,8 @@ pub(super) fn state(step: &StepReport) -> (Tone, String) {
     let mut text = format!("step {}: {}", step.id, step.state.word());
     match step.state {
         StepState::Running if step.attempts > 1 => text += &format!(" (attempt {})", step.attempts),
-        StepState::Running => text += &format!(": {:.120}", one_line(&step.task)),
-        _ => text.extend(step.reason.iter().map(|reason| format!(": {}", one_line(reason)))),
+        StepState::Running => text += &format!(": {:.120}", single_spaced(&step.task)),
+        _ => text.extend(step.reason.iter().map(|reason| format!(": {}", single_spaced(reason)))),
     }
     text.extend(step.commit.iter().map(|commit| format!(", commit {commit:.7}")));
     text.extend(step.revert.iter().map(|number| format!(" (undo: snapcontext revert {number})")));
@@ -101,12 +102,8 @@ pub fn markdown(task: &str, summary: &Summary) -> String {
     page
 }
 
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 /// Text that cannot become markup.
 pub fn literal(text: &str) -> String {
     let escape = |c: char| "\\`*_[]<>|#&~$@".contains(c).then_some('\\').into_iter().chain([c]);
-    super::inert(&one_line(text)).chars().flat_map(escape).collect()
+    super::inert(&single_spaced(text)).chars().flat_map(escape).collect()
 }

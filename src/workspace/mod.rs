@@ -14,4 +14,4 @@ pub mod windows;
 
 pub use file::{ContentHash, FileError, MAX_FILE_BYTES};
 pub use ignores::OwnIgnores;
-pub use paths::{Located, Workspace, find_root};
+pub use paths::{Located, Workspace, find_root, with_canonical_start};

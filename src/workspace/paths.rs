@@ -215,7 +215,7 @@ fn resolve_links(path: &Path) -> Result<PathBuf, FileError> {
 }
 
 /// Spells the part that exists as the file system does, so that it compares equal to a root.
-fn with_canonical_start(path: PathBuf) -> PathBuf {
+pub fn with_canonical_start(path: PathBuf) -> PathBuf {
     let respelled = path.ancestors().find_map(|start| {
         let rest = path.strip_prefix(start).ok()?;
         Some(start.canonicalize().ok()?.components().chain(rest.components()).collect())

@@ -57,6 +57,11 @@ pub struct Unencodable {
     character: char,
 }
 
+/// Its words, with one space between them.
+pub fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// `None` for binary content, whatever the file is called.
 pub fn decode(bytes: &[u8]) -> Option<Decoded> {
     let format = match Encoding::for_bom(bytes) {

@@ -17,13 +17,9 @@ fn read_notes() -> Turn {
     Turn::call("read_file", json!({"path": "notes.txt"})).thinking("A private thought.")
 }
 
-fn run_on(model: &ModelServer, project: &Scratch, arguments: &[&str]) -> Ran {
-    project.command(arguments).envs(model.env()).output().unwrap().into()
-}
-
 fn converse(project: &Scratch, task: &str, answer: &str) -> String {
     let model = ModelServer::start(Dialect::Chat, vec![Turn::text(answer)]);
-    let result = run_on(&model, project, &[task, "--json"]).exits(0).json();
+    let result = project.run_on(&model, &[task, "--json"]).exits(0).json();
     result["conversation"].as_str().unwrap().to_owned()
 }
 
@@ -40,9 +36,9 @@ fn p8_continue_replays_the_last_conversation_with_its_reasoning() {
         converse(&project, "an older question", "Older.");
         let turns = vec![read_notes(), Turn::text("It is red."), Turn::text("Rojo.")];
         let model = ModelServer::start(dialect, turns);
-        run_on(&model, &project, &["which colour?"]).exits(0);
+        project.run_on(&model, &["which colour?"]).exits(0);
         assert_eq!(
-            run_on(&model, &project, &["--continue", "in Spanish"]).exits(0).stdout,
+            project.run_on(&model, &["--continue", "in Spanish"]).exits(0).stdout,
             "Rojo.\n"
         );
         let sent = model.requests()[2].to_string();
@@ -68,7 +64,7 @@ fn p7_p9_after_a_kill_mid_tool_every_provider_accepts_the_conversation() {
 
     for dialect in Dialect::ALL {
         let model = ModelServer::start(dialect, vec![read_notes(), Turn::text("Going on.")]);
-        run_on(&model, &project, &["--continue", "go on"]).exits(0);
+        project.run_on(&model, &["--continue", "go on"]).exits(0);
         assert!(model.requests()[0].to_string().contains("may or may not have taken effect"));
     }
 }
@@ -80,12 +76,12 @@ fn c12_a_torn_record_is_skipped_and_a_newer_file_is_refused_untouched() {
     let (path, model) =
         (only_transcript(&project), ModelServer::start(Dialect::Chat, vec![Turn::text("Yes.")]));
     fs::write(&path, fs::read_to_string(&path).unwrap() + r#"{"message":{"assis"#).unwrap();
-    run_on(&model, &project, &["--resume", &id[..5], "sure?"]).exits(0).says("1 torn record");
+    project.run_on(&model, &["--resume", &id[..5], "sure?"]).exits(0).says("1 torn record");
     project.run(&["history", "export"]).exits(0).says("It is red.").says("sure?").says("Yes.");
 
     let newer = fs::read_to_string(&path).unwrap().replacen("\"version\":1", "\"version\":2", 1);
     fs::write(&path, &newer).unwrap();
-    run_on(&model, &project, &["--continue", "again"]).exits(1).says("a newer version wrote it");
+    project.run_on(&model, &["--continue", "again"]).exits(1).says("a newer version wrote it");
     assert_eq!(fs::read_to_string(&path).unwrap(), newer);
 }
 
@@ -148,7 +144,8 @@ fn c2_five_hundred_steps_fit_a_small_window_and_keep_the_first_instruction() {
     });
     let (project, window) = (long_project(), WINDOW.to_string());
     let task = "Read the whole log. Never mention turnips.";
-    run_on(&model, &project, &[task, "--auto", "--max-steps", "500", "--context-window", &window])
+    project
+        .run_on(&model, &[task, "--auto", "--max-steps", "500", "--context-window", &window])
         .exits(0);
 
     let (summaries, steps): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_summary);
@@ -172,7 +169,7 @@ fn c1_an_overflow_error_drops_old_output_and_retries() {
     let mut turns: Vec<Turn> = (50..58).map(page).collect();
     turns.extend([overflow(), Turn::text("Done.")]);
     let model = ModelServer::start(Dialect::Chat, turns);
-    run_on(&model, &long_project(), &["read it"]).exits(0).says("compacted");
+    long_project().run_on(&model, &["read it"]).exits(0).says("compacted");
     let sizes: Vec<usize> =
         model.requests().iter().map(|request| request.to_string().len()).collect();
     assert!(sizes[9] < sizes[8] * 3 / 4, "{sizes:?}");
@@ -181,7 +178,7 @@ fn c1_an_overflow_error_drops_old_output_and_retries() {
 #[test]
 fn c3_an_overflow_that_compaction_cannot_mend_ends_the_run() {
     let model = ModelServer::responding(Dialect::Chat, |_| overflow());
-    run_on(&model, &long_project(), &["read it"]).exits(3);
+    long_project().run_on(&model, &["read it"]).exits(3);
     assert!(model.requests().len() <= 2);
 }
 
@@ -196,9 +193,9 @@ fn c4_a_failed_summary_leaves_the_history_as_it_was() {
         }
     });
     let project = long_project();
-    run_on(&failing, &project, &["read it", "--context-window", "8000"]).exits(3).says("not today");
+    project.run_on(&failing, &["read it", "--context-window", "8000"]).exits(3).says("not today");
     let roomy = ModelServer::start(Dialect::Chat, vec![Turn::text("Done.")]);
-    run_on(&roomy, &project, &["--continue", "go on"]).exits(0);
+    project.run_on(&roomy, &["--continue", "go on"]).exits(0);
     assert!(roomy.requests()[0].to_string().contains("Remark 1. word"));
 }
 
@@ -207,9 +204,9 @@ fn g14_the_model_is_told_of_a_revert() {
     let edit = json!({"path": "notes.txt", "old_string": "red", "new_string": "blue"});
     let turns = vec![Turn::call("edit_file", edit), Turn::text("Blue."), Turn::text("I see.")];
     let (project, model) = (Scratch::new(NOTES), ModelServer::start(Dialect::Chat, turns));
-    run_on(&model, &project, &["recolour", "--auto"]).exits(0);
+    project.run_on(&model, &["recolour", "--auto"]).exits(0);
     project.run(&["revert"]).exits(0);
-    run_on(&model, &project, &["--continue", "and now?"]).exits(0);
+    project.run_on(&model, &["--continue", "and now?"]).exits(0);
     assert!(model.requests()[2].to_string().contains("since reverted changes to notes.txt"));
 }
 
@@ -238,7 +235,7 @@ fn gist() -> Turn {
 }
 
 fn in_window(model: &ModelServer, project: &Scratch, window: &str) -> Ran {
-    run_on(model, project, &["read it", "--auto", "--candidates=0", "--context-window", window])
+    project.run_on(model, &["read it", "--auto", "--candidates=0", "--context-window", window])
 }
 
 #[test]
@@ -253,7 +250,7 @@ fn c2_c8_instructions_met_on_the_way_load_once_and_outlast_compaction() {
     let reads = Turn::calls(files.map(|path| ("read_file", json!({"path": path}))));
     let model = wordy(reads, 14, gist);
     in_window(&model, &project, "8000").exits(0).says("instructions: paint/AGENTS.md");
-    run_on(&model, &project, &["--continue", "go on", "--candidates=0"]).exits(0);
+    project.run_on(&model, &["--continue", "go on", "--candidates=0"]).exits(0);
 
     let (summaries, steps): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(is_summary);
     assert!(!summaries.is_empty() && !steps[0].to_string().contains("lower case"));
@@ -272,7 +269,7 @@ fn c8_a_later_turn_adds_only_the_instructions_that_are_new() {
     project.write("paint/colour.py", "def colour():\n    return 'red'\n");
     let model = ModelServer::start(Dialect::Chat, vec![Turn::text("Red."); 2]);
     for _ in 0..2 {
-        run_on(&model, &project, &["--continue", "and in paint/colour.py?"]).exits(0);
+        project.run_on(&model, &["--continue", "and in paint/colour.py?"]).exits(0);
     }
     let sent = model.requests()[1].to_string();
     let counts = ["from AGENTS.md", "from paint/AGENTS.md"].map(|it| sent.matches(it).count());
@@ -314,7 +311,7 @@ fn c4_p1_an_interrupt_ends_the_wait_for_a_summary_and_keeps_the_history() {
     let task = ["read it", "--json", "--candidates=0", "--context-window", "8000"];
     crate::agent_loop::signal_at(&project, &task, "retry", "INT");
     let roomy = ModelServer::start(Dialect::Chat, vec![Turn::text("Done.")]);
-    run_on(&roomy, &project, &["--continue", "go on", "--candidates=0"]).exits(0);
+    project.run_on(&roomy, &["--continue", "go on", "--candidates=0"]).exits(0);
     let before = waiting.requests().into_iter().rfind(|request| !is_summary(request)).unwrap();
     let messages = |request: &Value| request["messages"].as_array().unwrap().clone();
     assert!(messages(&roomy.requests()[0]).starts_with(&messages(&before)));
@@ -325,7 +322,7 @@ fn c10_a_smaller_model_gets_a_request_that_fits_and_the_meter_shows_it() {
     let (project, model) = (long_project(), wordy(page(0), 14, gist));
     in_window(&model, &project, "200000").exits(0).never_says("compacted");
     let smaller = ["--continue", "go on", "--json", "--candidates=0", "--context-window", "8000"];
-    let events = run_on(&model, &project, &smaller).exits(0).events();
+    let events = project.run_on(&model, &smaller).exits(0).events();
     let meter = events.iter().rfind(|event| event["type"] == "context_use").unwrap();
     let shown: u64 = ["system", "tools", "history"].iter().flat_map(|it| meter[it].as_u64()).sum();
     let sent = model.requests().pop().unwrap().to_string().len() as u64;
@@ -358,6 +355,6 @@ fn instructions_that_are_not_text_are_reported_once() {
     let project = Scratch::new(NOTES);
     project.write("AGENTS.md", b"B\0e\0 \0b\0r\0i\0e\0f\0");
     let model = ModelServer::start(Dialect::Chat, vec![read_notes(), Turn::text("Red.")]);
-    let said = run_on(&model, &project, &["which colour?"]).exits(0).stderr;
+    let said = project.run_on(&model, &["which colour?"]).exits(0).stderr;
     assert_eq!(said.matches("AGENTS.md is not used: it is not text").count(), 1, "{said}");
 }

@@ -12,6 +12,7 @@ use crate::config::ModelSettings;
 use crate::policy::is_loopback;
 use crate::problem::Problem;
 use crate::provider::Lookup;
+use crate::workspace::text::single_spaced;
 
 const OFFICIAL: &str = "https://registry.modelcontextprotocol.io";
 const VARIABLE: &str = "SNAPCONTEXT_MCP_REGISTRY";
@@ -97,12 +98,11 @@ pub fn listing(item: &Value) -> Option<Listing> {
             .chain(words.iter().map(String::as_str));
         shlex::try_join(words).ok().filter(|line| !line.contains(char::is_control))
     };
-    let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     Some(Listing {
-        name: one_line(name),
-        version: one_line(server.text("/version")),
-        description: one_line(server.text("/description")),
-        repository: server["repository"]["url"].as_str().map(one_line),
+        name: single_spaced(name),
+        version: single_spaced(server.text("/version")),
+        description: single_spaced(server.text("/description")),
+        repository: server["repository"]["url"].as_str().map(single_spaced),
         deprecated: status == "deprecated",
         add: ways.filter_map(line).collect(),
     })

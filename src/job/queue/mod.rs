@@ -162,13 +162,6 @@ impl Queue {
         self.task(id).map(|_| Follower::new(self.clone(), id, after))
     }
 
-    /// Waits for a task's end. A task that still waits when the queue closes is returned as it is.
-    pub async fn finished(&self, id: &str) -> Result<Task, QueueError> {
-        let mut changed = self.0.changed.subscribe();
-        while !self.is_at_rest(&self.state(), id)? && changed.changed().await.is_ok() {}
-        self.task(id)
-    }
-
     /// Only the first answer to a question counts.
     pub fn answer(&self, id: &str, question: u64, answer: Answer) -> Result<(), QueueError> {
         let mut state = self.state();

@@ -5,6 +5,8 @@ use htmd::node::Node;
 use htmd::{Element, HtmlToMarkdown};
 use url::Url;
 
+use crate::workspace::text::single_spaced;
+
 const NOT_CONTENT: [&str; 7] = ["head", "script", "style", "template", "svg", "iframe", "nav"];
 /// The converter recurses, so a deeper page would overflow its stack.
 const DEEPEST: usize = 256;
@@ -19,7 +21,7 @@ pub fn convert(html: &str, address: Url) -> Result<String, String> {
         let is_web = |url: &Url| url.scheme().starts_with("http");
         Some(HandlerResult::from(match target.filter(is_web) {
             Some(url) if !label.trim().is_empty() && !element.context.literal => {
-                format!("[{}]({url})", label.split_whitespace().collect::<Vec<_>>().join(" "))
+                format!("[{}]({url})", single_spaced(&label))
             }
             _ => label,
         }))

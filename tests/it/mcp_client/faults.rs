@@ -147,7 +147,7 @@ fn h9_a_run_exits_within_two_seconds_though_a_server_and_a_job_would_stay() {
         let model = ModelServer::start(Dialect::Anthropic, script);
         let arguments = ["--auto", "--sandbox-backend", "native", "do the work"];
         let project = with_awkward(&["parent"]);
-        let ran = run_with(&project, &model, &arguments).exits(0);
+        let ran = project.run_on(&model, &arguments).exits(0);
         let last = model.received().pop().unwrap();
         let took = last.at.elapsed();
         assert_eq!(ran.stdout, "Done.\n");

@@ -12,8 +12,8 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
+use crate::support::Scratch;
 use crate::support::model::{Dialect, ModelServer, Turn};
-use crate::support::{Ran, Scratch};
 
 const AWKWARD: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp_client/awkward_server.py");
 
@@ -49,17 +49,13 @@ fn logged(project: &Scratch, start: &str) -> Vec<String> {
     log.lines().filter_map(|line| Some(line.strip_prefix(start)?.trim().to_owned())).collect()
 }
 
-fn run_with(project: &Scratch, model: &ModelServer, arguments: &[&str]) -> Ran {
-    project.command(arguments).envs(model.env()).output().unwrap().into()
-}
-
 /// Runs a task in which the model makes these calls, and returns what each gave.
 #[track_caller]
 fn calls(project: &Scratch, calls: &[(&str, Value)]) -> (Vec<String>, ModelServer) {
     let turns = calls.iter().map(|(name, arguments)| Turn::call(name, arguments));
     let model =
         ModelServer::start(Dialect::Anthropic, turns.chain([Turn::text("Done.")]).collect());
-    let events = run_with(project, &model, &["--auto", "--json", "do the work"]).exits(0).events();
+    let events = project.run_on(&model, &["--auto", "--json", "do the work"]).exits(0).events();
     let results = events.iter().filter(|event| event["type"] == "tool_result");
     (results.map(|event| event["output"].as_str().unwrap().to_owned()).collect(), model)
 }

@@ -32,7 +32,7 @@ fn m6_odd_names_and_schemas_are_taken_by_every_provider() {
     for dialect in Dialect::ALL {
         let script = vec![Turn::call(names[1], json!({"file_path": "é"})), Turn::text("Done.")];
         let model = ModelServer::start(dialect, script);
-        run_with(&project, &model, &["--auto", "--provider", dialect.provider(), "do it"]).exits(0);
+        project.run_on(&model, &["--auto", "--provider", dialect.provider(), "do it"]).exits(0);
         let requests = model.requests();
         names.iter().for_each(|name| holds(&requests[0]["tools"].to_string(), name));
         holds(&requests[1].to_string(), "a.b got");
@@ -99,7 +99,7 @@ fn m5_a_late_server_and_a_new_tool_are_found_while_the_list_stays_as_it_was() {
 
     let tools_of = |arguments: &[&str]| {
         let later = ModelServer::start(Dialect::Anthropic, vec![Turn::text("Yes.")]);
-        run_with(&project, &later, arguments).exits(0);
+        project.run_on(&later, arguments).exits(0);
         later.requests()[0]["tools"].clone()
     };
     assert_eq!(tools_of(&["--continue", "more"]), model.requests()[0]["tools"]);
@@ -152,7 +152,7 @@ fn a_role_gets_only_the_tools_that_it_names() {
         Turn::text("Done."),
     ];
     let model = ModelServer::start(Dialect::Anthropic, script);
-    run_with(&project, &model, &["--auto", "ask the parrot"]).says("does not have mcp_s_fail");
+    project.run_on(&model, &["--auto", "ask the parrot"]).says("does not have mcp_s_fail");
     assert_eq!(offered(&model.requests()[1]), ["mcp_s_echo"]);
     assert_eq!(logged(&project, "tools/call"), ["echo"]);
 }

@@ -108,7 +108,7 @@ fn m9_a_token_is_refreshed_and_a_new_login_applies_without_a_restart() {
             _ => Turn::text("Done."),
         }
     });
-    let events = run_with(&project, &model, &["--auto", "--json", "add up"]).exits(0).events();
+    let events = project.run_on(&model, &["--auto", "--json", "add up"]).exits(0).events();
     let results: Vec<_> = events.iter().filter_map(|event| event["output"].as_str()).collect();
     assert_eq!([results[1], results[4]], ["101", "104"]);
     holds(results[3], "snapcontext mcp login a");

@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+use super::model::ModelServer;
+
 pub struct Scratch {
     /// The project.
     pub root: PathBuf,
@@ -90,6 +92,10 @@ impl Scratch {
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
         self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn run_on(&self, model: &ModelServer, arguments: &[&str]) -> Ran {
+        self.command(arguments).envs(model.env()).output().unwrap().into()
     }
 
     pub fn run_with_input(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
