@@ -28,6 +28,7 @@ pub mod work;
 // Ground
 pub mod config;
 pub mod digest;
+pub mod locked;
 pub mod platform;
 pub mod policy;
 pub mod problem;

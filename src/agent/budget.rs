@@ -1,11 +1,12 @@
 //! What a run has spent, and whether it may send another request.
 
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::RunSettings;
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::provider::Usage;
 
@@ -66,7 +67,7 @@ impl Budget {
     }
 
     pub fn spent(&self) -> Spent {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.spent.locked()
     }
 
     pub fn record(&self, usage: Usage, cost: Option<f64>) {
@@ -80,7 +81,7 @@ impl Budget {
 
     pub fn add(&self, more: Spent) {
         self.whole.iter().for_each(|whole| whole.add(more));
-        self.spent.lock().unwrap_or_else(PoisonError::into_inner).add(more);
+        self.spent.locked().add(more);
     }
 
     pub fn allow_request(&self) -> Result<(), Problem> {

@@ -1,6 +1,8 @@
 //! Text that the user types while the agent works.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use crate::locked::Locked;
 
 /// The loop hands the queue to the model at its next step.
 #[derive(Clone, Default)]
@@ -8,15 +10,15 @@ pub struct Steering(Arc<Mutex<Vec<String>>>);
 
 impl Steering {
     pub fn push(&self, text: String) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(text);
+        self.0.locked().push(text);
     }
 
     pub fn waiting(&self) -> Vec<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.locked().clone()
     }
 
     /// Empties the queue.
     pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.0.locked())
     }
 }

@@ -10,7 +10,8 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{BrowserError, lock};
+use super::BrowserError;
+use crate::locked::Locked;
 
 const LARGEST_MESSAGE: u64 = 64 << 20;
 const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
@@ -53,8 +54,9 @@ impl Connection {
             while let Some(message) = read(&mut from).await {
                 if let Some(method) = message["method"].as_str() {
                     observe(&listener.within(&message["sessionId"]), method, &message["params"]);
-                } else if let Some(asker) =
-                    message["id"].as_u64().and_then(|id| lock(&listener.shared.waiting).remove(&id))
+                } else if let Some(asker) = message["id"]
+                    .as_u64()
+                    .and_then(|id| listener.shared.waiting.locked().remove(&id))
                 {
                     let _ = asker.send(message);
                 }
@@ -76,7 +78,7 @@ impl Connection {
             message["sessionId"] = session.as_str().into();
         }
         let (asker, answer) = oneshot::channel();
-        lock(&self.shared.waiting).insert(id, asker);
+        self.shared.waiting.locked().insert(id, asker);
         let _ = self.shared.outgoing.send(format!("{message}\0").into_bytes());
         answer
     }

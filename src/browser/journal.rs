@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use url::Url;
 
-use super::lock;
 use super::proxy::{Obstacle, Obstacles};
+use crate::locked::Locked;
 use crate::policy::Site;
 
 const MOST_ENTRIES: usize = 200;
@@ -163,7 +163,7 @@ impl Journal {
     fn fail(&mut self, id: &str, cause: &str) {
         let Some((method, url)) = self.requests.remove(id) else { return };
         let site = Url::parse(&url).ok().as_ref().and_then(Site::of);
-        let (kind, cause) = match site.and_then(|it| lock(&self.obstacles).get(&it).cloned()) {
+        let (kind, cause) = match site.and_then(|it| self.obstacles.locked().get(&it).cloned()) {
             Some(Obstacle::Refused(why)) => (Kind::Blocked, why),
             Some(Obstacle::Failed(why)) => (Kind::Error, why),
             None => (Kind::Error, cause.to_owned()),

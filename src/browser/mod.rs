@@ -12,7 +12,7 @@ mod proxy;
 mod tree;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -28,6 +28,7 @@ use proxy::Proxy;
 pub use proxy::{Obstacle, Warden};
 
 use crate::config::Project;
+use crate::locked::Locked;
 use crate::problem::Problem;
 
 const SWITCHES: &[&str] = &[
@@ -77,10 +78,6 @@ impl From<io::Error> for BrowserError {
     fn from(error: io::Error) -> Self {
         Self::Failed(format!("the browser cannot be started: {error}"))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The browser to use. One inside the project could be the project's own program.
@@ -138,7 +135,7 @@ impl Browser {
                 let answer = json!({"accept": true, "promptText": event["defaultPrompt"]});
                 drop(page.send("Page.handleJavaScriptDialog", answer));
             }
-            lock(&written).observe(method, event);
+            written.locked().observe(method, event);
         });
         let mut browser = Self { page, journal, outline: String::new(), process, proxy, profile };
         let Err(error) = browser.open_page().await else { return Ok(browser) };
@@ -165,7 +162,7 @@ impl Browser {
         browser.call("Browser.setDownloadBehavior", downloads).await?;
         let blank = json!({"url": "about:blank", "browserContextId": context});
         let target = browser.call("Target.createTarget", blank).await?["targetId"].take();
-        lock(&self.journal).frame = target.as_str().unwrap_or_default().into();
+        self.journal.locked().frame = target.as_str().unwrap_or_default().into();
         let attach = json!({"targetId": target, "flatten": true});
         let session = browser.call("Target.attachToTarget", attach).await?;
         self.page = self.page.within(&session["sessionId"]);

@@ -7,7 +7,8 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::tree::Tree;
-use super::{Browser, BrowserError, Entry, Kind, VIEWPORT, lock};
+use super::{Browser, BrowserError, Entry, Kind, VIEWPORT};
+use crate::locked::Locked;
 use crate::provider::Image;
 
 pub(super) const POLL: Duration = Duration::from_millis(50);
@@ -28,7 +29,7 @@ impl Browser {
     /// Loads the page anew, even if it is the one that is open.
     pub async fn open(&mut self, url: &Url, patience: Duration) -> Result<(), BrowserError> {
         let began = Instant::now();
-        lock(&self.journal).start_over();
+        self.journal.locked().start_over();
         self.outline.clear();
         let going = self.page.call("Page.navigate", json!({"url": url.as_str()}));
         let Ok(gone) = timeout(patience, going).await else {
@@ -57,22 +58,22 @@ impl Browser {
     pub(super) async fn settle(&self, patience: Duration) {
         let began = Instant::now();
         sleep(QUIET).await;
-        while lock(&self.journal).is_loading && self.is_alive() && began.elapsed() < patience {
+        while self.journal.locked().is_loading && self.is_alive() && began.elapsed() < patience {
             sleep(POLL).await;
         }
         let loaded = Instant::now();
-        while !lock(&self.journal).is_quiet_for(QUIET) && loaded.elapsed() < LONGEST_SETTLING {
+        while !self.journal.locked().is_quiet_for(QUIET) && loaded.elapsed() < LONGEST_SETTLING {
             sleep(POLL).await;
         }
     }
 
     pub fn url(&self) -> Option<Url> {
-        Url::parse(&lock(&self.journal).url).ok()
+        Url::parse(&self.journal.locked().url).ok()
     }
 
     /// All that the page has logged since it was opened.
     pub fn entries(&self) -> Vec<Entry> {
-        lock(&self.journal).all()
+        self.journal.locked().all()
     }
 
     pub(super) async fn tree(&self) -> Result<Tree, BrowserError> {
@@ -88,7 +89,7 @@ impl Browser {
     /// Where the page is, what it has logged since the last report, and its outline if changed.
     pub async fn report(&mut self) -> Result<String, BrowserError> {
         let tree = self.tree().await?;
-        let mut journal = lock(&self.journal);
+        let mut journal = self.journal.locked();
         let status = journal.status.map(|it| format!(" (status {it})")).unwrap_or_default();
         let mut lines = vec![format!("{}{status} {}", journal.url, Value::from(tree.title()))];
         lines.extend(journal.is_loading.then(|| "The page is still loading.".into()));

@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use super::lock;
+use crate::locked::Locked;
 use crate::policy::Site;
 
 const VERSION: u8 = 5;
@@ -68,7 +68,7 @@ async fn serve(mut caller: TcpStream, warden: Warden, obstacles: Obstacles) -> i
     let reply = |code| [VERSION, code, 0, 1, 0, 0, 0, 0, 0, 0];
     match dialled {
         Ok(mut server) => {
-            lock(&obstacles).remove(&site);
+            obstacles.locked().remove(&site);
             server.set_nodelay(true).and(caller.set_nodelay(true))?;
             caller.write_all(&reply(GRANTED)).await?;
             copy_bidirectional(&mut caller, &mut server).await.map(drop)
@@ -81,7 +81,7 @@ async fn serve(mut caller: TcpStream, warden: Warden, obstacles: Obstacles) -> i
 }
 
 fn remember(obstacles: &Obstacles, site: Site, obstacle: Obstacle) {
-    let mut known = lock(obstacles);
+    let mut known = obstacles.locked();
     if known.len() >= MOST_REMEMBERED {
         known.clear();
     }

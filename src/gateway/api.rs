@@ -13,8 +13,9 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 use url::Url;
 
-use super::{Account, Service, lock};
+use super::{Account, Service};
 use crate::config::ModelSettings;
+use crate::locked::Locked;
 use crate::policy::is_loopback;
 use crate::problem::Problem;
 use crate::provider::extra_certificates;
@@ -121,7 +122,7 @@ impl Api {
     }
 
     fn lane(&self, name: &str) -> Arc<tokio::sync::Mutex<Instant>> {
-        let (mut lanes, now) = (lock(&self.lanes), Instant::now());
+        let (mut lanes, now) = (self.lanes.locked(), Instant::now());
         lanes.retain(|_, it| Arc::strong_count(it) > 1 || it.try_lock().is_ok_and(|at| *at > now));
         lanes.entry(name.to_owned()).or_insert_with(|| Arc::new(now.into())).clone()
     }

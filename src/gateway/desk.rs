@@ -9,8 +9,9 @@ use super::command::{self, Command};
 use super::github::Issue;
 use super::message::{Message, Place, Slot};
 use super::tasks::Origin;
-use super::{Gateway, Service, lock, report};
+use super::{Gateway, Service, report};
 use crate::job::queue::{QueueError, Task};
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::tools::Answer;
 use crate::ui;
@@ -57,7 +58,7 @@ impl Gateway {
                 }
                 Err(problem) => {
                     // Nothing was done, so it may be delivered again.
-                    lock(&gateway.seen).retain(|seen| seen != key);
+                    gateway.seen.locked().retain(|seen| seen != key);
                     gateway.tell(place.clone(), problem.into());
                 }
             }
@@ -71,7 +72,7 @@ impl Gateway {
     }
 
     fn is_new(&self, key: &str) -> bool {
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.locked();
         let is_new = !seen.iter().any(|known| known == key);
         if is_new {
             seen.truncate(REMEMBERED_DELIVERIES);

@@ -22,7 +22,7 @@ mod watch;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::task::JoinSet;
@@ -34,6 +34,7 @@ pub use telegram::Telegram;
 
 use crate::config::Project;
 use crate::job::queue::Queue;
+use crate::locked::Locked;
 use crate::policy::Redactor;
 use crate::problem::Problem;
 use crate::ui;
@@ -103,7 +104,7 @@ impl Gateway {
     /// Interrupts what runs, and tells its conversations.
     pub async fn close(&self) {
         self.queue.close().await;
-        let mut errands = std::mem::take(&mut *lock(&self.errands));
+        let mut errands = std::mem::take(&mut *self.errands.locked());
         let finishing = async { while errands.join_next().await.is_some() {} };
         drop(tokio::time::timeout(TIME_TO_SAY_GOODBYE, finishing).await);
     }
@@ -135,12 +136,8 @@ impl Gateway {
     }
 
     fn spawn(&self, errand: impl Future<Output = ()> + Send + 'static) {
-        let mut errands = lock(&self.errands);
+        let mut errands = self.errands.locked();
         while errands.try_join_next().is_some() {}
         errands.spawn(errand);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::byproducts::ByProducts;
 use super::journal::{self, Heading, Journal, Record, State, StepKind, Transition};
 use super::pending::{self, PendingStep, Scope};
+use crate::locked::Locked;
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -128,7 +129,7 @@ impl Recorder {
     }
 
     pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        self.progress.locked()
     }
 
     pub(super) fn explain(&self, error: anyhow::Error, consequence: &str) -> anyhow::Error {

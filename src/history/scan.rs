@@ -4,8 +4,8 @@
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
@@ -18,6 +18,7 @@ use super::rules::Rules;
 use super::store::{Id, Store};
 use super::tree::{self, File, Folder, Kept, Node};
 use super::{MAX_FILE_BYTES, platform};
+use crate::locked::Locked;
 use crate::platform::os_name;
 
 const MAX_ENTRIES: u64 = 500_000;
@@ -255,7 +256,7 @@ impl Scanner<'_> {
         let is_new = last.is_none_or(|last| last.kept != kept);
         if is_new && matches!(kept, Kept::Nowhere | Kept::Unread) {
             let inside = path.strip_prefix(&self.journal.root).ok().and_then(RelPath::new);
-            self.not_kept.lock().unwrap_or_else(PoisonError::into_inner).extend(inside);
+            self.not_kept.locked().extend(inside);
         }
         let is_link = found.is_symlink();
         Ok(File {

@@ -4,7 +4,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use super::terms;
 use crate::history::now;
+use crate::locked::Locked;
 use crate::problem::Problem;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -75,7 +76,7 @@ impl Database {
         behavior: TransactionBehavior,
         work: impl Fn(&Transaction) -> Result<T>,
     ) -> Result<T> {
-        let mut slot = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.connection.locked();
         let attempt = |slot: &mut Option<Connection>| {
             let connection = match slot {
                 Some(connection) => connection,

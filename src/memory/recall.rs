@@ -4,7 +4,6 @@
 //! share, only the newest holders are read.
 
 use std::collections::BTreeSet;
-use std::sync::PoisonError;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -13,6 +12,7 @@ use serde::Serialize;
 
 use super::store::{USER, load, path_key, select, word_key};
 use super::{Filter, Kind, Memory, Note, Status, Store, terms};
+use crate::locked::Locked;
 use crate::provider::estimate_tokens;
 use crate::workspace::text::single_spaced;
 
@@ -80,7 +80,7 @@ impl Store {
             let theirs: i64 =
                 transaction.pragma_query_value(None, "data_version", |row| row.get(0))?;
             let writes = (theirs, transaction.total_changes());
-            let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut counted = self.counted.locked();
             if let Some((_, count)) = counted.filter(|(then, _)| *then == writes) {
                 return Ok(count);
             }

@@ -1,6 +1,6 @@
 //! Chooses the provider and the model.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::client::Client;
 use super::dialect::Dialect;
@@ -10,6 +10,7 @@ use super::http::Http;
 use super::target::Target;
 use super::{Model, PROVIDERS, Provider, ProviderError, Tell, catalog, local, size, xpu};
 use crate::config::{ModelSettings, Project, ToolCalls};
+use crate::locked::Locked;
 
 const SMALLEST_WINDOW: u64 = 512;
 
@@ -18,7 +19,7 @@ const SMALLEST_WINDOW: u64 = 512;
 /// a local one comes with that reply.
 pub async fn connect(settings: &ModelSettings) -> Result<Box<dyn Model>, ProviderError> {
     let remarks = Mutex::new(Vec::new());
-    let keep = |remark| remarks.lock().unwrap_or_else(PoisonError::into_inner).push(remark);
+    let keep = |remark| remarks.locked().push(remark);
     let chosen = choose(settings, &keep).await?;
     chosen.remark_later(remarks.into_inner().unwrap_or_default());
     with_fallback(chosen, settings)

@@ -1,7 +1,7 @@
 //! One model: sends a request, reads the stream, and tries again where that can help.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -20,6 +20,7 @@ use super::{
     Model, ModelInfo, Progress, ProviderError, Reply, Request, Stop, Usage, history, schema, size,
 };
 use crate::config::{ModelSettings, Price, ToolCalls};
+use crate::locked::Locked;
 
 const DEFAULT_RETRIES: u32 = 4;
 /// An address that has never answered is more likely wrong than busy.
@@ -87,7 +88,7 @@ impl Client {
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        self.memory.locked()
     }
 
     fn notice_once(&self, notice: String, report: Report) {

@@ -1,6 +1,6 @@
 //! A started command, wherever it runs.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::process::{self, Event, Streams, Tree};
 use super::{SandboxError, Status, Stream};
+use crate::locked::Locked;
 
 /// How long the end of a killed command is waited for, in case its sandbox hangs.
 const TIME_TO_DIE: Duration = Duration::from_millis(1500);
@@ -95,7 +96,7 @@ impl Children {
         };
         let tree = process::launch_with_input(command, input, streams, report)
             .map_err(|error| SandboxError::Start(error.to_string()))?;
-        let mut trees = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut trees = self.0.locked();
         trees.retain(Tree::is_alive);
         trees.push(tree.clone());
         Ok(Job::new(events, move || {
@@ -107,7 +108,7 @@ impl Children {
     }
 
     pub async fn end_all(&self) {
-        let trees = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let trees = std::mem::take(&mut *self.0.locked());
         let living = trees.into_iter().filter(Tree::is_alive);
         let ending = living.map(|tree| tokio::task::spawn_blocking(move || tree.end()));
         futures_util::future::join_all(ending).await;

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot};
@@ -15,6 +15,7 @@ use super::process::Event;
 use super::protocol::{LARGEST_OUTPUT, Reply, Request};
 use super::view::{Access, Cover};
 use super::{Job, SandboxError, job};
+use crate::locked::Locked;
 use crate::platform::inode;
 
 type Answer = Result<Vec<String>, String>;
@@ -96,7 +97,7 @@ impl Link {
     }
 
     fn waiting(&self) -> MutexGuard<'_, Option<Waiting>> {
-        self.0.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.waiting.locked()
     }
 
     /// The answer is an error of its own when the supervisor is gone.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use futures_util::future::BoxFuture;
 
@@ -13,6 +13,7 @@ use super::enclosure::{Closing, Enclosure, Launch, Plan};
 use super::job::Children;
 use super::view::{Access, Cover, Guard, View};
 use super::{Backend, BackendKind, Job, SandboxError, process, scratch};
+use crate::locked::Locked;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 const BASE: &str = r#"(version 1)
@@ -141,7 +142,7 @@ impl Enclosure for Seatbelt {
     }
 
     fn launch(&self, launch: Launch) -> BoxFuture<'_, Result<Job, SandboxError>> {
-        let guards = self.guards.lock().unwrap_or_else(PoisonError::into_inner);
+        let guards = self.guards.locked();
         let shell = process::shell_command(&launch.line);
         let mut command = Command::new(PROGRAM);
         command.arg("-p").arg(profile(&self.view, &guards, launch.network));
@@ -157,7 +158,7 @@ impl Enclosure for Seatbelt {
     }
 
     fn guard(&self, more: Vec<Guard>) -> BoxFuture<'_, bool> {
-        self.guards.lock().unwrap_or_else(PoisonError::into_inner).extend(more);
+        self.guards.locked().extend(more);
         Box::pin(async { true })
     }
 

@@ -1,7 +1,7 @@
 //! The one path of every call: validate, hooks, permission, snapshot, run, redact, bound.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::config::nearest;
 use crate::extension::hooks::Event;
+use crate::locked::Locked;
 use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
 
@@ -97,7 +98,7 @@ impl Gate {
 
     /// What was refused so far, each with its tool.
     pub fn refusals(&self) -> Vec<String> {
-        self.refusals.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.refusals.locked().clone()
     }
 
     pub fn has_refused_a_change(&self) -> bool {
@@ -111,7 +112,7 @@ impl Gate {
             if let ToolError::Refused(_) = error {
                 let name = outside::unwrapped(call).map_or(call.name.clone(), |it| it.name);
                 let refusal = self.redact(&format!("{name}: {text}"));
-                self.refusals.lock().unwrap_or_else(PoisonError::into_inner).push(refusal);
+                self.refusals.locked().push(refusal);
             }
             Output::failed(text)
         });

@@ -1,13 +1,14 @@
 //! `remember`, `recall` and `load_skill`.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Action, Session, Tool, ToolError, typed};
 use crate::index::Options;
+use crate::locked::Locked;
 use crate::memory::{self, Added, DUPLICATE, Filter, Kind, Note, Query, Skills, Status, Store};
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
@@ -33,7 +34,7 @@ pub struct Pending {
 
 impl Learning {
     pub fn pending(&self) -> MutexGuard<'_, Pending> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pending.locked()
     }
 }
 

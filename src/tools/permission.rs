@@ -1,9 +1,10 @@
 //! The gate's permission step: decide, and ask where the decision is to ask.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{Answer, Attendance, Detail, Question, Session, ToolError};
+use crate::locked::Locked;
 use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling, Zone};
 
 /// The mode that a person chose while working, which overrides the settings at once.
@@ -12,11 +13,11 @@ pub struct ModeSwitch(Arc<Mutex<Option<Mode>>>);
 
 impl ModeSwitch {
     pub fn set(&self, mode: Mode) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(mode);
+        *self.0.locked() = Some(mode);
     }
 
     fn get(&self) -> Option<Mode> {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.0.locked()
     }
 }
 
@@ -81,7 +82,7 @@ pub(super) async fn obtain_despite(
 }
 
 pub(super) fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
-    session.permissions.lock().unwrap_or_else(PoisonError::into_inner)
+    session.permissions.locked()
 }
 
 impl Session {

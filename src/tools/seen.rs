@@ -4,8 +4,9 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use crate::locked::Locked;
 use crate::workspace::ContentHash;
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub struct Aside(Arc<Seen>);
 
 impl Drop for Aside {
     fn drop(&mut self) {
-        let (others, kept) = &mut *self.0.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        let (others, kept) = &mut *self.0.aside.locked();
         *others -= 1;
         if *others == 0 {
             *self.0.files() = std::mem::take(kept);
@@ -51,7 +52,7 @@ impl Seen {
     }
 
     pub fn set_aside(self: &Arc<Self>) -> Aside {
-        let (others, kept) = &mut *self.aside.lock().unwrap_or_else(PoisonError::into_inner);
+        let (others, kept) = &mut *self.aside.locked();
         if *others == 0 {
             *kept = std::mem::take(&mut self.files());
         }
@@ -116,6 +117,6 @@ impl Seen {
     }
 
     fn files(&self) -> MutexGuard<'_, HashMap<PathBuf, Sight>> {
-        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+        self.files.locked()
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Answer, Attendance, Question};
 use crate::config::Project;
 use crate::history::Recorder;
+use crate::locked::Locked;
 use crate::policy::{Permissions, Redactor, Scope, Secrets};
 use crate::problem::Problem;
 use crate::sandbox::{Sandbox, StandIn};
@@ -174,7 +175,7 @@ impl Session {
 
     /// For what is found anew at every step.
     pub fn notice_once(&self, message: String) {
-        if self.noticed.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
+        if self.noticed.locked().insert(message.clone()) {
             (self.notice)(message);
         }
     }

@@ -2,13 +2,14 @@
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::output::write_stderr;
 use super::style::{Tone, paint};
 use crate::agent::{Event, Events};
+use crate::locked::Locked;
 
 const TICK: Duration = Duration::from_millis(250);
 const ERASE_LINE: &str = "\x1b[K";
@@ -20,7 +21,7 @@ pub fn with_countdown(events: Events) -> Events {
     }
     let shown: Mutex<Option<Countdown>> = Mutex::default();
     Arc::new(move |event| {
-        let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shown = shown.locked();
         if let Some(countdown) = shown.take() {
             countdown.erase();
         }

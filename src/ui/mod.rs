@@ -13,7 +13,7 @@ mod summary;
 mod terminal;
 mod typing;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use countdown::with_countdown;
 pub use editor::edit_text;
@@ -28,13 +28,14 @@ pub use terminal::{Terminal, is_no, is_yes};
 
 use crate::agent::Events;
 use crate::config::RunSettings;
+use crate::locked::Locked;
 
 pub fn renderer(format: Format, settings: &RunSettings) -> Events {
     match format {
         Format::Json => Arc::new(|event| print_json(&event)),
         Format::Plain => {
             let plain = Mutex::new(plain::Plain::new(settings));
-            Arc::new(move |event| plain.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+            Arc::new(move |event| plain.locked().show(event))
         }
     }
 }

@@ -5,12 +5,13 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, WalkBuilder};
 
 use super::text;
+use crate::locked::Locked;
 
 const FILE: &str = ".snapcontextignore";
 const LARGEST: u64 = 1 << 20;
@@ -39,7 +40,7 @@ impl OwnIgnores {
 
     fn holding_in(&self, folder: Option<&Path>) -> Vec<Arc<Gitignore>> {
         let Some(folder) = folder else { return Vec::new() };
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.0.locked();
         if let Some(chain) = known().get(folder) {
             return chain.clone();
         }

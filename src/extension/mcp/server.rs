@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -20,6 +20,7 @@ use super::names::Naming;
 use super::stdio::Log;
 use super::{Catalog, Definition, Reply, Request, http};
 use crate::config::Project;
+use crate::locked::Locked;
 
 /// For a server that let a call time out to show that it is only slow.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(2);
@@ -222,6 +223,6 @@ impl Server {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 }

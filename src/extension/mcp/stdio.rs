@@ -2,7 +2,7 @@
 
 use std::io::{self, Cursor};
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -12,6 +12,7 @@ use tokio_util::io::StreamReader;
 use tokio_util::sync::CancellationToken;
 
 use super::definition::Program;
+use crate::locked::Locked;
 use crate::platform::Handle;
 use crate::sandbox::process::{self, Event, Tree};
 use crate::sandbox::{Status, Stream, Streams, prepare_for_host};
@@ -114,6 +115,6 @@ impl Log {
     }
 
     fn lock(&self) -> MutexGuard<'_, (Vec<u8>, Option<Status>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 }

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::diagnostics::{Diagnostic, errors_among};
 use super::positions::path_of;
+use crate::locked::Locked;
 use crate::platform::Tied;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
@@ -131,7 +132,7 @@ impl Connection {
     }
 
     pub fn inbox(&self) -> MutexGuard<'_, Inbox> {
-        self.inbox.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inbox.0.locked()
     }
 }
 
@@ -147,7 +148,7 @@ impl Drop for Connection {
 
 fn listen(stdout: ChildStdout, shared: &Shared, answers: &mpsc::Sender<Value>, settings: &Value) {
     let mut reader = BufReader::new(stdout);
-    let lock = || shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = || shared.0.locked();
     while let Some(mut message) = read_message(&mut reader) {
         let (id, params) = (message["id"].clone(), &message["params"]);
         match message["method"].as_str() {

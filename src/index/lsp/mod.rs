@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -25,6 +25,7 @@ pub use self::diagnostics::Diagnostic;
 use self::diagnostics::{MAX_ERRORS, newly_found};
 pub use self::positions::Units;
 use self::server::Server;
+use crate::locked::Locked;
 use crate::workspace::Workspace;
 
 /// How often a server that keeps crashing is started.
@@ -218,6 +219,6 @@ impl Servers {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 }

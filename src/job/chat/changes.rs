@@ -1,8 +1,9 @@
 //! The net change of a chat: each touched file as it first was, against the disk.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::locked::Locked;
 use crate::tools::{Session, off_thread};
 use crate::workspace::{diff, text};
 
@@ -22,7 +23,7 @@ impl Changes {
 
     fn diff_now(&self, session: &Session) -> String {
         let as_text = |bytes: Option<Vec<u8>>| Some(text::decode(&bytes.unwrap_or_default())?.text);
-        let mut originals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut originals = self.0.locked();
         for change in session.recorder.changes() {
             if !session.secrets.is_secret(&session.project.root.join(&change.path)) {
                 let original = |path: &String| as_text(session.recorder.original(path));

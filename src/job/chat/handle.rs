@@ -1,7 +1,7 @@
 //! A front end's hold on a chat, from any thread.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -10,6 +10,7 @@ use super::names::Names;
 use super::report::Reporter;
 use super::{Attachment, Update, attach, commands};
 use crate::agent::Steering;
+use crate::locked::Locked;
 use crate::policy::Mode;
 use crate::tools::Session;
 
@@ -156,6 +157,6 @@ impl Handle {
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.0.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.queue.locked()
     }
 }

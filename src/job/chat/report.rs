@@ -1,6 +1,6 @@
 //! Sends updates to the front end, and keeps the status up to date from the events that pass.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -8,6 +8,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use super::{Attended, Shown, Status, Update};
 use crate::agent::{ContextFile, Event, Events, Spent};
 use crate::config::Project;
+use crate::locked::Locked;
 use crate::problem::{Exit, Problem};
 use crate::tools::{Answer, Attendance, Person, Question};
 use crate::work::Verdict;
@@ -49,11 +50,11 @@ impl Reporter {
     }
 
     pub fn status(&self) -> Status {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.status.locked().clone()
     }
 
     pub fn update(&self, change: impl FnOnce(&mut Status)) {
-        let mut status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut status = self.status.locked();
         change(&mut status);
         self.send(Update::Status(Box::new(status.clone())));
     }

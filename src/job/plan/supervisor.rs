@@ -2,7 +2,7 @@
 //! No model has a say here.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use tokio::task::JoinSet;
@@ -15,6 +15,7 @@ use crate::agent::{self, Event, StepReport, StepState, Summary, TestSummary};
 use crate::job::team::{Copies, Crew};
 use crate::job::testing::{TestCommand, Tests};
 use crate::job::{Job, test_loop};
+use crate::locked::Locked;
 use crate::problem::{Exit, Problem};
 use crate::tools::Attendance;
 
@@ -214,7 +215,7 @@ impl Supervisor {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 
     pub(super) fn save(&self, change: impl FnOnce(&mut State)) -> Result<(), Problem> {

@@ -16,7 +16,7 @@ mod work;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -29,6 +29,7 @@ pub use task::{Asked, Kind, QueueError, Request, Status, Task};
 pub use undo::revert_steps;
 
 use crate::config::{Home, Layer, Project, Trust};
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::tools::Answer;
 use person::Waiting;
@@ -231,7 +232,7 @@ impl Queue {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.state.locked()
     }
 }
 

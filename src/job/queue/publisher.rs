@@ -1,13 +1,14 @@
 //! Stores a running task's events. The pieces of a streamed reply are joined first, so that the
 //! disk is written a few times a second and not for each token.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
 
 use super::Queue;
 use crate::agent::Event;
+use crate::locked::Locked;
 
 const GATHERING: Duration = Duration::from_millis(200);
 
@@ -47,7 +48,7 @@ impl Publisher {
     }
 
     fn held(&self) -> MutexGuard<'_, Vec<Event>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        self.held.locked()
     }
 }
 

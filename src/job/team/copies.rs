@@ -4,7 +4,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use tokio::sync::{OnceCell, RwLock, RwLockWriteGuard};
@@ -13,6 +13,7 @@ use tokio::task::JoinHandle;
 use super::{Crew, Desk};
 use crate::agent::{Event, Events};
 use crate::history;
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::sandbox::StandIn;
 use crate::tools::{Session, off_thread};
@@ -137,7 +138,7 @@ impl Copies {
     }
 
     fn shelf(&self) -> MutexGuard<'_, Shelf> {
-        self.shelf.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shelf.locked()
     }
 }
 

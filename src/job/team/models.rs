@@ -1,7 +1,7 @@
 //! The models of one job. All who use a provider slow down together when it asks one to wait.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep_until};
@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Role;
 use super::routing::{self, Kind};
 use crate::config::{ModelSettings, Project};
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::provider::{self, Model, ModelInfo, Progress, ProviderError, Reply, Request};
 
@@ -59,12 +60,12 @@ struct Paced {
 
 impl Paced {
     fn paused_until(&self) -> Option<Instant> {
-        let pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
+        let pauses = self.pauses.locked();
         pauses.get(&self.info().provider).copied().filter(|until| *until > Instant::now())
     }
 
     fn pause_until(&self, until: Instant) {
-        let mut pauses = self.pauses.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pauses = self.pauses.locked();
         let pause = pauses.entry(self.info().provider.clone()).or_insert(until);
         *pause = until.max(*pause);
     }

@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
+use crate::locked::Locked;
 use crate::platform::Tied;
 
 const KEPT_LINES: usize = 60;
@@ -41,7 +42,7 @@ impl Process {
         let process = Self { child, log: Arc::default(), _owner: owner };
         let shared = process.log.clone();
         thread::Builder::new().spawn(move || {
-            let log = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let log = || shared.locked();
             for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
                 let lines = &mut log().lines;
                 lines.push_back(String::from_utf8_lossy(&line).trim().to_owned());
@@ -63,7 +64,7 @@ impl Process {
                 thread::sleep(std::time::Duration::from_millis(10));
             }
         }
-        let log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let log = self.log.locked();
         let is_complaint = |line: &&String| COMPLAINTS.iter().any(|it| line.contains(it));
         let complaints = log.lines.iter().filter(is_complaint).take(QUOTED_LINES).cloned();
         Some([status.to_string()].into_iter().chain(complaints).collect::<Vec<_>>().join("; "))

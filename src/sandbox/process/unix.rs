@@ -6,7 +6,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
@@ -14,6 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::{Event, Streams};
+use crate::locked::Locked;
 use crate::sandbox::{Status, Stream};
 
 /// How long output may still arrive after the shell has exited, as from `> >(tee log)`.
@@ -63,7 +64,7 @@ pub fn launch_with_input(
 
 impl Tree {
     pub fn is_alive(&self) -> bool {
-        self.child.lock().unwrap_or_else(PoisonError::into_inner).is_some()
+        self.child.locked().is_some()
     }
 
     #[cfg(target_os = "linux")]
@@ -92,7 +93,7 @@ impl Tree {
     }
 
     fn while_alive(&self, act: impl FnOnce()) {
-        let child = self.child.lock().unwrap_or_else(PoisonError::into_inner);
+        let child = self.child.locked();
         if child.is_some() {
             act();
         }
@@ -101,7 +102,7 @@ impl Tree {
     fn reap(&self) {
         let exited = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
         let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(self.keeper), exited));
-        if let Some(mut child) = self.child.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(mut child) = self.child.locked().take() {
             let _ = child.wait();
         }
     }

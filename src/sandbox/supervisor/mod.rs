@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{DumpableBehavior, WaitOptions, set_dumpable_behavior};
@@ -22,6 +22,7 @@ use super::Stream;
 use super::enclosure::Limits;
 use super::process::Tree;
 use super::protocol::{Reply, Request};
+use crate::locked::Locked;
 use crate::platform::inode;
 use launcher::Launcher;
 
@@ -44,7 +45,7 @@ struct Running {
 
 impl Commands {
     fn lock(&self) -> MutexGuard<'_, HashMap<u64, Running>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 }
 

@@ -15,7 +15,7 @@ mod passwords;
 mod protocol;
 mod tools;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -26,6 +26,7 @@ pub use protocol::serve_stdio;
 
 use crate::config::Project;
 use crate::digest;
+use crate::locked::Locked;
 use crate::memory::Store;
 use crate::problem::Problem;
 use crate::provider::ToolCall;
@@ -151,7 +152,7 @@ impl Brain {
     }
 
     fn recalled(&self) -> MutexGuard<'_, Vec<i64>> {
-        self.recalled.lock().unwrap_or_else(PoisonError::into_inner)
+        self.recalled.locked()
     }
 
     fn store(&self) -> &Store {

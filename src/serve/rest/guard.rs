@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use axum::extract::{ConnectInfo, Request, State};
@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use super::error::{ApiError, in_our_form};
 use super::{SHORTEST_KEY, Server, Shared};
 use crate::digest;
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::serve::access::{Credential, is_same_secret, offered_credential};
 use crate::serve::page;
@@ -35,7 +36,7 @@ pub(super) struct Failures(Mutex<HashMap<IpAddr, (Instant, u32)>>);
 impl Failures {
     /// Whether the address had used up its tries before this one.
     fn count(&self, address: IpAddr, has_failed: bool) -> bool {
-        let mut failures = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut failures = self.0.locked();
         failures.retain(|_, (since, _)| since.elapsed() < WINDOW);
         let is_spent = failures.get(&address).is_some_and(|(_, count)| *count >= MOST_FAILURES);
         if has_failed && !is_spent {

@@ -1,6 +1,6 @@
 //! The server's key: where it comes from, and what follows when it is replaced.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::Setup;
 use crate::config::{Home, parse_object, read_text, write_private};
 use crate::digest;
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::serve::access::Credential;
 
@@ -58,7 +59,7 @@ impl Key {
     }
 
     fn lock(&self) -> MutexGuard<'_, (Credential, CancellationToken)> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner)
+        self.current.locked()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The memory's inbox, the skills and the curator.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, parse};
 use super::{Reply, Server, Shared};
+use crate::locked::Locked;
 use crate::memory::{CURATOR_STATE, Memory, Review, ReviewItem, review_hash};
 use crate::problem::Problem;
 use crate::tools::Session;
@@ -80,7 +81,7 @@ pub(super) async fn daemon(State(server): Shared, body: Bytes) -> Reply {
     let Order { action, interval_hours } = parse(&body)?;
     let hours = Some(interval_hours.unwrap_or(168.0)).filter(|hours| HOURS.contains(hours));
     let hours = hours.ok_or_else(|| ApiError::invalid("the interval is 0.001 to 8760 hours"))?;
-    let mut curator = server.curator.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut curator = server.curator.locked();
     match action.as_str() {
         "status" | "estado" => {}
         "stop" | "detener" => *curator = None,

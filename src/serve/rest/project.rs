@@ -1,7 +1,5 @@
 //! What is known of the served project: its verdict, plan, history and graph.
 
-use std::sync::PoisonError;
-
 use axum::extract::{Path, State};
 use serde_json::{Value, json};
 
@@ -11,6 +9,7 @@ use crate::history::Entry;
 use crate::index::graph::Graph;
 use crate::job::testing::TestCommand;
 use crate::job::{plan, queue};
+use crate::locked::Locked;
 use crate::provider;
 use crate::tools::Session;
 use crate::work::Verdict;
@@ -53,7 +52,7 @@ pub(super) async fn plan(State(server): Shared) -> Reply {
 pub(super) async fn graph(State(server): Shared) -> Reply {
     let shared = server.clone();
     let draw = move |session: &Session| {
-        let _alone = shared.drawing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = shared.drawing.locked();
         Ok(json!(Graph::new(&session.open_index()?).overview()))
     };
     server.consult(draw).await

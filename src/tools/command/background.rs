@@ -1,6 +1,6 @@
 //! Commands that keep running while the model works, and the tool that reads and stops them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::report;
+use crate::locked::Locked;
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
 use crate::sandbox::{Capture, Finished, Running, SandboxError};
@@ -28,13 +29,9 @@ struct Job {
     ended: CancellationToken,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Background {
     pub fn is_busy(&self) -> bool {
-        lock(&self.0).iter().any(|job| !job.ended.is_cancelled())
+        self.0.locked().iter().any(|job| !job.ended.is_cancelled())
     }
 
     pub(super) async fn adopt(&self, running: Running, timeout: Option<Duration>) -> Output {
@@ -43,7 +40,7 @@ impl Background {
 
     pub(super) fn follow(&self, running: Running, timeout: Option<Duration>) -> BackgroundJob {
         let job = {
-            let mut jobs = lock(&self.0);
+            let mut jobs = self.0.locked();
             let (id, stop, ended) =
                 (jobs.len() + 1, CancellationToken::new(), CancellationToken::new());
             jobs.push(Arc::new(Job {
@@ -57,10 +54,10 @@ impl Background {
         };
         let followed = job.clone();
         tokio::spawn(async move {
-            let keep = |_, bytes: &[u8]| lock(&followed.unread).push(bytes);
+            let keep = |_, bytes: &[u8]| followed.unread.locked().push(bytes);
             let result =
                 running.finish(timeout.unwrap_or(Duration::MAX), &followed.stop, keep).await;
-            *lock(&followed.result) = Some(result);
+            *followed.result.locked() = Some(result);
             followed.ended.cancel();
         });
         BackgroundJob(job)
@@ -74,12 +71,12 @@ pub struct BackgroundJob(Arc<Job>);
 impl BackgroundJob {
     /// The output that the model has not read. It is not redacted.
     pub fn unread(&self) -> String {
-        lock(&self.0.unread).clone().finish().0
+        self.0.unread.locked().clone().finish().0
     }
 
     /// `None` while it runs.
     pub fn result(&self) -> Option<Result<Finished, SandboxError>> {
-        lock(&self.0.result).clone()
+        self.0.result.locked().clone()
     }
 
     pub async fn stop(&self) {
@@ -94,8 +91,8 @@ impl Job {
     /// The output since the last reading.
     async fn read(&self) -> Output {
         let _ = tokio::time::timeout(PATIENCE, self.ended.cancelled()).await;
-        let result = lock(&self.result);
-        let (output, id) = (std::mem::take(&mut *lock(&self.unread)).finish().0, self.id);
+        let result = self.result.locked();
+        let (output, id) = (std::mem::take(&mut *self.unread.locked()).finish().0, self.id);
         let output =
             Some(output.trim_end()).filter(|it| !it.is_empty()).unwrap_or("(no new output)");
         match &*result {
@@ -138,7 +135,7 @@ impl Tool for CommandStatus {
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
         let Arguments { id, stop } = typed(arguments)?;
-        let job = lock(&session.background.0).iter().find(|job| job.id == id).cloned();
+        let job = session.background.0.locked().iter().find(|job| job.id == id).cloned();
         let job = job.ok_or_else(|| {
             ToolError::Failed(format!("this run has no background command with the id {id}"))
         })?;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Fields, Heard, Objection, Occasion, locked};
+use super::{Fields, Heard, Objection, Occasion};
 use crate::extension::hooks::{Event, vocabulary};
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::tools::Session;
 
@@ -25,23 +26,23 @@ impl Session {
         }
         let task = self.redactor.redact(task);
         (about["task"], about["source"]) = (json!(task), json!("startup"));
-        if locked(&self.extensions.begun).is_none() {
+        if self.extensions.begun.locked().is_none() {
             let context = self.fire(Event::SessionStart, &|| about.clone()).await.remarks();
-            locked(&self.aftermath.context).extend(context.clone());
+            self.aftermath.context.locked().extend(context.clone());
             let fields = about.as_object().cloned().unwrap_or_default();
-            *locked(&self.extensions.begun) = Some(Begun { fields, context });
+            *self.extensions.begun.locked() = Some(Begun { fields, context });
         }
         let heard = self.fire(Event::Prompt, &|| json!({"prompt": task, "task": task})).await;
         if let Some(objection) = heard.objection {
             return Err(Problem::failed(objection.to_string()));
         }
-        locked(&self.aftermath.context).extend(heard.context);
+        self.aftermath.context.locked().extend(heard.context);
         self.heed_hooks()
     }
 
     /// Keeps how the latest task ended, for `session_end`.
     pub fn note_outcome(&self, outcome: Value) {
-        if let (Some(begun), Value::Object(more)) = (&mut *locked(&self.extensions.begun), outcome)
+        if let (Some(begun), Value::Object(more)) = (&mut *self.extensions.begun.locked(), outcome)
         {
             begun.fields.extend(more);
         }
@@ -49,7 +50,7 @@ impl Session {
 
     pub(in crate::tools) async fn end_session(self: &Arc<Self>) {
         // Closing a working copy does not end the session.
-        let begun = locked(&self.extensions.begun).take_if(|_| self.original.is_none());
+        let begun = self.extensions.begun.locked().take_if(|_| self.original.is_none());
         if let Some(Begun { mut fields, .. }) = begun {
             fields.remove("source");
             fields.insert("reason".into(), "other".into());
@@ -59,8 +60,8 @@ impl Session {
 
     /// What hooks want an agent to know as its turn starts.
     pub fn take_hook_context(&self, is_fresh: bool) -> Vec<String> {
-        let waiting = std::mem::take(&mut *locked(&self.aftermath.context));
-        let begun = locked(&self.extensions.begun);
+        let waiting = std::mem::take(&mut *self.aftermath.context.locked());
+        let begun = self.extensions.begun.locked();
         let standing = begun.iter().filter(|_| is_fresh).flat_map(|begun| &begun.context);
         let standing: Vec<_> = standing.filter(|text| !waiting.contains(text)).cloned().collect();
         [standing, waiting].concat()
@@ -78,7 +79,7 @@ impl Session {
             Occasion { event: Event::BeforeStep, names: Vec::new(), fields, edited: None };
         let Heard { objection, context, .. } = self.chain(occasion, &mut revise).await;
         objection.map_or(Ok(()), Err)?;
-        locked(&self.aftermath.context).extend(context);
+        self.aftermath.context.locked().extend(context);
         Ok(changed)
     }
 }

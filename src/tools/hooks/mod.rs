@@ -9,7 +9,7 @@ mod lifecycle;
 mod process;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
 
@@ -18,6 +18,7 @@ pub(super) use lifecycle::Begun;
 
 use super::{Session, ToolError, head_and_tail};
 use crate::extension::hooks::{Event, Hook, Reply, vocabulary};
+use crate::locked::Locked;
 use crate::policy::Mode;
 use crate::problem::Problem;
 
@@ -89,10 +90,6 @@ struct Occasion {
     edited: Option<PathBuf>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Session {
     fn hooks_for(&self, event: Event) -> impl Iterator<Item = &Hook> {
         let all = self.extensions().hooks.iter().flat_map(|hooks| &hooks.all);
@@ -102,7 +99,7 @@ impl Session {
     /// Fails when the hooks cannot be read, or one of them has ended the run.
     pub fn heed_hooks(&self) -> Result<(), Problem> {
         self.extensions().hooks.as_ref().map_err(Problem::clone)?;
-        let halt = locked(&self.aftermath.halt).clone();
+        let halt = self.aftermath.halt.locked().clone();
         halt.map_or(Ok(()), |why| Err(Problem::failed(format!("a hook stopped the run: {why}"))))
     }
 
@@ -193,7 +190,7 @@ impl Session {
         let fit = |text: String| self.fit_remark(&text);
         reply.message.map(fit).into_iter().for_each(&*self.notice);
         if let Some(why) = reply.halt {
-            *locked(&self.aftermath.halt) = Some(fit(why));
+            *self.aftermath.halt.locked() = Some(fit(why));
         }
         heard.objection = reply.objection.map(fit).map(Objection::Denied);
         heard.doubt = heard.doubt.take().or(reply.doubt.map(fit));

@@ -8,7 +8,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{lock, parse_url};
+use super::parse_url;
+use crate::locked::Locked;
 use crate::policy::{Effect, Mode, Permissions, Ruling, Site, Zone};
 use crate::sandbox::{Loopback, Sandbox};
 use crate::tools::{Session, ToolError, permission};
@@ -41,7 +42,7 @@ impl Access {
         let settings = &session.project.settings;
         let declared = settings.web.default_url.as_deref().and_then(|url| parse_url(url).ok());
         let declared = declared.filter(|(_, site)| site.zone() == Zone::Loopback);
-        let mut own_ports = lock(&session.web.known).own_ports.clone();
+        let mut own_ports = session.web.known.locked().own_ports.clone();
         own_ports.extend(declared.map(|(_, site)| site.port));
         Self {
             permissions: permission::permissions(session).clone(),

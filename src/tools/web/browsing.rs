@@ -9,8 +9,9 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::access::{Access, Visit};
-use super::{Known, lock, parse_url, patience, rename, shown, until_interrupted};
+use super::{Known, parse_url, patience, rename, shown, until_interrupted};
 use crate::browser::{self, Area, Browser, BrowserError, Entry, Obstacle, Warden};
+use crate::locked::Locked;
 use crate::policy::{Effect, Ruling, Site};
 use crate::provider::{Image, ToolSpec};
 use crate::tools::{Action, Output, Session, Tool, ToolError, typed};
@@ -102,7 +103,7 @@ impl Browse {
         let browser = held.as_mut().ok_or_else(no_page)?;
         lock_in_rules(session);
         let now = browser.url();
-        lock(&session.web.known).page.clone_from(&now);
+        session.web.known.locked().page.clone_from(&now);
         if page.is_some() && page != now.as_ref().and_then(Site::of) {
             let fault = "the page has gone to another site; look at it with browser_snapshot";
             return Err(ToolError::Failed(fault.into()));
@@ -149,7 +150,7 @@ impl Browse {
                 }
             }
         };
-        lock(&session.web.known).page = browser.url();
+        session.web.known.locked().page = browser.url();
         Ok(output)
     }
 }
@@ -226,7 +227,7 @@ impl Tool for Browse {
                 effect
             }
             None if matches!(tool, Self::Click | Self::Type) => {
-                let url = lock(&session.web.known).page.clone().ok_or_else(no_page)?;
+                let url = session.web.known.locked().page.clone().ok_or_else(no_page)?;
                 let site = page.insert(Site::of(&url).ok_or_else(no_page)?).clone();
                 let Arguments { selector, text, .. } = &arguments;
                 let request = match tool {
@@ -255,7 +256,7 @@ fn no_page() -> ToolError {
 
 fn lock_in_rules(session: &Session) {
     let access = Access::of(session);
-    lock(&session.web.known).access = Some(access);
+    session.web.known.locked().access = Some(access);
 }
 
 /// Opens a page that the gate has permitted, and first the browser if none is running.
@@ -268,7 +269,7 @@ pub async fn load(
     let (project, web) = (&session.project, &session.web);
     if visit.own.is_none() {
         let addresses = Access::of(session).addresses(Some(session), OPEN, visit).await?;
-        lock(&web.known).opened.insert(visit.site.clone(), addresses);
+        web.known.locked().opened.insert(visit.site.clone(), addresses);
     }
     lock_in_rules(session);
     let mut held = web.browser.lock().await;
@@ -287,13 +288,13 @@ pub async fn load(
     };
     let browser = held.insert(browser);
     let opened = browser.open(url, patience).await;
-    lock(&web.known).page = browser.url();
+    web.known.locked().page = browser.url();
     Ok(opened?)
 }
 
 fn warden(known: Arc<Mutex<Known>>) -> Warden {
     Arc::new(move |site| {
-        let known = lock(&known);
+        let known = known.locked();
         let (access, opened) = (known.access.clone(), known.opened.get(&site).cloned());
         Box::pin(async move {
             let closed = || Obstacle::Refused("the browser is closing".into());

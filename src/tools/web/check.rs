@@ -8,8 +8,9 @@ use url::Url;
 use super::access::{Access, on_loopback};
 use super::browsing::{self, OPEN};
 use super::exchange::Request;
-use super::{Web, lock, parse_url, until_interrupted};
+use super::{Web, parse_url, until_interrupted};
 use crate::browser::{self, Entry, Kind};
+use crate::locked::Locked;
 use crate::sandbox::Loopback;
 use crate::tools::{Action, Gate, ToolError};
 
@@ -40,7 +41,7 @@ impl Gate {
         let session = self.session();
         let answers = matches!(session.sandbox.loopback().await, Loopback::Shared)
             && tokio::net::TcpStream::connect(&on_loopback(port)[..]).await.is_ok();
-        lock(&session.web.known).own_ports.extend(answers.then_some(port));
+        session.web.known.locked().own_ports.extend(answers.then_some(port));
         answers
     }
 

@@ -11,7 +11,7 @@ mod request;
 use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -19,6 +19,7 @@ use url::Url;
 
 use super::{Session, Tool, ToolError};
 use crate::browser::Browser;
+use crate::locked::Locked;
 use crate::policy::Site;
 use access::Access;
 pub use check::PageCheck;
@@ -63,17 +64,13 @@ struct Known {
     own_ports: BTreeSet<u16>,
 }
 
-fn lock(known: &Mutex<Known>) -> MutexGuard<'_, Known> {
-    known.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Web {
     pub(super) async fn close(&self) {
         let browser = self.browser.lock().await.take();
         if let Some(browser) = browser {
             browser.close().await;
         }
-        let mut known = lock(&self.known);
+        let mut known = self.known.locked();
         *known = Known { own_ports: std::mem::take(&mut known.own_ports), ..Known::default() };
     }
 }

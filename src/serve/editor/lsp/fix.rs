@@ -2,8 +2,8 @@
 //! to the editor.
 
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use serde_json::json;
 use tokio::task::JoinHandle;
@@ -13,6 +13,7 @@ use tower_lsp::lsp_types as lsp;
 use crate::agent::Event;
 use crate::config::Project;
 use crate::job::chat::{Attachment, Attended, Chat, Handle, Shown, Update, Updates};
+use crate::locked::Locked;
 use crate::problem::Problem;
 use crate::serve::editor::{Engine, Projects, failure, outcome, with_hint};
 use crate::tools::{Answer, Detail, Question};
@@ -102,7 +103,7 @@ impl Fixer {
 
     /// Returns at once, since editors give a command only seconds.
     pub fn start(&self, client: Client, folder: &Path, task: Task) -> Result<(), Problem> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last.locked();
         if last.as_ref().is_some_and(|(chat, _)| !chat.closing().is_cancelled()) {
             return Err(
                 Problem::failed("another fix is under way").hint("wait for it, or cancel it")
@@ -121,7 +122,7 @@ impl Fixer {
     }
 
     pub async fn stop(&self) {
-        let last = self.last.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let last = self.last.locked().take();
         if let Some((chat, follower)) = last {
             chat.close();
             let _ = follower.await;

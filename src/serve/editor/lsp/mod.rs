@@ -6,7 +6,7 @@ mod view;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -19,6 +19,7 @@ use self::fix::Fixer;
 use self::view::{Folder, View};
 use super::{Projects, with_hint};
 use crate::job::chat::Attended;
+use crate::locked::Locked;
 use crate::problem::Problem;
 
 /// tower-lsp notices `exit` only when more input follows, so the server leaves this long after
@@ -60,7 +61,7 @@ struct State {
 
 impl Backend {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 
     fn add_folder(&self, given: PathBuf) -> std::result::Result<(), Problem> {
