@@ -25,6 +25,7 @@ pub struct Plan<'a> {
     /// It outlives the run.
     pub session: bool,
     /// No other backend will be tried after this one.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub is_last_resort: bool,
 }
 

@@ -94,7 +94,7 @@ impl Children {
             }
             let _ = sender.blocking_send(event);
         };
-        let tree = process::launch_with_input(command, input, streams, report)
+        let tree = process::launch(command, input, streams, report)
             .map_err(|error| SandboxError::Start(error.to_string()))?;
         let mut trees = self.0.locked();
         trees.retain(Tree::is_alive);

@@ -72,7 +72,7 @@ impl Process {
                 end.cancel();
             }
         };
-        let tree = process::launch_with_input(command, input.into(), Streams::Apart, report)?;
+        let tree = process::launch(command, input.into(), Streams::Apart, report)?;
         let chunks = futures_util::stream::poll_fn(move |context| {
             chunks.poll_recv(context).map(|chunk| chunk.map(io::Result::Ok))
         });

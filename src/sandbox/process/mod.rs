@@ -13,9 +13,9 @@ use std::path::PathBuf;
 #[cfg(target_os = "linux")]
 pub use unix::close_from;
 #[cfg(unix)]
-pub use unix::{Tree, launch_with_input};
+pub use unix::{Tree, launch};
 #[cfg(windows)]
-pub use windows::{Tree, launch_with_input};
+pub use windows::{Tree, launch};
 
 use super::{Status, Stream};
 
@@ -31,14 +31,6 @@ pub enum Streams {
     /// One pipe for both, which alone keeps their order. All of it arrives as stdout.
     Merged,
     Apart,
-}
-
-pub fn launch(
-    command: std::process::Command,
-    streams: Streams,
-    report: impl FnMut(Event) + Send + 'static,
-) -> std::io::Result<Tree> {
-    launch_with_input(command, std::process::Stdio::null(), streams, report)
 }
 
 /// The shell whose grammar the classifier parses, whatever the user's login shell is.

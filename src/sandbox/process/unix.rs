@@ -29,7 +29,7 @@ pub struct Tree {
     child: Arc<Mutex<Option<Child>>>,
 }
 
-pub fn launch_with_input(
+pub fn launch(
     mut command: Command,
     input: Stdio,
     streams: Streams,

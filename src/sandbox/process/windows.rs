@@ -13,7 +13,7 @@ use crate::sandbox::{Status, Stream};
 #[derive(Clone)]
 pub struct Tree(Arc<Family>);
 
-pub fn launch_with_input(
+pub fn launch(
     mut command: Command,
     input: Stdio,
     streams: Streams,

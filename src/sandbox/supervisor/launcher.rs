@@ -63,13 +63,16 @@ fn start(id: u64, launch: Launch, commands: &Commands) -> std::io::Result<()> {
     let mut commands = commands.lock();
     // Held so that no output overtakes the answer: the host reads none until it has that.
     let _host = std::io::stdout().lock();
-    let tree = process::launch(command, launch.streams, move |event| match event {
-        Event::Output(stream, bytes) => send_output(id, stream, &bytes),
-        Event::Ended(status) => {
-            drop(stopped.lock());
-            reply(id, &Reply::Ended(status), &[]);
-        }
-    })?;
+    let tree =
+        process::launch(command, std::process::Stdio::null(), launch.streams, move |event| {
+            match event {
+                Event::Output(stream, bytes) => send_output(id, stream, &bytes),
+                Event::Ended(status) => {
+                    drop(stopped.lock());
+                    reply(id, &Reply::Ended(status), &[]);
+                }
+            }
+        })?;
     commands.insert(id, Running { tree, stopping });
     reply(id, &Reply::Done(Ok(Vec::new())), &[]);
     Ok(())
