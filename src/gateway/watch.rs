@@ -18,6 +18,8 @@ use crate::tools::Answer;
 use crate::ui;
 
 const LINES_OF_PROGRESS: usize = 8;
+/// The earlier start may have written a moment ago, and services allow one message a second.
+const PAUSE_AFTER_RESTART: Duration = Duration::from_secs(1);
 
 impl Gateway {
     /// Takes up the tasks whose outcome an earlier start did not deliver.
@@ -26,7 +28,10 @@ impl Gateway {
         for task in self.queue.list(usize::MAX)?.into_iter().rev() {
             if Origin::of(&task).is_some_and(is_owed) {
                 let gateway = self.clone();
-                self.spawn(async move { gateway.watch(&task.id, Slot::New).await });
+                self.spawn(async move {
+                    tokio::time::sleep(PAUSE_AFTER_RESTART).await;
+                    gateway.watch(&task.id, Slot::New).await;
+                });
             }
         }
         Ok(())
