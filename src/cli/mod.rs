@@ -257,6 +257,12 @@ fn parse_task(arguments: &[OsString]) -> Option<Parsed> {
 
 /// Prints the help or the version, if that is what stopped the parser.
 fn unparsed(error: &clap::Error) -> Result<(), Problem> {
+    if error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        return Err(Problem::usage(format!(
+            "the command is incomplete\n\n{}",
+            error.to_string().trim()
+        )));
+    }
     if error.use_stderr() {
         return Err(Problem::usage(error.to_string().trim().trim_start_matches("error: ")));
     }

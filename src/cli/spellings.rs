@@ -159,6 +159,15 @@ const RETIRED: &[(&str, Takes, &str)] = &[
     ("--tui-plan-editor", Takes::Nothing, NO_EFFECT),
 ];
 
+/// Commands that people know from other tools, and ours for each.
+const OTHER_TOOLS: &[(&str, &str)] = &[
+    ("undo", "revert"),
+    ("status", "work status"),
+    ("login", "init"),
+    ("setup", "init"),
+    ("resume", "--continue"),
+];
+
 pub struct Canonical {
     /// `None` when there is nothing to do but make the remarks.
     pub words: Option<Vec<OsString>>,
@@ -279,15 +288,18 @@ fn implied_subcommand(
     operands: &[String],
     cli: &clap::Command,
 ) -> Result<Option<&'static str>, Problem> {
+    let has = |flags: [&str; 2]| words.iter().any(|word| flags.iter().any(|flag| word == flag));
+    let names = || cli.get_subcommands().map(clap::Command::get_name);
+    let elsewhere = |word| OTHER_TOOLS.iter().find(|it| it.0 == word).map(|it| it.1);
     // A mistyped subcommand must not start a paid run.
     if let [word] = operands
         && !word.contains(char::is_whitespace)
-        && let Some(meant) = nearest(word, cli.get_subcommands().map(clap::Command::get_name))
+        && !has(["--continue", "--resume"])
+        && let Some(meant) = elsewhere(word).or_else(|| nearest(word, names()))
     {
         return Err(Problem::usage(format!("unknown command `{word}`; did you mean `{meant}`?"))
             .hint(format!("to give it as a task, use `snapcontext run {word}`")));
     }
-    let has = |flags: [&str; 2]| words.iter().any(|word| flags.iter().any(|flag| word == flag));
     Ok(if has(["--version", "-V"]) {
         Some("--version")
     } else if has(["--help", "-h"]) {

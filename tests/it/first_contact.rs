@@ -71,6 +71,9 @@ fn what_cannot_start_says_why_and_exits_2() {
     Scratch::new(CALC).run(&["x", "--max-iterations", "0"]).exits(2).says("--max-iterations");
     Scratch::new(CALC).run(&["x", "--test-lop"]).exits(2).says("--test-loop");
     Scratch::new(CALC).run(&["doctr"]).exits(2).says("did you mean `doctor`?");
+    Scratch::new(CALC).run(&["undo"]).exits(2).says("did you mean `revert`?");
+    Scratch::new(CALC).run(&["work"]).exits(2).says("the command is incomplete");
+    Scratch::new(CALC).run(&["--continue", "continue"]).exits(2).says("conversation");
 }
 
 #[test]
