@@ -12,7 +12,8 @@ use crate::agent::{Event, TestRun};
 use crate::config::RunSettings;
 use crate::history::name_some;
 
-const SUBJECTS: &[&str] = &["command", "pattern", "query", "symbol", "path", "url", "selector"];
+const SUBJECTS: &[&str] =
+    &["command", "pattern", "query", "symbol", "target", "path", "url", "selector"];
 const WIDEST_LINE: usize = 200;
 
 pub struct Plain {
