@@ -1,7 +1,8 @@
 //! The loop that reasons, calls tools and observes.
 //!
 //! Invariant: the system prompt and tools are fixed for a conversation, and between compactions
-//! messages are only appended. That keeps the cached prefix and reasoning signatures valid.
+//! messages are only appended. That keeps the cached prefix and reasoning signatures valid. Only
+//! the user's first link adds a tool, `web_fetch`.
 
 mod budget;
 mod compaction;
