@@ -178,9 +178,9 @@ fn t2_a_reader_who_scrolled_up_stays_there_as_a_reply_arrives() {
     tmux.press("C-End").sees("item");
 }
 
-#[test]
-#[ignore = "needs tmux and the OS sandbox"]
-fn t6_a_stream_a_stubborn_command_and_a_retry_wait_stop_within_a_second() {
+/// Interrupts each kind of wait with each key, and returns how long each took to stop.
+fn interrupt_each_wait() -> Vec<Duration> {
+    let mut times = Vec::new();
     let stubborn = json!({"command": "trap '' INT TERM; touch started; sleep 600"});
     let later = json!({"path": "later.txt", "content": ""});
     for (turn, sign) in [
@@ -200,11 +200,22 @@ fn t6_a_stream_a_stubborn_command_and_a_retry_wait_stop_within_a_second() {
             assert!(!scratch.root.join("later.txt").exists());
             took
         };
-        // A busy machine can delay any one attempt; a wait of ours would delay them all.
-        for key in ["Escape", "C-c"] {
-            assert!((0..5).any(|_| time_to_stop(key) < Duration::from_secs(1)), "{key} {turn:?}");
-        }
+        times.extend(["Escape", "C-c"].map(time_to_stop));
     }
+    times
+}
+
+#[test]
+#[ignore = "needs tmux and the OS sandbox"]
+fn t6_a_stream_a_stubborn_command_and_a_retry_wait_stop_and_the_chat_goes_on() {
+    interrupt_each_wait();
+}
+
+#[test]
+#[ignore = "needs tmux, the OS sandbox and an idle machine"]
+fn slow_deadline_t6_an_interrupt_takes_under_a_second() {
+    let times = interrupt_each_wait();
+    assert!(times.iter().all(|took| *took < Duration::from_secs(1)), "{times:?}");
 }
 
 #[test]

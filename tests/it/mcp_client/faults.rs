@@ -134,26 +134,34 @@ fn s7_a_server_gets_its_own_keys_and_not_ours() {
     ran.says(r#""SHOP_TOKEN": "[REDACTED-SECRET]""#).never_says("OPENAI").never_says("DB_URL");
 }
 
+/// Returns the time from the last request to the exit.
+fn leave_a_server_and_a_job_behind() -> Duration {
+    let job = json!({"command": "trap '' INT TERM HUP; sleep 600", "background": true});
+    let script = vec![
+        Turn::call("mcp_s_echo", json!({})),
+        Turn::call("run_command", job),
+        Turn::text("Done."),
+    ];
+    let model = ModelServer::start(Dialect::Anthropic, script);
+    let arguments = ["--auto", "--sandbox-backend", "native", "do the work"];
+    let project = with_awkward(&["parent"]);
+    let ran = project.run_on(&model, &arguments).exits(0);
+    let last = model.received().pop().unwrap();
+    let took = last.at.elapsed();
+    assert_eq!(ran.stdout, "Done.\n");
+    holds(&last.body.to_string(), "with id 1");
+    took
+}
+
 #[test]
 #[ignore = "needs python3 and a sandbox"]
-fn h9_a_run_exits_within_two_seconds_though_a_server_and_a_job_would_stay() {
-    let time_to_exit = || {
-        let job = json!({"command": "trap '' INT TERM HUP; sleep 600", "background": true});
-        let script = vec![
-            Turn::call("mcp_s_echo", json!({})),
-            Turn::call("run_command", job),
-            Turn::text("Done."),
-        ];
-        let model = ModelServer::start(Dialect::Anthropic, script);
-        let arguments = ["--auto", "--sandbox-backend", "native", "do the work"];
-        let project = with_awkward(&["parent"]);
-        let ran = project.run_on(&model, &arguments).exits(0);
-        let last = model.received().pop().unwrap();
-        let took = last.at.elapsed();
-        assert_eq!(ran.stdout, "Done.\n");
-        holds(&last.body.to_string(), "with id 1");
-        took
-    };
-    // A busy machine can delay any one attempt; a wait of ours would delay them all.
-    assert!((0..5).any(|_| time_to_exit() < Duration::from_secs(2)));
+fn h9_a_run_exits_though_a_server_and_a_job_would_stay() {
+    leave_a_server_and_a_job_behind();
+}
+
+#[test]
+#[ignore = "needs python3, a sandbox and an idle machine"]
+fn slow_deadline_h9_a_run_exits_within_two_seconds() {
+    let took = leave_a_server_and_a_job_behind();
+    assert!(took < Duration::from_secs(2), "{took:?}");
 }
