@@ -1,6 +1,6 @@
 //! SnapContext, a coding agent. `docs/architecture.md` is the map of this crate.
 //!
-//! Imports point down this list, never up.
+//! Imports point down that page's list of modules, never up.
 
 // Front ends
 pub mod cli;
