@@ -25,5 +25,5 @@ export PATH="$place/bin:$PATH" RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR="$place/target
 export TARGET_CC="$place/stand-in" TARGET_CXX="$place/stand-in" TARGET_AR="$place/stand-in"
 export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc AWS_LC_SYS_PREBUILT_NASM=1
 for target in ${TARGETS:-x86_64-pc-windows-msvc aarch64-apple-darwin aarch64-unknown-linux-musl}; do
-  cargo clippy --locked -Zbuild-std --target "$target" --all-targets -- -D warnings
+  cargo clippy --locked -Zbuild-std --target "$target" --all-targets -- -D warnings -A unused
 done

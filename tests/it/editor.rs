@@ -1,12 +1,11 @@
 //! `edit_file` and `write_file`, by hand.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Scratch};
+use crate::support::{Ran, Scratch, symlink};
 
 fn edit(scratch: &Scratch, path: &str, old: &str, new: &str) -> Ran {
     scratch.tool("edit_file", json!({"path": path, "old_string": old, "new_string": new}))
@@ -54,8 +53,11 @@ fn e13_to_e15_each_refusal_has_its_own_reason() {
     scratch.tool("edit_file", all).exits(0).says("2 replacements");
 }
 
+#[cfg(unix)]
 #[test]
 fn e16_mode_owner_and_links_survive() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
     let scratch =
         Scratch::new(&[("run.sh", "a\n"), ("private", "a\n"), ("linked", "a long line\n")]);
     for (name, mode) in [("run.sh", 0o755), ("private", 0o600)] {
@@ -174,7 +176,9 @@ fn e24_several_edits_land_together_or_not_at_all() {
     assert_eq!(scratch.read("a.txt"), "one\ntwo\n");
     both("two").exits(0);
 
-    fs::set_permissions(scratch.root.join("a.txt"), fs::Permissions::from_mode(0o444)).unwrap();
+    let mut permissions = scratch.root.join("a.txt").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(scratch.root.join("a.txt"), permissions).unwrap();
     edit(&scratch, "a.txt", "1", "x").exits(1).says("is read-only");
     assert_eq!(scratch.read("a.txt"), "1\n2\n");
 }

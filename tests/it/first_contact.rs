@@ -103,7 +103,7 @@ fn completions_cover_commands_and_run_flags() {
 fn doctor_notices_an_environment_without_pytest() {
     let project = Scratch::new(&[("pytest.ini", ""), (".venv/bin/activate", "")]);
     let install = |name: &str| {
-        std::os::unix::fs::symlink("/bin/sh", project.root.join(".venv/bin").join(name)).unwrap();
+        crate::support::symlink("/bin/sh", project.root.join(".venv/bin").join(name)).unwrap();
     };
     install("python");
     project.run(&["doctor"]).says("needs .venv/bin/pytest, which was not found");

@@ -1,6 +1,7 @@
 //! Drives the real executable, a module per capability.
 
 mod agent_loop;
+#[cfg(unix)]
 mod aider;
 mod bench;
 mod brain;
@@ -22,6 +23,7 @@ mod history;
 mod hooks;
 mod indexing;
 mod local;
+#[cfg(unix)]
 mod lsp;
 #[cfg(target_os = "linux")]
 mod mcp_client;

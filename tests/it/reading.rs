@@ -1,11 +1,10 @@
 //! `read_file`, `search` and `list_files`, by hand.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Scratch};
+use crate::support::{Ran, Scratch, symlink};
 
 #[track_caller]
 fn check(scratch: &Scratch, tool: &str, arguments: Value, expected: &str) {

@@ -10,8 +10,8 @@ use snapcontext::config::{Home, Layer, Project, Trust};
 use snapcontext::provider::ToolCall;
 use snapcontext::tools::{Answer, Attendance, Caller, Gate, Output, Person, Question, Session};
 
-use crate::support::Scratch;
 use crate::support::model::{Dialect, ModelServer, Turn};
+use crate::support::{Scratch, symlink};
 
 fn edit(old: &str, new: &str) -> (&'static str, Value) {
     ("edit_file", json!({"path": "a.txt", "old_string": old, "new_string": new}))
@@ -96,7 +96,7 @@ async fn e17_e18_what_happens_during_approval_is_not_overwritten() {
     let save: fn(&PathBuf) = |root| fs::write(root.join("d/a.txt"), "theirs").unwrap();
     let swap: fn(&PathBuf) = |root| {
         fs::rename(root.join("d"), root.join("../home/d")).unwrap();
-        std::os::unix::fs::symlink("../home/d", root.join("d")).unwrap();
+        symlink("../home/d", root.join("d")).unwrap();
     };
     for (existing, meddle, left) in
         [("d/a.txt", save, "theirs"), ("d/b.txt", save, "theirs"), ("d/a.txt", swap, "")]

@@ -7,16 +7,18 @@ mod scratch;
 pub mod terminal;
 mod tmux;
 
+use std::path::{Path, PathBuf};
+
 pub use scratch::{Ran, Scratch};
 pub use tmux::Tmux;
 
 /// A program that a script in `.ci/` has installed.
-pub fn ci_tool(path: &str) -> std::path::PathBuf {
-    std::path::Path::new(&std::env::var_os("CI_TOOLS").expect("CI_TOOLS is not set")).join(path)
+pub fn ci_tool(path: &str) -> PathBuf {
+    Path::new(&std::env::var_os("CI_TOOLS").expect("CI_TOOLS is not set")).join(path)
 }
 
-pub fn in_checkout(path: &str) -> std::path::PathBuf {
-    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+pub fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 #[cfg(target_os = "linux")]
@@ -28,5 +30,15 @@ pub fn eventually(holds: impl Fn() -> bool) {
     while !holds() {
         assert!(began.elapsed() < Duration::from_secs(60), "it never came true");
         std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn symlink(target: impl AsRef<Path>, at: impl AsRef<Path>) -> std::io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, at);
+    #[cfg(windows)]
+    match at.as_ref().with_file_name(target.as_ref()).is_dir() {
+        true => std::os::windows::fs::symlink_dir(target, at),
+        false => std::os::windows::fs::symlink_file(target, at),
     }
 }
