@@ -182,3 +182,45 @@ fn input(value: &Value) -> CstInputValue {
         ),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Value> {
+        let leaf =
+            prop_oneof![any::<i8>().prop_map(Value::from), "[aé\"\n]{0,2}".prop_map(Value::from)];
+        leaf.prop_recursive(3, 12, 3, |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                prop::collection::vec(("[abé]", inner), 0..3).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 500, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..<_>::default()
+        })]
+
+        #[test]
+        fn any_text_is_read_or_refused_with_its_place(text in r#"[{}\[\]",:/*\\ \nu1é“😀]{0,16}"#) {
+            if let Err(error) = parse_json(&text) {
+                prop_assert!(error.starts_with("line "), "{error}");
+            }
+        }
+
+        #[test]
+        fn an_edit_gives_the_new_value_and_keeps_the_comments(old in values(), new in values()) {
+            let text = format!("{{\n  // why\n  \"kept\": 1,\n  \"changed\": {old:#},\n}}\n");
+            let wanted = serde_json::json!({"kept": 1, "changed": new});
+            let root = CstRootNode::parse(&text, &DIALECT).unwrap();
+            prop_assert!(edit(&root.value().unwrap(), &wanted));
+            prop_assert_eq!(parse_json(&root.to_string()), Ok(wanted));
+            prop_assert!(root.to_string().contains("// why"));
+        }
+    }
+}
