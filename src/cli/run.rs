@@ -180,7 +180,11 @@ pub(super) fn open_gate(
 ) -> Result<Arc<Gate>, Problem> {
     let events = events.clone();
     let notice = Arc::new(move |message| events(Event::Notice { message }));
-    Ok(Arc::new(Gate::new(Session::open(project, task, Caller::Model, attendance, notice)?)))
+    let session = Session::open(project, task, Caller::Model, attendance, notice)?;
+    if session.project.settings.context.auto_context {
+        session.read_index_ahead();
+    }
+    Ok(Arc::new(Gate::new(session)))
 }
 
 pub(super) fn finish(summary: Summary, events: &Events) -> anyhow::Result<Exit> {

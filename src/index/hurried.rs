@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use memchr::memmem::Finder;
 use rayon::prelude::*;
 
-use super::{Index, Options, Progress, Role, source, store, words};
+use super::{HeadStart, Index, Options, Progress, Role, source, store, words};
 use crate::policy::Secrets;
 
 const MATCHING_TIME: Duration = Duration::from_secs(1);
@@ -69,8 +69,8 @@ impl Index {
         let stand_in = pool.install(|| {
             let only = plain_matches(root, hurry.task, &options.folders);
             let scratch = tempfile::tempdir().context("cannot make a temporary index")?;
-            let index =
-                Self::open(root, scratch.path(), secrets, Options { only: Some(only), ..options })?;
+            let options = Options { only: Some(only), head_start: HeadStart::default(), ..options };
+            let index = Self::open(root, scratch.path(), secrets, options)?;
             Ok(Self { scratch: Some(scratch), ..index })
         });
         receiver.try_recv().unwrap_or(stand_in)

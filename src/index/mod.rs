@@ -31,7 +31,7 @@ pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
 pub use rank::{RankedFile, Ranking, Symbol, english_for};
 pub use role::Role;
-pub use store::Skip;
+pub use store::{HeadStart, Skip};
 pub use syntax::{Definition, Facts, Import, Kind, Reference, SyntaxError, facts, syntax_errors};
 
 use crate::config::Project;
@@ -96,11 +96,11 @@ impl Index {
         };
         std::fs::read_dir(root).map_err(unreadable)?;
         let progress = options.progress.as_deref().unwrap_or(&|_| {});
-        let run = |folder: &Path| {
-            Job { root, folder, secrets, progress, only: options.only.as_deref() }.run()
+        let run = |folder: &Path, read_ahead| {
+            Job { root, folder, secrets, progress, only: options.only.as_deref() }.run(read_ahead)
         };
         let folder = cache.join(store::FOLDER);
-        let (store, warning, scratch) = match run(&folder) {
+        let (store, warning, scratch) = match run(&folder, options.head_start.take()) {
             Ok(store) => (store, None, None),
             Err(error) => {
                 let scratch = tempfile::tempdir().map_err(unreadable)?;
@@ -108,7 +108,7 @@ impl Index {
                     "the index in {} cannot be updated ({error}), so a temporary one was built",
                     folder.display()
                 );
-                (run(scratch.path()).map_err(unreadable)?, Some(warning), Some(scratch))
+                (run(scratch.path(), None).map_err(unreadable)?, Some(warning), Some(scratch))
             }
         };
         let (files, layout) = lay_out(&store);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::HeadStart;
 use crate::config::Project;
 use crate::problem::Problem;
 
@@ -16,6 +17,7 @@ pub struct Options {
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
     /// Index no file but these, in a cache folder that is used for nothing else.
     pub only: Option<Vec<String>>,
+    pub head_start: HeadStart,
 }
 
 impl Options {

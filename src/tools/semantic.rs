@@ -91,11 +91,17 @@ fn search(session: &Session, index: &Index, query: &str, limit: usize) -> String
 }
 
 impl Session {
+    /// For a caller that expects to need [`Self::index`] soon.
+    pub fn read_index_ahead(&self) {
+        self.head_start.begin(self.project.home.project_cache(&self.project.root));
+    }
+
     /// The index as of now, or after a short wait a stand-in that suits `task`. Blocks.
     pub fn index(&self, options: Options, task: &str) -> Result<Index, ToolError> {
         let (root, notice) = (&self.project.root, self.notice.clone());
         let cache = self.project.home.project_cache(root);
         let hurry = Hurry { task, patience: PATIENCE, notice };
+        let options = Options { head_start: self.head_start.clone(), ..options };
         let index = Index::open_in_time(root, &cache, &self.secrets, options, hurry)?;
         index.warning().map(str::to_owned).into_iter().for_each(&*self.notice);
         Ok(index)

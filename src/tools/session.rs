@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Answer, Attendance, Question};
 use crate::config::Project;
 use crate::history::Recorder;
+use crate::index::HeadStart;
 use crate::locked::Locked;
 use crate::policy::{Permissions, Redactor, Scope, Secrets};
 use crate::problem::Problem;
@@ -41,6 +42,7 @@ pub struct Session {
     pub(super) background: Arc<super::command::Background>,
     pub(super) web: Arc<super::web::Web>,
     pub(super) was_given_link: AtomicBool,
+    pub(super) head_start: HeadStart,
     pub learning: Arc<super::memory::Learning>,
     pub secrets: Secrets,
     pub redactor: Redactor,
@@ -152,6 +154,7 @@ impl Session {
             background: Arc::default(),
             web: Arc::default(),
             was_given_link: AtomicBool::new(super::web::has_link(task)),
+            head_start: HeadStart::default(),
             cancel: CancellationToken::new(),
             declined: AtomicBool::new(false),
             output_limit: AtomicUsize::new(LARGEST_OUTPUT),

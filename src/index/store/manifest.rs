@@ -1,7 +1,7 @@
 //! The list of the project's folders and files as last seen, and where each file is indexed.
 //! Replacing this one file is what commits a change to the index.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
@@ -69,6 +69,27 @@ pub enum State {
     },
 }
 
+/// A manifest as it was read. A missing or damaged one is empty.
+pub struct Stored {
+    pub manifest: Manifest,
+    pub checksum: Option<[u8; 8]>,
+}
+
+impl Stored {
+    pub fn read(path: &Path) -> Self {
+        let bytes = fs::read(path).unwrap_or_default();
+        let manifest = Manifest::decode(&bytes).unwrap_or_default();
+        Self { manifest, checksum: bytes.last_chunk().copied() }
+    }
+
+    /// Shows whether the file has been replaced, without reading it all.
+    pub fn present_checksum(path: &Path) -> Option<[u8; 8]> {
+        let (mut file, mut last) = (File::open(path).ok()?, [0; 8]);
+        file.seek(SeekFrom::End(-8)).and_then(|_| file.read_exact(&mut last)).ok()?;
+        Some(last)
+    }
+}
+
 impl Manifest {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = self.outer_rules.to_le_bytes().to_vec();
@@ -84,7 +105,7 @@ impl Manifest {
     }
 
     /// `None` when the bytes are damaged.
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
+    fn decode(bytes: &[u8]) -> Option<Self> {
         let (body, checksum) = bytes.split_last_chunk()?;
         if hash(body) != u64::from_le_bytes(*checksum) {
             return None;
@@ -95,16 +116,6 @@ impl Manifest {
             segments: list(reader, |it| Some(SegmentFile { id: it.varint()?, seal: it.u64()? }))?,
             folders: list(reader, Folder::decode)?,
         })
-    }
-
-    /// Whether the file holds the bytes that were read from it before, going by their checksum.
-    pub fn is_still(path: &Path, seen: &[u8]) -> bool {
-        let checksum = || {
-            let (mut file, mut last) = (File::open(path).ok()?, [0; 8]);
-            file.seek(SeekFrom::End(-8)).and_then(|_| file.read_exact(&mut last)).ok()?;
-            Some(last)
-        };
-        checksum().as_ref() == seen.last_chunk()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {

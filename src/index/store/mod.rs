@@ -5,6 +5,7 @@
 
 mod bytes;
 mod document;
+mod head_start;
 mod manifest;
 mod segment;
 mod skip;
@@ -20,7 +21,8 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 pub use document::Occurrence;
-pub use manifest::{Entry, Manifest, State};
+pub use head_start::HeadStart;
+pub use manifest::{Entry, Manifest, State, Stored};
 pub use segment::{Segment, Summary};
 pub use skip::{Skip, is_dependency_folder, max_bytes};
 pub use walk::PRIVATE_FOLDERS;
@@ -63,16 +65,17 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     /// The stored index, brought up to date.
-    pub fn run(&self) -> io::Result<Store> {
+    pub fn run(&self, read_ahead: Option<Stored>) -> io::Result<Store> {
         let path = self.folder.join(MANIFEST);
-        let seen = fs::read(&path).unwrap_or_default();
-        let (mut store, changed) = self.survey(&seen)?;
+        let (seen, walk) =
+            rayon::join(|| read_ahead.unwrap_or_else(|| Stored::read(&path)), || Walk::new(self));
+        let (mut store, changed) = self.survey(seen.manifest, walk?);
         if !changed {
             return Ok(store);
         }
         let lock = self.lock()?;
-        if !Manifest::is_still(&path, &seen) {
-            store = self.survey(&fs::read(&path).unwrap_or_default())?.0;
+        if Stored::present_checksum(&path) != seen.checksum {
+            store = self.survey(Stored::read(&path).manifest, Walk::new(self)?).0;
         }
         store.release_wasteful_segments();
         self.index_changes(&mut store, &lock)?;
@@ -80,10 +83,7 @@ impl Job<'_> {
         Ok(store)
     }
 
-    fn survey(&self, stored: &[u8]) -> io::Result<(Store, bool)> {
-        let walk = || Walk::new(self).ok_or_else(io::Error::last_os_error);
-        let (manifest, walk) = rayon::join(|| Manifest::decode(stored), walk);
-        let mut manifest = manifest.unwrap_or_default();
+    fn survey(&self, mut manifest: Manifest, walk: Walk) -> (Store, bool) {
         let mut segments = Vec::new();
         let listed = manifest.segments.len();
         manifest.segments.retain(|file| {
@@ -96,8 +96,8 @@ impl Job<'_> {
         if damaged {
             store.retain_segments(|_| true);
         }
-        let changed = walk?.refresh(&mut store.manifest);
-        Ok((store, changed || damaged))
+        let changed = walk.refresh(&mut store.manifest);
+        (store, changed || damaged)
     }
 
     fn lock(&self) -> io::Result<File> {

@@ -4,6 +4,7 @@
 //! own stamp moved, and ignore rules are compiled only when the names in it really differ.
 
 use std::fs::{self, FileType};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -51,9 +52,9 @@ struct Visit {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(job: &'a Job) -> Option<Self> {
-        let place = Place::open(job.root)?;
-        Some(Self { job, place, outer: outer_rules(job.root), changed: false.into() })
+    pub fn new(job: &'a Job) -> io::Result<Self> {
+        let place = Place::open(job.root).ok_or_else(io::Error::last_os_error)?;
+        Ok(Self { job, place, outer: outer_rules(job.root), changed: false.into() })
     }
 
     /// Files that must be read again are left with an unknown stamp. Returns whether anything
