@@ -26,7 +26,9 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
             unlock_folder(path);
-            fs::read_dir(path)?.flatten().for_each(|entry| drop(remove_tree(&entry.path())));
+            // An overlay leaves an empty folder of root's, which can be removed but not listed.
+            let entries = fs::read_dir(path).into_iter().flatten().flatten();
+            entries.for_each(|entry| drop(remove_tree(&entry.path())));
             fs::remove_dir(path)
         }),
         Ok(_) => fs::remove_file(path),
