@@ -50,7 +50,7 @@ fn cargo_test(backend: &str) {
     let code = "#[test]\nfn a() { assert_eq!(itoa::Buffer::new().format(1), \"1\"); }\n";
     // The real cache, which holds the crate because this project depends on it too.
     let project = project(backend, &[("Cargo.toml", manifest), ("src/lib.rs", code)])
-        .with_env([("CARGO_HOME", env!("CARGO_HOME"))]);
+        .with_env([("CARGO_HOME", cargo_home())]);
     contained(&project, "cargo test --lib").exits(0).says("1 passed");
     project.write("Cargo.toml", format!("{manifest}not-in-any-cache = '1'\n"));
     contained(&project, "cargo test --lib").says("sandbox grant network");
@@ -83,4 +83,10 @@ fn make(backend: &str) {
         ("a.c", "#include <stdio.h>\nint main() { printf(\"%d\", 6 * 7); }\n"),
     ];
     contained(&project(backend, &files), "make -j2 test").exits(0).says("42");
+}
+
+/// Only rustup's cargo sets the variable.
+fn cargo_home() -> String {
+    let usual = |_| std::env::home_dir().unwrap().join(".cargo").display().to_string();
+    std::env::var("CARGO_HOME").unwrap_or_else(usual)
 }
