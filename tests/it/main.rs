@@ -45,6 +45,8 @@ mod seen;
 mod server;
 mod settings;
 mod spellings;
+#[cfg(unix)]
+mod stored_state;
 mod support;
 mod team;
 mod test_loop;
