@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::config::RunSettings;
-use crate::locked::Locked;
-use crate::problem::Problem;
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
 use crate::provider::Usage;
 
 pub struct Budget {

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::conversation::Record;
 use super::{Agent, Event, interrupted, prompt, trimming};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use crate::provider::{Message, Progress, Request, estimate_tokens};
 use crate::tools::{head_and_tail, off_thread};
-use crate::work::Verdict;
+use crate::verify::Verdict;
 
 const LARGEST_REPLY_ROOM: u64 = 32_000;
 const SMALLEST_LEARNT_WINDOW: u64 = 8_000;

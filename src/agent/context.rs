@@ -7,10 +7,10 @@ use serde_json::json;
 use super::profile::Profile;
 use super::selection::{Selection, select};
 use super::{ContextFile, Event, Instructions, light};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use crate::provider::{self, Model, ToolSpec, Usage, estimate_tokens};
 use crate::tools::Gate;
-use crate::work::Item;
+use crate::verify::work::Item;
 
 const CODE_HEADING: &str = "Code from the project that is likely to matter:\n\n";
 const NO_CODE: &str = "No code comes with this task. Find it with search and read_file.";

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ContextUse, StepReport};
-use crate::history::Change;
 use crate::provider::{Progress, Usage};
-use crate::work::{Counts, Verdict};
+use crate::undo::Change;
+use crate::verify::{Counts, Verdict};
 
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
 

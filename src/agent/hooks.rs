@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Agent, Event, Record};
-use crate::extension::hooks::Event as Moment;
-use crate::problem::Problem;
+use crate::hooks::Event as Moment;
+use crate::platform::problem::Problem;
 use crate::provider::{Message, ToolCall, ToolResult};
 use crate::tools::Objection;
 

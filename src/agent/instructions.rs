@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Agent, Event, Record};
-use crate::tools::Session;
-use crate::workspace::project::INSTRUCTION_FILES;
-use crate::workspace::text;
+use crate::session::Session;
+use crate::workspace::{INSTRUCTION_FILES, text};
 
 const LARGEST: usize = 32_000;
 

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::conversation::{Conversation, Record};
 use super::{Agent, Budget, Conversations, Event, Events, Steering, Stored, Transcript};
-use crate::history::{StepKind, name_some};
+use crate::platform::problem::Problem;
 use crate::policy::Redactor;
-use crate::problem::Problem;
 use crate::provider::{Image, Message, Model, ToolSpec};
 use crate::tools::Gate;
+use crate::undo::StepKind;
+use crate::workspace::rel_path::name_some;
 
 impl Agent {
     pub fn new(

@@ -13,6 +13,7 @@ mod hooks;
 mod instructions;
 mod lifecycle;
 pub mod light;
+pub mod primer;
 mod profile;
 mod progress;
 pub mod prompt;
@@ -37,7 +38,7 @@ use repeats::{Repeats, Standing};
 pub use steering::Steering;
 pub use transcript::{Conversations, Heading, Stored, Transcript};
 
-use crate::problem::{Exit, Problem};
+use crate::platform::problem::{Exit, Problem};
 use crate::provider::{
     Image, Message, Model, Progress, ProviderError, Reply, Request, Stop, ToolCall, ToolResult,
     ToolSpec,

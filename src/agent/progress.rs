@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::history::Change;
+use crate::undo::Change;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -2,7 +2,7 @@
 
 use crate::index::Ranking;
 use crate::memory::Focus;
-use crate::tools::Session;
+use crate::session::Session;
 
 const FILES_IN_FOCUS: usize = 4;
 const SYMBOLS_IN_FOCUS: usize = 5;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use crate::provider::{ToolCall, ToolResult};
 
 const NUDGE_AFTER: u32 = 2;

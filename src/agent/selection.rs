@@ -8,9 +8,10 @@ use serde::Deserialize;
 
 use super::recollection::recollect;
 use crate::index::{Index, Options, Pack, Ranking};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use crate::provider::{Message, Model, Progress, Request, Usage, estimate_tokens};
-use crate::tools::{Answer, Detail, Question, Session, head_and_tail, off_thread};
+use crate::session::{Answer, Detail, Question, Session};
+use crate::tools::{head_and_tail, off_thread};
 
 const CHOOSER: &str = "You pick the files that a coding task is most likely to change. Reply with \
 JSON only: {\"files\": [at most 3 of the listed paths], \"words\": [at most 12 English words or \

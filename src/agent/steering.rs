@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 /// The loop hands the queue to the model at its next step.
 #[derive(Clone, Default)]

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::conversation::{Conversation, Record};
 use crate::config::Project;
-use crate::platform;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
+use crate::platform::time;
 use crate::provider::Message;
-use crate::{history, work};
+use crate::{platform, undo};
 
 const VERSION: u32 = 1;
 const EXTENSION: &str = "jsonl";
@@ -97,7 +97,7 @@ impl Conversations {
         let path = self.folder.join(&id).with_extension(EXTENSION);
         let file = platform::creating_with(0o600).append(true).create_new(true).open(path)?;
         file.lock()?;
-        let (time, title) = (work::utc(history::now()), history::one_line(title));
+        let (time, title) = (time::utc(time::now()), undo::one_line(title));
         let mut transcript = Transcript { id: id.clone(), file };
         transcript.write_line(&Heading { version: VERSION, id, time, title })?;
         Ok(transcript)

@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::BrowserError;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 const LARGEST_MESSAGE: u64 = 64 << 20;
 const TIME_TO_ANSWER: Duration = Duration::from_secs(60);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::proxy::{Obstacle, Obstacles};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::policy::Site;
 
 const MOST_ENTRIES: usize = 200;

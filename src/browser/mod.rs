@@ -28,8 +28,8 @@ use proxy::Proxy;
 pub use proxy::{Obstacle, Warden};
 
 use crate::config::Project;
-use crate::locked::Locked;
-use crate::problem::Problem;
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
 
 const SWITCHES: &[&str] = &[
     "--remote-debugging-pipe",

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::tree::Tree;
 use super::{Browser, BrowserError, Entry, Kind, VIEWPORT};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::provider::Image;
 
 pub(super) const POLL: Duration = Duration::from_millis(50);

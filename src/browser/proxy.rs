@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::policy::Site;
 
 const VERSION: u8 = 5;

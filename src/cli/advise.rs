@@ -8,13 +8,15 @@ use serde_json::json;
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use super::run::{finish, open_gate, with_job};
-use crate::job::Job;
-use crate::job::team::advice::{self, Finding, Scope};
-use crate::job::team::routing::{self, Kind};
-use crate::job::testing::{TestCommand, Tests};
-use crate::problem::{Exit, Problem};
-use crate::tools::Session;
-use crate::{provider, ui};
+use crate::plan::team::advice;
+use crate::plan::team::advice::{Finding, Scope};
+use crate::platform::problem::{Exit, Problem};
+use crate::provider::routing;
+use crate::provider::routing::Kind;
+use crate::run::Job;
+use crate::session::Session;
+use crate::verify::{TestCommand, Tests};
+use crate::{provider, terminal};
 
 const MOST_SHOWN: usize = 50;
 
@@ -40,7 +42,7 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = super::trust::project_for_work(common, args.flags.layer())?;
-    let events = ui::renderer(common.format(), &project.settings.run);
+    let events = terminal::renderer(common.format(), &project.settings.run);
     let gate = open_gate(project, "apply advice", common.attendance(), &events)?;
     let session = gate.session().clone();
     let paths =
@@ -76,7 +78,7 @@ fn has_model(session: &Session, task: &str) -> anyhow::Result<bool> {
     let settings = routing::settings(&session.project, Kind::Reasoning, task);
     match common::block_on(provider::connect(&settings))? {
         Err(error) if settings.provider.is_none() && settings.model.is_none() => {
-            ui::notice(&format!("only the survey was made, since {error}"));
+            terminal::notice(&format!("only the survey was made, since {error}"));
             Ok(false)
         }
         other => Ok(other.map(|_| true).map_err(Problem::from)?),

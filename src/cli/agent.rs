@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::common::Common;
 use crate::config::Layer;
-use crate::job::team::{Role, Roles};
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::plan::team::{Role, Roles};
+use crate::platform::problem::{Exit, Problem};
+use crate::terminal;
 use crate::workspace::text::single_spaced;
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let loaded = common.project(Layer::default())?;
     let Some(Action::Add { name, description, project }) = args.action else {
         let roles = Roles::load(&loaded);
-        roles.faults.iter().for_each(|fault| ui::warn(fault));
+        roles.faults.iter().for_each(|fault| terminal::warn(fault));
         let line = |role: &Role| {
             let model = role.model.as_ref().map(|model| format!(" [{model}]")).unwrap_or_default();
             let file =

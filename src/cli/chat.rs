@@ -6,9 +6,10 @@ use std::thread;
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::agent::Conversations;
-use crate::job::chat::{Attended, Chat};
-use crate::problem::{Exit, Problem};
-use crate::ui::{self, View};
+use crate::chat::{Attended, Chat};
+use crate::platform::problem::{Exit, Problem};
+use crate::terminal;
+use crate::terminal::View;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +53,7 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
         && !project.settings.chat.plain
         && !common.json;
-    let attended = match has_screen || ui::Terminal::open().is_some() {
+    let attended = match has_screen || terminal::Terminal::open().is_some() {
         _ if common.auto => Attended::Auto,
         true => Attended::ByAPerson,
         false => Attended::ByNobody,
@@ -71,10 +72,12 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
     let engine = engine.spawn(move || common::block_on(chat.serve(stored)))?;
     let shown = common::block_on(async {
         match has_screen {
-            true => {
-                ui::screen::run(&project, handle.clone(), updates, view).await.map(|it| it as u8)
+            true => terminal::screen::run(&project, handle.clone(), updates, view)
+                .await
+                .map(|it| it as u8),
+            false => {
+                Ok(terminal::lines::run(&project, handle.clone(), updates, common.format()).await)
             }
-            false => Ok(ui::lines::run(&project, handle.clone(), updates, common.format()).await),
         }
     });
     handle.close();
@@ -84,7 +87,7 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
         Problem::failed(format!("internal error: {}", cause.unwrap_or("the chat stopped")))
             .hint("`snapcontext --continue` goes on with the conversation")
     })??;
-    conversation.inspect(|id| ui::progress(&format!("To go on: snapcontext --resume {id}")));
+    conversation.inspect(|id| terminal::progress(&format!("To go on: snapcontext --resume {id}")));
     match shown?? {
         0 => Ok(Exit::Done),
         code => Err(super::ExitWith(code).into()),

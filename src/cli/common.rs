@@ -5,10 +5,10 @@ use std::sync::{Arc, Once};
 
 use super::flags::Typed;
 use crate::config::{Home, Layer, Project, Trust};
-use crate::problem::Problem;
-use crate::tools::{Attendance, Session};
-use crate::ui::{self, Format};
-use crate::{provider, workspace};
+use crate::platform::problem::Problem;
+use crate::session::{Attendance, Session};
+use crate::terminal::Format;
+use crate::{provider, terminal, workspace};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Every command")]
@@ -50,10 +50,10 @@ impl Common {
         let flags = self.with_switches(flags);
         let mut project = Project::load(root, Home::locate()?, flags, self.trust())?;
         provider::obey_local_flag(&mut project);
-        project.warnings.iter().for_each(|warning| ui::warn(warning));
+        project.warnings.iter().for_each(|warning| terminal::warn(warning));
         // A command may load the project more than once.
         static SAID: Once = Once::new();
-        SAID.call_once(|| self.typed.idle(&project).for_each(|remark| ui::notice(&remark)));
+        SAID.call_once(|| self.typed.idle(&project).for_each(|remark| terminal::notice(&remark)));
         Ok(project)
     }
 
@@ -90,7 +90,7 @@ impl Common {
 
     /// Prints a report in the form that was asked for.
     pub fn show(&self, json: &impl serde::Serialize, text: &str) {
-        if self.json { ui::print_json(json) } else { ui::print(text) }
+        if self.json { terminal::print_json(json) } else { terminal::print(text) }
     }
 
     pub fn format(&self) -> Format {
@@ -98,7 +98,7 @@ impl Common {
     }
 
     pub fn attendance(&self) -> Attendance {
-        match ui::Terminal::open() {
+        match terminal::Terminal::open() {
             _ if self.auto => Attendance::Auto,
             Some(terminal) => Attendance::Person(Box::new(terminal)),
             None => Attendance::Nobody,
@@ -117,7 +117,7 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
 
 /// Runs `work` with Ctrl-C and SIGTERM cancelling the session, and leaves no process behind.
 pub async fn supervise<T>(session: &Arc<Session>, work: impl Future<Output = T>) -> T {
-    let signals = ui::cancel_on_signal(session.cancel.clone());
+    let signals = terminal::cancel_on_signal(session.cancel.clone());
     let result = work.await;
     session.close().await;
     signals.abort();

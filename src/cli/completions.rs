@@ -3,8 +3,8 @@
 use clap::CommandFactory;
 
 use super::Cli;
-use crate::problem::Exit;
-use crate::ui;
+use crate::platform::problem::Exit;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,6 +18,6 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let flags: Vec<_> = of_run.filter(|argument| !argument.is_positional()).cloned().collect();
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut cli.args(flags), "snapcontext", &mut script);
-    ui::print(&String::from_utf8_lossy(&script));
+    terminal::print(&String::from_utf8_lossy(&script));
     Ok(Exit::Done)
 }

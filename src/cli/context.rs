@@ -12,9 +12,9 @@ use super::common::Common;
 use super::flags::ScopeFlags;
 use crate::config::Layer;
 use crate::index::{Index, Options, Progress, Ranking, Skip};
+use crate::platform::problem::Exit;
 use crate::policy::Redactor;
-use crate::problem::Exit;
-use crate::ui;
+use crate::terminal;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -45,7 +45,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = common.project(layer)?;
     let options = Options { progress: Some(Arc::new(progress_line())), ..Options::of(&project)? };
     let index = Index::of(&project, options)?;
-    index.warning().into_iter().for_each(ui::warn);
+    index.warning().into_iter().for_each(terminal::warn);
     if args.skipped {
         show_skipped(&index, common);
         return Ok(Exit::Done);
@@ -72,9 +72,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 
 fn remark(index: &Index, ranking: &Ranking) {
     if ranking.files.is_empty() {
-        ui::notice("no file shares a word with the task; name a file, a function or a message");
+        terminal::notice(
+            "no file shares a word with the task; name a file, a function or a message",
+        );
     } else if ranking.unsure {
-        ui::notice("no file stands out; naming a file, a function or a message would help");
+        terminal::notice("no file stands out; naming a file, a function or a message would help");
     }
     let mut counts: BTreeMap<Skip, usize> = BTreeMap::new();
     for (_, skip) in index.skipped().filter(|(_, skip)| skip.may_surprise()) {
@@ -83,7 +85,7 @@ fn remark(index: &Index, ranking: &Ranking) {
     if !counts.is_empty() {
         let counts: Vec<_> =
             counts.iter().map(|(skip, count)| format!("{skip}: {count}")).collect();
-        ui::notice(&format!(
+        terminal::notice(&format!(
             "left out of the index ({}); `snapcontext context --skipped` lists them",
             counts.join(", ")
         ));
@@ -107,7 +109,7 @@ fn progress_line() -> impl Fn(Progress) + Send + Sync {
             && last.elapsed() >= PROGRESS_INTERVAL
         {
             *last = Instant::now();
-            ui::progress(&progress.to_string());
+            terminal::progress(&progress.to_string());
         }
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::common::{self, Common};
 use super::run;
 use crate::agent::Event;
+use crate::bench::demo;
+use crate::bench::demo::{BuiltInCheck, ScriptedModel};
 use crate::config::{Home, Layer, Project, Trust};
-use crate::job::Job;
-use crate::job::demo::{self, BuiltInCheck, ScriptedModel};
-use crate::job::testing::{TestCommand, Tests};
-use crate::problem::Exit;
-use crate::tools::Attendance;
-use crate::{provider, ui};
+use crate::platform::problem::Exit;
+use crate::run::Job;
+use crate::session::Attendance;
+use crate::verify::{TestCommand, Tests};
+use crate::{provider, terminal};
 
 const INTRODUCTION: &str = "this demo runs `snapcontext \"fix the bug\" --test-loop` on a \
 temporary project. The model's replies are scripted; the index, loop, editor and test loop are \
@@ -26,7 +27,7 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
     let home = Home::at(folder.join("state"));
     let flags = common.with_switches(Layer::default());
     let project = Project::load(root.clone(), home, flags, Trust::AsSaved)?;
-    let events = ui::renderer(common.format(), &project.settings.run);
+    let events = terminal::renderer(common.format(), &project.settings.run);
     events(Event::Notice { message: INTRODUCTION.into() });
 
     let gate = run::open_gate(project, demo::TASK, Attendance::Auto, &events)?;
@@ -43,7 +44,7 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
         )
     }))?;
     let exit = run::finish(summary, &events);
-    ui::notice(&match installed.as_deref() {
+    terminal::notice(&match installed.as_deref() {
         Some([model, ..]) => format!(
             "Ollama is running here with {model}. In a project of yours, try: \
              snapcontext \"fix the bug\" --test-loop --local"

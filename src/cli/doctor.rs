@@ -11,10 +11,10 @@ use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::{DatabaseSettings, Project};
 use crate::index::{Index, Options};
-use crate::job::testing::TestCommand;
 use crate::memory::Store;
-use crate::problem::Exit;
-use crate::ui;
+use crate::platform::problem::Exit;
+use crate::terminal;
+use crate::verify::TestCommand;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -85,7 +85,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     let healthy = checks.iter().all(|check| check.health != Health::Failed);
     if common.json {
-        ui::print_json(&json!({"ok": healthy, "checks": checks}));
+        terminal::print_json(&json!({"ok": healthy, "checks": checks}));
     } else {
         checks.iter().for_each(show);
     }
@@ -93,9 +93,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 }
 
 fn repair(project: &Project) -> anyhow::Result<()> {
-    Store::of(project, Arc::new(|notice| ui::warn(&notice))).repair()?;
+    Store::of(project, Arc::new(|notice| terminal::warn(&notice))).repair()?;
     Index::of(project, Options::default())?.discard().context("cannot remove the index")?;
-    ui::progress("The memory store was checked, and the index will be built anew.");
+    terminal::progress("The memory store was checked, and the index will be built anew.");
     Ok(())
 }
 
@@ -105,9 +105,9 @@ fn show(check: &Check) {
         Health::Warning => "warn",
         Health::Failed => "FAIL",
     };
-    ui::print(&format!("{mark:<5}{:<18}{}", check.name, check.detail));
+    terminal::print(&format!("{mark:<5}{:<18}{}", check.name, check.detail));
     if let Some(fix) = &check.fix {
-        ui::print(&format!("{:<23}fix: {fix}", ""));
+        terminal::print(&format!("{:<23}fix: {fix}", ""));
     }
 }
 

@@ -6,10 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
 use super::flags::RunFlags;
-use crate::job::chat::Attended;
-use crate::problem::Exit;
-use crate::serve::editor::{self, Projects};
-use crate::ui;
+use crate::chat::Attended;
+use crate::editor::Projects;
+use crate::platform::problem::Exit;
+use crate::{editor, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,6 +40,6 @@ fn set_up(args: &Args, common: &Common) -> (Projects, Attended) {
 
 fn stop_on_signal() -> CancellationToken {
     let stop = CancellationToken::new();
-    ui::cancel_on_signal(stop.clone());
+    terminal::cancel_on_signal(stop.clone());
     stop
 }

@@ -2,8 +2,8 @@
 
 use super::common::Common;
 use super::flags::ToolFlags;
+use crate::platform::problem::Exit;
 use crate::policy::{Decision, Scope, classify};
-use crate::problem::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {

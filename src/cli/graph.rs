@@ -9,11 +9,11 @@ use super::doctor::Check;
 use super::flags::LspFlags;
 use crate::config::{Layer, Project};
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
-use crate::index::lsp::ServerKind;
 use crate::index::{Index, Language};
-use crate::problem::{Exit, Problem};
-use crate::tools::{Attendance, Caller, Session};
-use crate::ui;
+use crate::lsp::ServerKind;
+use crate::platform::problem::{Exit, Problem};
+use crate::session::{Attendance, Caller, Session};
+use crate::terminal;
 
 /// How many files `doctor` looks at to learn the project's languages.
 const SAMPLED_FILES: usize = 5000;
@@ -54,7 +54,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let Args { operation, targets, depth, direction, kinds, limit, format, lsp } = args;
     let mut flags = Layer::default();
     lsp.apply(&mut flags);
-    let notice = Arc::new(|text: String| ui::notice(&text));
+    let notice = Arc::new(|text: String| terminal::notice(&text));
     let session =
         Session::open(common.project(flags)?, "graph", Caller::Person, Attendance::Auto, notice)?;
     let format = if common.json { Format::Json } else { format };
@@ -80,7 +80,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let Some(text) = common::block_on(common::supervise(&session, asked))? else {
         return Ok(Exit::Interrupted);
     };
-    ui::print(&session.redactor.redact(&text??));
+    terminal::print(&session.redactor.redact(&text??));
     Ok(Exit::Done)
 }
 

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::Common;
 use crate::agent::{Conversations, Heading, Record, Stored};
+use crate::chat::Prompts;
 use crate::config::Layer;
-use crate::job::chat::Prompts;
-use crate::problem::{Exit, Problem};
+use crate::platform::problem::{Exit, Problem};
 use crate::provider::Message;
-use crate::ui;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,22 +57,24 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Action::Export { id } => {
             let stored = id.map_or_else(|| conversations.last(), |id| conversations.open(&id))?;
             match common.json {
-                true => ui::print_json(
+                true => terminal::print_json(
                     &json!({"heading": stored.heading, "records": stored.conversation.records()}),
                 ),
-                false => ui::print(&markdown(&stored)),
+                false => terminal::print(&markdown(&stored)),
             }
         }
         Action::Clear => {
-            let asks = !common.auto && ui::Terminal::open().is_some();
-            if asks && !ui::Terminal::confirm("Delete every conversation of this project? [y/N] ") {
+            let asks = !common.auto && terminal::Terminal::open().is_some();
+            if asks
+                && !terminal::Terminal::confirm("Delete every conversation of this project? [y/N] ")
+            {
                 return Err(Problem::failed("nothing was deleted").into());
             }
             let deleted = conversations.clear()?;
             Prompts::erase(&project)?;
             match common.json {
-                true => ui::print_json(&json!({"deleted": deleted})),
-                false => ui::print(&format!("deleted {deleted} conversation(s)")),
+                true => terminal::print_json(&json!({"deleted": deleted})),
+                false => terminal::print(&format!("deleted {deleted} conversation(s)")),
             }
         }
     }
@@ -81,13 +83,13 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 
 fn list(headings: Vec<Heading>, common: &Common) {
     if common.json {
-        return ui::print_json(&json!({"conversations": headings}));
+        return terminal::print_json(&json!({"conversations": headings}));
     }
     if headings.is_empty() {
-        ui::progress("no conversations");
+        terminal::progress("no conversations");
     }
     for Heading { id, time, title, .. } in headings {
-        ui::print(&format!("{id}  {time}  {}", title.chars().take(80).collect::<String>()));
+        terminal::print(&format!("{id}  {time}  {}", title.chars().take(80).collect::<String>()));
     }
 }
 

@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 
 use super::common::{self, Common};
 use crate::config::{Layer, Project};
-use crate::extension::hooks::{Event, Hook, HookFile, Hooks, Program};
-use crate::extension::plugins::Plugins;
-use crate::problem::{Exit, Problem};
+use crate::hooks::{Event, Hook, HookFile, Hooks, Program};
+use crate::platform::problem::{Exit, Problem};
+use crate::plugins::Plugins;
 use crate::provider::ToolCall;
-use crate::tools::{Attendance, Caller, Gate, Session};
-use crate::ui;
+use crate::session::{Attendance, Caller, Session};
+use crate::terminal;
+use crate::tools::Gate;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,14 +75,14 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 pub(super) fn warn_of_distrust(project: &Project) {
     let ignored = project.untrusted_extensions().join(", ");
     if !ignored.is_empty() {
-        ui::warn(&format!("ignored until you run `snapcontext trust`: {ignored}"));
+        terminal::warn(&format!("ignored until you run `snapcontext trust`: {ignored}"));
     }
 }
 
 fn load(project: &Project) -> Result<Hooks, Problem> {
     let plugins = Plugins::load(project);
     let hooks = Hooks::load(project, &plugins)?;
-    plugins.faults.iter().chain(&hooks.remarks).for_each(|remark| ui::warn(remark));
+    plugins.faults.iter().chain(&hooks.remarks).for_each(|remark| terminal::warn(remark));
     warn_of_distrust(project);
     Ok(hooks)
 }
@@ -115,7 +116,7 @@ fn report(hook: &Hook) -> Value {
 fn list(project: &Project, common: &Common) -> Result<(), Problem> {
     let hooks = load(project)?.all;
     if !project.settings.plugins.run_hooks {
-        ui::warn("no hook runs, since `run_hooks` is false");
+        terminal::warn("no hook runs, since `run_hooks` is false");
     }
     let line = |(hook, number): (&Hook, usize)| match &hook.program {
         Program::Script(_) => format!("{number}  {}\n", describe(hook)),
@@ -189,10 +190,10 @@ fn remove(which: &str, project: &Project, common: &Common) -> Result<(), Problem
 fn test(name: &str, details: &[String], project: Project, common: &Common) -> anyhow::Result<Exit> {
     let event = event_named(name)?;
     warn_of_distrust(&project);
-    let notice = Arc::new(|text: String| ui::notice(&text));
+    let notice = Arc::new(|text: String| terminal::notice(&text));
     let session = Session::open(project, "hook test", Caller::Person, Attendance::Auto, notice)?;
     session.heed_hooks()?;
-    let read = |text: &String| if text == "-" { ui::read_stdin() } else { Ok(text.clone()) };
+    let read = |text: &String| if text == "-" { terminal::read_stdin() } else { Ok(text.clone()) };
     let given = details.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let trial = async {
         match (event.concerns_a_tool(), &given[..]) {

@@ -10,10 +10,9 @@ use super::common::{self, Common};
 use super::doctor::Check;
 use super::flags::ModelChoice;
 use crate::config::{self, Home, Layer, ModelSettings, Project};
-use crate::platform;
-use crate::problem::{Exit, Problem};
+use crate::platform::problem::{Exit, Problem};
 use crate::provider::{self, PROVIDERS, Provider};
-use crate::ui;
+use crate::{platform, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +59,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     settings.provider = Some(provider.name.to_owned());
     settings.typed_key = typed_key;
 
-    ui::progress(&format!("Testing {}…", provider.title));
+    terminal::progress(&format!("Testing {}…", provider.title));
     let verified = common::block_on(provider::verify(&settings))?.map_err(Problem::from);
     let info = verified.context("nothing was saved")?;
     save(&project.home, provider, &settings)?;
@@ -69,7 +68,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     settings.typed_key = None;
     let used = settings.api_key(provider.name).filter(|used| Some(&used.value) != key.as_ref());
     if let Some(used) = used.filter(|used| std::env::var_os(&used.source).is_some()) {
-        ui::warn(&format!("{} holds another key, which wins over the saved one", used.source));
+        terminal::warn(&format!(
+            "{} holds another key, which wins over the saved one",
+            used.source
+        ));
     }
     let file = project.home.config_file().display().to_string();
     let text = format!(
@@ -95,12 +97,12 @@ impl Questions {
             return Ok(None);
         }
         if io::stdin().is_terminal() {
-            let answer = ui::Terminal::ask_line(prompt);
+            let answer = terminal::Terminal::ask_line(prompt);
             return answer
                 .map(|answer| filled(&answer))
                 .ok_or_else(|| io::Error::other("cancelled"));
         }
-        ui::progress(prompt);
+        terminal::progress(prompt);
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         Ok(filled(&answer))
@@ -114,7 +116,7 @@ impl Questions {
                 (None, Some(_)) if provider.name == "ollama" => " (running)".to_owned(),
                 (None, _) => String::new(),
             };
-            ui::progress(&format!("{number}. {}{remark}", provider.name));
+            terminal::progress(&format!("{number}. {}{remark}", provider.name));
         }
         let default = provider::intended(settings).map(|provider| provider.name);
         let default = default.or(ollama.map(|_| "ollama"));
@@ -162,7 +164,7 @@ fn save(home: &Home, provider: &Provider, settings: &ModelSettings) -> Result<()
         }
         // The key was tested at this address. Without it, the key would later go to the vendor's.
         if let Some((url, source)) = provider::configured_url(provider, settings) {
-            ui::progress(&format!("The address in {source} is saved too."));
+            terminal::progress(&format!("The address in {source} is saved too."));
             set_entry(stored, "base_urls", provider, url.trim().to_owned());
         }
         Ok(())

@@ -38,8 +38,8 @@ use std::ffi::OsString;
 
 use clap::{Args as _, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::terminal;
 use common::Common;
 use flags::Typed;
 
@@ -154,8 +154,8 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Advise(args) => advise::run(args, common),
         Command::Agent(args) => agent::run(args, common),
         Command::Context(args) => context::run(args, common),
-        Command::Chat(args) => chat::run(args, ui::View::Inline, common),
-        Command::Tui(args) => chat::run(args, ui::View::FullScreen, common),
+        Command::Chat(args) => chat::run(args, terminal::View::Inline, common),
+        Command::Tui(args) => chat::run(args, terminal::View::FullScreen, common),
         Command::Acp(args) => editor::acp(&args, common),
         Command::Lsp(args) => editor::lsp(&args, common),
         Command::Manual(args) => manual::run(&args, common),
@@ -193,7 +193,10 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
         Err(Ok(ExitWith(code))) => code,
         Err(Err(error)) => {
             let problem = Problem::from(error);
-            ui::report(&problem, if wants_json { ui::Format::Json } else { ui::Format::Plain });
+            terminal::report(
+                &problem,
+                if wants_json { terminal::Format::Json } else { terminal::Format::Plain },
+            );
             problem.exit as u8
         }
     }
@@ -208,17 +211,17 @@ struct ExitWith(u8);
 fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
     // Building the parser is most of what the version would cost.
     if matches!(&arguments[..], [_, only] if only == "--version") {
-        ui::print(concat!("snapcontext ", env!("CARGO_PKG_VERSION")));
+        terminal::print(concat!("snapcontext ", env!("CARGO_PKG_VERSION")));
         return Ok(None);
     }
     let (cli, remarks) = match parse_task(&arguments) {
         Some(parsed) => parsed,
         None => parse_with(Cli::command(), arguments)?,
     };
-    remarks.iter().for_each(|remark| ui::notice(remark));
+    remarks.iter().for_each(|remark| terminal::notice(remark));
     match cli {
         Some(Ok(cli)) => {
-            cli.common.typed.unused().for_each(|remark| ui::notice(&remark));
+            cli.common.typed.unused().for_each(|remark| terminal::notice(&remark));
             Ok(Some(cli))
         }
         Some(Err(error)) => unparsed(&error).map(|()| None),

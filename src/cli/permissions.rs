@@ -6,12 +6,12 @@ use serde_json::json;
 
 use super::common::Common;
 use super::doctor::Check;
+use crate::brain::Profile;
 use crate::config::{Home, Layer, Project, nearest};
-use crate::extension::plugins::Plugins;
+use crate::platform::problem::{Exit, Problem};
+use crate::plugins::Plugins;
 use crate::policy::{Rule, RuleStore, Scope, Stance, allowlist_warning};
-use crate::problem::{Exit, Problem};
-use crate::serve::brain::{self, Profile};
-use crate::{tools, ui};
+use crate::{brain, terminal, tools};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,7 +73,9 @@ fn save(
         Rule::new(action, &tool_name(&target.tool, common)?, target.pattern.as_deref(), project);
     store.add(std::slice::from_ref(&rule))?;
     if action == Stance::Allow && rule.pattern.is_none() && rule.names_tool("run_command") {
-        ui::notice("leaving the sandbox still asks; to allow that, name the command's first words");
+        terminal::notice(
+            "leaving the sandbox still asks; to allow that, name the command's first words",
+        );
     }
     common.show(&json!({"saved": rule}), &format!("Saved: {}", describe(&rule)));
     Ok(())
@@ -120,7 +122,7 @@ fn list(store: &RuleStore, common: &Common) -> Result<(), Problem> {
             Ok(name) => format!("write it as `{name}`"),
             Err(problem) => problem.message,
         };
-        ui::warn(&format!("the rules for `{tool}` do nothing here: {fault}"));
+        terminal::warn(&format!("the rules for `{tool}` do nothing here: {fault}"));
     }
     let numbered =
         saved.iter().zip(1..).map(|(rule, number)| format!("{number:>2}  {}", describe(rule)));

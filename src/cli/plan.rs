@@ -12,10 +12,10 @@ use super::flags::RunFlags;
 use super::run::{finish, open_gate, read_task, require_files, with_job};
 use crate::agent::Summary;
 use crate::config::{Layer, read_text};
-use crate::job::plan::{self, Decision, Plan, Source, State};
-use crate::job::team::routing::Kind;
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::plan::{Decision, Plan, Source, State};
+use crate::platform::problem::{Exit, Problem};
+use crate::provider::routing::Kind;
+use crate::{plan, terminal};
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -85,7 +85,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         (read_task(&args.task)?, Source::Task(Some(Arc::new(review))), None)
     };
     let project = super::trust::project_for_work(common, layer)?;
-    let events = ui::renderer(common.format(), &project.settings.run);
+    let events = terminal::renderer(common.format(), &project.settings.run);
     if let Some(steps) = shown.filter(|_| args.preview) {
         events(crate::agent::Event::Plan { steps });
         return finish(Summary { ok: true, ..Summary::default() }, &events);
@@ -94,7 +94,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         require_files(&project)?;
     }
     if args.test_loop {
-        crate::job::testing::TestCommand::find(&project, &task)?;
+        crate::verify::TestCommand::find(&project, &task)?;
     }
     let title = if task.is_empty() { "a saved plan" } else { &task };
     let gate = open_gate(project, title, common.attendance(), &events)?;
@@ -114,12 +114,13 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     gate.session().enter()?;
     let running = async |job: &_| Ok(plan::run(job, source).await);
     let summary = with_job(gate, title.clone(), Kind::Editing, &events, running)?;
-    publish(&ui::markdown(&title, &summary), args.summary.as_deref());
+    publish(&terminal::markdown(&title, &summary), args.summary.as_deref());
     finish(summary, &events)
 }
 
 fn load(file: &Path) -> Result<Plan, Problem> {
-    let text = if file == Path::new("-") { Some(ui::read_stdin()?) } else { read_text(file)? };
+    let text =
+        if file == Path::new("-") { Some(terminal::read_stdin()?) } else { read_text(file)? };
     let text = text.ok_or_else(|| {
         Problem::usage(format!("there is no file {}", file.display()))
             .hint("write one with `snapcontext plan \"TASK\" --save FILE`")
@@ -142,26 +143,26 @@ fn publish(page: &str, file: Option<&Path>) {
             .truncate(!append)
             .open(path);
         if let Err(error) = opened.and_then(|mut file| writeln!(file, "{page}")) {
-            ui::warn(&format!("cannot write the summary to {}: {error}", path.display()));
+            terminal::warn(&format!("cannot write the summary to {}: {error}", path.display()));
         }
     }
 }
 
 fn review(plan: &Plan) -> Decision {
     let mut text = plan.to_json();
-    let _ = super::common::block_on(ui::Terminal::pass_over_typing());
+    let _ = super::common::block_on(terminal::Terminal::pass_over_typing());
     loop {
         let prompt = "Run this plan? [y]es, [e]dit, [n]o, or say what to change: ";
-        let Some(line) = ui::Terminal::ask_line(prompt) else { return Decision::Reject };
+        let Some(line) = terminal::Terminal::ask_line(prompt) else { return Decision::Reject };
         match line.to_lowercase().as_str() {
-            word if ui::is_yes(word) => return Decision::Accept,
-            word if ui::is_no(word) => return Decision::Reject,
+            word if terminal::is_yes(word) => return Decision::Accept,
+            word if terminal::is_no(word) => return Decision::Reject,
             "e" | "edit" => {
                 match edit(&mut text).and_then(|()| Plan::read(&text).map_err(anyhow::Error::msg)) {
                     Ok(edited) => return Decision::Edited(edited),
-                    Err(fault) => {
-                        ui::warn(&format!("the edit is not used: {fault:#}; `e` opens it again"))
-                    }
+                    Err(fault) => terminal::warn(&format!(
+                        "the edit is not used: {fault:#}; `e` opens it again"
+                    )),
                 }
             }
             other if other.contains(' ') => return Decision::Revise(line),
@@ -172,6 +173,6 @@ fn review(plan: &Plan) -> Decision {
 
 /// `text` keeps a faulty edit, so that the next one starts from it.
 fn edit(text: &mut String) -> anyhow::Result<()> {
-    *text = ui::edit_text(text, ".json")?;
+    *text = terminal::edit_text(text, ".json")?;
     Ok(())
 }

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::common::{Common, block_on};
 use crate::config::{Layer, Project};
-use crate::extension::hooks::Hooks;
-use crate::extension::mcp::without_keys;
-use crate::extension::plugins::{Plugin, Plugins, Shelf, Source, Staged, market, scaffold};
-use crate::history::one_line;
+use crate::hooks::Hooks;
+use crate::mcp::without_keys;
+use crate::platform::problem::{Exit, Problem};
+use crate::plugins::{Plugin, Plugins, Shelf, Source, Staged, market, scaffold};
 use crate::policy::Redactor;
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::terminal;
+use crate::undo::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,7 +67,7 @@ enum Action {
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = &common.project(Layer::default())?;
     let plugins = Plugins::load(project);
-    plugins.faults.iter().for_each(|fault| ui::warn(fault));
+    plugins.faults.iter().for_each(|fault| terminal::warn(fault));
     let done =
         |what: &str, name: &str| common.show(&json!({what: name}), &format!("{name} is {what}."));
     match args.action.unwrap_or(Action::List) {
@@ -84,7 +84,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Action::Remove { name, yes } => {
             if let Some(folder) = plugins.handmade(&name).filter(|_| !yes) {
                 let folder = folder.display();
-                ui::warn(&format!(
+                terminal::warn(&format!(
                     "{folder} was not installed from anywhere, and may be your only copy"
                 ));
                 require_approval(["removing", "Remove", "removed"], common)?;
@@ -133,9 +133,9 @@ fn list(plugins: &Plugins, project: &Project, common: &Common) {
 
 fn search(term: &str, project: &Project, common: &Common) -> anyhow::Result<()> {
     let index = block_on(market::search(project, term))??;
-    index.staleness.iter().for_each(|why| ui::warn(why));
+    index.staleness.iter().for_each(|why| terminal::warn(why));
     if project.settings.plugins.marketplace_index.is_none() {
-        ui::notice(
+        terminal::notice(
             "only built-in plugins were searched; SNAPCONTEXT_MARKETPLACE_INDEX names an index",
         );
     }
@@ -186,7 +186,7 @@ fn install(
     }
     let pin = plugin.record.pin.as_deref().unwrap_or_default();
     lines.push(format!("from {}, pinned to {pin}", staged.origin.escape_debug()));
-    ui::progress(format!("{}\n{}", heading(plugin), indented(&lines)).trim_end());
+    terminal::progress(format!("{}\n{}", heading(plugin), indented(&lines)).trim_end());
     if !yes {
         require_approval(["installing", "Install", "installed"], common)?;
     }
@@ -198,12 +198,12 @@ fn install(
 }
 
 fn require_approval([doing, verb, done]: [&str; 3], common: &Common) -> Result<(), Problem> {
-    if common.auto || ui::Terminal::open().is_none() {
+    if common.auto || terminal::Terminal::open().is_none() {
         let problem =
             Problem::failed(format!("{doing} needs your approval, and nobody can be asked"));
         return Err(problem.hint("read the above, then add --yes"));
     }
-    match ui::Terminal::confirm(&format!("{verb} it? [y]es, [n]o: ")) {
+    match terminal::Terminal::confirm(&format!("{verb} it? [y]es, [n]o: ")) {
         true => Ok(()),
         false => Err(Problem::failed(format!("nothing was {done}"))),
     }
@@ -219,7 +219,7 @@ fn heading(plugin: &Plugin) -> String {
 
 /// The manifest's words cannot pose as further lines.
 fn indented(lines: &[String]) -> String {
-    let line = |line: &String| format!("  {}\n", ui::inert(line).replace('\n', "\\n"));
+    let line = |line: &String| format!("  {}\n", terminal::inert(line).replace('\n', "\\n"));
     lines.iter().map(line).collect()
 }
 

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::common::Common;
 use crate::config::{Layer, Project};
-use crate::history::{Change, ChangeKind, Conflict, Entry, Recorder, StepKind, Target, name_steps};
-use crate::problem::{Exit, Problem};
-use crate::{ui, work};
+use crate::platform::problem::{Exit, Problem};
+use crate::platform::time;
+use crate::terminal;
+use crate::undo::{Change, ChangeKind, Conflict, Entry, Recorder, StepKind, Target, name_steps};
 
 const FILES_LISTED: usize = 10;
 
@@ -72,7 +73,7 @@ fn revert(
     let mut report = json!(reverted);
     report["commit"] = json!(commit);
     common.show(&report, &text);
-    reverted.step.notices.iter().chain(notices).for_each(|notice| ui::notice(notice));
+    reverted.step.notices.iter().chain(notices).for_each(|notice| terminal::notice(notice));
     committed
         .map_err(|error| error.context("the files are restored, but no revert commit was made"))?;
     Ok(Exit::Done)
@@ -84,7 +85,7 @@ fn list(entries: &[Entry], common: &Common) {
     for Entry { step, heading, interrupted, commit, reverted_by } in entries {
         if run.replace(&heading.run) != Some(&heading.run) {
             let task = if heading.kind == StepKind::Revert { "(undo)" } else { &heading.task };
-            text += &format!("{}  {task}\n", work::utc(heading.time));
+            text += &format!("{}  {task}\n", time::utc(heading.time));
         }
         text += &format!("  {}  {}", step.id, heading.label);
         text.extend(interrupted.then_some(" [interrupted]"));

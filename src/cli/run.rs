@@ -10,16 +10,17 @@ use super::flags::RunFlags;
 use crate::agent::context::Opening;
 use crate::agent::{Conversations, Event, Events, Summary};
 use crate::config::Project;
-use crate::job::server_loop::{ONLY_ERRORS, Pace, ServerLoop};
-use crate::job::team::best_of;
-use crate::job::team::routing::{self, Kind};
-use crate::job::testing::{TestCommand, Tests};
-use crate::job::{self, Job};
+use crate::plan::best_of;
+use crate::platform::problem::{Exit, Problem};
 use crate::policy::Secrets;
-use crate::problem::{Exit, Problem};
-use crate::provider::Image;
-use crate::tools::{Attendance, Caller, Gate, Session};
-use crate::ui;
+use crate::provider::routing::Kind;
+use crate::provider::{Image, routing};
+use crate::run::Job;
+use crate::run::server_loop::{ONLY_ERRORS, Pace, ServerLoop};
+use crate::session::{Attendance, Caller, Session};
+use crate::tools::Gate;
+use crate::verify::{TestCommand, Tests};
+use crate::{run, terminal};
 
 const OTHER_LOOPS: [&str; 5] =
     ["test_loop", "test_command", "lint_command", "best_of", "multi_agent"];
@@ -121,9 +122,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let wants_tests = args.test_loop || args.flags.tests.names_a_command();
     project.settings.model.choose_variant(if wants_tests { "fix" } else { "run" });
-    let mut events = ui::renderer(common.format(), &project.settings.run);
-    if common.format() == ui::Format::Plain && !project.settings.chat.plain {
-        events = ui::with_countdown(events);
+    let mut events = terminal::renderer(common.format(), &project.settings.run);
+    if common.format() == terminal::Format::Plain && !project.settings.chat.plain {
+        events = terminal::with_countdown(events);
     }
     let gate = open_gate(project, &task, common.attendance(), &events)?;
     if !args.preview {
@@ -133,9 +134,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     if args.preview {
         if let Some(server) = &server {
             gate.offer_browser();
-            ui::progress(&format!("a real run starts with `{}`", server.command()));
+            terminal::progress(&format!("a real run starts with `{}`", server.command()));
         }
-        args.image.iter().for_each(|it| ui::progress(&format!("{}: attached", it.display())));
+        args.image.iter().for_each(|it| terminal::progress(&format!("{}: attached", it.display())));
         let tests = tests.transpose()?;
         return common::block_on(preview(&gate, &task, tests, common))?;
     }
@@ -166,7 +167,7 @@ pub(super) fn with_job<T>(
     let session = gate.session().clone();
     let work = async {
         let settings = routing::settings(&session.project, kind, &task);
-        let model = job::connect(&session, &settings).await?;
+        let model = run::connect(&session, &settings).await?;
         work(&Job { task, model, gate, events: events.clone() }).await
     };
     Ok(common::block_on(common::supervise(&session, work))??)
@@ -195,7 +196,7 @@ pub(super) fn finish(summary: Summary, events: &Events) -> anyhow::Result<Exit> 
 
 /// Stdin is read only when asked for, so an open and silent pipe cannot hold a run up.
 pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
-    let read = |word: &String| if word == "-" { ui::read_stdin() } else { Ok(word.clone()) };
+    let read = |word: &String| if word == "-" { terminal::read_stdin() } else { Ok(word.clone()) };
     let task = words.iter().map(read).collect::<Result<Vec<_>, _>>()?.join(" ");
     if task.trim().is_empty() {
         return Err(Problem::usage("the task is empty")
@@ -234,7 +235,7 @@ async fn preview(
     let opening = Opening::build(gate, None, task, "").await?;
     let (tools, test_command) = (&opening.tools, tests.map(|tests| tests.line()));
     if common.json {
-        ui::print_json(&json!({
+        terminal::print_json(&json!({
             "type": "result",
             "ok": true,
             "exit_code": 0,
@@ -249,17 +250,17 @@ async fn preview(
         return Ok(Exit::Done);
     }
     let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-    ui::print(&format!("== System prompt ==\n{}\n", opening.system));
-    ui::print(&format!("\n== Tools ==\n{}\n", names.join(", ")));
-    ui::print(&format!("\n== First message ==\n{}\n", opening.blocks.join("\n\n")));
+    terminal::print(&format!("== System prompt ==\n{}\n", opening.system));
+    terminal::print(&format!("\n== Tools ==\n{}\n", names.join(", ")));
+    terminal::print(&format!("\n== First message ==\n{}\n", opening.blocks.join("\n\n")));
     for file in &opening.files {
-        ui::progress(&format!("{}: {}", file.path, file.reasons.join("; ")));
+        terminal::progress(&format!("{}: {}", file.path, file.reasons.join("; ")));
     }
     if let Some(command) = test_command {
-        ui::progress(&format!(
+        terminal::progress(&format!(
             "a real run starts with `{command}`, and its failures steer this choice"
         ));
     }
-    ui::progress(&format!("about {} tokens; nothing was sent or changed", opening.tokens));
+    terminal::progress(&format!("about {} tokens; nothing was sent or changed", opening.tokens));
     Ok(Exit::Done)
 }

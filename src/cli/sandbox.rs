@@ -15,10 +15,10 @@ use super::doctor::Check;
 use super::flags::ToolFlags;
 use super::{ExitWith, explain};
 use crate::config::{BackendChoice, Layer, Project};
+use crate::platform::problem::{Exit, Problem};
 use crate::policy::Secrets;
-use crate::problem::{Exit, Problem};
 use crate::sandbox::{self, BackendKind, Finished, Placement, Sandbox, Status, Stream, Streams};
-use crate::ui;
+use crate::terminal;
 
 /// As timeout(1) has it.
 const TIMED_OUT: u8 = 124;
@@ -74,7 +74,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 }
 
 fn open(project: &Project) -> Result<Sandbox, Problem> {
-    let (settings, notice) = (&project.settings, Arc::new(|text: String| ui::notice(&text)));
+    let (settings, notice) = (&project.settings, Arc::new(|text: String| terminal::notice(&text)));
     let secrets = Secrets::of(project)?;
     Ok(Sandbox::new(
         &project.root,
@@ -109,7 +109,7 @@ fn run_contained(args: &RunArgs, common: &Common) -> anyhow::Result<Exit> {
         }
     };
     let finished = common::block_on(async {
-        let _signals = ui::cancel_on_signal(cancel.clone());
+        let _signals = terminal::cancel_on_signal(cancel.clone());
         let finished = match sandbox.start(&line, placement, streams, &cancel).await {
             Ok(running) => {
                 running.finish(Duration::from_secs(args.timeout.get()), &cancel, pass_on).await
@@ -148,7 +148,7 @@ fn conclude(finished: &Finished, common: &Common) -> u8 {
         Status::Cancelled => Exit::Interrupted as u8,
     };
     if common.json {
-        ui::print_json(&json!({
+        terminal::print_json(&json!({
             "exit_code": code,
             "status": finished.status.to_string(),
             "output": finished.output,
@@ -156,10 +156,10 @@ fn conclude(finished: &Finished, common: &Common) -> u8 {
             "denial": finished.denial.as_ref().map(ToString::to_string),
         }));
     } else if let Some(denial) = &finished.denial {
-        ui::notice(&format!("in the sandbox, {denial}; {}", denial.hint()));
+        terminal::notice(&format!("in the sandbox, {denial}; {}", denial.hint()));
     }
     if matches!(finished.status, Status::TimedOut | Status::Signalled(_)) {
-        ui::error(&format!("the command did not finish: {}", finished.status));
+        terminal::error(&format!("the command did not finish: {}", finished.status));
     }
     code
 }

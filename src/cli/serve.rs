@@ -12,11 +12,11 @@ use tokio_util::sync::CancellationToken;
 use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::{Home, Project, Trust};
-use crate::job::queue::{Options, Queue};
-use crate::problem::{Exit, Problem};
-use crate::serve::access::Site;
-use crate::serve::rest::{self, Key, Root, SHORTEST_KEY, Setup};
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::queue::{Options, Queue};
+use crate::server::access::Site;
+use crate::server::{Key, Root, SHORTEST_KEY, Setup};
+use crate::{server, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +60,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     if args.generate_key {
         Key::generate(&home)?;
         if args.token.is_some() {
-            ui::warn("while --token or SNAPCONTEXT_API_KEY is given, the stored key is not used");
+            terminal::warn(
+                "while --token or SNAPCONTEXT_API_KEY is given, the stored key is not used",
+            );
         }
     }
     let key = Key::find(args.token.as_deref().filter(|_| !args.generate_key), &home)?;
@@ -72,14 +74,14 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let mut options = Options::new(home, common.with_switches(args.flags.layer()), common.trust());
     (options.capacity, options.bounds) = (args.queue_size.into(), Some(root.path().to_owned()));
     let project = options.project(root.project(), &serde_json::Map::new())?;
-    project.warnings.iter().for_each(|warning| ui::warn(warning));
+    project.warnings.iter().for_each(|warning| terminal::warn(warning));
     if args.workspace_root.is_some() {
         require_inside(&project, &root)?;
     }
     let with_page = args.web || !args.api;
     let serving = async {
         let stop = CancellationToken::new();
-        ui::cancel_on_signal(stop.clone());
+        terminal::cancel_on_signal(stop.clone());
         let port = args.port.unwrap_or(if with_page { 8000 } else { 8001 });
         let listener = listen(&args, port, &key, common.trust()).await?;
         let (address, queue) =
@@ -87,9 +89,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let gateway = super::gateway::beside_the_server(&project, &queue, common)?;
         announce(address, with_page, &key, &root, common);
         let (site, never_asks) = (Site::new(address, &args.allow_host), common.auto);
-        let notice = Arc::new(|text: String| ui::notice(&text));
+        let notice = Arc::new(|text: String| terminal::notice(&text));
         let setup = Setup { queue, root, key, site, with_page, never_asks, notice };
-        let outcome = rest::serve(listener, setup, gateway.routes(), stop).await;
+        let outcome = server::serve(listener, setup, gateway.routes(), stop).await;
         gateway.close().await;
         outcome?;
         Ok(Exit::Done)
@@ -130,7 +132,9 @@ async fn listen(args: &Args, port: u16, key: &Key, trust: Trust) -> Result<TcpLi
             )
             .hint("use `snapcontext trust`, which a change to the hooks or settings revokes"));
         }
-        ui::warn("HTTP is not encrypted; beyond a network that you trust, add TLS or a tunnel");
+        terminal::warn(
+            "HTTP is not encrypted; beyond a network that you trust, add TLS or a tunnel",
+        );
     }
     TcpListener::bind(address).await.map_err(unusable)
 }
@@ -149,5 +153,5 @@ fn announce(mut address: SocketAddr, with_page: bool, key: &Key, root: &Root, co
     let project = root.project().to_string_lossy();
     let text = format!("Serving {project} at {shown}");
     common.show(&json!({"url": url, "page": page, "project": project}), &text);
-    ui::progress("`snapcontext serve --show-key` prints the key. Ctrl-C stops the server.");
+    terminal::progress("`snapcontext serve --show-key` prints the key. Ctrl-C stops the server.");
 }

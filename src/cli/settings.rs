@@ -5,8 +5,8 @@ use serde_json::{Map, Value, json};
 use super::Common;
 use super::flags::RunFlags;
 use crate::config::DatabaseSettings;
-use crate::problem::Exit;
-use crate::ui;
+use crate::platform::problem::Exit;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,10 +25,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     if common.json {
         let entry = |(key, value, source)| (key, json!({"value": value, "source": source}));
-        ui::print_json(&Value::Object(rows.into_iter().map(entry).collect()));
+        terminal::print_json(&Value::Object(rows.into_iter().map(entry).collect()));
     } else {
         for (key, value, source) in rows {
-            ui::print(&format!("{key} = {value}  ({source})"));
+            terminal::print(&format!("{key} = {value}  ({source})"));
         }
     }
     Ok(Exit::Done)

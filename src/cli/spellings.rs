@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use std::iter;
 
 use crate::config::nearest;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 /// The Python original's flags, each with ours.
 const RENAMED: &[(&str, &str)] = &[

@@ -6,10 +6,11 @@ use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::ToolFlags;
-use crate::problem::Exit;
+use crate::platform::problem::Exit;
 use crate::provider::ToolCall;
-use crate::tools::{Caller, Gate, Session};
-use crate::ui;
+use crate::session::{Caller, Session};
+use crate::terminal;
+use crate::tools::Gate;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,10 +24,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
-    let arguments = if args.arguments == "-" { ui::read_stdin()? } else { args.arguments };
+    let arguments = if args.arguments == "-" { terminal::read_stdin()? } else { args.arguments };
     let project = super::trust::project_for_work(common, args.flags.layer())?;
     let task = format!("tool {}", args.name);
-    let notice = Arc::new(|text: String| ui::notice(&text));
+    let notice = Arc::new(|text: String| terminal::notice(&text));
     let session = Session::open(project, &task, Caller::Person, common.attendance(), notice)?;
     session.enter()?;
     let gate = Gate::new(session.clone());
@@ -41,16 +42,16 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         if !output.ok {
             report["error"] = output.text.as_str().into();
         }
-        ui::print_json(&report);
+        terminal::print_json(&report);
     } else if output.ok {
-        ui::print(&output.text);
+        terminal::print(&output.text);
         for image in &output.images {
-            ui::print(&format!("Saved as {}", image.save()?.display()));
+            terminal::print(&format!("Saved as {}", image.save()?.display()));
         }
         let diff = output.diff.filter(|_| session.project.settings.editor.show_diff);
-        diff.iter().for_each(|diff| ui::print(diff));
+        diff.iter().for_each(|diff| terminal::print(diff));
     } else {
-        ui::error(&output.text);
+        terminal::error(&output.text);
     }
     Ok(match output.ok {
         _ if session.cancel.is_cancelled() => Exit::Interrupted,

@@ -9,9 +9,9 @@ use super::common::Common;
 use crate::config::{
     DatabaseSettings, Home, Layer, Project, parse_object, project_file, read_text, trust,
 };
+use crate::platform::problem::{Exit, Problem};
 use crate::policy::Redactor;
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,10 +42,10 @@ pub fn project_for_work(common: &Common, flags: Layer) -> anyhow::Result<Project
     if !project.awaits_trust {
         return Ok(project);
     }
-    if common.auto || ui::Terminal::open().is_none() {
+    if common.auto || terminal::Terminal::open().is_none() {
         let ignored = project.untrusted_extensions().join(", ");
         if !ignored.is_empty() {
-            ui::warn(&format!(
+            terminal::warn(&format!(
                 "ignored until they are trusted: {ignored}; \
                  run `snapcontext trust`, or add --trust-project for this run only"
             ));
@@ -53,8 +53,8 @@ pub fn project_for_work(common: &Common, flags: Layer) -> anyhow::Result<Project
         return Ok(project);
     }
     let settings = read_text(&project_file(&project.root))?;
-    ui::progress(outline(&project.root, settings.as_deref())?.trim_end());
-    if !ui::Terminal::confirm("Trust this project's settings? [y]es, [n]o: ") {
+    terminal::progress(outline(&project.root, settings.as_deref())?.trim_end());
+    if !terminal::Terminal::confirm("Trust this project's settings? [y]es, [n]o: ") {
         return Ok(project);
     }
     trust::grant(&project.home, &project.root, settings.as_deref())

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use super::common::{self, Common};
 use super::flags::VerifyFlags;
 use crate::config::{Layer, Project};
-use crate::job::testing::{TestCommand, Tests};
-use crate::problem::{Exit, Problem};
-use crate::tools::{Caller, Gate, Session};
-use crate::ui;
-use crate::work::{Item, Mandate, Validity, Verdict, WorkError};
+use crate::platform::problem::{Exit, Problem};
+use crate::session::{Caller, Session};
+use crate::terminal;
+use crate::tools::Gate;
+use crate::verify::work::{Item, Mandate, WorkError};
+use crate::verify::{TestCommand, Tests, Validity, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -155,7 +156,7 @@ fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit
 }
 
 fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
-    let notice = Arc::new(|text: String| ui::notice(&text));
+    let notice = Arc::new(|text: String| terminal::notice(&text));
     let session =
         Session::open(project, "work verify", Caller::Person, common.attendance(), notice)?;
     session.enter()?;
@@ -173,14 +174,14 @@ fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
             verdict
         }
         None => {
-            ui::progress(&session.redactor.redact(&format!("Running {}", tests.command())));
+            terminal::progress(&session.redactor.redact(&format!("Running {}", tests.command())));
             let (outcome, verdict) =
                 common::block_on(common::supervise(&session, tests.verify()))??;
             if !outcome.passed {
-                ui::progress(&session.redactor.redact(&outcome.output));
+                terminal::progress(&session.redactor.redact(&outcome.output));
             }
             if let Some(obstacle) = outcome.obstacle(true) {
-                ui::report(&obstacle, ui::Format::Plain);
+                terminal::report(&obstacle, terminal::Format::Plain);
             }
             verdict
         }

@@ -2,7 +2,7 @@
 
 use super::doctor::Check;
 use crate::config::ModelSettings;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use crate::provider::xpu::{self, Device, Lack};
 use crate::provider::{self, configured_url};
 

@@ -8,9 +8,8 @@ use std::{env, fs};
 use serde_json::{Map, Value};
 
 use super::{parse_object, read_text, save_json};
-use crate::digest;
-use crate::platform::{can_write, create_private_folder, own_temporary_folder};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
+use crate::platform::{can_write, create_private_folder, digest, own_temporary_folder};
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);

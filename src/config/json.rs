@@ -13,7 +13,7 @@ use jsonc_parser::{ParseOptions, ParseStringErrorKind, ast, parse_to_ast};
 use serde_json::{Map, Value};
 
 use super::{read_text, write_private};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,

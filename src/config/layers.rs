@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::position_of;
 use super::schema::Schema;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use crate::workspace::text;
 
 const LARGEST_FILE: u64 = 1 << 20;

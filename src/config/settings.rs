@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::layers::{self, Layer};
 use super::schema::Schema;
 use super::{Home, credentials, parse_object, trust};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 macro_rules! sections {
     ($($field:ident: $section:ty,)*) => {

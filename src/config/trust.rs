@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Home, read_text, write_private};
-use crate::digest;
+use crate::platform::digest;
 
 const VERSION: u32 = 1;
 

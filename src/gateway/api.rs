@@ -15,11 +15,12 @@ use url::Url;
 
 use super::{Account, Service};
 use crate::config::ModelSettings;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
+use crate::platform::{digest, time};
 use crate::policy::is_loopback;
-use crate::problem::Problem;
 use crate::provider::extra_certificates;
-use crate::{digest, history};
+use crate::undo;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: f64 = 3600.0;
@@ -131,7 +132,7 @@ impl Api {
         let said = [&body["description"], &body["message"], &body["errors"][0]["message"]];
         let said: String =
             said.iter().filter_map(|it| it.as_str()).flat_map(|it| [": ", it]).collect();
-        let message = history::one_line(&format!("{} answered {status}{said}", self.service));
+        let message = undo::one_line(&format!("{} answered {status}{said}", self.service));
         Refusal { status: Some(status), message }
     }
 }
@@ -153,7 +154,7 @@ fn cause(error: reqwest::Error) -> String {
 fn wait_asked_for(status: u16, headers: &HeaderMap, body: &Value) -> Option<Duration> {
     let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<f64>().ok();
     let until_refill = || {
-        let at = || number("x-ratelimit-reset").map(|at| at - history::now() as f64);
+        let at = || number("x-ratelimit-reset").map(|at| at - time::now() as f64);
         let is_spent = number("x-ratelimit-remaining") == Some(0.0);
         number("x-ratelimit-reset-after").or_else(at).filter(|_| is_spent)
     };

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use crate::config::{Home, Project};
-use crate::history::{self, Change};
-use crate::problem::Problem;
-use crate::ui;
+use crate::platform::problem::Problem;
+use crate::undo::Change;
+use crate::{git, terminal, undo};
 
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
 const COMMITS_IN_A_CLONE: &str = "--depth=200";
@@ -26,8 +26,8 @@ pub struct Remote {
 impl Remote {
     /// The project's own repository, if it has that reference.
     pub fn holding(root: &Path, reference: &str) -> Option<Self> {
-        let top = history::find_top(root)?;
-        history::open_repository(top).ok()?.find_reference(reference).ok()?;
+        let top = git::find_top(root)?;
+        git::open_repository(top).ok()?.find_reference(reference).ok()?;
         Some(Self { url: top.to_str()?.to_owned(), header: None })
     }
 }
@@ -128,10 +128,9 @@ impl Checkouts {
     pub async fn remove(&self, name: &str) {
         let Ok(folder) = self.folder.join(name).canonicalize() else { return };
         let all = [self.home.project_data(&folder), self.home.project_cache(&folder), folder];
-        if let Ok(Err(error)) =
-            tokio::task::spawn_blocking(move || history::remove_trees(&all)).await
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || undo::remove_trees(&all)).await
         {
-            ui::warn(&format!("cannot remove a clone in {}: {error}", self.folder.display()));
+            terminal::warn(&format!("cannot remove a clone in {}: {error}", self.folder.display()));
         }
         if let Ok(mut git) = git(&self.store()) {
             drop(run(git.args(["update-ref", "-d", &format!("refs/tasks/{name}")])).await);
@@ -176,7 +175,7 @@ fn init(folder: &Path) -> Result<(), Problem> {
 
 fn git(folder: &Path) -> Result<Command, Problem> {
     let missing = || Problem::failed("this needs the git program, which is not on PATH");
-    let mut git = Command::from(history::host_git(folder).ok_or_else(missing)?);
+    let mut git = Command::from(git::host_git(folder).ok_or_else(missing)?);
     git.env("GIT_ALLOW_PROTOCOL", "file:http:https:ssh").env("GIT_TERMINAL_PROMPT", "0");
     git.kill_on_drop(true);
     Ok(git)

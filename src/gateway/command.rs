@@ -1,6 +1,6 @@
 //! What people can say to a gateway. It is the same on every service.
 
-use crate::job::queue::Kind;
+use crate::queue::Kind;
 
 pub struct Word {
     pub name: &'static str,

@@ -9,13 +9,13 @@ use serde_json::{Value, json};
 
 use super::api::{self, Api, Refusal};
 use super::command::{Command, WORDS, Word};
-use super::desk::Incoming;
+use super::dispatch::Incoming;
 use super::message::{ATTACHED, Interaction, Message, Place, Slot};
 use super::settings::as_text;
 use super::{Account, Gateway, Service, report, signature, text};
 use crate::config::ModelSettings;
-use crate::history::now;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
+use crate::platform::time::now;
 
 const LONGEST_MESSAGE: usize = 2000;
 const START_OF_A_FILE: usize = 1500;

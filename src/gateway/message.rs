@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Service, text};
+use crate::platform::problem::Problem;
 use crate::policy::Redactor;
-use crate::problem::Problem;
-use crate::ui;
+use crate::terminal;
 
 pub const ATTACHED: &str = "All of it is in the attached file.";
 
@@ -75,7 +75,7 @@ impl Message {
     /// never cut, since nobody can approve what they have not been shown.
     pub fn made_safe(mut self, redactor: &Redactor, service: Service) -> Result<Self, Problem> {
         let largest = if service == Service::Github { 200_000 } else { 2_000_000 };
-        let body = text::without_fences(&ui::inert(&redactor.redact(&self.body)));
+        let body = text::without_fences(&terminal::inert(&redactor.redact(&self.body)));
         self.body = text::head(&body, largest).trim_end().to_owned();
         if text::length(&body) > largest {
             if self.question.is_some() {

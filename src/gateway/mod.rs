@@ -7,8 +7,8 @@
 mod api;
 mod checkout;
 pub mod command;
-mod desk;
 mod discord;
+mod dispatch;
 mod github;
 mod message;
 mod report;
@@ -33,11 +33,11 @@ pub use settings::{Account, Service};
 pub use telegram::Telegram;
 
 use crate::config::Project;
-use crate::job::queue::Queue;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
 use crate::policy::Redactor;
-use crate::problem::Problem;
-use crate::ui;
+use crate::queue::Queue;
+use crate::terminal;
 use checkout::Checkouts;
 use message::{Message, Place, Slot};
 
@@ -83,7 +83,7 @@ impl Gateway {
         };
         let settings = &project.settings.model;
         for account in accounts.into_iter().filter(|account| account.missing().is_empty()) {
-            account.caution().inspect(|caution| ui::warn(caution));
+            account.caution().inspect(|caution| terminal::warn(caution));
             match account.service {
                 Service::Discord => gateway.discord = Some(Discord::new(account, settings)?),
                 Service::Telegram => gateway.telegram = Some(Telegram::new(account, settings)?),
@@ -132,7 +132,7 @@ impl Gateway {
                 (service, ..) => Err(service.not_set_up()),
             }
         };
-        sending.await.inspect_err(|problem| ui::warn(&format!("not sent: {problem}"))).ok()
+        sending.await.inspect_err(|problem| terminal::warn(&format!("not sent: {problem}"))).ok()
     }
 
     fn spawn(&self, errand: impl Future<Output = ()> + Send + 'static) {

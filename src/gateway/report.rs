@@ -7,9 +7,9 @@ use super::settings::as_text;
 use super::tasks::Origin;
 use super::text;
 use crate::agent::Summary;
-use crate::history::one_line;
-use crate::job::queue::{Asked, Status, Task};
-use crate::ui;
+use crate::queue::{Asked, Status, Task};
+use crate::terminal;
+use crate::undo::one_line;
 
 const WIDEST_ACTIVITY: usize = 120;
 const WIDEST_LINE: usize = 100;
@@ -33,7 +33,7 @@ pub fn state(id: &str, status: Status) -> String {
 pub fn activity(event: &Value) -> Option<String> {
     let field = |name: &str| as_text(&event[name]);
     let line = match event["type"].as_str()? {
-        "tool_call" => format!("{} {}", field("name"), ui::subject(&event["arguments"])),
+        "tool_call" => format!("{} {}", field("name"), terminal::subject(&event["arguments"])),
         "tests_started" | "check_started" => format!("running {}", field("command")),
         "tests" => format!("tests: {}", field("status")),
         "step" => format!("step {}: {}", field("id"), field("state")),
@@ -79,9 +79,9 @@ pub fn details(summary: &Summary) -> String {
     let mut lines: Vec<String> = summary.error.iter().map(|it| format!("error: {it}")).collect();
     lines.extend(summary.hint.iter().map(|hint| format!("hint: {hint}")));
     if !summary.changes.is_empty() {
-        lines.push(format!("changed: {}", ui::described(&summary.changes).join(", ")));
+        lines.push(format!("changed: {}", terminal::described(&summary.changes).join(", ")));
     }
-    let doubts = ui::cautions(summary).into_iter().chain(summary.refusals.iter().cloned());
+    let doubts = terminal::cautions(summary).into_iter().chain(summary.refusals.iter().cloned());
     lines.extend(doubts.map(|doubt| format!("warning: {doubt}")));
     if let Some(run) = summary.tests.as_ref().and_then(|tests| tests.last_run.as_ref()) {
         lines.push(format!("tests: {} ({})", run.status, run.command));

@@ -10,8 +10,8 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{Gateway, Service, signature};
-use crate::history::now;
-use crate::serve::access::is_same_secret;
+use crate::platform::time::now;
+use crate::server::access::is_same_secret;
 
 type Refused = (StatusCode, Json<Value>);
 type Answer = Result<Json<Value>, Refused>;

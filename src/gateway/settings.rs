@@ -12,8 +12,8 @@ use url::Url;
 
 use super::signature;
 use crate::config::{GATEWAY_SECRETS, Home, nearest, parse_object, read_text};
+use crate::platform::problem::Problem;
 use crate::policy::is_loopback;
-use crate::problem::Problem;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 
 use super::checkout::{Checkout, Remote};
 use super::command::Work;
-use super::desk::Incoming;
+use super::dispatch::Incoming;
 use super::github::Issue;
 use super::message::Place;
 use super::settings::as_text;
 use super::{Gateway, text};
-use crate::digest;
-use crate::job::queue::{Kind, Request, Task};
-use crate::job::testing::TestCommand;
-use crate::problem::Problem;
+use crate::platform::digest;
+use crate::platform::problem::Problem;
+use crate::queue::{Kind, Request, Task};
+use crate::verify::TestCommand;
 
 const LONGEST_QUOTE: usize = 8_000;
 const LONGEST_DIFF: usize = 40_000;

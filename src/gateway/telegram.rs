@@ -10,14 +10,15 @@ use tokio::sync::OnceCell;
 
 use super::api::{self, Api, Refusal};
 use super::command::{Command, Work};
-use super::desk::Incoming;
+use super::dispatch::Incoming;
 use super::message::{ATTACHED, Message, Place, Slot};
 use super::settings::as_text;
 use super::{Account, Gateway, Service, text};
 use crate::config::ModelSettings;
-use crate::job::queue::Kind;
-use crate::problem::Problem;
-use crate::{digest, ui};
+use crate::platform::digest;
+use crate::platform::problem::Problem;
+use crate::queue::Kind;
+use crate::terminal;
 
 const LONGEST_MESSAGE: usize = 4096;
 const START_OF_A_FILE: usize = 3000;
@@ -173,7 +174,7 @@ impl Gateway {
                 Err(refusal) if refusal.status == Some(401) => return Err(refusal.into()),
                 failed => {
                     let why = failed.map_or_else(|it| it.to_string(), |_| "no updates came".into());
-                    ui::warn(&format!("{why}; trying again"));
+                    terminal::warn(&format!("{why}; trying again"));
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 }
             }

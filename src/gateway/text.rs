@@ -55,7 +55,7 @@ pub fn with_block(headline: &str, body: &str) -> String {
 
 /// One line for a title or a commit, which mentions nobody and closes no issue.
 pub fn title(text: &str) -> String {
-    let line = crate::history::one_line(text);
+    let line = crate::undo::one_line(text);
     let parted = line.chars().flat_map(|c| [Some(c), matches!(c, '@' | '#').then_some(BREAK)]);
     parted.flatten().take(200).collect()
 }

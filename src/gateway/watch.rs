@@ -12,10 +12,10 @@ use super::message::{Message, Place, Slot};
 use super::tasks::Origin;
 use super::{Gateway, Service, report};
 use crate::agent::Summary;
-use crate::job::queue::{Asked, Status, Task};
-use crate::problem::Problem;
-use crate::tools::Answer;
-use crate::ui;
+use crate::platform::problem::Problem;
+use crate::queue::{Asked, Status, Task};
+use crate::session::Answer;
+use crate::terminal;
 
 const LINES_OF_PROGRESS: usize = 8;
 /// The earlier start may have written a moment ago, and services allow one message a second.
@@ -44,7 +44,7 @@ impl Gateway {
             self.follow(&task, &origin.place, first).await;
         }
         if let Some(task) = self.queue.task(id).ok().filter(|task| task.status.is_final()) {
-            ui::progress(&format!("task {id}: {}", task.status.word()));
+            terminal::progress(&format!("task {id}: {}", task.status.word()));
             self.conclude(&task, origin).await;
         }
     }
@@ -119,7 +119,7 @@ impl Gateway {
         }
         if let Some(why) = &reason_to_keep {
             let folder = task.request.folder.display();
-            ui::warn(&format!("task {}: {why}; its work is kept in {folder}", task.id));
+            terminal::warn(&format!("task {}: {why}; its work is kept in {folder}", task.id));
         }
         let mut outcome = Message::new(headline.join(" "), details);
         let copy = outcome.clone();

@@ -7,11 +7,10 @@
 mod activity;
 mod chunk;
 pub mod graph;
-mod hurried;
 mod language;
-pub mod lsp;
 mod options;
 mod pack;
+mod partial_index;
 mod rank;
 mod role;
 mod source;
@@ -25,18 +24,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use chunk::sections_of;
-pub use hurried::Hurry;
 pub use language::Language;
 pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
+pub use partial_index::Hurry;
 pub use rank::{RankedFile, Ranking, Symbol, english_for};
 pub use role::Role;
 pub use store::{HeadStart, Skip};
 pub use syntax::{Definition, Facts, Import, Kind, Reference, SyntaxError, facts, syntax_errors};
 
 use crate::config::Project;
+use crate::platform::problem::Problem;
 use crate::policy::Secrets;
-use crate::problem::Problem;
 use chunk::Chunk;
 use store::{Job, Occurrence, State, Store};
 use words::{Space, Term};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::HeadStart;
 use crate::config::Project;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 #[derive(Clone, Default)]
 pub struct Options {

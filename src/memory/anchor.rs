@@ -128,5 +128,5 @@ fn fingerprint(source: &str, definitions: &[Definition], symbol: Option<&str>) -
     for (_, line) in (1..).zip(source.lines()).filter(|(number, _)| is_inside(number)) {
         line.split_whitespace().for_each(|word| hasher.update(word));
     }
-    Some(crate::digest::hex(&hasher.finalize()[..8]))
+    Some(crate::platform::digest::hex(&hasher.finalize()[..8]))
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Filter, Kind, Memory, Query, Scope, Skills, Status, Store, similarity};
-use crate::history::now;
+use crate::platform::time::now;
 use crate::workspace::text::single_spaced;
 
 pub const STATE: &str = "curator";

@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use super::terms;
-use crate::history::now;
-use crate::locked::Locked;
-use crate::problem::Problem;
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
+use crate::platform::time::now;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

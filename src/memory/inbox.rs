@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::store::{USER, load, save, unknown};
 use super::{Kind, Memory, Note, Status, Store, skills};
-use crate::history::now;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
+use crate::platform::time::now;
 
 const LONGEST_QUOTE: usize = 500;
 
@@ -45,7 +45,7 @@ pub fn review_hash<'a>(items: impl IntoIterator<Item = (&'a Memory, bool)>) -> S
     };
     let mut lines: Vec<String> = items.into_iter().map(line).collect();
     lines.sort();
-    crate::digest::sha256(lines.join("\n"))
+    crate::platform::digest::sha256(lines.join("\n"))
 }
 
 impl Store {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::store::{USER, load, path_key, select, word_key};
 use super::{Filter, Kind, Memory, Note, Status, Store, terms};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::provider::estimate_tokens;
 use crate::workspace::text::single_spaced;
 
@@ -271,7 +271,7 @@ pub(super) fn twin(
     let is_twin = |memory: &Memory| {
         matches!(memory.status, Status::Active | Status::Pending)
             && (memory.note.scope, &memory.note.agent) == (note.scope, &note.agent)
-            && memory.note.expires.is_none_or(|expires| expires > crate::history::now())
+            && memory.note.expires.is_none_or(|expires| expires > crate::platform::time::now())
             && terms::similarity(&memory.note.text, &note.text) >= alike
     };
     Ok(search(transaction, project, &query)?.0.into_iter().map(|found| found.memory).find(is_twin))

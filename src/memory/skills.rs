@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Note, Store};
 use crate::config::{Project, write_private};
-use crate::extension::plugins::Plugins;
-use crate::history::{now, one_line};
+use crate::platform::problem::Problem;
+use crate::platform::time::now;
+use crate::plugins::Plugins;
 use crate::policy::Secrets;
-use crate::problem::Problem;
 use crate::provider::estimate_tokens;
+use crate::undo::one_line;
 use crate::workspace::{Workspace, text};
 
 pub const FILE: &str = "SKILL.md";

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::database::Database;
 use super::{Kind, LONGEST_TEXT, Memory, Note, Scope, Status, anchor, recall, terms};
 use crate::config::Project;
-use crate::history::now;
 use crate::index::words::Term;
+use crate::platform::problem::Problem;
+use crate::platform::time::now;
 use crate::policy::Redactor;
-use crate::problem::Problem;
 
 /// The owner of what belongs to no project.
 pub(super) const USER: i64 = 0;

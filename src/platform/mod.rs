@@ -1,8 +1,15 @@
 //! What differs between operating systems, behind one set of names.
 
+pub mod digest;
+pub mod locked;
+pub mod metadata;
+pub mod problem;
+pub mod python;
 mod tied;
+pub mod time;
 #[cfg(unix)]
 mod unix;
+pub mod versioned;
 #[cfg(windows)]
 mod windows;
 

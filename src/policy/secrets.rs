@@ -12,7 +12,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::Permissions;
 use crate::config::{Overlap, Project};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 const NAMES: &[&str] = &[
     ".env",

@@ -10,7 +10,7 @@ use super::http::Http;
 use super::target::Target;
 use super::{Model, PROVIDERS, Provider, ProviderError, Tell, catalog, local, size, xpu};
 use crate::config::{ModelSettings, Project, ToolCalls};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 const SMALLEST_WINDOW: u64 = 512;
 

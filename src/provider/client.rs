@@ -17,10 +17,11 @@ use super::http::Http;
 use super::quirks::Quirks;
 use super::target::Target;
 use super::{
-    Model, ModelInfo, Progress, ProviderError, Reply, Request, Stop, Usage, history, schema, size,
+    Model, ModelInfo, Progress, ProviderError, Reply, Request, Stop, Usage, message_order, schema,
+    size,
 };
 use crate::config::{ModelSettings, Price, ToolCalls};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 const DEFAULT_RETRIES: u32 = 4;
 /// An address that has never answered is more likely wrong than busy.
@@ -126,7 +127,7 @@ impl Client {
                 system: constraint.as_ref().map_or(request.system, |it| &it.system),
                 tools: if is_constrained { &[] } else { &tools },
                 constraint: constraint.as_ref(),
-                turns: quirks.withhold(history::turns(request.messages, origin.as_deref())),
+                turns: quirks.withhold(message_order::turns(request.messages, origin.as_deref())),
                 input_tokens,
                 output_cap: quirks.output_cap,
             };

@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::history::{Answer, Said};
 use super::json::{Lookup, argument_object};
+use super::message_order::{Answer, Said};
 use super::{ToolCall, ToolSpec, printed};
 
 /// Stands for a reply without a call.

@@ -1,6 +1,6 @@
 //! What went wrong with a model, in words for a person. No error is made without its next step.
 
-use crate::problem::{Exit, Problem};
+use crate::platform::problem::{Exit, Problem};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::Image;
 use super::failure::{Cause, Refusal};
-use super::history::Turn;
 use super::json::{Lookup, remove};
+use super::message_order::Turn;
 
 /// Each option's place in a request of any dialect, and the words by which a refusal names it.
 const OPTIONS: &[(&str, &[&str])] = &[

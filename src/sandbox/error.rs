@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SandboxError {

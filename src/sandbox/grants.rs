@@ -7,7 +7,7 @@ use std::{fmt, fs};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Home, read_text, write_private};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 const VERSION: u64 = 1;
 

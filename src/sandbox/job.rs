@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::process::{self, Event, Streams, Tree};
 use super::{SandboxError, Status, Stream};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 /// How long the end of a killed command is waited for, in case its sandbox hangs.
 const TIME_TO_DIE: Duration = Duration::from_millis(1500);

@@ -15,8 +15,8 @@ use super::process::Event;
 use super::protocol::{LARGEST_OUTPUT, Reply, Request};
 use super::view::{Access, Cover};
 use super::{Job, SandboxError, job};
-use crate::locked::Locked;
 use crate::platform::inode;
+use crate::platform::locked::Locked;
 
 type Answer = Result<Vec<String>, String>;
 

@@ -64,7 +64,9 @@ impl Scratch {
     }
 
     pub fn layer(&self, cache: &Path) -> PathBuf {
-        self.folder.join("layers").join(crate::digest::short(cache.as_os_str().as_encoded_bytes()))
+        self.folder
+            .join("layers")
+            .join(crate::platform::digest::short(cache.as_os_str().as_encoded_bytes()))
     }
 
     /// Exists once the setup command has run in the present sandbox.

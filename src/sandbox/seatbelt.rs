@@ -13,7 +13,7 @@ use super::enclosure::{Closing, Enclosure, Launch, Plan};
 use super::job::Children;
 use super::view::{Access, Cover, Guard, View};
 use super::{Backend, BackendKind, Job, SandboxError, process, scratch};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 const BASE: &str = r#"(version 1)

@@ -10,24 +10,22 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 pub use background::BackgroundJob;
-pub(super) use background::{Background, CommandStatus};
+pub(crate) use background::{Background, CommandStatus};
 
-use super::{
-    Action, Answer, Attendance, Detail, Gate, Output, Question, Session, Tool, ToolError,
-    permission, typed,
-};
+use super::{Action, Gate, Output, Tool, ToolError, permission, typed};
+use crate::platform::problem::Problem;
 use crate::policy::{Effect, Reach, classify};
-use crate::problem::Problem;
 use crate::provider::ToolSpec;
 use crate::sandbox::{
     Denial, Finished, Grants, Placement, Running, SandboxError, Status, Streams, direct,
 };
+use crate::session::{Answer, Attendance, Detail, Question, Session};
 
 const NAME: &str = "run_command";
 const USUAL_TIMEOUT: u64 = 120;
 const LONGEST_TIMEOUT: u64 = 3600;
 
-pub(super) struct RunCommand;
+pub(crate) struct RunCommand;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -135,7 +133,7 @@ impl Tool for RunCommand {
 }
 
 /// A sandboxed command needs no approval, so it could do what was just declined.
-pub(super) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
+pub(crate) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
     if session.declined.load(Ordering::Relaxed) {
         return Err(ToolError::Refused(
             "the user declined your last action; stop, and say what you need".into(),
@@ -145,7 +143,7 @@ pub(super) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
 }
 
 /// Where there is no sandbox, a person may let the command run without one.
-pub(super) async fn start(
+pub(crate) async fn start(
     session: &Session,
     line: &str,
     placement: Placement,

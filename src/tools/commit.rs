@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use anyhow::ensure;
 
-use super::{Session, ToolError, off_thread};
-use crate::history;
-use crate::problem::Problem;
+use super::{ToolError, off_thread};
+use crate::platform::problem::Problem;
 use crate::sandbox::{Command, Placement};
-use crate::work::Item;
+use crate::session::Session;
+use crate::verify::work::Item;
+use crate::{git, undo};
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -18,7 +19,7 @@ impl Session {
     pub fn enter(&self) -> Result<(), Problem> {
         let project = &self.project;
         if let Some(branch) = &project.settings.history.branch {
-            history::switch_branch(&project.root, branch, project.into())?;
+            git::switch_branch(&project.root, branch, project.into())?;
         }
         Item::bound(project).map(drop)
     }
@@ -42,7 +43,7 @@ impl Session {
             };
             Ok(recorder.commit(&redactor.redact(&message), project.into(), &run_hook)?)
         });
-        let history::Committed { commit, notices } = committed.await?;
+        let undo::Committed { commit, notices } = committed.await?;
         notices.iter().for_each(|notice| (self.notice)(self.redactor.redact(notice).into_owned()));
         Ok(commit)
     }
@@ -62,7 +63,7 @@ pub(super) async fn after_change(session: &Arc<Session>) -> Option<String> {
         Err(error) => {
             let fault = session.redactor.redact(&format!("not committed: {error}")).into_owned();
             (session.notice)(fault.clone());
-            (session.caller == super::Caller::Model).then_some(fault)
+            (session.caller == crate::session::Caller::Model).then_some(fault)
         }
     }
 }

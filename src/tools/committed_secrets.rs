@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use super::Session;
-use crate::history;
+use crate::git;
 use crate::policy::{Effect, Reach, Redactor};
+use crate::session::Session;
 
 const LARGEST_SECRET: usize = 64 * 1024;
 
@@ -21,15 +21,15 @@ pub(super) fn redactor(session: &Session, effect: &Effect) -> Option<Redactor> {
 
 /// The lines of secret files, as staged and as last committed.
 fn lines(session: &Session) -> Option<Vec<String>> {
-    let top = history::find_top(&session.project.root)?;
-    let repository = history::open_repository(top).ok()?;
+    let top = git::find_top(&session.project.root)?;
+    let repository = git::open_repository(top).ok()?;
     let mut blobs = Vec::new();
     let mut consider = |path: &[u8], id| {
         if session.secrets.is_secret(&top.join(Path::new(&*String::from_utf8_lossy(path)))) {
             blobs.push(id);
         }
     };
-    for entry in history::git_index(&repository).iter().flat_map(git2::Index::iter) {
+    for entry in git::index::read(&repository).iter().flat_map(git2::Index::iter) {
         consider(&entry.path, entry.id);
     }
     if let Ok(tree) = repository.head().and_then(|head| head.peel_to_tree()) {

@@ -2,21 +2,22 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::Tool;
 use super::shell_tool::Scripted;
-use super::{Session, Tool};
 use crate::config::Project;
-use crate::extension::hooks::Hooks;
-use crate::extension::plugins::{Plugins, ShellTool, shell_tools};
-use crate::problem::Problem;
+use crate::hooks::Hooks;
+use crate::platform::problem::Problem;
+use crate::plugins::{Plugins, ShellTool, shell_tools};
+use crate::session::Session;
 
 #[derive(Default)]
-pub(super) struct Extensions {
+pub(crate) struct Extensions {
     loaded: OnceLock<Loaded>,
     /// Set between `session_start` and `session_end`.
     pub begun: Mutex<Option<super::hooks::Begun>>,
 }
 
-pub(super) struct Loaded {
+pub(crate) struct Loaded {
     /// The project itself, also for a working copy.
     pub project: Project,
     /// What hooks know the session by.
@@ -27,7 +28,7 @@ pub(super) struct Loaded {
 }
 
 impl Session {
-    pub(super) fn extensions(&self) -> &Loaded {
+    pub(crate) fn extensions(&self) -> &Loaded {
         self.extensions.loaded.get_or_init(|| {
             let project = self.project.clone();
             let plugins = Plugins::load(&project);
@@ -58,7 +59,7 @@ impl Session {
         self.plugins().get(plugin).is_ok_and(|plugin| Some(&plugin.folder) == folder)
     }
 
-    pub(super) fn plugin_tools(&self) -> impl Iterator<Item = Arc<dyn Tool>> {
+    pub(crate) fn plugin_tools(&self) -> impl Iterator<Item = Arc<dyn Tool>> {
         self.extensions().tools.iter().map(|tool| Arc::new(Scripted(tool.clone())) as Arc<dyn Tool>)
     }
 }

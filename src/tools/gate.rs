@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use super::hooks::{Heard, Hooked, Objection};
 use super::{
-    Action, Output, Rights, Session, Tool, ToolError, arguments, bound, off_thread, outside,
-    permission, snapshot,
+    Action, Output, Rights, Tool, ToolError, arguments, bound, off_thread, outside, permission,
+    snapshot,
 };
 use crate::config::nearest;
-use crate::extension::hooks::Event;
-use crate::locked::Locked;
+use crate::hooks::Event;
+use crate::platform::locked::Locked;
 use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
+use crate::session::Session;
 
 #[derive(Clone)]
 pub struct Gate {

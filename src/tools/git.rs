@@ -6,11 +6,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Action, Session, Tool, ToolError, typed};
-use crate::history::{self, WorkingTree};
+use super::{Action, Tool, ToolError, typed};
+use crate::git;
+use crate::git::WorkingTree;
+use crate::platform::problem::Problem;
 use crate::policy::Effect;
-use crate::problem::Problem;
 use crate::provider::ToolSpec;
+use crate::session::Session;
 
 #[derive(Clone, Copy)]
 pub enum Git {
@@ -45,7 +47,7 @@ impl Tool for Git {
     }
 
     fn is_offered(&self, session: &Session) -> bool {
-        history::find_top(&session.project.root).is_some()
+        git::find_top(&session.project.root).is_some()
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {

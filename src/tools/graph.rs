@@ -7,12 +7,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::semantic::STILL_BUILDING;
-use super::{Action, Caller, Session, Tool, ToolError, typed};
+use super::{Action, Tool, ToolError, typed};
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
-use crate::index::lsp::{Servers, Setup};
 use crate::index::{Index, Options};
+use crate::lsp::{Servers, Setup};
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
+use crate::session::{Caller, Session};
 
 const RESTART: &str = "restart_lsp";
 /// The original's tools, each with the operation that does its job.

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Action, Session, Tool, ToolError, typed};
+use super::{Action, Tool, ToolError, typed};
 use crate::index::Options;
-use crate::locked::Locked;
 use crate::memory::{self, Added, DUPLICATE, Filter, Kind, Note, Query, Skills, Status, Store};
+use crate::platform::locked::Locked;
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
+use crate::session::Session;
 
 const RECALLED: usize = 8;
 const MOST_SKILL_FILES: usize = 40;

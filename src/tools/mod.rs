@@ -5,27 +5,24 @@
 
 mod arguments;
 mod bound;
-mod command;
+pub(crate) mod command;
 mod commit;
 mod committed_secrets;
 pub mod database;
-mod extensions;
+pub(crate) mod extensions;
 mod files;
 mod gate;
 mod git;
 mod graph;
-mod hooks;
-mod memory;
+pub(crate) mod hooks;
+pub(crate) mod memory;
 mod outside;
-mod permission;
-mod person;
+pub(crate) mod permission;
 mod rights;
-mod seen;
 mod semantic;
-mod session;
 mod shell_tool;
 mod snapshot;
-mod web;
+pub(crate) mod web;
 mod work;
 
 use std::sync::{Arc, OnceLock};
@@ -41,15 +38,13 @@ pub use gate::Gate;
 pub use hooks::{Heard, Objection};
 pub use outside::{is_outside_name, prompt_tool, server_tools};
 pub use permission::ModeSwitch;
-pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use rights::{Rights, Writes};
-pub use seen::Seen;
-pub use session::{Caller, Notice, Session};
 pub use web::{PageCheck, browser_names, parse_url};
 
+use crate::platform::problem::Problem;
 use crate::policy::Effect;
-use crate::problem::Problem;
 use crate::provider::{Image, ToolSpec};
+use crate::session::Session;
 
 fn built_in() -> Vec<Box<dyn Tool>> {
     let mut tools: Vec<Box<dyn Tool>> = vec![

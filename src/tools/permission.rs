@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::{Answer, Attendance, Detail, Question, Session, ToolError};
-use crate::locked::Locked;
+use super::ToolError;
+use crate::platform::locked::Locked;
 use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling, Zone};
+use crate::session::{Answer, Attendance, Detail, Question, Session};
 
 /// The mode that a person chose while working, which overrides the settings at once.
 #[derive(Clone, Default)]
@@ -21,13 +22,13 @@ impl ModeSwitch {
     }
 }
 
-pub(super) enum Permit {
+pub(crate) enum Permit {
     Whole,
     /// Only the hunks of an edit that are marked true.
     Hunks(Vec<bool>),
 }
 
-pub(super) async fn obtain(
+pub(crate) async fn obtain(
     session: &Session,
     tool: &str,
     effect: &Effect,
@@ -36,7 +37,7 @@ pub(super) async fn obtain(
 }
 
 /// A hook's `doubt` turns what the rules allow into a question.
-pub(super) async fn obtain_despite(
+pub(crate) async fn obtain_despite(
     session: &Session,
     tool: &str,
     effect: &Effect,
@@ -81,7 +82,7 @@ pub(super) async fn obtain_despite(
     }
 }
 
-pub(super) fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
+pub(crate) fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
     session.permissions.locked()
 }
 
@@ -154,7 +155,7 @@ fn unanswered(session: &Session, tool: &str, effect: &Effect, question: &Questio
         (Effect::Edit { .. }, _) => "; the user can pass --auto or --no-confirm",
         (Effect::Web { site, .. }, _) => &format!(
             "; the user can run `snapcontext permissions allow {tool} {}`",
-            crate::workspace::project::quote(&site.pattern())
+            crate::verify::detect::quote(&site.pattern())
         ),
         _ => "; the user can save a rule with `snapcontext permissions allow`",
     };

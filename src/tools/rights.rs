@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::policy::{Effect, Reach};
-use crate::workspace::project::is_test_file;
+use crate::workspace::test_files::is_test_file;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Rights {

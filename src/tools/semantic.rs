@@ -8,9 +8,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::files::{readable, reading, rename};
-use super::{Action, Session, Tool, ToolError, typed};
+use super::{Action, Tool, ToolError, typed};
 use crate::index::{Hurry, Index, Options, Pack, Ranking};
 use crate::provider::ToolSpec;
+use crate::session::Session;
 
 /// How long a run waits for the index before it goes on with plain matching.
 const PATIENCE: Duration = Duration::from_secs(3);

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Action, Session, Tool, ToolError, command};
-use crate::extension::plugins::ShellTool;
+use super::{Action, Tool, ToolError, command};
+use crate::plugins::ShellTool;
 use crate::policy::{Effect, Reach};
 use crate::provider::ToolSpec;
 use crate::sandbox::Placement;
+use crate::session::Session;
 
 /// The arguments travel in the command's line, of which Linux passes 128 KiB.
 const LONGEST_LINE: usize = 120 << 10;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Session, ToolError, off_thread};
-use crate::history::Scope;
+use super::{ToolError, off_thread};
 use crate::policy::Effect;
+use crate::session::Session;
+use crate::undo::Scope;
 
 pub(super) async fn around<T>(
     session: &Arc<Session>,

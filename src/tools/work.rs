@@ -5,13 +5,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{
-    Action, Answer, Attendance, Detail, Output, Question, Session, Tool, ToolError, off_thread,
-    typed,
-};
+use super::{Action, Output, Tool, ToolError, off_thread, typed};
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
-use crate::work::{Authority, Item, Update, WorkError};
+use crate::session::{Answer, Attendance, Detail, Question, Session};
+use crate::verify::work::{Authority, Item, Update, WorkError};
 
 #[derive(Clone, Copy)]
 pub enum Work {

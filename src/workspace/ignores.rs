@@ -11,7 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, WalkBuilder};
 
 use super::text;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 const FILE: &str = ".snapcontextignore";
 const LARGEST: u64 = 1 << 20;

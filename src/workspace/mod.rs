@@ -8,10 +8,14 @@ mod file;
 pub mod front_matter;
 mod ignores;
 mod paths;
-pub mod project;
+pub mod rel_path;
+pub mod test_files;
 pub mod text;
 pub mod windows;
 
 pub use file::{ContentHash, FileError, MAX_FILE_BYTES};
 pub use ignores::OwnIgnores;
 pub use paths::{Located, Workspace, find_root, with_canonical_start};
+
+/// A project's instructions for agents, in the order that they are read.
+pub const INSTRUCTION_FILES: &[&str] = &["AGENTS.md", "CLAUDE.md", "SNAPCONTEXT.md"];

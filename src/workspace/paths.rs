@@ -11,7 +11,7 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
 use super::{FileError, dependencies};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 const MAX_LINKS: usize = 40;
 const PROTECTED_FOLDERS: &[&str] = &[".git", ".snapcontext", ".work"];

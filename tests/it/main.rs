@@ -18,7 +18,6 @@ mod first_request;
 mod gateways;
 mod graph;
 mod hand_written;
-mod history;
 #[cfg(unix)]
 mod hooks;
 mod indexing;
@@ -50,5 +49,6 @@ mod stored_state;
 mod support;
 mod team;
 mod test_loop;
+mod undo;
 #[cfg(unix)]
 mod web;

@@ -8,7 +8,8 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use snapcontext::config::{Home, Layer, Project, Trust};
 use snapcontext::provider::ToolCall;
-use snapcontext::tools::{Answer, Attendance, Caller, Gate, Output, Person, Question, Session};
+use snapcontext::session::{Answer, Attendance, Caller, Person, Question, Session};
+use snapcontext::tools::{Gate, Output};
 
 use crate::support::model::{Dialect, ModelServer, Turn};
 use crate::support::{Scratch, symlink};

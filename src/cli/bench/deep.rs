@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::{describe, in_arena};
+use crate::bench::deep::{Contest, Finding};
+use crate::bench::{Effort, Suite, deep};
 use crate::cli::common::Common;
 use crate::cli::flags::RunFlags;
 use crate::config::Layer;
-use crate::job::bench::deep::{self, Contest, Finding};
-use crate::job::bench::{Effort, Suite};
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::terminal;
 
 /// A lost model must not spend a run's usual hundred steps on each of a hundred trials.
 const LIMITS: [(&str, u32); 2] = [("max_steps", 20), ("test_timeout", 300)];
@@ -101,7 +101,7 @@ pub fn check(flags: Layer, suite: &Suite, common: &Common) -> anyhow::Result<Exi
 /// The report stays the last line of stdout, whatever ended the run.
 pub(super) fn conclude(ended: Result<(), Problem>) -> Exit {
     let Err(problem) = ended else { return Exit::Done };
-    ui::report(&problem, ui::Format::Plain);
+    terminal::report(&problem, terminal::Format::Plain);
     problem.exit
 }
 
@@ -114,7 +114,7 @@ fn with_limits(mut flags: Layer) -> Layer {
 
 fn keep(findings: &mut Vec<Finding>) -> impl FnMut(Finding) {
     |finding| {
-        ui::progress(&match &finding {
+        terminal::progress(&match &finding {
             Finding::Skipped { task, reason } => format!("{task}: skipped: {reason}"),
             Finding::Checked { task, fails_before: true } => format!("{task}: sound"),
             Finding::Checked { task, .. } => format!("{task}: its tests pass unsolved"),

@@ -12,12 +12,12 @@ use tokio_util::sync::CancellationToken;
 use super::common::{self, Common};
 use super::flags::{RunFlags, ToolFlags};
 use crate::agent::{Event, Events};
+use crate::bench::light::Tally;
+use crate::bench::{Arena, Effort, Suite, light, phases};
 use crate::config::Layer;
-use crate::job::bench::light::{self, Tally};
-use crate::job::bench::{Arena, Effort, Suite, phases};
-use crate::problem::{Exit, Problem};
-use crate::tools::Attendance;
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::session::Attendance;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -133,7 +133,7 @@ fn time_phases(words: &[String], flags: Layer, common: &Common) -> anyhow::Resul
 fn notices() -> Events {
     Arc::new(|event| {
         if let Event::Notice { message } = event {
-            ui::notice(&message);
+            terminal::notice(&message);
         }
     })
 }
@@ -150,11 +150,11 @@ fn in_arena<T>(
     std::fs::create_dir(&root).map_err(unable)?;
     let project = common.project_at(root, flags)?;
     let run = &project.settings.run;
-    let events = if run.debug { ui::renderer(common.format(), run) } else { notices() };
+    let events = if run.debug { terminal::renderer(common.format(), run) } else { notices() };
     let cancel = CancellationToken::new();
     let arena = Arena::new(project, events, cancel.clone());
     let working = async {
-        ui::cancel_on_signal(cancel);
+        terminal::cancel_on_signal(cancel);
         work(&arena).await
     };
     common::block_on(working).map_err(unable)?

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Choice, deep, describe, in_arena};
+use crate::bench::swe;
+use crate::bench::swe::{Instance, Prediction, Predictions};
 use crate::cli::common::Common;
 use crate::cli::flags::RunFlags;
-use crate::job::bench::swe::{self, Instance, Prediction, Predictions};
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -81,6 +82,6 @@ fn announced(prediction: Prediction) -> Prediction {
     let Prediction { instance_id, changed_files, effort, error } = &prediction;
     let done = changed_files.map(|files| format!("{files} files changed; {}", describe(effort)));
     let parts: Vec<String> = done.into_iter().chain(error.clone()).collect();
-    ui::progress(&format!("{instance_id}: {}", parts.join("; ")));
+    terminal::progress(&format!("{instance_id}: {}", parts.join("; ")));
     prediction
 }

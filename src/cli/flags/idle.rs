@@ -6,7 +6,7 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 
 use crate::config::{Editor, Project, provider_name};
-use crate::job::team::Roles;
+use crate::plan::team::Roles;
 
 const SERVER: &[&str] = &["Server loop"];
 const QA: &[&str] = &["--qa-tester", "--no-qa-tester", "--qa-iterations", "--qa-severity"];

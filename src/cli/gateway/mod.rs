@@ -17,9 +17,9 @@ use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::{Home, Project};
 use crate::gateway::{Account, Gateway, Service};
-use crate::job::queue::{Options, Queue};
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::queue::{Options, Queue};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +55,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let options = Options::new(project.home.clone(), flags, common.trust());
     common::block_on(async {
         let stop = CancellationToken::new();
-        ui::cancel_on_signal(stop.clone());
+        terminal::cancel_on_signal(stop.clone());
         let queue = Queue::open("gateway", &project.root, options)?;
         let gateway = Gateway::open(&project, accounts, queue.clone(), common.auto);
         let serving = async {
@@ -118,7 +118,7 @@ pub fn beside_the_server(
 ) -> Result<Arc<Gateway>, Problem> {
     let open = |accounts| Gateway::open(project, accounts, queue.clone(), common.auto);
     accounts(&project.home).and_then(open).or_else(|problem| {
-        ui::warn(&format!("the webhooks are off: {problem}"));
+        terminal::warn(&format!("the webhooks are off: {problem}"));
         open(Vec::new())
     })
 }

@@ -8,8 +8,9 @@ use crate::cli::common::Common;
 use crate::config::Home;
 use crate::gateway::settings::{as_text, users_in};
 use crate::gateway::{Account, Service};
-use crate::problem::Problem;
-use crate::{digest, ui};
+use crate::platform::digest;
+use crate::platform::problem::Problem;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Shared {
@@ -29,7 +30,7 @@ pub struct Shared {
 
 pub fn load(service: Service, home: &Home) -> Result<Account, Problem> {
     let account = Account::load(service, home)?;
-    account.warnings.iter().for_each(|warning| ui::warn(warning));
+    account.warnings.iter().for_each(|warning| terminal::warn(warning));
     Ok(account)
 }
 
@@ -42,7 +43,7 @@ pub fn save(
     common: &Common,
 ) -> anyhow::Result<()> {
     let token = match shared.token.as_deref() {
-        Some("-") => Some(ui::read_stdin()?),
+        Some("-") => Some(terminal::read_stdin()?),
         _ => shared.token,
     };
     given.push((if service == Service::Github { "token" } else { "bot_token" }, token));
@@ -85,7 +86,7 @@ pub fn save(
         Ok(())
     })?;
     show(&load(service, home)?, common);
-    ui::progress(match service {
+    terminal::progress(match service {
         Service::Discord => {
             "Next: `snapcontext discord register-commands`, then `snapcontext gateway` in your \
              project. Give Discord https://YOUR-HOST/webhook/discord as the Interactions Endpoint URL."
@@ -104,7 +105,7 @@ fn ask_for(service: Service, key: &str, common: &Common) -> Result<String, Probl
     let prompt = format!("{service} {}: ", key.replace('_', " "));
     let answer = match std::io::stdin().is_terminal() && !common.auto {
         true if service.is_secret(key) => rpassword::prompt_password(prompt).ok(),
-        true => ui::Terminal::ask_line(&prompt),
+        true => terminal::Terminal::ask_line(&prompt),
         false => None,
     };
     answer.filter(|answer| !answer.trim().is_empty()).ok_or_else(|| {
@@ -136,5 +137,5 @@ pub fn show(account: &Account, common: &Common) {
         "settings": settings,
     });
     common.show(&report, &text);
-    account.caution().inspect(|caution| ui::warn(caution));
+    account.caution().inspect(|caution| terminal::warn(caution));
 }

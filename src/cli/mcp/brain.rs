@@ -7,16 +7,16 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
+use crate::brain::clients::Agent;
+use crate::brain::http::{Doors, token_file};
+use crate::brain::{Brain, Profile, Role};
 use crate::cli::common::{self, Common};
 use crate::config::Layer;
 use crate::index::{Index, Options};
 use crate::memory::Store;
-use crate::problem::{Exit, Problem};
-use crate::serve::access::Site;
-use crate::serve::brain::clients::Agent;
-use crate::serve::brain::http::{Doors, token_file};
-use crate::serve::brain::{self, Brain, Profile, Role};
-use crate::ui;
+use crate::platform::problem::{Exit, Problem};
+use crate::server::access::Site;
+use crate::{brain, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -72,7 +72,11 @@ fn address(written: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub fn open(common: &Common, profile: Profile) -> Result<Arc<Brain>, Problem> {
-    Brain::open(common.project(Layer::default())?, profile, Arc::new(|text| ui::notice(&text)))
+    Brain::open(
+        common.project(Layer::default())?,
+        profile,
+        Arc::new(|text| terminal::notice(&text)),
+    )
 }
 
 fn serve(args: &ServeArgs, common: &Common) -> Result<()> {
@@ -81,8 +85,10 @@ fn serve(args: &ServeArgs, common: &Common) -> Result<()> {
         match args.http {
             Some(address) => serve_http(&brain, address, args, common).await,
             None => {
-                if ui::Terminal::open().is_some() {
-                    ui::notice("speaking MCP on stdin; `snapcontext mcp install` sets up a client");
+                if terminal::Terminal::open().is_some() {
+                    terminal::notice(
+                        "speaking MCP on stdin; `snapcontext mcp install` sets up a client",
+                    );
                 }
                 Ok(brain::serve_stdio(brain.clone(), args.role).await?)
             }
@@ -104,7 +110,7 @@ async fn serve_http(
     let bound = listener.local_addr()?;
     let doors = Doors::open(brain, Site::new(bound, &args.allow_host))?;
     if !bound.ip().is_loopback() {
-        ui::warn("tokens and code cross the network unencrypted; put a TLS proxy in front");
+        terminal::warn("tokens and code cross the network unencrypted; put a TLS proxy in front");
     }
     let (url, (tokens, lines)) = (format!("http://{bound}/mcp"), tokens(&brain.session().project));
     common.show(&json!({"url": url, "tokens": tokens}), &format!("serving {url}\n{lines}"));
@@ -140,7 +146,7 @@ pub fn install(args: &InstallArgs, common: &Common) -> Result<()> {
 
 pub fn status(common: &Common) -> Result<()> {
     let project = common.project(Layer::default())?;
-    let store = Store::of(&project, Arc::new(|text| ui::warn(&text)));
+    let store = Store::of(&project, Arc::new(|text| terminal::warn(&text)));
     let files = Index::of(&project, Options::default())?.paths().count();
     let (memories, pending) = (store.count()?, store.inbox(usize::MAX)?.len());
     let [core, full] = [Profile::Core, Profile::Full].map(|profile| brain::listing(profile).len());

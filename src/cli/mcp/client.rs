@@ -10,10 +10,10 @@ use crate::agent::interrupted;
 use crate::cli::common::{Common, block_on};
 use crate::cli::doctor::Check;
 use crate::config::{Layer, Project, nearest};
-use crate::extension::mcp::{Entry, Origin, Server, Servers, Transport, files, login, registry};
-use crate::problem::{Exit, Problem};
+use crate::mcp::{Entry, Origin, Server, Servers, Transport, files, login, registry};
+use crate::platform::problem::{Exit, Problem};
+use crate::terminal;
 use crate::tools::server_tools;
-use crate::ui;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -86,7 +86,7 @@ pub fn run(command: Command, common: &Common) -> anyhow::Result<Exit> {
                 return Err(not_remote(&name).into());
             };
             let show = |link: &str| {
-                ui::progress(&format!("Open this address to log in:\n{link}"));
+                terminal::progress(&format!("Open this address to log in:\n{link}"));
                 if !no_browser {
                     open_in_browser(link);
                 }
@@ -141,9 +141,9 @@ fn add(server: &Add, project: &Project, common: &Common) -> Result<(), Problem> 
     };
     let entry = Entry { name: name.clone(), origin, written };
     match entry.definition(project) {
-        Ok(definition) => ui::progress(&format!("{name}: {}", definition.shown)),
+        Ok(definition) => terminal::progress(&format!("{name}: {}", definition.shown)),
         // The variable may be set by the time that the server is used.
-        Err(fault) if entry.written.to_string().contains("${") => ui::warn(&fault.message),
+        Err(fault) if entry.written.to_string().contains("${") => terminal::warn(&fault.message),
         Err(fault) => return Err(fault),
     }
     let replaced = files::set(&project.home, &file, name, Some(entry.written))?;
@@ -219,7 +219,7 @@ fn list(project: &Project, common: &Common) -> anyhow::Result<Exit> {
             "There are no MCP servers. Add one with `snapcontext mcp add NAME COMMAND`.".into(),
         );
     }
-    servers.faults.iter().for_each(|fault| ui::report(fault, ui::Format::Plain));
+    servers.faults.iter().for_each(|fault| terminal::report(fault, terminal::Format::Plain));
     let errors: Vec<Value> = servers.faults.iter().map(|fault| json!(fault.message)).collect();
     common.show(&json!({"servers": rows, "errors": errors}), &lines.join("\n"));
     Ok(if errors.is_empty() { Exit::Done } else { Exit::Usage })
@@ -234,7 +234,7 @@ fn untrusted(project: &Project) -> Vec<String> {
 /// Asks all servers at once, and leaves none running. `None` after an interrupt.
 async fn connect(servers: &Servers) -> Option<()> {
     let cancel = CancellationToken::new();
-    let signals = ui::cancel_on_signal(cancel.clone());
+    let signals = terminal::cancel_on_signal(cancel.clone());
     let asked = join_all(servers.all.iter().map(|server| server.ask_catalog()));
     let answered = cancel.run_until_cancelled(asked).await.map(drop);
     servers.close().await;

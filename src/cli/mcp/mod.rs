@@ -7,7 +7,7 @@ pub mod snipara;
 pub(super) use client::server_checks;
 
 use super::common::Common;
-use crate::problem::Exit;
+use crate::platform::problem::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,14 +8,14 @@ use clap::{Parser, Subcommand};
 use serde_json::{Value, json};
 
 use super::brain::{self, InstallArgs};
+use crate::brain::clients::Agent;
+use crate::brain::{Client, Profile, Role, listing};
 use crate::cli::common::{self, Common};
 use crate::config::Layer;
 use crate::index::{Index, Options};
+use crate::platform::problem::{Exit, Problem};
 use crate::policy::Secrets;
-use crate::problem::{Exit, Problem};
-use crate::serve::brain::clients::Agent;
-use crate::serve::brain::{Client, Profile, Role, listing};
-use crate::ui;
+use crate::terminal;
 use crate::workspace::text;
 
 const DOCUMENTS_AT_ONCE: usize = 100;
@@ -129,7 +129,9 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
     match command {
         Command::Init { dry_run, no_upload, slug, skip_test } => {
             if slug.is_some() || skip_test {
-                ui::notice("--slug and --skip-test are no longer needed: there is no account");
+                terminal::notice(
+                    "--slug and --skip-test are no longer needed: there is no account",
+                );
             }
             brain::install(
                 &InstallArgs { client: Agent::Claude, dry_run, profile: Profile::Core },
@@ -137,7 +139,7 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
             )?;
             if !dry_run && !no_upload {
                 let index = Index::of(&common.project(Layer::default())?, Options::default())?;
-                ui::progress(&format!(
+                terminal::progress(&format!(
                     "indexed {} files; nothing left this machine",
                     index.paths().count()
                 ));

@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::{Context, instructions};
 use crate::memory::CURATOR_STATE;
-use crate::problem::Problem;
-use crate::{ui, work};
+use crate::platform::problem::Problem;
+use crate::platform::time;
+use crate::terminal;
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
 pub enum Action {
@@ -42,7 +43,7 @@ pub(super) fn run(action: Action, context: &Context) -> Result<()> {
     }
     let state = store.state(CURATOR_STATE)?;
     let (enabled, last_run) =
-        (state["disabled"] != true, state["last_run"].as_u64().map(work::utc));
+        (state["disabled"] != true, state["last_run"].as_u64().map(time::utc));
     let pending = store.inbox(usize::MAX)?.len();
     let text = format!(
         "curator {}; last run: {}; {pending} awaiting review",
@@ -81,7 +82,7 @@ pub(super) fn daemon(args: &DaemonArgs, context: &Context) -> Result<()> {
             false => tidy(context),
         };
         // A busy or damaged store may be well again by the next round.
-        round().unwrap_or_else(|error| ui::warn(&format!("{error:#}")));
+        round().unwrap_or_else(|error| terminal::warn(&format!("{error:#}")));
         std::thread::sleep(pause);
     }
 }

@@ -6,15 +6,15 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
+use crate::agent::primer;
 use crate::cli::common::{block_on, supervise};
-use crate::job::primer;
+use crate::platform::problem::Problem;
 use crate::policy::Redactor;
-use crate::problem::Problem;
 use crate::provider::{self, ToolCall};
-use crate::tools::{Attendance, Caller, Gate, Session};
-use crate::ui;
-use crate::workspace::project::INSTRUCTION_FILES;
-use crate::workspace::{Workspace, diff, text};
+use crate::session::{Attendance, Caller, Session};
+use crate::terminal;
+use crate::tools::Gate;
+use crate::workspace::{INSTRUCTION_FILES, Workspace, diff, text};
 
 const NEW_FILE: &str = "CLAUDE.md";
 
@@ -64,17 +64,17 @@ pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
             format!("Draft:\n{text}\nREADME:\n{}", redactor.redact(&primer::readme(&index)));
         let polishing = async {
             let model = provider::connect(&project.settings.model).await?;
-            primer::polish(&*model, material, ui::notice).await
+            primer::polish(&*model, material, terminal::notice).await
         };
         match block_on(polishing)? {
             Ok(polished) => text = polished.unwrap_or(text),
-            Err(error) => ui::notice(&format!("drafted from the index alone: {error}")),
+            Err(error) => terminal::notice(&format!("drafted from the index alone: {error}")),
         }
     }
     let exists = project.root.join(NEW_FILE).symlink_metadata().is_ok();
     let report = json!({"path": NEW_FILE, "written": !exists, "draft": text});
     if exists {
-        ui::notice(&format!(
+        terminal::notice(&format!(
             "{NEW_FILE} exists and is left as it is; here is a draft to take from"
         ));
         context.common.show(&report, &text);
@@ -87,7 +87,8 @@ pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
 
 /// Through the gate, so that the file keeps its encoding and `revert` can undo the write.
 fn write(context: &Context, path: &str, content: &str) -> Result<()> {
-    let (project, notice) = (context.project.clone(), Arc::new(|text: String| ui::notice(&text)));
+    let (project, notice) =
+        (context.project.clone(), Arc::new(|text: String| terminal::notice(&text)));
     let session =
         Session::open(project, &format!("write {path}"), Caller::Person, Attendance::Auto, notice)?;
     let arguments = json!({"path": path, "content": content}).to_string();

@@ -17,9 +17,9 @@ use crate::index::{Index, Options};
 use crate::memory::{
     self, Added, Anchor, DUPLICATE, Filter, Kind, Memory, Note, Query, Scope, Skills, Status, Store,
 };
+use crate::platform::problem::{Exit, Problem};
 use crate::policy::Secrets;
-use crate::problem::{Exit, Problem};
-use crate::ui;
+use crate::terminal;
 use crate::workspace::text;
 
 const LISTED: usize = 50;
@@ -140,11 +140,11 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let layer =
         if let Action::Init { flags, .. } = &action { flags.layer() } else { Layer::default() };
     let project = common.project(layer)?;
-    let store = Store::of(&project, Arc::new(|text| ui::warn(&text)));
+    let store = Store::of(&project, Arc::new(|text| terminal::warn(&text)));
     match store.import_original(&project.home) {
         Ok(0) => {}
-        Ok(count) => ui::notice(&format!("imported {count} entries from the Python tool")),
-        Err(error) => ui::warn(&format!("{error:#}")),
+        Ok(count) => terminal::notice(&format!("imported {count} entries from the Python tool")),
+        Err(error) => terminal::warn(&format!("{error:#}")),
     }
     let context = Context { project, store, common };
     let store = &context.store;
@@ -161,7 +161,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             context.show(&found.into_iter().map(|found| found.memory).collect::<Vec<_>>());
         }
         Action::Add { text, kind, scope, about } => {
-            let text = if text == "-" { ui::read_stdin()? } else { text };
+            let text = if text == "-" { terminal::read_stdin()? } else { text };
             let note = Note {
                 text: text.trim().into(),
                 kind,
@@ -203,7 +203,7 @@ fn describe(memory: &Memory) -> String {
 impl Context<'_> {
     fn show(&self, memories: &[Memory]) {
         if memories.is_empty() && !self.common.json {
-            return ui::progress("no memories");
+            return terminal::progress("no memories");
         }
         let lines: Vec<String> = memories.iter().map(describe).collect();
         self.common.show(&json!({"memories": memories}), &lines.join("\n"));
@@ -283,7 +283,7 @@ impl Context<'_> {
             Problem::usage(format!("nothing was imported from {}: {why}", file.display()))
         };
         let text = if file.as_os_str() == "-" {
-            ui::read_stdin()?
+            terminal::read_stdin()?
         } else {
             let bytes = std::fs::read(file).map_err(|error| bad(error.to_string()))?;
             text::decode(&bytes).ok_or_else(|| bad("it is not text".into()))?.text
@@ -313,7 +313,7 @@ impl Context<'_> {
             self.store.change_skill_record(&name, |record| *record = Default::default())?;
         }
         let skills = self.skills()?;
-        skills.problems.iter().for_each(|problem| ui::warn(problem));
+        skills.problems.iter().for_each(|problem| terminal::warn(problem));
         let line = |skill: &memory::Skill| {
             let (record, folder) = (skill.record, skill.folder.display());
             let retired = if record.retired { "; retired" } else { "" };

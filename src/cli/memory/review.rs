@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::{Context, describe};
 use crate::memory::{Memory, Review, ReviewItem, review_hash};
-use crate::ui::{self, Terminal};
+use crate::terminal;
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,10 +52,10 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<()> {
 fn ask(pending: Vec<Memory>) -> Vec<(Memory, bool)> {
     let mut decided = Vec::new();
     for memory in pending {
-        ui::progress(&describe(&memory));
+        terminal::progress(&describe(&memory));
         match Terminal::ask_line("Accept? [y]es, [n]o, Enter for later, [q]uit: ").as_deref() {
-            Some(line) if ui::is_yes(line) => decided.push((memory, true)),
-            Some(line) if ui::is_no(line) => decided.push((memory, false)),
+            Some(line) if terminal::is_yes(line) => decided.push((memory, true)),
+            Some(line) if terminal::is_no(line) => decided.push((memory, false)),
             Some("q" | "Q") | None => break,
             Some(_) => {}
         }

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::cli::common::Common;
 use crate::config::{Layer, Project};
+use crate::platform::problem::{Exit, Problem};
 use crate::policy::Secrets;
-use crate::problem::{Exit, Problem};
 use crate::sandbox::{Grant, Grants};
 
 #[derive(clap::Subcommand)]

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::digest;
 use crate::gateway::command::{Command, Work};
-use crate::gateway::desk::Incoming;
+use crate::gateway::dispatch::Incoming;
 use crate::gateway::message::Place;
 use crate::gateway::settings::as_text;
 use crate::gateway::{Gateway, Service};
-use crate::job::queue::Kind;
+use crate::platform::digest;
+use crate::queue::Kind;
 
 pub const EVENTS: [&str; 2] = ["issues", "issue_comment"];
 
@@ -25,7 +25,7 @@ pub struct Issue {
 
 impl Gateway {
     /// The id of the task that it led to. The error says why it was passed over.
-    pub(in crate::gateway) async fn hear_github(
+    pub(crate) async fn hear_github(
         self: &Arc<Self>,
         event: &str,
         payload: &Value,

@@ -17,8 +17,8 @@ use super::message::{Message, Place, Slot};
 use super::settings::as_text;
 use super::{Account, Service, text};
 use crate::config::ModelSettings;
-use crate::history;
-use crate::problem::Problem;
+use crate::git;
+use crate::platform::problem::Problem;
 
 const USUAL_API: &str = "https://api.github.com";
 /// GitHub takes 65,536 characters. The rest is room for the headline.
@@ -155,7 +155,7 @@ impl GitHub {
 }
 
 fn origin_of(root: &Path) -> Option<String> {
-    let repository = history::open_repository(history::find_top(root)?).ok()?;
+    let repository = git::open_repository(git::find_top(root)?).ok()?;
     let url = repository.config().ok()?.get_string("remote.origin.url").ok()?;
     let mut parts = url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
     let (name, owner) = (parts.next()?, parts.next()?);

@@ -7,9 +7,9 @@ use super::EdgeKind::{self, Calls, Contains, Imports, Inherits, References};
 use super::target::Target;
 use super::walk::Reached;
 use super::{Direction, Edge, Evidence, Graph, Node};
-use crate::index::lsp::Servers;
 use crate::index::{Kind, Language};
-use crate::problem::Problem;
+use crate::lsp::Servers;
+use crate::platform::problem::Problem;
 
 const MAX_DEPTH: usize = 6;
 const MAX_HOPS: usize = 12;

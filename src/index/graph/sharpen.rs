@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::edges::{kind_of, tidy};
 use super::target::Target;
 use super::{Answer, Edge, EdgeKind, Evidence, Graph, Node, Operation};
-use crate::index::lsp::{Location, Servers};
+use crate::lsp::{Location, Servers};
 
 /// The files opened before references are asked for, since some servers know only open files.
 const MAX_OPENED: usize = 20;

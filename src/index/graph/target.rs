@@ -5,7 +5,7 @@ use std::path::Path;
 use super::modules::join;
 use super::{Evidence, Graph, Node};
 use crate::config::nearest;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 pub(super) struct Target {
     /// Hand-written code first. Empty for a position whose name is defined outside the project.

@@ -9,8 +9,7 @@ use super::rank::{RankedFile, Ranking};
 use super::words::{self, Space};
 use super::{FileId, Index, Role, source};
 use crate::provider::{estimate_tokens, least_tokens};
-use crate::workspace::ContentHash;
-use crate::workspace::project::INSTRUCTION_FILES;
+use crate::workspace::{ContentHash, INSTRUCTION_FILES};
 use sheet::{Sheet, clip};
 
 /// No file after this many is read, unless it is pinned.

@@ -29,7 +29,7 @@ pub struct RankedFile {
     pub pinned: bool,
     /// The parts worth showing, best first, each with its chance of being the place to change.
     #[serde(skip)]
-    pub(in crate::index) spans: Vec<(Chunk, f32)>,
+    pub(crate) spans: Vec<(Chunk, f32)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

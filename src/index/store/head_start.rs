@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 
 use super::manifest::Stored;
 use super::{FOLDER, MANIFEST};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 
 #[derive(Clone, Default)]
 pub struct HeadStart(Arc<Mutex<Option<JoinHandle<Stored>>>>);

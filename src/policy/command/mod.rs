@@ -32,7 +32,7 @@ pub(super) use word::fits;
 
 use super::Secrets;
 use crate::config::Project;
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 use files::{Disk, Files};
 use paths::Place;
 use syntax::{Redirect, Simple};

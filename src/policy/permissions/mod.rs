@@ -14,7 +14,7 @@ pub use store::RuleStore;
 
 use super::{Effect, Reach, Zone};
 use crate::config::{Overlap, Project};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 /// How much goes ahead without a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

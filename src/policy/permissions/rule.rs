@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::problem::Problem;
 use crate::policy::command::{every_command, fits, plain_commands};
 use crate::policy::secrets::{compile, path_globs};
 use crate::policy::{Effect, Reach, Site, Zone};
-use crate::problem::Problem;
 
 const COMMAND_TOOL: &str = "run_command";
 const EDIT_TOOLS: [&str; 2] = ["edit_file", "write_file"];

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::rule::ASKING_TOOLS;
 use super::{Permissions, Rule, Stance};
 use crate::config::{Home, parse_object, position_of, read_text, save_json};
-use crate::problem::Problem;
+use crate::platform::problem::Problem;
 
 const VERSION: u64 = 1;
 

@@ -10,8 +10,8 @@ use super::{Outgoing, Prompt, fingerprint, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::failure::Failure;
-use crate::provider::history::{Answer, Said, Turn};
 use crate::provider::json::{Lookup, append, argument_object, argument_text};
+use crate::provider::message_order::{Answer, Said, Turn};
 use crate::provider::{Stop, ToolCall};
 
 pub const VERSION: &str = "2026-10-21";

@@ -9,8 +9,8 @@ use super::{Prompt, function_tool, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::failure::{Failure, Refusal};
-use crate::provider::history::{Answer, Said};
 use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
+use crate::provider::message_order::{Answer, Said};
 use crate::provider::target::Target;
 use crate::provider::{Image, Stop, ToolCall, Usage};
 

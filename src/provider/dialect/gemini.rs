@@ -7,8 +7,8 @@ use super::{Prompt, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::failure::Failure;
-use crate::provider::history::{Answer, Said, Turn};
 use crate::provider::json::{Lookup, append, argument_object, argument_text};
+use crate::provider::message_order::{Answer, Said, Turn};
 use crate::provider::target::Target;
 use crate::provider::{Stop, ToolCall, Usage};
 

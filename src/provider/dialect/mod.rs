@@ -14,7 +14,7 @@ use super::constrained::{self, Constraint};
 use super::draft::Draft;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
-use super::history::{Answer, Said, Turn};
+use super::message_order::{Answer, Said, Turn};
 use super::target::Target;
 use super::{Image, ToolSpec};
 
@@ -185,5 +185,5 @@ fn options(mut object: Value) -> Value {
 }
 
 fn fingerprint(hasher: &Sha256) -> String {
-    crate::digest::hex(&hasher.clone().finalize()[..12])
+    crate::platform::digest::hex(&hasher.clone().finalize()[..12])
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{Prompt, function_tool, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
-use crate::provider::history::{Answer, Said};
 use crate::provider::json::{Lookup, argument_object, argument_text};
+use crate::provider::message_order::{Answer, Said};
 use crate::provider::{Image, Stop, ToolCall, Usage};
 
 pub fn write(prompt: &Prompt) -> Value {

@@ -7,8 +7,8 @@ use super::{Prompt, fingerprint, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::failure::{Failure, Refusal};
-use crate::provider::history::{Said, Turn};
 use crate::provider::json::{Lookup, argument_text, valid_arguments};
+use crate::provider::message_order::{Said, Turn};
 use crate::provider::{Stop, ToolCall, Usage};
 
 /// The API refuses a smaller limit.

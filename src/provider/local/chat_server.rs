@@ -21,10 +21,7 @@ pub(super) async fn installed_in_llama_cpp(
     Some(models(&listed, takes_tools(&props)))
 }
 
-pub(in crate::provider) async fn llama_cpp_models(
-    endpoint: &Endpoint,
-    http: &Http,
-) -> Option<Vec<String>> {
+pub(crate) async fn llama_cpp_models(endpoint: &Endpoint, http: &Http) -> Option<Vec<String>> {
     Some(installed_in_llama_cpp(endpoint, http).await?.into_iter().map(|it| it.name).collect())
 }
 
@@ -43,7 +40,7 @@ fn takes_tools(props: &Value) -> bool {
     props["chat_template_caps"]["supports_tools"] != false
 }
 
-pub(in crate::provider) async fn describe(
+pub(crate) async fn describe(
     target: &mut Target,
     http: &Http,
     tell: Tell<'_>,

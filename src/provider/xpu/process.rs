@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
-use crate::locked::Locked;
 use crate::platform::Tied;
+use crate::platform::locked::Locked;
 
 const KEPT_LINES: usize = 60;
 const QUOTED_LINES: usize = 3;

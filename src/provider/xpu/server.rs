@@ -27,7 +27,7 @@ const TIME_TO_DOWNLOAD: Duration = Duration::from_secs(4 * 60 * 60);
 static RUNNING: Mutex<Vec<Weak<Server>>> = Mutex::const_new(Vec::new());
 
 /// It stops when the last model that uses it is dropped.
-pub(in crate::provider) struct Server {
+pub(crate) struct Server {
     pub endpoint: Endpoint,
     launch: Launch,
     settings: ModelSettings,
@@ -58,7 +58,7 @@ impl Server {
         let free = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr());
         let _ = endpoint.base.set_port(Some(free.map_err(unprepared)?.port()));
         // Without a key, any web page could use the server.
-        let value = crate::digest::random(24).map_err(unprepared)?;
+        let value = crate::platform::digest::random(24).map_err(unprepared)?;
         endpoint.key = Some(ApiKey { value, source: "the server's own key".into() });
         let device = launch::device(&launch.program, settings).await?;
         let state = Mutex::new(State { device, process: None, restarts: 0 });

@@ -16,8 +16,7 @@ use bollard::query_parameters::{
 };
 
 use super::{Engine, describe, strays};
-use crate::digest;
-use crate::platform::{inode, other_groups, user_and_group};
+use crate::platform::{digest, inode, other_groups, user_and_group};
 use crate::sandbox::enclosure::Plan;
 use crate::sandbox::scratch;
 use crate::sandbox::view::{self, Access, Cover, View};

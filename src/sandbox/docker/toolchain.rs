@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
 use super::{Engine, container, describe, strays};
-use crate::digest;
+use crate::platform::digest;
 use crate::sandbox::enclosure::{Closing, Enclosure, Launch, Plan};
 use crate::sandbox::link::{self, Link};
 use crate::sandbox::protocol::{HELPER, Request};

@@ -14,7 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::{Event, Streams};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::sandbox::{Status, Stream};
 
 /// How long output may still arrive after the shell has exited, as from `> >(tee log)`.

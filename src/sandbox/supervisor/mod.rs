@@ -22,8 +22,8 @@ use super::Stream;
 use super::enclosure::Limits;
 use super::process::Tree;
 use super::protocol::{Reply, Request};
-use crate::locked::Locked;
 use crate::platform::inode;
+use crate::platform::locked::Locked;
 use launcher::Launcher;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

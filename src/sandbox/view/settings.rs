@@ -4,7 +4,7 @@
 use std::fs;
 
 use super::{Access, Sources, View, small_text};
-use crate::digest;
+use crate::platform::digest;
 use crate::sandbox::environment::{looks_like_a_key, without_logins};
 
 const GIT_KEYS: &[&str] = &["name", "email", "directory", "defaultbranch", "autocrlf", "filemode"];

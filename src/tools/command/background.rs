@@ -8,11 +8,12 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::report;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
 use crate::sandbox::{Capture, Finished, Running, SandboxError};
-use crate::tools::{Action, Output, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Output, Tool, ToolError, typed};
 
 /// Long enough for most commands to say something, or to fail at once.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -34,11 +35,11 @@ impl Background {
         self.0.locked().iter().any(|job| !job.ended.is_cancelled())
     }
 
-    pub(super) async fn adopt(&self, running: Running, timeout: Option<Duration>) -> Output {
+    pub(crate) async fn adopt(&self, running: Running, timeout: Option<Duration>) -> Output {
         self.follow(running, timeout).0.read().await
     }
 
-    pub(super) fn follow(&self, running: Running, timeout: Option<Duration>) -> BackgroundJob {
+    pub(crate) fn follow(&self, running: Running, timeout: Option<Duration>) -> BackgroundJob {
         let job = {
             let mut jobs = self.0.locked();
             let (id, stop, ended) =

@@ -17,10 +17,11 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Action, Session, Tool, ToolError};
+use super::{Action, Tool, ToolError};
 use crate::config::Project;
 use crate::policy::{Effect, Redactor};
 use crate::provider::{Lookup, ToolSpec};
+use crate::session::Session;
 use address::Address;
 use table::Table;
 

@@ -1,7 +1,7 @@
 //! A statement's result, kept within its limits while it arrives.
 
 use super::Statement;
-use crate::digest;
+use crate::platform::digest;
 use crate::policy::Redactor;
 
 const LONGEST_CELL: usize = 500;

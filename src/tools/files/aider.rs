@@ -12,7 +12,8 @@ use std::{io, thread};
 
 use super::change::Target;
 use crate::policy::Mode;
-use crate::tools::{Session, ToolError};
+use crate::session::Session;
+use crate::tools::ToolError;
 use crate::workspace::edit::{Edit, Scope};
 use crate::workspace::text::LineEnd;
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Content, failure, read_failure, review};
 use crate::policy::{Effect, REDACTION_MARKER};
-use crate::tools::seen::Knowledge;
-use crate::tools::{Action, Caller, Output, Session, ToolError};
+use crate::session::seen::Knowledge;
+use crate::session::{Caller, Session};
+use crate::tools::{Action, Output, ToolError};
 use crate::workspace::text::{Format, Unencodable};
 use crate::workspace::{ContentHash, FileError, Located, MAX_FILE_BYTES, conventions, diff, edit};
 

@@ -9,7 +9,8 @@ use super::change::Target;
 use super::{Content, aider, rename};
 use crate::config::Editor;
 use crate::provider::ToolSpec;
-use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Tool, ToolError, typed};
 use crate::workspace::edit::{self, Edit, EditError, Fit, Scope};
 
 pub struct EditFile;

@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 use super::walk::Walk;
 use super::{NOTE_BYTES, readable, reading, rename};
 use crate::provider::ToolSpec;
-use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Tool, ToolError, typed};
 use crate::workspace::Located;
 
 const DEFAULT_ENTRIES: usize = 200;

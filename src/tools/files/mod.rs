@@ -17,9 +17,10 @@ pub use self::list::ListFiles;
 pub use self::read::ReadFile;
 pub use self::search::Search;
 pub use self::write::WriteFile;
-use super::{Session, ToolError};
+use super::ToolError;
 use crate::config::nearest;
 use crate::policy::Effect;
+use crate::session::Session;
 use crate::workspace::text::{self, Decoded};
 use crate::workspace::{FileError, Located};
 

@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Content, NOTE_BYTES, readable, reading, rename};
 use crate::provider::ToolSpec;
-use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Tool, ToolError, typed};
 use crate::workspace::{ContentHash, Located};
 
 const DEFAULT_LINES: usize = 2000;

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::index::lsp::Verdict;
 use crate::index::{self, Language};
-use crate::tools::Session;
+use crate::lsp::Verdict;
+use crate::session::Session;
 
 const SHOWN_DIAGNOSTICS: usize = 10;
 /// Parsing more than this would hold up the edit's result.

@@ -15,7 +15,8 @@ use serde_json::{Map, Value, json};
 use super::walk::Walk;
 use super::{Content, NOTE_BYTES, readable, reading, rename};
 use crate::provider::ToolSpec;
-use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Tool, ToolError, typed};
 use crate::workspace::{Located, MAX_FILE_BYTES, text};
 
 const DEFAULT_MATCHES: usize = 100;

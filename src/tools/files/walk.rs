@@ -8,7 +8,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder};
 
 use super::read_failure;
-use crate::tools::{Session, ToolError};
+use crate::session::Session;
+use crate::tools::ToolError;
 use crate::workspace::{Located, OwnIgnores};
 
 const NEVER_ENTERED: &[&str] = &[".git", ".hg", ".svn", ".jj"];
@@ -110,7 +111,7 @@ impl<'a> Walk<'a> {
             let mut inside = file.ancestors().take_while(|path| *path != top);
             inside.any(|path| own.hide(path, path != file))
         };
-        let index = crate::history::git_index(&repository).ok()?;
+        let index = crate::git::index::read(&repository).ok()?;
         let tracked =
             index.iter().filter_map(|entry| Some(top.join(str::from_utf8(&entry.path).ok()?)));
         let missed =

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use super::change::Target;
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
-use crate::tools::seen::Knowledge;
-use crate::tools::{Action, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::session::seen::Knowledge;
+use crate::tools::{Action, Tool, ToolError, typed};
 
 pub struct WriteFile;
 

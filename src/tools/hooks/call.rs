@@ -5,17 +5,18 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Fields, Heard, Objection, Occasion};
-use crate::extension::hooks::Event;
-use crate::extension::hooks::vocabulary::Call;
+use crate::hooks::Event;
+use crate::hooks::vocabulary::Call;
 use crate::policy::classify;
-use crate::tools::{Output, Session, ToolError, head_and_tail, outside};
+use crate::session::Session;
+use crate::tools::{Output, ToolError, head_and_tail, outside};
 
 const SHOWN_ARGUMENTS: usize = 1_000;
 const EDITORS: [&str; 2] = ["edit_file", "write_file"];
 const FILE_TOOLS: [&str; 5] = ["edit_file", "write_file", "read_file", "search", "list_files"];
 
 /// One call on its way past the hooks.
-pub(in crate::tools) struct Hooked<'a> {
+pub(crate) struct Hooked<'a> {
     session: &'a Arc<Session>,
     call: Call<'a>,
     id: &'a str,

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::LONGEST_REMARK;
-use crate::extension::hooks::Event;
-use crate::history::{Mark, PendingStep, Scope, name_some};
-use crate::tools::{Session, ToolError, off_thread};
+use crate::hooks::Event;
+use crate::session::Session;
+use crate::tools::{ToolError, off_thread};
+use crate::undo::{Mark, PendingStep, Scope};
+use crate::workspace::rel_path::name_some;
 use crate::workspace::{ContentHash, diff, text};
 
 pub(super) struct Watch {

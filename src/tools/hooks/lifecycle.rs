@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Fields, Heard, Objection, Occasion};
-use crate::extension::hooks::{Event, vocabulary};
-use crate::locked::Locked;
-use crate::problem::Problem;
-use crate::tools::Session;
+use crate::hooks::{Event, vocabulary};
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
+use crate::session::Session;
 
-pub(in crate::tools) struct Begun {
+pub(crate) struct Begun {
     /// What `session_end` will be told.
     fields: Fields,
     /// For every conversation that starts afresh.
@@ -48,7 +48,7 @@ impl Session {
         }
     }
 
-    pub(in crate::tools) async fn end_session(self: &Arc<Self>) {
+    pub(crate) async fn end_session(self: &Arc<Self>) {
         // Closing a working copy does not end the session.
         let begun = self.extensions.begun.locked().take_if(|_| self.original.is_none());
         if let Some(Begun { mut fields, .. }) = begun {

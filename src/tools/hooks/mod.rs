@@ -13,14 +13,15 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
 
-pub(super) use call::Hooked;
-pub(super) use lifecycle::Begun;
+pub(crate) use call::Hooked;
+pub(crate) use lifecycle::Begun;
 
-use super::{Session, ToolError, head_and_tail};
-use crate::extension::hooks::{Event, Hook, Reply, vocabulary};
-use crate::locked::Locked;
+use super::{ToolError, head_and_tail};
+use crate::hooks::{Event, Hook, Reply, vocabulary};
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
 use crate::policy::Mode;
-use crate::problem::Problem;
+use crate::session::Session;
 
 /// Bytes of one hook's words that reach the model.
 const LONGEST_REMARK: usize = 8_000;
@@ -31,7 +32,7 @@ type Revise<'a> = &'a mut (dyn FnMut(&Fields, &Fields) -> Option<Value> + Send);
 
 /// What hooks have left with one session.
 #[derive(Default)]
-pub(super) struct Aftermath {
+pub(crate) struct Aftermath {
     /// One chain runs at a time, so that each change to a file has one author.
     turn: tokio::sync::Mutex<()>,
     /// For the next agent that starts a turn.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::Fields;
-use crate::extension::hooks::{Event, Hook, Reply};
+use crate::hooks::{Event, Hook, Reply};
 use crate::sandbox::{Capture, Status, Stream};
-use crate::tools::Session;
+use crate::session::Session;
 
 /// A reply may hold a whole file in each of its three spellings.
 const LARGEST_REPLY: usize = 64 << 20;

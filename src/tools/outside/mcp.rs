@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use crate::extension::mcp::{Catalog, Request, Server, Servers};
+use crate::mcp::{Catalog, Request, Server, Servers};
 use crate::policy::Effect;
 use crate::provider::{Lookup, ToolSpec};
-use crate::tools::{Action, Output, Session, Tool, ToolError, snapshot};
+use crate::session::Session;
+use crate::tools::{Action, Output, Tool, ToolError, snapshot};
 
 /// The dots become underscores, and make these give way to a server's own tools of those names.
 const PROMPT_TOOL: &str = "get.prompt";
@@ -35,7 +36,7 @@ impl Session {
     }
 
     /// `more` counts only at the first use.
-    pub fn mcp_with(&self, more: Vec<crate::extension::mcp::Entry>) -> &Servers {
+    pub fn mcp_with(&self, more: Vec<crate::mcp::Entry>) -> &Servers {
         if let Some(original) = &self.original {
             return original.mcp();
         }

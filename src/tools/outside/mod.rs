@@ -13,9 +13,10 @@ use serde_json::json;
 
 pub use mcp::{prompt_tool, server_tools};
 
-use super::{Rights, Session, Tool, ToolError, Writes, arguments};
-use crate::extension::mcp::names;
+use super::{Rights, Tool, ToolError, Writes, arguments};
+use crate::mcp::names;
 use crate::provider::{ToolCall, ToolSpec, estimate_tokens, portable};
+use crate::session::Session;
 
 const CALL: &str = "tool_call";
 /// With more, models choose worse among them.

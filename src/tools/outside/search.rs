@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::CALL;
 use crate::policy::Effect;
 use crate::provider::{Lookup, ToolSpec};
-use crate::tools::{Action, Session, Tool, ToolError};
+use crate::session::Session;
+use crate::tools::{Action, Tool, ToolError};
 
 pub(super) const NAME: &str = "tool_search";
 const MOST_DESCRIBED: usize = 5;

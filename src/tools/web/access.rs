@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::parse_url;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::policy::{Effect, Mode, Permissions, Ruling, Site, Zone};
 use crate::sandbox::{Loopback, Sandbox};
-use crate::tools::{Session, ToolError, permission};
+use crate::session::Session;
+use crate::tools::{ToolError, permission};
 
 const TIME_TO_RESOLVE: Duration = Duration::from_secs(15);
 

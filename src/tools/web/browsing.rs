@@ -11,10 +11,11 @@ use url::Url;
 use super::access::{Access, Visit};
 use super::{Known, parse_url, patience, rename, shown, until_interrupted};
 use crate::browser::{self, Area, Browser, BrowserError, Entry, Obstacle, Warden};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::policy::{Effect, Ruling, Site};
 use crate::provider::{Image, ToolSpec};
-use crate::tools::{Action, Output, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Output, Tool, ToolError, typed};
 
 /// Its rules also decide what a page may load.
 pub const OPEN: &str = "browser_open";

@@ -10,7 +10,7 @@ use super::browsing::{self, OPEN};
 use super::exchange::Request;
 use super::{Web, parse_url, until_interrupted};
 use crate::browser::{self, Entry, Kind};
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::sandbox::Loopback;
 use crate::tools::{Action, Gate, ToolError};
 

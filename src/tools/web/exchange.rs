@@ -11,7 +11,8 @@ use super::access::{Access, Visit};
 use super::{parse_url, shown};
 use crate::policy::{Effect, Zone};
 use crate::provider::{USER_AGENT, extra_certificates, root_cause};
-use crate::tools::{Session, ToolError, head_and_tail};
+use crate::session::Session;
+use crate::tools::{ToolError, head_and_tail};
 
 const MOST_REDIRECTS: usize = 10;
 /// Of a body, in the question that a person is asked.
@@ -197,7 +198,7 @@ fn client(
         return Ok(builder.tls_certs_only([]));
     }
     let extra = extra_certificates(&session.project.settings.model);
-    Ok(builder.tls_certs_merge(extra.map_err(crate::problem::Problem::from)?))
+    Ok(builder.tls_certs_merge(extra.map_err(crate::platform::problem::Problem::from)?))
 }
 
 fn redirection(response: &Response) -> Option<Url> {

@@ -17,13 +17,14 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::{Session, Tool, ToolError};
+use super::{Tool, ToolError};
 use crate::browser::Browser;
-use crate::locked::Locked;
+use crate::platform::locked::Locked;
 use crate::policy::Site;
+use crate::session::Session;
 use access::Access;
 pub use check::PageCheck;
-pub(super) use links::has_link;
+pub(crate) use links::has_link;
 
 const LONGEST_TIMEOUT: u64 = 120;
 /// The original's argument names, each with ours.
@@ -34,7 +35,7 @@ const RENAMED: [(&str, &str); 4] = [
     ("pregunta", "question"),
 ];
 
-pub(super) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
+pub(crate) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
     let requests = request::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>);
     requests.into_iter().chain(browsing::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>))
 }
@@ -65,7 +66,7 @@ struct Known {
 }
 
 impl Web {
-    pub(super) async fn close(&self) {
+    pub(crate) async fn close(&self) {
         let browser = self.browser.lock().await.take();
         if let Some(browser) = browser {
             browser.close().await;

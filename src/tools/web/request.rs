@@ -12,7 +12,8 @@ use super::access::Access;
 use super::exchange::{Request, Response, header_lines};
 use super::{markdown, parse_url, patience, rename, shown, until_interrupted};
 use crate::provider::{Image, ToolSpec};
-use crate::tools::{Action, Output, Session, Tool, ToolError, typed};
+use crate::session::Session;
+use crate::tools::{Action, Output, Tool, ToolError, typed};
 
 const USUAL_TIMEOUT: u64 = 15;
 const LARGEST_BODY: usize = 200_000;

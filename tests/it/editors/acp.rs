@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use snapcontext::serve::editor::acp::diffs;
+use snapcontext::editor::acp::diffs;
 use snapcontext::workspace::diff;
 
 use super::peer::{Framing, Peer};

@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 use snapcontext::gateway::command::{Command, Work};
 use snapcontext::gateway::signature::is_from_github;
 use snapcontext::gateway::text::{length, split, title, with_block, wrap};
-use snapcontext::job::queue::Kind;
+use snapcontext::queue::Kind;
 
 use super::fake::{outside_discord_blocks, outside_github_code};
 

@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use snapcontext::extension::hooks::vocabulary::{Call, with_spanish};
-use snapcontext::extension::hooks::{Event, Reply};
+use snapcontext::hooks::vocabulary::{Call, with_spanish};
+use snapcontext::hooks::{Event, Reply};
 use snapcontext::sandbox::Status;
 
 use super::*;

@@ -1,6 +1,6 @@
 //! The events of sessions, of the loop and of plans.
 
-use snapcontext::extension::hooks::Event;
+use snapcontext::hooks::Event;
 
 use super::*;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use snapcontext::extension::mcp::names::Naming;
+use snapcontext::mcp::names::Naming;
 
 use super::*;
 

@@ -1,6 +1,6 @@
 //! `mcp add` and `remove`, the files, and trust.
 
-use snapcontext::extension::mcp::expand;
+use snapcontext::mcp::expand;
 
 use super::*;
 

@@ -175,7 +175,7 @@ fn a_configured_image_wins_and_is_as_closed() {
 /// A registry on loopback with one image, whose only layer takes `delay` to arrive.
 fn registry(layer: Vec<u8>, delay: Duration) -> u16 {
     const TYPES: &str = "application/vnd.docker";
-    let digest = |bytes: &[u8]| format!("sha256:{}", snapcontext::digest::sha256(bytes));
+    let digest = |bytes: &[u8]| format!("sha256:{}", snapcontext::platform::digest::sha256(bytes));
     let describe = |kind: &str, bytes: &[u8]| json!({"mediaType": format!("{TYPES}.{kind}"), "size": bytes.len(), "digest": digest(bytes)});
     let files = json!({"type": "layers", "diff_ids": [digest(&layer)]});
     let config = json!({"os": "linux", "config": {}, "rootfs": files}).to_string().into_bytes();

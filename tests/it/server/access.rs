@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use snapcontext::serve::{page, rest};
+use snapcontext::server;
+use snapcontext::server::page;
 
 use super::*;
 use crate::support::cast::{cast, done, write};
@@ -19,7 +20,7 @@ async fn every_route_but_health_refuses_a_missing_or_wrong_key() {
     let documented = served.get("/openapi.json").await.is(200);
     let documented = documented["paths"].as_object().unwrap();
     let names: BTreeSet<_> = documented.keys().map(String::as_str).collect();
-    assert_eq!(names, BTreeSet::from_iter(rest::paths()));
+    assert_eq!(names, BTreeSet::from_iter(server::paths()));
 
     let mut routes: Vec<_> = page::paths().map(|path| (Method::GET, path)).collect();
     routes.push((Method::GET, "/no/such/route".into()));
@@ -71,7 +72,7 @@ async fn another_host_or_origin_is_refused_even_with_the_key() {
     with("host", "agent.test").await.is(200);
     with("origin", &served.url).await.is(200);
     served.get("/").await.refuses(404, "Not Found");
-    let private = |address: &str| rest::is_private(address.parse().unwrap());
+    let private = |address: &str| server::is_private(address.parse().unwrap());
     assert!(
         ["::1", "10.1.2.3", "100.64.0.1", "::ffff:192.168.1.9", "fd00::1"].into_iter().all(private)
     );

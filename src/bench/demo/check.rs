@@ -1,0 +1,158 @@
+//! Runs the demo's tests with no Python installed, by evaluating the files as they are on disk.
+//!
+//! It knows a sliver of the language: functions of integers, `if`, `return` and `assert`.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use futures_util::future::BoxFuture;
+use tree_sitter::{Node, Parser};
+
+use super::{SOURCE, TESTS};
+use crate::sandbox::{Finished, Status};
+use crate::tools::ToolError;
+use crate::verify::Runner;
+
+pub const COMMAND: &str = "(built-in check of tests/test_shipping.py)";
+
+pub struct BuiltInCheck {
+    pub root: PathBuf,
+}
+
+impl Runner for BuiltInCheck {
+    fn run<'a>(&'a self, _line: &'a str) -> BoxFuture<'a, Result<Finished, ToolError>> {
+        Box::pin(async {
+            let started = Instant::now();
+            let read = |path| std::fs::read_to_string(self.root.join(path));
+            let program = read(SOURCE).and_then(|source| Ok(source + &read(TESTS)?));
+            let program = program.map_err(|error| ToolError::Failed(error.to_string()))?;
+            let (passed, failures) = run_tests(&program);
+            let (failed, duration) = (failures.len(), started.elapsed());
+            let totals =
+                format!("{failed} failed, {passed} passed in {:.2}s", duration.as_secs_f64());
+            Ok(Finished {
+                status: Status::Exited((failed > 0).into()),
+                output: failures.concat() + &totals,
+                omitted: 0,
+                duration,
+                denial: None,
+            })
+        })
+    }
+}
+
+/// How many passed, and each failure as pytest would list it.
+fn run_tests(text: &str) -> (usize, Vec<String>) {
+    let mut parser = Parser::new();
+    let tree = parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok();
+    let Some(tree) = tree.and_then(|()| parser.parse(text, None)) else { return (0, Vec::new()) };
+    let program = Program { text, module: tree.root_node() };
+    let names =
+        children(program.module).into_iter().filter_map(|it| it.child_by_field_name("name"));
+    let tests = names.map(|name| program.text_of(name)).filter(|name| name.starts_with("test_"));
+    let results: Vec<_> = tests.map(|name| (name, program.call(name, &[]))).collect();
+    let listed = results.iter().filter_map(|(name, result)| {
+        Some(format!("FAILED {TESTS}::{name} - {}\n", result.as_ref().err()?))
+    });
+    let failures: Vec<String> = listed.collect();
+    (results.len() - failures.len(), failures)
+}
+
+struct Program<'a> {
+    text: &'a str,
+    module: Node<'a>,
+}
+
+type Variables<'a> = HashMap<&'a str, i64>;
+
+impl<'a> Program<'a> {
+    fn call(&self, name: &str, arguments: &[i64]) -> Result<Option<i64>, String> {
+        let is_it = |node: &Node<'a>| {
+            node.kind() == "function_definition"
+                && field(*node, "name").is_ok_and(|own| self.text_of(own) == name)
+        };
+        let function = children(self.module).into_iter().find(is_it);
+        let function = function.ok_or_else(|| format!("name '{name}' is not defined"))?;
+        let parameters = children(field(function, "parameters")?);
+        let names = parameters.into_iter().map(|parameter| self.text_of(parameter));
+        self.block(field(function, "body")?, &names.zip(arguments.iter().copied()).collect())
+    }
+
+    /// The value returned, if the block returns.
+    fn block(&self, block: Node<'a>, variables: &Variables) -> Result<Option<i64>, String> {
+        for statement in children(block) {
+            let operand = || self.value(children(statement).pop().ok_or("no operand")?, variables);
+            let returned = match statement.kind() {
+                "return_statement" => Some(operand()?),
+                "if_statement" if self.value(field(statement, "condition")?, variables)? != 0 => {
+                    self.block(field(statement, "consequence")?, variables)?
+                }
+                "if_statement" if statement.child_by_field_name("alternative").is_none() => None,
+                "assert_statement" if operand()? == 0 => {
+                    return Err(self.text_of(statement).into());
+                }
+                "assert_statement" => None,
+                _ if self.text_of(statement).starts_with('"') => None,
+                other => return Err(format!("cannot run {other}")),
+            };
+            if returned.is_some() {
+                return Ok(returned);
+            }
+        }
+        Ok(None)
+    }
+
+    fn value(&self, node: Node<'a>, variables: &Variables) -> Result<i64, String> {
+        let text = self.text_of(node);
+        let values_in = |parent| -> Result<Vec<i64>, String> {
+            children(parent).into_iter().map(|child| self.value(child, variables)).collect()
+        };
+        let value = match node.kind() {
+            "integer" => text.parse().ok(),
+            "identifier" => variables.get(text).copied(),
+            "call" => {
+                let arguments = values_in(field(node, "arguments")?)?;
+                self.call(self.text_of(field(node, "function")?), &arguments)?
+            }
+            "comparison_operator" => {
+                match (field(node, "operators")?.kind(), &values_in(node)?[..]) {
+                    ("==", [a, b]) => Some((a == b).into()),
+                    ("<", [a, b]) => Some((a < b).into()),
+                    (">", [a, b]) => Some((a > b).into()),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        value.ok_or_else(|| format!("cannot evaluate {text}"))
+    }
+
+    fn text_of(&self, node: Node) -> &'a str {
+        &self.text[node.byte_range()]
+    }
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn field<'a>(node: Node<'a>, name: &str) -> Result<Node<'a>, String> {
+    node.child_by_field_name(name).ok_or_else(|| format!("{} has no {name}", node.kind()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_verdict_follows_the_code() {
+        let with = |body: &str| {
+            run_tests(&format!("def f(n):\n    {body}\ndef test_f():\n    assert f(3) == 3\n")).0
+        };
+        assert_eq!(
+            [with("return n"), with("return 4"), with("return n +"), with("pass")],
+            [1, 0, 0, 0]
+        );
+    }
+}

@@ -1,0 +1,212 @@
+//! The commands that are about the conversation itself.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use super::{Chat, Choice, Shown, Status, Update};
+use crate::agent::{Agent, Budget, Conversations, Stored};
+use crate::platform::problem::Problem;
+use crate::tools::off_thread;
+use crate::undo::{Conflict, Reverted, Target};
+use crate::workspace::rel_path::name_some;
+
+/// How much of a resumed conversation is shown again.
+const REPLAYED_RECORDS: usize = 120;
+const LISTED: usize = 20;
+
+impl Chat {
+    pub(super) fn conversation_id(&self) -> Option<String> {
+        let stored = self.stored.as_ref().map(|stored| stored.heading.id.as_str());
+        stored.or(self.agent.as_ref().and_then(Agent::id)).map(str::to_owned)
+    }
+
+    /// For a front end that names the conversation before there is one.
+    pub fn store_as(&mut self, id: String) {
+        self.promised_id = Some(id);
+    }
+
+    /// Where this fails, the job tries again under another id, and says why.
+    pub(super) fn keep_promise(&mut self, task: &str) {
+        let title = self.session.redactor.redact(task);
+        if let Some((agent, id)) = self.agent.as_mut().zip(self.promised_id.take())
+            && let Ok(transcript) = Conversations::of(&self.project).start_as(id, &title)
+        {
+            agent.keep(transcript);
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.forget();
+        self.report.send(Update::Switched(Vec::new()));
+        self.report.note("A new conversation. /resume goes back to an earlier one.");
+    }
+
+    fn forget(&mut self) {
+        (self.agent, self.stored, self.notes, self.images) = Default::default();
+        self.pinned.clear();
+        self.session.seen.forget();
+        self.report.update(|status| (status.context, status.files) = Default::default());
+    }
+
+    pub(super) fn go_on_with(&mut self, stored: Stored) {
+        self.forget();
+        let records = stored.conversation.records();
+        let shown = &records[records.len().saturating_sub(REPLAYED_RECORDS)..];
+        self.report.send(Update::Switched(shown.to_vec()));
+        let id = &stored.heading.id;
+        self.report.note(match shown.len() < records.len() {
+            true => format!("Resumed {id}; `snapcontext history export {id}` shows all of it."),
+            false => format!("Resumed {id}."),
+        });
+        self.stored = Some(stored);
+    }
+
+    pub(super) async fn resume(&mut self, id: &str) -> Result<(), Problem> {
+        if id.is_empty() {
+            let choices = self.earlier()?;
+            self.report.send(Update::Choose { title: "Resume a conversation".into(), choices });
+            return Ok(());
+        }
+        self.go_on_with(Conversations::of(&self.project).open(id)?);
+        self.measure().await
+    }
+
+    pub(super) fn history(&self) -> Result<(), Problem> {
+        let line = |it: Choice| format!("{}  {}\n", it.detail, it.label);
+        self.report.show(Shown::Text(self.earlier()?.into_iter().take(LISTED).map(line).collect()));
+        Ok(())
+    }
+
+    fn earlier(&self) -> Result<Vec<Choice>, Problem> {
+        let headings = Conversations::of(&self.project).list();
+        if headings.is_empty() {
+            return Err(Problem::failed("this project has no stored conversation"));
+        }
+        let choices = headings.into_iter().map(|it| {
+            Choice::new(it.title, format!("{}  {}", it.time, it.id), format!("/resume {}", it.id))
+        });
+        Ok(choices.collect())
+    }
+
+    pub(super) fn save(&self) {
+        self.report.note(match self.conversation_id() {
+            Some(id) => format!("Stored as {id}; `snapcontext history export {id}` prints it."),
+            None => "A conversation is stored as it happens, from its first message.".into(),
+        });
+    }
+
+    /// Takes back the last turn's files, its messages, or both. A conflict changes neither.
+    pub(super) async fn undo(&mut self, what: &str) -> Result<(), Problem> {
+        let (files, messages) = match what {
+            "" | "both" => (true, true),
+            "files" => (true, false),
+            "conversation" => (false, true),
+            _ => return Err(Problem::usage("/undo takes `files`, `conversation` or nothing")),
+        };
+        let run = self.agent().await?.conversation().last_run().map(str::to_owned);
+        let run = run.ok_or(Problem::failed("there is nothing to undo in this conversation"))?;
+        let reverted = if files { self.revert(run).await? } else { None };
+        if messages {
+            self.agent().await?.rewind_turn();
+            self.session.seen.forget();
+            self.report.note("The last turn is out of the conversation.");
+        }
+        let Some(Reverted { step, .. }) = reverted else {
+            self.report.note(if files {
+                "No file was left to restore."
+            } else {
+                "The files stay."
+            });
+            return self.measure().await;
+        };
+        let paths: Vec<String> = step.changes.into_iter().map(|change| change.path).collect();
+        self.notes.push(format!("The user undid the last changes to: {}.", paths.join(", ")));
+        let (paths, id) = (name_some(&paths), step.id);
+        self.report.note(format!("Restored {paths}. To redo: snapcontext revert {id}"));
+        step.notices.into_iter().for_each(|notice| self.report.show(Shown::Warning(notice)));
+        self.measure().await
+    }
+
+    async fn revert(&self, run: String) -> Result<Option<Reverted>, Problem> {
+        let session = self.session.clone();
+        let revert = move || -> anyhow::Result<Option<Reverted>> {
+            let log = session.recorder.log()?.into_iter();
+            let open = log.filter(|it| it.heading.run == run && it.reverted_by.is_none());
+            let steps: Vec<u64> = open.map(|entry| entry.step.id).collect();
+            if steps.is_empty() {
+                return Ok(None);
+            }
+            let mut reverted = session.recorder.revert(&Target::Steps(steps))?;
+            match session.recorder.commit_revert(&reverted, (&session.project).into()) {
+                Ok(committed) => reverted.step.notices.extend(committed.notices),
+                Err(error) => reverted.step.notices.push(format!("not committed: {error:#}")),
+            }
+            Ok(Some(reverted))
+        };
+        off_thread(move || Ok(revert())).await?.map_err(|error| match error.is::<Conflict>() {
+            true => Problem::from(error).hint("`/undo conversation` leaves the files alone"),
+            false => error.into(),
+        })
+    }
+
+    pub(super) async fn compact(&mut self) -> Result<(), Problem> {
+        let budget = Arc::new(Budget::new(&self.session.project.settings.run));
+        let spent = self.report.status().spent;
+        let agent = self.agent().await?;
+        agent.set_budget(budget.clone());
+        let before = agent.messages().to_vec();
+        let outcome = agent.compact().await;
+        let is_compacted = agent.messages() != before;
+        self.report.update(|status| {
+            status.spent = spent;
+            status.spent.add(budget.spent());
+        });
+        if outcome.is_ok() && !is_compacted {
+            self.report.note("There is nothing to compact yet.");
+        }
+        outcome?;
+        self.measure().await
+    }
+
+    /// Brings the meter up to date with the next request.
+    pub(super) async fn measure(&mut self) -> Result<(), Problem> {
+        let used = self.agent().await?.context_use();
+        self.report.update(|status| status.context = Some(used));
+        Ok(())
+    }
+
+    pub(super) async fn context(&mut self) -> Result<(), Problem> {
+        self.measure().await?;
+        let Status { context, files, .. } = self.report.status();
+        let used = context.unwrap_or_default();
+        let window = used.window.map_or("an unknown window".into(), |window| window.to_string());
+        let mut text = format!(
+            "The next request: about {} tokens of {window}\n  system prompt {:>8}\n  tools         {:>8}\n  conversation  {:>8}\n",
+            used.total(),
+            used.system,
+            used.tools,
+            used.history
+        );
+        text += if files.is_empty() { "No file is in context yet.\n" } else { "Files:\n" };
+        for file in files {
+            let _ = writeln!(text, "  {}: {}", file.path, file.reasons.join("; "));
+        }
+        self.report.show(Shown::Text(text));
+        Ok(())
+    }
+
+    pub(super) fn cost(&self) {
+        let spent = self.report.status().spent;
+        let (requests, usage) = (spent.requests, spent.usage);
+        let about = if usage.estimated { "about " } else { "" };
+        let cost = match spent.cost {
+            Some(cost) => format!("${cost:.4}"),
+            None if requests == 0 => "$0".into(),
+            None => "cost unknown: add the model to `prices` in config.json".into(),
+        };
+        self.report.show(Shown::Text(format!(
+            "{requests} request(s), {about}{} tokens in ({} cached), {} out\n{cost}",
+            usage.input, usage.cached, usage.output
+        )));
+    }
+}

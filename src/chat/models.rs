@@ -1,0 +1,98 @@
+//! Which model answers, and how hard it thinks.
+
+use std::sync::Arc;
+
+use clap::ValueEnum;
+
+use super::{Chat, Choice, Update};
+use crate::config::{Effort, ModelSettings};
+use crate::platform::problem::Problem;
+use crate::provider::routing::Kind;
+use crate::provider::{self, Model, PROVIDERS, Provider, routing};
+use crate::run;
+
+impl Chat {
+    pub(super) async fn model(&mut self) -> Result<Arc<dyn Model>, Problem> {
+        match &self.model {
+            Some(model) => Ok(model.clone()),
+            None => self.connect(routing::settings(&self.project, Kind::Chat, "")).await,
+        }
+    }
+
+    /// Nothing changes unless it succeeds.
+    async fn connect(&mut self, settings: ModelSettings) -> Result<Arc<dyn Model>, Problem> {
+        let model = run::connect(&self.session, &settings).await?;
+        self.report.update(|status| {
+            (status.model, status.effort) = (Some(model.info().clone()), settings.effort);
+            status.context.iter_mut().for_each(|used| used.window = model.info().window);
+        });
+        self.project.settings.model = settings;
+        Ok(self.model.insert(model).clone())
+    }
+
+    /// Takes `MODEL`, `PROVIDER` or `PROVIDER/MODEL`.
+    pub(super) async fn switch_model(&mut self, name: &str) -> Result<(), Problem> {
+        if name.is_empty() {
+            return self.offer_models().await;
+        }
+        let mut settings = self.project.settings.model.clone();
+        let (first, rest) = name.split_once('/').unwrap_or((name, ""));
+        (settings.provider, settings.model) = match Provider::named(first) {
+            Ok(provider) => (Some(provider.name.into()), Some(rest.into())),
+            Err(_) => (settings.provider, Some(name.into())),
+        };
+        let model = self.connect(settings).await?;
+        self.report.note(format!("The model is {}/{}.", model.info().provider, model.info().model));
+        Ok(())
+    }
+
+    pub(super) async fn switch_provider(&mut self, name: &str) -> Result<(), Problem> {
+        if !name.is_empty() {
+            Provider::named(name.split('/').next().unwrap_or(name))?;
+        }
+        self.switch_model(name).await
+    }
+
+    async fn offer_models(&self) -> Result<(), Problem> {
+        let settings = &self.project.settings.model;
+        let current = self.report.status().model.map(|it| format!("{}/{}", it.provider, it.model));
+        let keyed =
+            PROVIDERS.iter().filter(|it| !settings.local && settings.api_key(it.name).is_some());
+        let usual = keyed.filter_map(|it| Some(format!("{}/{}", it.name, it.default_model?)));
+        let local = provider::running_ollama(settings).await.unwrap_or_default();
+        let local = local.into_iter().map(|model| format!("ollama/{model}"));
+        let mut choices: Vec<Choice> = Vec::new();
+        for name in
+            current.iter().chain(&settings.fallback_models).cloned().chain(usual).chain(local)
+        {
+            let detail = if Some(&name) == current.as_ref() { "in use" } else { "" };
+            if choices.iter().all(|known| known.label != name) {
+                choices.push(Choice::new(&name, detail, format!("/model {name}")));
+            }
+        }
+        if choices.is_empty() {
+            return Err(Problem::usage("no provider is set up").hint("run `snapcontext init`"));
+        }
+        let title = "Choose a model (for any other: /model NAME)".into();
+        self.report.send(Update::Choose { title, choices });
+        Ok(())
+    }
+
+    pub(super) async fn set_effort(&mut self, level: &str) -> Result<(), Problem> {
+        let levels = Effort::value_variants().iter().map(|it| format!("{it:?}").to_lowercase());
+        let levels: Vec<String> = levels.chain(["default".into()]).collect();
+        if level.is_empty() {
+            let choices = levels.iter().map(|it| Choice::new(it, "", format!("/effort {it}")));
+            self.report.send(Update::Choose { title: "Effort".into(), choices: choices.collect() });
+            return Ok(());
+        }
+        if !levels.iter().any(|known| known.eq_ignore_ascii_case(level)) {
+            return Err(Problem::usage(format!("`{level}` is not a level of effort"))
+                .hint(format!("the levels are {}", levels.join(", "))));
+        }
+        let effort = Effort::from_str(level, true).ok();
+        self.connect(ModelSettings { effort, ..self.project.settings.model.clone() }).await?;
+        self.report.note(format!("The effort is {level}."));
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! The commands that call a tool by hand. They pass the same gate as the model's calls.
+
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
+
+use super::{Chat, Shown, Update};
+use crate::agent::{self, Instructions};
+use crate::platform::problem::Problem;
+use crate::provider::{self, ToolCall};
+use crate::session::{Answer, Attendance, Caller, Person, Question};
+use crate::tools::{Gate, Output};
+
+/// The person who typed `!!`, which is their answer to the question that it raises.
+struct Insistent;
+
+impl Person for Insistent {
+    fn ask(&self, _: Question) -> BoxFuture<'_, Answer> {
+        Box::pin(async { Answer::Once })
+    }
+}
+
+impl Chat {
+    /// What follows a `!`. The model hears the outcome with the next message.
+    pub(super) async fn shell(&mut self, line: &str) -> Result<(), Problem> {
+        let (command, needs, attendance) = match line.strip_prefix('!') {
+            Some(command) => (command, Some("host"), Attendance::Person(Box::new(Insistent))),
+            None => (line, None, self.report.attendance(self.attended)),
+        };
+        let command = command.trim();
+        if command.is_empty() {
+            return Err(Problem::usage("there is no command after the `!`")
+                .hint("`!ls` runs in the sandbox, and `!!ls` on your machine"));
+        }
+        let mut arguments = json!({"command": command});
+        needs.inspect(|needs| arguments["needs"] = json!(needs));
+        let output = self.call("run_command", arguments.to_string(), attendance).await?;
+        self.notes.push(format!("The user ran `{command}`:\n{}", output.text));
+        self.report.show(Shown::Text(output.text));
+        Ok(())
+    }
+
+    pub(super) async fn use_tool(&self, name: &str, arguments: Value) -> Result<(), Problem> {
+        self.use_tool_with(name, arguments.to_string()).await
+    }
+
+    /// `NAME JSON`, or `NAME TEXT` for the tool's first argument.
+    pub(super) async fn tool_by_name(&self, line: &str) -> Result<(), Problem> {
+        let (name, given) = line.split_once(char::is_whitespace).unwrap_or((line, "{}"));
+        let gate = self.gate();
+        let spec = gate.built_in_spec(name).or_else(|| {
+            let others = [gate.offered(), self.session.outside_tools()].concat();
+            others.into_iter().find(|spec| spec.name == name)
+        });
+        // `outline` and the like name the graph's operation already, and take a path.
+        let spec = spec.filter(|spec| spec.name == name || spec.name != "code_graph");
+        let schema = spec.as_ref().map(|spec| &spec.schema);
+        let listed = schema.and_then(|it| it["properties"].as_object()?.keys().next());
+        let first = schema.and_then(|it| it["required"][0].as_str());
+        let first = first.or(listed.map(String::as_str)).unwrap_or("path");
+        match given.trim() {
+            given if given.starts_with('{') => self.use_tool_with(name, given.into()).await,
+            given => self.use_tool(name, json!({first: given})).await,
+        }
+    }
+
+    /// With nothing, lists the plugins. Else `PLUGIN.TOOL`, and then as for `/tool`.
+    pub(super) async fn plugin(&self, line: &str) -> Result<(), Problem> {
+        let plugins = self.session.plugins();
+        if line.is_empty() {
+            let mut text = String::new();
+            for plugin in &plugins.all {
+                let (name, manifest) = (plugin.name(), &plugin.manifest);
+                let state = if plugin.record.enabled { "" } else { " (disabled)" };
+                text +=
+                    &format!("{name} {}{state}: {}\n", manifest.version(), manifest.description);
+                text.extend(manifest.tools.iter().map(|it| format!("  {name}.{}\n", it.name)));
+            }
+            match text.is_empty() {
+                true => self.report.note("No plugins. `snapcontext plugin search` shows some."),
+                false => self.report.show(Shown::Text(text)),
+            }
+            return Ok(());
+        }
+        let (name, call) = line.split_once('.').unwrap_or((line, ""));
+        let tool = call.split_whitespace().next().unwrap_or_default();
+        if !self.session.has_tool_of(name, tool) {
+            return Err(Problem::usage("no enabled plugin has that tool")
+                .hint("/plugin lists them; call one as /plugin PLUGIN.TOOL JSON"));
+        }
+        self.tool_by_name(call).await
+    }
+
+    async fn use_tool_with(&self, name: &str, arguments: String) -> Result<(), Problem> {
+        let output = self.call(name, arguments, self.report.attendance(self.attended)).await?;
+        if !output.ok {
+            return Err(Problem::failed(output.text));
+        }
+        self.report.show(Shown::Text(output.text));
+        Ok(())
+    }
+
+    pub(super) async fn call(
+        &self,
+        name: &str,
+        arguments: String,
+        attendance: Attendance,
+    ) -> Result<Output, Problem> {
+        let session = self.derive(&format!("{name} by hand"), Caller::Person, attendance)?;
+        let call = ToolCall { id: "by-hand".into(), name: name.into(), arguments };
+        let output = Gate::new(session.clone()).call(&call).await;
+        self.changes.diff(&session).await;
+        if session.cancel.is_cancelled() { Err(agent::interrupted()) } else { Ok(output) }
+    }
+
+    pub(super) fn list_tools(&self) {
+        let summary = |text: &str| {
+            let line = text.trim().lines().next().unwrap_or_default();
+            line.split_inclusive(". ").next().unwrap_or(line).to_owned()
+        };
+        let gate = self.gate();
+        let expected = || provider::expects_light(&self.project.settings.model);
+        let is_light = self.model.as_ref().map_or_else(expected, |model| model.info().is_light);
+        let own = agent::light::tools(&gate, is_light)
+            .into_iter()
+            .filter(|it| gate.is_built_in(&it.name));
+        let tools = own.chain(self.session.outside_tools());
+        let lines = tools.map(|it| format!("- `{}` {}\n", it.name, summary(&it.description)));
+        self.report.show(Shown::Markdown(lines.collect()));
+    }
+
+    pub(super) fn memory(&self) {
+        let Instructions { text, .. } = Instructions::load(&self.session, std::iter::empty());
+        match text.is_empty() {
+            true => self.report.note("This project has no AGENTS.md, CLAUDE.md or SNAPCONTEXT.md."),
+            false => self.report.show(Shown::Markdown(text)),
+        }
+    }
+
+    pub(super) fn edit(&self, path: &str) -> Result<(), Problem> {
+        let file = self.session.workspace.locate(path.trim_start_matches('@'));
+        let file = file.map_err(|error| Problem::failed(format!("{path}: {error}")))?;
+        self.report.send(Update::Edit(file.path().to_owned()));
+        Ok(())
+    }
+}

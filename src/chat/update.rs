@@ -1,0 +1,80 @@
+//! What a chat tells its front end, besides the events of the loop.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use crate::agent::{ContextFile, ContextUse, Event, Record, Spent};
+use crate::config::Effort;
+use crate::platform::problem::Problem;
+use crate::provider::ModelInfo;
+use crate::session::{Answer, Question};
+use crate::verify::Validity;
+
+pub enum Update {
+    /// Work on this line has started.
+    Began(String),
+    Event(Event),
+    Show(Shown),
+    Ask(Question, oneshot::Sender<Answer>),
+    /// The chosen value is to be sent as a line.
+    Choose {
+        title: String,
+        choices: Vec<Choice>,
+    },
+    /// A file to open in the user's editor.
+    Edit(PathBuf),
+    /// Nothing is left to do.
+    Idle,
+    /// Lines that were waiting when the work was interrupted.
+    Unsent(Vec<String>),
+    /// Another conversation, of which these are the last records.
+    Switched(Vec<Record>),
+    Status(Box<Status>),
+    /// All that the chat has changed so far.
+    Diff(String),
+    Commands(Vec<Choice>),
+    /// The project's files and symbols.
+    Names(Arc<Vec<Choice>>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Shown {
+    Note(String),
+    Warning(String),
+    Text(String),
+    Markdown(String),
+    Diff(String),
+    Problem(Problem),
+}
+
+#[derive(Clone, Debug)]
+pub struct Choice {
+    pub label: String,
+    pub detail: String,
+    pub value: String,
+}
+
+impl Choice {
+    pub fn new(
+        label: impl Into<String>,
+        detail: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Self {
+        Self { label: label.into(), detail: detail.into(), value: value.into() }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Status {
+    pub model: Option<ModelInfo>,
+    pub effort: Option<Effort>,
+    /// The kind that runs; until one does, the kind that is set.
+    pub sandbox: String,
+    pub context: Option<ContextUse>,
+    pub spent: Spent,
+    /// Whether the tests passed, and whether that still holds.
+    pub verdict: Option<(bool, Validity)>,
+    pub files: Vec<ContextFile>,
+}

@@ -1,0 +1,110 @@
+//! Git's ignore rules for one folder. Patterns are compiled only when a new name needs judging,
+//! so a scan of an unchanged tree compiles none.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::repo::{Repo, find_top};
+use crate::platform::metadata::{fingerprint, read_small};
+
+#[derive(Clone, Default)]
+pub struct Rules {
+    pub repo: Option<Arc<Repo>>,
+    /// Changes whenever an answer of these rules, or of the repository's index, could.
+    pub stamp: u64,
+    layers: Vec<Arc<Layer>>,
+    /// Inside an ignored folder, only tracked files count.
+    in_ignored_folder: bool,
+}
+
+struct Layer {
+    folder: PathBuf,
+    text: Vec<u8>,
+    compiled: OnceLock<Gitignore>,
+}
+
+impl Rules {
+    /// The rules that reach a project's root from its repository, before its own `.gitignore`.
+    pub fn above(root: &Path) -> Self {
+        let none = Self { stamp: 1, ..Self::default() };
+        let Some(top) = find_top(root) else { return none };
+        let mut rules = Self::of_repository(top);
+        let mut folder = top.to_owned();
+        for name in root.strip_prefix(top).into_iter().flatten() {
+            rules = rules.with_gitignore(&folder);
+            folder.push(name);
+            rules = rules.entering(&folder);
+        }
+        // A folder that the repository around it disowns, as dotfiles in a home do, stands alone.
+        if rules.in_ignored_folder && !rules.tracks(root) { none } else { rules }
+    }
+
+    pub fn of_repository(top: &Path) -> Self {
+        let repo = Arc::new(Repo::at(top));
+        let bare = Self { stamp: repo.stamp, repo: Some(repo.clone()), ..Self::default() };
+        let real = repo.excludes.iter().filter_map(|file| fs::canonicalize(file).ok());
+        real.fold(bare, |rules, file| rules.with_layer(top, read_small(&file)))
+    }
+
+    pub fn with_gitignore(self, folder: &Path) -> Self {
+        self.with_layer(folder, read_small(&folder.join(".gitignore")))
+    }
+
+    fn with_layer(mut self, folder: &Path, text: Vec<u8>) -> Self {
+        if !text.is_empty() {
+            self.stamp = fingerprint((self.stamp, folder, &text));
+            let layer = Layer { folder: folder.to_owned(), text, compiled: OnceLock::new() };
+            self.layers.push(Arc::new(layer));
+        }
+        self
+    }
+
+    fn entering(self, folder: &Path) -> Self {
+        Self { in_ignored_folder: self.matches(folder, true), ..self }
+    }
+
+    /// The object folder that unchanged files can be borrowed from.
+    pub fn lender(&self) -> Option<&Path> {
+        self.repo.as_ref()?.objects.as_deref()
+    }
+
+    pub fn leaves_out(&self, path: &Path, is_folder: bool) -> bool {
+        !self.tracks(path) && self.is_ignored(path, is_folder)
+    }
+
+    /// A scan enters an ignored folder that holds tracked files, so the folders above count too.
+    pub fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
+        let outermost = self.layers.first().map_or(path, |layer| &layer.folder);
+        let mut above = path.ancestors().skip(1).take_while(|it| it.starts_with(outermost));
+        self.matches(path, is_folder) || above.any(|folder| self.matches(folder, true))
+    }
+
+    fn tracks(&self, path: &Path) -> bool {
+        self.repo.as_ref().is_some_and(|repo| repo.tracks(path))
+    }
+
+    fn matches(&self, path: &Path, is_folder: bool) -> bool {
+        let answer = |layer: &Arc<Layer>| {
+            let inside = path.strip_prefix(&layer.folder).ok().filter(|it| *it != Path::new(""))?;
+            let found = layer.compiled().matched(inside, is_folder);
+            (!found.is_none()).then(|| found.is_ignore())
+        };
+        self.in_ignored_folder || self.layers.iter().rev().find_map(answer).unwrap_or(false)
+    }
+}
+
+impl Layer {
+    fn compiled(&self) -> &Gitignore {
+        self.compiled.get_or_init(|| {
+            let mut builder = GitignoreBuilder::new(".");
+            for line in String::from_utf8_lossy(&self.text).trim_start_matches('\u{feff}').lines() {
+                // Like git, pass over a malformed pattern.
+                let _ = builder.add_line(None, line);
+            }
+            builder.build().unwrap_or_else(|_| Gitignore::empty())
+        })
+    }
+}

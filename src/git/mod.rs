@@ -1,0 +1,13 @@
+//! Reads git repositories, and writes commits and branches when asked to.
+
+mod id;
+pub mod ignore_rules;
+pub mod index;
+pub mod repo;
+mod status;
+pub mod write;
+
+pub use id::Id;
+pub use repo::{find_top, head, host_git, open as open_repository};
+pub use status::WorkingTree;
+pub use write::{Programs, switch_branch};

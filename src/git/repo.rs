@@ -1,0 +1,216 @@
+//! Read-only access to a repository, which is untrusted input: `GIT_*` variables and
+//! `core.worktree` are not obeyed, no lock is taken, and none of its programs is started.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Once, OnceLock};
+use std::{env, fs};
+
+use anyhow::Context;
+use git2::{ErrorCode, Repository, RepositoryOpenFlags};
+
+use super::{Id, index};
+use crate::platform::metadata::read_small;
+use crate::platform::{metadata, os_name};
+use crate::workspace::rel_path::RelPath;
+
+/// The nearest folder, from `folder` up, that holds a `.git`.
+pub fn find_top(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|top| fs::symlink_metadata(top.join(".git")).is_ok())
+}
+
+pub fn open(top: &Path) -> Result<Repository, git2::Error> {
+    static ANY_OWNER: Once = Once::new();
+    // Git distrusts another user's repository because it would run its programs. We run none, and
+    // in a container the project usually has another owner.
+    // SAFETY: this sets one integer in libgit2, once, before this module opens a repository.
+    ANY_OWNER.call_once(|| drop(unsafe { git2::opts::set_verify_owner_validation(false) }));
+    let repository = Repository::open_ext(top, RepositoryOpenFlags::NO_SEARCH, [""; 0])?;
+    repository.set_workdir(top, false)?;
+    Ok(repository)
+}
+
+/// Like [`open`], for showing or writing history. A `.git` file or link could name any repository
+/// on this machine, so that one must name this folder in return.
+pub fn open_own(top: &Path) -> anyhow::Result<Repository> {
+    let repository = open(top).context("git is unreadable")?;
+    let (own, common) =
+        (fs::canonicalize(repository.path())?, fs::canonicalize(repository.commondir())?);
+    let leads_to =
+        |path: &Path, goal: &Path| fs::canonicalize(own.join(path)).is_ok_and(|it| it == goal);
+    let is_own = if own == common {
+        let worktree = repository.config()?.get_path("core.worktree");
+        own.starts_with(top) || worktree.is_ok_and(|worktree| leads_to(&worktree, top))
+    } else {
+        let pointer = os_name(read_small(&own.join("gitdir")).trim_ascii());
+        own.starts_with(&common) && leads_to(pointer.as_ref(), &top.join(".git"))
+    };
+    anyhow::ensure!(
+        is_own,
+        "`.git` points to {}, which does not point back; if it belongs here, set its core.worktree",
+        common.display()
+    );
+    // Status, diffs and attributes all look at the index. One that is damaged fails there.
+    if let Ok(mut index) = index::read(&repository)
+        && index.path().is_none()
+    {
+        repository.set_index(&mut index)?;
+    }
+    Ok(repository)
+}
+
+/// HEAD of the repository around `root`, if there is one with a commit.
+pub fn head(root: &Path) -> Option<Head> {
+    Repo::at(find_top(root)?).head().ok()?
+}
+
+/// The commit that HEAD names, unless the branch has none yet.
+pub fn head_commit(repository: &Repository) -> Result<Option<git2::Commit<'_>>, git2::Error> {
+    match repository.head() {
+        Ok(head) => head.peel_to_commit().map(Some),
+        Err(error) if error.code() == ErrorCode::UnbornBranch => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// What a scan needs to know about a repository.
+pub struct Repo {
+    pub top: PathBuf,
+    /// `None` when libgit2 cannot read the objects.
+    pub objects: Option<PathBuf>,
+    pub excludes: Vec<PathBuf>,
+    /// Changes whenever the index does.
+    pub stamp: u64,
+    index: OnceLock<Result<Index, String>>,
+}
+
+/// Paths from the top, with their blobs where those have a SHA-1.
+type Index = BTreeMap<Vec<u8>, Option<Id>>;
+
+impl Repo {
+    pub fn at(top: &Path) -> Self {
+        let repository = open(top).ok();
+        let own = repository.as_ref().map_or_else(|| git_folder(top), |it| it.path().to_owned());
+        let common = repository.as_ref().map_or(&*own, Repository::commondir);
+        let configured = repository.as_ref().and_then(|repository| {
+            repository.config().and_then(|config| config.get_path("core.excludesFile")).ok()
+        });
+        let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
+        let index = fs::metadata(own.join("index")).ok().map(|found| metadata::stamp(&found));
+        Self {
+            top: top.to_owned(),
+            objects: repository.is_some().then(|| common.join("objects")),
+            excludes: global.into_iter().chain([common.join("info/exclude")]).collect(),
+            stamp: metadata::fingerprint((top, index, repository.is_some())),
+            index: OnceLock::new(),
+        }
+    }
+
+    pub fn index(&self) -> Result<&Index, &String> {
+        let read = || read_index(&self.top).or_else(|error| list_files(&self.top).ok_or(error));
+        self.index.get_or_init(|| read().map_err(|error| error.message().to_owned())).as_ref()
+    }
+
+    /// `Some` for a tracked file, with its blob if known.
+    pub fn entry(&self, path: &Path) -> Option<Option<Id>> {
+        self.index().ok()?.get(self.key(path)?.as_bytes()).copied()
+    }
+
+    /// Whether the path, or anything under it, is tracked.
+    pub fn tracks(&self, path: &Path) -> bool {
+        let (Ok(index), Some(key)) = (self.index(), self.key(path)) else { return false };
+        let prefix = [key.as_bytes(), b"/"].concat();
+        let mut later = index.range::<[u8], _>((Bound::Included(&*prefix), Bound::Unbounded));
+        index.contains_key(key.as_bytes())
+            || later.next().is_some_and(|(path, _)| path.starts_with(&prefix))
+    }
+
+    fn key(&self, path: &Path) -> Option<RelPath> {
+        RelPath::new(path.strip_prefix(&self.top).ok()?)
+    }
+
+    pub fn head(&self) -> Result<Option<Head>, String> {
+        let in_process =
+            open(&self.top).and_then(|repository| {
+                Ok(head_commit(&repository)?.map(|commit| Head {
+                    commit: commit.id().to_string(),
+                    tree: commit.tree_id().to_string(),
+                    branch: repository.head().ok().filter(git2::Reference::is_branch).map(
+                        |branch| String::from_utf8_lossy(branch.shorthand_bytes()).into_owned(),
+                    ),
+                }))
+            });
+        in_process.or_else(|error| {
+            let answers = |arguments: &[&str]| git(&self.top, arguments).is_some();
+            if self.objects.is_none()
+                && answers(&["symbolic-ref", "-q", "HEAD"])
+                && !answers(&["rev-parse", "-q", "--verify", "HEAD"])
+            {
+                return Ok(None);
+            }
+            let lines = git(&self.top, &["rev-parse", "HEAD", "HEAD^{tree}"]).unwrap_or_default();
+            let lines = String::from_utf8_lossy(&lines);
+            let (commit, tree) = lines.trim().split_once('\n').ok_or(error.message())?;
+            Ok(Some(Head { commit: commit.to_owned(), tree: tree.to_owned(), branch: None }))
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Head {
+    pub commit: String,
+    pub tree: String,
+    pub branch: Option<String>,
+}
+
+fn git_folder(top: &Path) -> PathBuf {
+    let pointer = read_small(&top.join(".git"));
+    top.join(os_name(pointer.strip_prefix(b"gitdir:").unwrap_or(b".git").trim_ascii()))
+}
+
+fn read_index(top: &Path) -> Result<Index, git2::Error> {
+    Ok(open(top)?.index()?.iter().map(|entry| (entry.path, Id::from_git(entry.id))).collect())
+}
+
+/// For what libgit2 cannot read: split and sparse indexes, reftables, SHA-256.
+fn list_files(top: &Path) -> Option<Index> {
+    let listing = git(top, &["ls-files", "--stage", "--sparse", "-z"])?;
+    let row = |row: &[u8]| {
+        let (fields, path) = row.split_at(memchr::memchr(b'\t', row)?);
+        let id = String::from_utf8_lossy(fields).split(' ').nth(1)?.to_owned();
+        Some((path[1..].to_vec(), Id::try_from(id).ok()))
+    };
+    Some(listing.split(|byte| *byte == 0).filter_map(row).collect())
+}
+
+pub(crate) fn git(top: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
+    let output = host_git(top)?.args(arguments).output().ok()?;
+    output.status.success().then_some(output.stdout)
+}
+
+/// The installed git, with hooks, the file monitor and the network off. Filters and signers stay
+/// on: a caller whose subcommand starts those must vet them.
+pub fn host_git(top: &Path) -> Option<Command> {
+    const KEPT: [&str; 3] = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+    let mut command = Command::new(program_outside("git", top)?);
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("GIT_") && !KEPT.contains(&name)) {
+            command.env_remove(name);
+        }
+    }
+    command
+        .current_dir(top)
+        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_OPTIONAL_LOCKS", "0")])
+        .args(["--git-dir=.git", "--work-tree=.", "--no-pager"])
+        .args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"])
+        .stdin(Stdio::null());
+    Some(command)
+}
+
+/// Looks a program up on PATH, passing over any that the project could have put there.
+fn program_outside(name: &str, top: &Path) -> Option<PathBuf> {
+    let outside = |path: &PathBuf| fs::canonicalize(path).is_ok_and(|real| !real.starts_with(top));
+    which::which_all(name).ok()?.filter(|path| path.is_absolute()).find(outside)
+}

@@ -1,0 +1,275 @@
+//! One step: attempt, check, and on failure roll back and try again knowing what went wrong.
+
+use std::sync::Arc;
+
+use super::condition::{Condition, Operand};
+use super::format::Step;
+use super::supervisor::Supervisor;
+use super::{hooks, variables};
+use crate::agent::StepState;
+use crate::undo::{Mark, Patch};
+
+use super::team::{Desk, QaRound, Setback, recording};
+use crate::platform::problem::{Exit, Problem};
+use crate::provider::ToolCall;
+use crate::session::{Answer, Attendance, Detail, Question};
+use crate::tools::head_and_tail;
+use crate::workspace::{rel_path, text};
+
+/// Bytes of the prompt for the results of other steps, and for the whole job's description.
+const ROOM_FOR_RESULTS: usize = 4000;
+const ROOM_FOR_GOAL: usize = 2500;
+const ROOM_FOR_SETBACK: usize = 4000;
+
+pub enum Ending {
+    Passed(Patch),
+    Failed(String),
+}
+
+impl Supervisor {
+    /// Unless the step passes, the desk's files end as they were. In the project itself, passing
+    /// includes the commit.
+    pub(super) async fn attempts(
+        &self,
+        at: usize,
+        desk: &Desk,
+        mut last: Option<Setback>,
+    ) -> Result<Ending, Problem> {
+        let session = desk.gate.session();
+        let is_in_place = Arc::ptr_eq(session, self.crew.session());
+        let mut tried = 0;
+        loop {
+            tried += 1;
+            self.update(at, |step| {
+                (step.state, step.reason) = (StepState::Running, None);
+                step.attempts += 1;
+            });
+            let mark = session.recorder.mark();
+            let mut outcome = self.attempt(at, desk, mark, last.as_ref()).await;
+            if let Ok(None) = outcome {
+                self.state().steps[at].output = None;
+                let patch = recording(session, move |recorder| recorder.patch_since(mark)).await?;
+                match is_in_place {
+                    true => outcome = Ok(self.land(at, mark).await?),
+                    false => self.save(|_| {})?,
+                }
+                if let Ok(None) = outcome {
+                    return Ok(Ending::Passed(patch));
+                }
+            }
+            let label = format!("{} (attempt {tried})", self.label(at));
+            let undone = recording(session, move |recorder| {
+                let patch = recorder.patch_since(mark)?;
+                recorder.roll_back(mark, &label).map(|()| patch)
+            });
+            let undone = undone.await?;
+            let Some(mut setback) = outcome? else { continue };
+            setback.diff = desk.diff(&undone)?;
+            self.save(|state| {
+                state.steps[at].output = Some(setback.output.clone()).filter(|it| !it.is_empty());
+            })?;
+            if setback.is_final || !self.may_retry(at, desk, tried, &setback).await {
+                return Ok(Ending::Failed(format!("{}, after {tried} attempt(s)", setback.reason)));
+            }
+            self.update(at, |step| {
+                (step.state, step.reason) = (StepState::Retrying, Some(setback.reason.clone()));
+            });
+            last = Some(setback);
+        }
+    }
+
+    async fn may_retry(&self, at: usize, desk: &Desk, tried: u32, setback: &Setback) -> bool {
+        let session = desk.gate.session();
+        if !matches!(session.attendance, Attendance::Person(_)) {
+            return tried < session.project.settings.run.max_iterations.get();
+        }
+        let question = Question {
+            title: format!("Try step {} again?", self.plan.steps[at].id),
+            detail: Detail::Text(format!("{}\n{}", setback.reason, setback.output).trim().into()),
+            notes: vec![
+                "No skips it and the steps that depend on it. Ctrl-C stops the plan.".into(),
+            ],
+            always: None,
+        };
+        matches!(session.ask(question).await, Some(Answer::Once | Answer::Always))
+    }
+
+    /// `Err` stops the whole plan; a setback only this attempt.
+    async fn attempt(
+        &self,
+        at: usize,
+        desk: &Desk,
+        mark: Mark,
+        last: Option<&Setback>,
+    ) -> Result<Option<Setback>, Problem> {
+        let (session, attempt) = (desk.gate.session(), self.state().steps[at].attempts);
+        let step = match hooks::before(session, &self.plan.steps[at], attempt).await {
+            Ok(step) => step,
+            Err(blocked) => return Ok(Some(blocked)),
+        };
+        let setback = match self.work_on(at, &step, desk, mark, last).await {
+            Err(problem) if problem.exit == Exit::NotDone => {
+                self.crew.budget.allow_request()?;
+                Some(Setback::new(problem.message))
+            }
+            other => other?,
+        };
+        let answer = self.state().steps[at].answer.clone();
+        let detail = setback.as_ref().map_or(&answer, |setback| &setback.reason);
+        hooks::after(session, &step, attempt, setback.is_none(), detail).await;
+        Ok(setback)
+    }
+
+    /// `step` is the plan's step `at`, as hooks have left it.
+    async fn work_on(
+        &self,
+        at: usize,
+        step: &Step,
+        desk: &Desk,
+        mark: Mark,
+        last: Option<&Setback>,
+    ) -> Result<Option<Setback>, Problem> {
+        let session = desk.gate.session();
+        let lookup = |name: &str| self.variable(name, at);
+        let mut programmer = None;
+        let answer = if let Some(command) = &step.command {
+            let line = variables::in_command(command, &lookup);
+            let arguments = serde_json::json!({"command": line});
+            match call(desk, "run_command", arguments).await? {
+                Ok(output) => output,
+                Err(setback) => return Ok(Some(setback)),
+            }
+        } else if let Some(tool) = &step.tool {
+            let arguments = variables::in_json(&step.args, &lookup);
+            match call(desk, tool, arguments).await? {
+                Ok(output) => output,
+                Err(setback) => return Ok(Some(setback)),
+            }
+        } else {
+            let role = self.crew.roles.get(step.role.as_deref().unwrap_or("programmer"))?;
+            let mut hired = self.crew.hire(role, desk, &self.prompt(at, step, last)).await?;
+            let answer = hired.agent.turn(hired.input).await?;
+            if hired.gate.has_refused_a_change() && step.role.is_none() {
+                let patch = recording(session, move |recorder| recorder.patch_since(mark)).await?;
+                if patch.changes().is_empty() {
+                    return Ok(Some(Setback {
+                        is_final: true,
+                        ..Setback::new(crate::run::ALL_REFUSED.into())
+                    }));
+                }
+            }
+            programmer = Some(hired.agent);
+            answer
+        };
+        self.state().steps[at].answer = session.redactor.redact(answer.trim()).into_owned();
+        if let Some(setback) = desk.check(step.check.as_deref()).await? {
+            return Ok(Some(setback));
+        }
+        let team = &session.project.settings.team;
+        match programmer.filter(|_| team.multi_agent && team.qa_tester) {
+            Some(programmer) => {
+                let (task, check) = (&*step.task, step.check.as_deref());
+                QaRound { crew: &self.crew, desk, task, check, start: mark }.run(programmer).await
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// The step's own task comes last.
+    fn prompt(&self, at: usize, step: &Step, last: Option<&Setback>) -> String {
+        let mut parts = Vec::new();
+        if !self.plan.task.is_empty() {
+            let goal = head_and_tail(&self.plan.task, ROOM_FOR_GOAL);
+            parts.push(format!("The whole job, of which you do one step:\n{goal}"));
+        }
+        for needed in self.plan.needs(at) {
+            let done = &self.state().steps[needed];
+            let files: Vec<&str> = done.changes.iter().map(|change| change.path.as_str()).collect();
+            let account = format!("Changed: {}\n{}", rel_path::name_some(&files), done.answer);
+            let account = head_and_tail(&account, ROOM_FOR_RESULTS / step.depends_on.len());
+            parts.push(format!("Step {} is done. {account}", done.id));
+        }
+        if let Some(Setback { reason, output, diff, .. }) = last {
+            parts.push(format!("An earlier attempt at this step was rolled back: {reason}."));
+            let room = ROOM_FOR_SETBACK / 2;
+            parts.push(head_and_tail(output, room));
+            parts.extend(
+                (!diff.is_empty())
+                    .then(|| format!("That attempt, now undone:\n{}", head_and_tail(diff, room))),
+            );
+        }
+        if !step.files.is_empty() {
+            parts.push(format!("Files expected to change: {}", step.files.join(", ")));
+        }
+        parts.extend(step.check.as_ref().map(|check| {
+            format!("When you reply without a tool call, `{check}` is run for you, and must pass.")
+        }));
+        let task = variables::in_text(&step.task, &|name| self.variable(name, at));
+        parts.push(format!("Your step:\n{task}"));
+        parts.retain(|part| !part.is_empty());
+        parts.join("\n\n")
+    }
+
+    fn variable(&self, name: &str, at: usize) -> Option<String> {
+        let source = &self.state().steps[self.plan.source_of(name, at)?];
+        (source.state == StepState::Done).then(|| source.answer.clone())
+    }
+
+    /// Judged on the project as it is when the step's turn comes.
+    pub(super) async fn condition_holds(&self, at: usize) -> Result<bool, Problem> {
+        let Some(text) = &self.plan.steps[at].condition else { return Ok(true) };
+        let session = self.crew.session();
+        let file = |path: &str| {
+            session.workspace.locate(path).ok().filter(|it| !session.secrets.is_secret(it.path()))
+        };
+        let value = |operand| match operand {
+            Operand::Text(text) => Some(text.to_owned()),
+            Operand::Variable(name) => self.variable(name, at),
+            Operand::ResultOf(step) => {
+                Some(match self.state().steps[self.plan.position(step)?].state {
+                    StepState::Done => "ok".to_owned(),
+                    other => other.word().to_owned(),
+                })
+            }
+        };
+        Ok(match Condition::parse(text).map_err(Problem::usage)? {
+            Condition::FileExists(path) => {
+                session.workspace.locate(path).is_ok_and(|it| it.path().exists())
+            }
+            Condition::FileContains(path, wanted) => {
+                let found = file(path).and_then(|file| text::decode(&file.read().ok()?));
+                found.is_some_and(|found| found.text.contains(wanted))
+            }
+            Condition::VariableExists(name) => self.variable(name, at).is_some(),
+            Condition::Equal(left, right) => value(left) == value(right),
+            Condition::Unequal(left, right) => value(left) != value(right),
+            Condition::CommandSucceeds(line) => {
+                let _alone = self.copies.hold_still().await;
+                let events = self.crew.events_of(&self.plan.steps[at].id);
+                let mark = session.recorder.mark();
+                let outcome = Desk { gate: self.crew.gate.clone(), events }.test(line).await;
+                // A condition only looks.
+                recording(session, move |recorder| recorder.roll_back(mark, "a step's condition"))
+                    .await?;
+                outcome?.exit_code == Some(0)
+            }
+        })
+    }
+}
+
+async fn call(
+    desk: &Desk,
+    tool: &str,
+    arguments: serde_json::Value,
+) -> Result<Result<String, Setback>, Problem> {
+    let arguments = if arguments.is_null() { "{}".into() } else { arguments.to_string() };
+    let call = ToolCall { id: "step".into(), name: tool.into(), arguments };
+    let result = crate::agent::run_call(&desk.gate, &desk.events, &call).await;
+    if desk.gate.session().cancel.is_cancelled() {
+        return Err(crate::agent::interrupted());
+    }
+    Ok(match result.is_error {
+        false => Ok(result.content),
+        true => Err(Setback { output: result.content, ..Setback::new(format!("{tool} failed")) }),
+    })
+}

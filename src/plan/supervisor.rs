@@ -1,0 +1,266 @@
+//! Schedules the steps, merges them in the order that they started, and judges the final tree.
+//! No model has a say here.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+use tokio::task::JoinSet;
+
+use super::Plan;
+use super::schedule::{self, Next};
+use super::step::Ending;
+use super::store::{State, Store};
+use super::team::{Copies, Crew};
+use crate::agent::{self, Event, StepReport, StepState, Summary, TestSummary};
+use crate::platform::locked::Locked;
+use crate::platform::problem::{Exit, Problem};
+use crate::run::Job;
+use crate::session::Attendance;
+use crate::verify::{TestCommand, Tests, test_loop};
+
+pub struct Supervisor {
+    pub(super) crew: Arc<Crew>,
+    pub(super) plan: Plan,
+    pub(super) copies: Copies,
+    store: Store,
+    state: Mutex<State>,
+    started: Instant,
+    seconds_before: f64,
+}
+
+impl Supervisor {
+    pub fn new(crew: Arc<Crew>, store: Store, state: State, started: Instant) -> Arc<Self> {
+        crew.budget.add(state.spent);
+        Arc::new(Self {
+            copies: Copies::new(crew.clone(), store.copies()),
+            plan: state.plan.clone(),
+            seconds_before: state.seconds,
+            state: Mutex::new(state),
+            crew,
+            store,
+            started,
+        })
+    }
+
+    pub async fn run(self: Arc<Self>, job: &Job, summary: &mut Summary) -> Result<(), Problem> {
+        self.copies.clear().await;
+        let worked = match self.recover().await {
+            Ok(()) => self.work().await,
+            Err(problem) => Err(problem),
+        };
+        tokio::join!(self.conclude(job, worked, summary), self.copies.clear()).0
+    }
+
+    async fn conclude(
+        &self,
+        job: &Job,
+        worked: Result<(), Problem>,
+        summary: &mut Summary,
+    ) -> Result<(), Problem> {
+        let saved = self.save(|state| {
+            let unfinished = state.steps.iter_mut().filter(|step| !step.state.is_final());
+            unfinished.for_each(|step| step.state = StepState::Pending);
+        });
+        summary.steps = self.state().steps.clone();
+        worked.and(saved)?;
+        let verdict = self.verdict(job, summary).await;
+        self.save(|state| state.kept = self.crew.session().recorder.last_step())?;
+        if verdict.as_ref().is_err_and(|problem| problem.exit == Exit::Interrupted) {
+            return verdict;
+        }
+        failures(&summary.steps).and(verdict)
+    }
+
+    async fn work(self: &Arc<Self>) -> Result<(), Problem> {
+        let mut limit = self.limit();
+        let mut running = JoinSet::new();
+        let mut started = VecDeque::new();
+        let mut ended = HashMap::new();
+        // After the first problem nothing starts, but what is under way may still land.
+        let mut halt = Ok(());
+        // Nothing lands on a step that stopped halfway into the project.
+        let mut is_settled = true;
+        loop {
+            while halt.is_ok() && running.len() < limit {
+                let (at, is_alone) = match self.next(started.is_empty()).await {
+                    Ok(Some(next)) => next,
+                    other => {
+                        halt = other.map(drop);
+                        break;
+                    }
+                };
+                if !is_alone && limit > 1 && !self.copies.are_possible().await {
+                    limit = 1;
+                }
+                if limit == 1 || is_alone {
+                    halt = self.in_place(at, None).await;
+                    is_settled = halt.is_ok();
+                    continue;
+                }
+                self.state().steps[at].state = StepState::Running;
+                let supervisor = self.clone();
+                running.spawn(async move { (at, supervisor.in_copy(at).await) });
+                started.push_back(at);
+            }
+            let Some(joined) = running.join_next().await else { return halt };
+            match joined {
+                Ok((at, Err(problem))) => {
+                    started.retain(|other| *other != at);
+                    halt = halt.and(Err(problem));
+                }
+                Ok((at, Ok(ending))) => drop(ended.insert(at, ending)),
+                Err(error) => halt = Err(Problem::failed(format!("internal error: {error}"))),
+            }
+            while is_settled
+                && let Some((at, ending)) = started.front().and_then(|at| ended.remove_entry(at))
+            {
+                started.pop_front();
+                let merged = self.merge(at, ending).await;
+                is_settled = merged.is_ok();
+                halt = halt.and(merged);
+            }
+        }
+    }
+
+    /// The next step whose condition holds, and whether nothing could run beside it.
+    async fn next(&self, is_idle: bool) -> Result<Option<(usize, bool)>, Problem> {
+        loop {
+            if self.crew.session().cancel.is_cancelled() {
+                return Err(agent::interrupted());
+            }
+            let states: Vec<StepState> = self.state().steps.iter().map(|step| step.state).collect();
+            let next = schedule::next(&self.plan, &states);
+            let (at, reason) = match next.first() {
+                None => return Ok(None),
+                Some(&Next::Skip(at, lacking)) => {
+                    let (id, state) = (&self.plan.steps[lacking].id, states[lacking]);
+                    let how = if state == StepState::Failed { "failed" } else { "was skipped" };
+                    (at, format!("it depends on {id}, which {how}"))
+                }
+                Some(&Next::Start(at)) if !self.condition_holds(at).await? => {
+                    (at, "its condition is false".to_owned())
+                }
+                Some(&Next::Start(at)) => {
+                    // What a command installs or builds must end up in the project itself.
+                    let step = &self.plan.steps[at];
+                    let is_direct = step.command.is_some() || step.tool.is_some();
+                    return Ok(Some((at, is_direct || is_idle && next.len() == 1)));
+                }
+            };
+            self.end(at, StepState::Skipped, Some(reason))?;
+        }
+    }
+
+    fn limit(&self) -> usize {
+        let session = self.crew.session();
+        let team = &session.project.settings.team;
+        let limit = match team.parallel {
+            Some(0) => std::thread::available_parallelism().map_or(1, usize::from),
+            Some(limit) => limit,
+            None if team.multi_agent => team.max_parallel.get(),
+            None => 1,
+        };
+        if limit > 1 && matches!(session.attendance, Attendance::Person(_)) {
+            self.crew.notice(
+                "steps run one at a time, since running them side by side needs --auto".into(),
+            );
+            return 1;
+        }
+        limit
+    }
+
+    async fn in_copy(&self, at: usize) -> Result<Ending, Problem> {
+        let copy = self.copies.take(self.crew.events_of(&self.plan.steps[at].id)).await?;
+        let ending = self.attempts(at, &copy.desk, None).await;
+        self.copies.give_back(copy);
+        ending
+    }
+
+    /// The last act. Checks are not run again: a later step may rightly undo what one looked for.
+    async fn verdict(&self, job: &Job, summary: &mut Summary) -> Result<(), Problem> {
+        let (gate, session) = (&self.crew.gate, self.crew.session());
+        let done = || summary.steps.iter().filter(|step| step.state == StepState::Done);
+        let unchecked = done().filter(|it| it.check.is_none() && !it.changes.is_empty()).count();
+        let progress = format!("{} of {} step(s) done.", done().count(), summary.steps.len());
+        summary.answer.clone_from(&progress);
+        let is_given = session.project.settings.run.test_command.is_some();
+        match TestCommand::find(&session.project, &self.plan.task) {
+            Err(problem) if is_given => return Err(problem),
+            Err(_) => {}
+            Ok(command) => {
+                let mut tests = Tests::new(command, session.clone(), gate.clone());
+                let changes = summary.steps.iter().flat_map(|step| &step.changes);
+                changes.for_each(|change| tests.cover(change.path.as_ref()));
+                let tested = summary.tests.insert(TestSummary::default());
+                let outcome = test_loop::final_verdict(job, &tests, tested).await;
+                if is_given || tested.count_after != Some(0) {
+                    return outcome;
+                }
+                summary.tests = None;
+            }
+        }
+        summary.answer =
+            format!("{progress} There is no test command, so only the steps' checks were run.");
+        if unchecked > 0 {
+            summary.answer += &format!(" {unchecked} step(s) changed files and had no check.");
+            if session.project.settings.team.multi_agent {
+                return Err(Problem::failed(
+                    "the work cannot be accepted, since nothing verified it",
+                )
+                .hint("name a test command with --test-command CMD"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.locked()
+    }
+
+    pub(super) fn save(&self, change: impl FnOnce(&mut State)) -> Result<(), Problem> {
+        let mut state = self.state();
+        change(&mut state);
+        state.spent = self.crew.budget.spent();
+        state.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
+        self.store.save(&state)
+    }
+
+    /// Changes a step, and tells the front end.
+    pub(super) fn update(&self, at: usize, change: impl FnOnce(&mut StepReport)) {
+        let step = {
+            let mut state = self.state();
+            change(&mut state.steps[at]);
+            state.steps[at].clone()
+        };
+        (self.crew.events)(Event::Step(Box::new(step)));
+    }
+
+    /// Stored before it is shown, so that whatever was reported as done stays done.
+    pub(super) fn end(
+        &self,
+        at: usize,
+        how: StepState,
+        reason: Option<String>,
+    ) -> Result<(), Problem> {
+        let kept = self.crew.session().recorder.last_step();
+        self.save(|state| {
+            (state.steps[at].state, state.steps[at].reason) = (how, reason);
+            (state.kept, state.committing) = (kept, None);
+        })?;
+        self.update(at, |_| {});
+        Ok(())
+    }
+}
+
+fn failures(steps: &[StepReport]) -> Result<(), Problem> {
+    let failed = steps.iter().filter(|step| step.state == StepState::Failed);
+    let explain = |step: &StepReport| {
+        format!("step {} failed: {}", step.id, step.reason.as_deref().unwrap_or_default())
+    };
+    match failed.map(explain).collect::<Vec<_>>().join("; ") {
+        none if none.is_empty() => Ok(()),
+        message => Err(Problem::failed(message)
+            .hint("finished steps are kept; `snapcontext plan --resume` tries the others again")),
+    }
+}

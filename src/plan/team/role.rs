@@ -1,0 +1,288 @@
+//! Roles, read from Markdown files: a header of `key: value` lines, then the prompt.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::agent::prompt;
+use crate::config::{Project, nearest, read_text};
+use crate::platform::problem::Problem;
+use crate::plugins::Plugins;
+use crate::provider::routing::Kind;
+use crate::tools::{self, Rights, Writes};
+use crate::workspace::front_matter;
+
+macro_rules! shipped {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../prompts/roles/", $name, ".md")))),*] };
+}
+
+const SHIPPED: &[(&str, &str)] = shipped!(
+    "advisor" "architect" "debugger" "documenter" "frontender" "programmer" "qa_tester" "reviewer"
+    "scout" "tester"
+);
+const KEYS: &[&str] = &["name", "description", "tools", "writes", "model", "kind", "max_turns"];
+const DEFAULT_TURNS: u32 = 20;
+const EDITORS: &[&str] = &["edit_file", "write_file"];
+const ACTORS: &[&str] =
+    &["run_command", "api_request", "browser_click", "browser_type", "db_execute"];
+/// What other agents' files call our tools.
+const FOREIGN_TOOLS: &[(&str, &str)] = &[
+    ("Read", "read_file"),
+    ("Grep", "search"),
+    ("Glob", "list_files"),
+    ("Edit", "edit_file"),
+    ("Write", "write_file"),
+    ("Bash", "run_command"),
+];
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Role {
+    pub name: String,
+    pub description: String,
+    #[serde(flatten)]
+    pub rights: Rights,
+    /// `provider/model`, or a model of the usual provider.
+    pub model: Option<String>,
+    pub kind: Kind,
+    pub max_turns: u32,
+    /// `None` for one that ships with the product.
+    pub file: Option<PathBuf>,
+    prompt: String,
+}
+
+#[derive(Default)]
+pub struct Roles {
+    by_name: BTreeMap<String, Role>,
+    /// Why files, or parts of them, were passed over.
+    pub faults: Vec<String>,
+}
+
+impl Roles {
+    /// The project's files outrank the user's, then come the plugins' and those that ship.
+    pub fn load(project: &Project) -> Self {
+        let mut roles = Self::default();
+        for (name, text) in SHIPPED {
+            match Role::parse(name, text) {
+                Ok(role) => drop(roles.by_name.insert(role.name.clone(), role)),
+                Err(fault) => roles.faults.push(format!("{name}: {fault}")),
+            }
+        }
+        let [of_user, of_project] = Self::folders(project);
+        let own =
+            of_plugins(project).into_iter().chain(files_in(&of_user)).map(|file| (file, true));
+        let found = if of_project == of_user { Vec::new() } else { files_in(&of_project) };
+        for (file, is_trusted) in own.chain(found.into_iter().map(|file| (file, project.trusted))) {
+            if let Err(fault) = roles.add(&file, is_trusted) {
+                roles.faults.push(format!("{}: {fault}", file.display()));
+            }
+        }
+        roles
+    }
+
+    /// The user's, then the project's.
+    pub fn folders(project: &Project) -> [PathBuf; 2] {
+        [project.home.path().join("agents"), project.root.join(".snapcontext").join("agents")]
+    }
+
+    pub fn has_own(project: &Project) -> bool {
+        Self::folders(project).iter().any(|folder| !files_in(folder).is_empty())
+            || !of_plugins(project).is_empty()
+    }
+
+    fn add(&mut self, file: &Path, is_trusted: bool) -> Result<(), String> {
+        const TRUST: &str = "until the project is trusted; run `snapcontext trust`";
+        // A link could make a prompt of any file on this machine.
+        if !is_trusted && file.canonicalize().is_ok_and(|real| real != file) {
+            return Err(format!("a link is ignored {TRUST}"));
+        }
+        let text = read_text(file).map_err(|problem| problem.message)?.unwrap_or_default();
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        let mut role = Role::parse(&name, &text).map_err(|fault| format!("ignored: {fault}"))?;
+        role.file = Some(file.to_owned());
+        if !is_trusted && self.by_name.contains_key(&role.name) {
+            return Err(format!("it cannot replace `{}` {TRUST}", role.name));
+        }
+        let is_cut = !is_trusted && role.model.take().is_some();
+        self.by_name.insert(role.name.clone(), role);
+        if is_cut { Err(format!("its model is ignored {TRUST}")) } else { Ok(()) }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Role> {
+        self.by_name.values()
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Role, Problem> {
+        let english = if name == "documentador" { "documenter" } else { name };
+        self.by_name.get(name).or(self.by_name.get(english)).ok_or_else(|| {
+            let names: Vec<&str> = self.by_name.keys().map(String::as_str).collect();
+            Problem::usage(format!(
+                "there is no role `{name}`; the roles are: {}",
+                names.join(", ")
+            ))
+        })
+    }
+}
+
+fn of_plugins(project: &Project) -> Vec<PathBuf> {
+    Plugins::folders(project).iter().flat_map(|folder| files_in(&folder.join("agents"))).collect()
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let files: BTreeSet<_> =
+        paths.filter(|it| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))).collect();
+    files.into_iter().collect()
+}
+
+impl Role {
+    pub fn parse(name: &str, text: &str) -> Result<Self, String> {
+        let (header, prompt) = split(text)?;
+        let value = |key: &str| header.get(key).map(String::as_str).filter(|it| !it.is_empty());
+        let name = value("name").unwrap_or(name);
+        if name.is_empty()
+            || name.len() > 60
+            || !name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+        {
+            return Err("a name is up to 60 letters, digits, `-` and `_`".into());
+        }
+        if prompt.is_empty() {
+            return Err("it has no prompt after its header".into());
+        }
+        let tools = tools_in(value("tools").unwrap_or("reading"));
+        let changes = |tool: &String| {
+            EDITORS.contains(&&**tool) || ACTORS.contains(&&**tool) || tool.starts_with("mcp_")
+        };
+        let writes = match value("writes") {
+            Some("nothing") => Writes::Nothing,
+            Some("tests") => Writes::Tests,
+            Some("anything") => Writes::Anything,
+            Some(other) => {
+                return Err(format!("writes is {other:?}; use nothing, tests or anything"));
+            }
+            None if tools.as_ref().is_none_or(|it| it.iter().any(changes)) => Writes::Anything,
+            None => Writes::Nothing,
+        };
+        let kind = match value("kind") {
+            Some("planning") => Kind::Planning,
+            Some("editing") => Kind::Editing,
+            Some("reasoning") | None => Kind::Reasoning,
+            Some("search") => Kind::Search,
+            Some("chat") => Kind::Chat,
+            Some(other) => {
+                return Err(format!(
+                    "kind is {other:?}; use planning, editing, reasoning, search or chat"
+                ));
+            }
+        };
+        let max_turns = value("max_turns").map_or(Some(DEFAULT_TURNS), |it| it.parse().ok());
+        Ok(Self {
+            name: name.to_owned(),
+            description: value("description")
+                .or(prompt.lines().next())
+                .unwrap_or_default()
+                .chars()
+                .take(200)
+                .collect(),
+            rights: Rights { tools, writes },
+            model: value("model").filter(|model| *model != "inherit").map(str::to_owned),
+            max_turns: max_turns.filter(|it| *it > 0).ok_or("max_turns must be a number from 1")?,
+            file: None,
+            kind,
+            prompt,
+        })
+    }
+
+    /// One who edits works by the usual rules too.
+    pub(super) fn system(&self, usual: &str) -> String {
+        let tools = self.rights.tools.as_ref();
+        let edits = tools.is_none_or(|tools| EDITORS.iter().any(|tool| tools.contains(*tool)));
+        match edits && self.rights.writes == Writes::Anything {
+            true => format!("{usual}\n\n{}", self.prompt),
+            false => format!("{}\n\n{}", self.prompt, prompt::FOR_ANY_ROLE),
+        }
+    }
+}
+
+/// `None` is every tool. A name that no tool has gives no right.
+fn tools_in(list: &str) -> Option<BTreeSet<String>> {
+    let known = tools::names();
+    let mut found = BTreeSet::new();
+    for word in list.split(|c: char| c.is_whitespace() || ",[]\"'".contains(c)) {
+        let word = FOREIGN_TOOLS.iter().find(|it| it.0 == word).map_or(word, |it| it.1);
+        match word {
+            "" | "-" => {}
+            "all" | "*" => return None,
+            "browser" => found.extend(tools::browser_names()),
+            // Claude Code's spelling, `mcp__server__tool`.
+            _ if word.starts_with("mcp__") => drop(found.insert(word.replacen("__", "_", 2))),
+            "reading" => found.extend(tools::read_only_names()),
+            _ => {
+                let tool = known.iter().find(|(_, aliases)| aliases.contains(&word));
+                found.insert(tool.map_or(word, |(name, _)| name).to_owned());
+            }
+        }
+    }
+    Some(found)
+}
+
+fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String> {
+    let document = front_matter::split(text);
+    if document.is_unclosed {
+        return Err("its header has no closing `---`".into());
+    }
+    let mut header = BTreeMap::new();
+    let mut open = None;
+    for &line in &document.header {
+        let value = match line.split_once(':') {
+            _ if line.trim_start().starts_with('#') => continue,
+            // A list, or text that goes on over several lines.
+            _ if line.trim().is_empty() || line.starts_with([' ', '\t', '-']) => uncommented(line),
+            Some((key, value)) => {
+                let key = key.trim().to_lowercase();
+                open = KEYS.iter().copied().find(|known| *known == key);
+                if let (None, Some(meant)) = (open, nearest(&key, KEYS.iter().copied())) {
+                    return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
+                }
+                uncommented(value).trim().trim_start_matches(['>', '|'])
+            }
+            None => return Err(format!("{line:?} in its header is not `key: value`")),
+        };
+        if let Some(key) = open {
+            let so_far: &mut String = header.entry(key).or_default();
+            *so_far = format!("{so_far} {}", value.trim().trim_matches(['"', '\''])).trim().into();
+        }
+    }
+    Ok((header, document.body))
+}
+
+fn uncommented(value: &str) -> &str {
+    let is_comment = |at: &usize| value[..*at].ends_with([' ', '\t']);
+    &value[..value.match_indices('#').map(|(at, _)| at).find(is_comment).unwrap_or(value.len())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_are_read_as_people_write_them() {
+        let text = "\u{feff}---\r\ndescription: >\r\n  Finds: things\r\ncolor: red\r\ntools:\r\n  - Read\r\n  - \"search\"\r\nmodel: ollama/q:7b # cheap\r\n---\r\nLook.\r\n";
+        let role = Role::parse("finder", text).unwrap();
+        assert_eq!(
+            (&*role.description, role.model.as_deref()),
+            ("Finds: things", Some("ollama/q:7b"))
+        );
+        let tools = Some(["read_file".into(), "search".into()].into());
+        assert_eq!(role.rights, Rights { tools, writes: Writes::Nothing });
+        assert_eq!(Role::parse("bare", "Only a prompt.").unwrap().rights.writes, Writes::Nothing);
+        for (text, fault) in [
+            ("---\ntools: all", "closing"),
+            ("---\nwrite: tests\n---\nx", "`writes`"),
+            ("", "no prompt"),
+        ] {
+            assert!(Role::parse("r", text).unwrap_err().contains(fault), "{text}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Start the dev server, check it, let the model work, and check again. The product looks at the
+//! server's output and page itself; the model's word counts for nothing.
+
+pub mod output;
+mod server;
+
+use server::{Check, DevServer};
+
+use super::Job;
+use crate::agent::{Agent, Event, Summary, interrupted};
+use crate::browser;
+use crate::config::Project;
+use crate::platform::problem::Problem;
+use crate::session::{Answer, Detail, Question};
+use crate::tools::head_and_tail;
+
+/// The task of a loop that was given none.
+pub const ONLY_ERRORS: &str = "Make the dev server start, and its page load, without errors.";
+const GIVING_UP: &str = "raise --max-attempts, or name the page with --default-url";
+const RUNNING: &str = "Do not start the server yourself. When you finish, it is restarted and \
+    checked again.";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    Automatic,
+    /// A person judges each check.
+    Manual,
+}
+
+pub struct ServerLoop {
+    server: DevServer,
+    pace: Pace,
+}
+
+enum Next {
+    Done,
+    /// With what the person said of it.
+    Work(Option<String>),
+}
+
+impl ServerLoop {
+    pub fn new(project: &Project, pace: Pace) -> Result<Self, Problem> {
+        Ok(Self { server: DevServer::find(project)?, pace })
+    }
+
+    pub fn command(&self) -> &str {
+        &self.server.line
+    }
+
+    pub(super) async fn run(
+        mut self,
+        job: &Job,
+        agent: &mut Agent,
+        summary: &mut Summary,
+    ) -> Result<(), Problem> {
+        let session = job.session();
+        match browser::find(&session.project) {
+            Ok(_) => job.gate.offer_browser(),
+            Err(Problem { message, hint, .. }) => (session.notice)(format!(
+                "{message}, so the page's scripts are not checked; {}",
+                hint.unwrap_or_default()
+            )),
+        }
+        let outcome = self.attempts(job, agent, summary).await;
+        self.server.stop().await;
+        outcome
+    }
+
+    async fn attempts(
+        &mut self,
+        job: &Job,
+        agent: &mut Agent,
+        summary: &mut Summary,
+    ) -> Result<(), Problem> {
+        let most = job.session().project.settings.web.max_attempts.get();
+        let mut attempts = 0;
+        loop {
+            job.emit(Event::CheckStarted { command: self.server.line.clone() });
+            let check = self.server.check(&job.gate).await?;
+            job.emit(Event::Tests(summary.server.insert(check.run.clone()).clone()));
+            for request in check.blocked.iter().take(3) {
+                (job.session().notice)(request.clone());
+            }
+            let next = match self.pace {
+                _ if attempts == 0 && job.task != ONLY_ERRORS => Next::Work(None),
+                Pace::Automatic if check.run.passed => Next::Done,
+                Pace::Manual if check.run.passed || attempts < most => ask(job, &check).await?,
+                Pace::Automatic | Pace::Manual => Next::Work(None),
+            };
+            let Next::Work(remark) = next else { return job.require_a_change_if_refused() };
+            job.require_a_change_if_refused()?;
+            if attempts == most {
+                let fault = check.run.failures.first().cloned().or(remark).unwrap_or_default();
+                return Err(Problem::failed(format!("not clean after {most} attempt(s): {fault}"))
+                    .hint(job.or_revert(GIVING_UP)));
+            }
+            let evidence = evidence(job, &check, remark);
+            let input =
+                if attempts == 0 { job.open(agent, &evidence).await? } else { vec![evidence] };
+            summary.answer = agent.turn(input).await?;
+            attempts += 1;
+        }
+    }
+}
+
+/// A paragraph on the server, and then its errors, which steer the ranking.
+fn evidence(job: &Job, check: &Check, remark: Option<String>) -> String {
+    let Check { run, errors, page, blocked } = check;
+    let place = page.as_ref().map(|url| format!(", at {url},")).unwrap_or_default();
+    let state = if run.passed { "shows no errors" } else { "has errors" };
+    let mut parts = vec![format!("The dev server (`{}`){place} {state}. {RUNNING}", run.command)];
+    parts.extend(remark.map(|remark| format!("The user tried it, and says: {remark}")));
+    parts.extend((!run.passed).then(|| errors.join("\n")));
+    parts.extend((!run.output.trim().is_empty()).then(|| format!("Its output:\n{}", run.output)));
+    parts.extend((!blocked.is_empty()).then(|| format!("Not permitted:\n{}", blocked.join("\n"))));
+    let session = job.session();
+    let tokens = session.project.settings.run.first_request_tokens.get();
+    let room = session.output_limit().min(tokens as usize);
+    head_and_tail(&session.redactor.redact(&parts.join("\n\n")), room)
+}
+
+async fn ask(job: &Job, Check { run, page, .. }: &Check) -> Result<Next, Problem> {
+    let session = job.session();
+    let mut notes = Vec::new();
+    if let Some(mut url) = page.clone() {
+        if let Ok(door) = session.sandbox.door(url.port_or_known_default().unwrap_or(0)).await {
+            let _ = url.set_port(Some(door.port()));
+        }
+        notes.push(format!("Try it at {url}"));
+    }
+    notes.push("To say what is wrong, answer n and the reason.".into());
+    let (title, detail) = match run.passed {
+        true => ("Does it work?", run.status.clone()),
+        false => ("Let the model fix this?", run.failures.join("\n")),
+    };
+    let question =
+        Question { title: title.into(), detail: Detail::Text(detail), notes, always: None };
+    match session.ask(question).await.ok_or_else(interrupted)? {
+        Answer::No(Some(remark)) => Ok(Next::Work(Some(remark))),
+        Answer::No(None) | Answer::Hunks(_) => Err(Problem::failed("stopped at your word")),
+        Answer::Once | Answer::Always if run.passed => Ok(Next::Done),
+        Answer::Once | Answer::Always => Ok(Next::Work(None)),
+    }
+}

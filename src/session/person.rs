@@ -1,0 +1,54 @@
+//! How the gate reaches a person. Authority comes from here and from nowhere else.
+
+use futures_util::future::BoxFuture;
+
+pub enum Attendance {
+    /// `--auto`: the user said not to ask.
+    Auto,
+    /// There is no terminal to ask on.
+    Nobody,
+    Person(Box<dyn Person>),
+}
+
+/// A front end that can put a question to the user.
+pub trait Person: Send + Sync {
+    fn ask(&self, question: Question) -> BoxFuture<'_, Answer>;
+
+    /// Someone who answers over a network is never asked for a way out of the sandbox.
+    fn is_remote(&self) -> bool {
+        false
+    }
+}
+
+impl Attendance {
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self, Self::Person(person) if person.is_remote())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Question {
+    /// Such as "Edit src/a.rs?".
+    pub title: String,
+    pub detail: Detail,
+    /// Reasons and warnings, a line each.
+    pub notes: Vec<String>,
+    /// The rule that "always" would save, where that is on offer.
+    pub always: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Diff(String),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Once,
+    Always,
+    /// Yes or no to each hunk of a diff.
+    Hunks(Vec<bool>),
+    /// With the user's reason, when they gave one.
+    No(Option<String>),
+}

@@ -1,0 +1,116 @@
+//! Turns differences between scans into transitions whose bytes are all in the store.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::disk::Disk;
+use super::journal::{Journal, State, Transition};
+use super::tree::{Difference, Kept, Node};
+use crate::git::{Id, repo};
+use crate::workspace::rel_path::RelPath;
+
+pub struct Keeper<'a> {
+    journal: &'a Journal,
+    disk: Disk,
+    lenders: HashMap<PathBuf, Option<git2::Repository>>,
+    /// Changed files whose bytes, before or after, could not be had.
+    pub lost: Vec<RelPath>,
+    pub ignored_and_gone: Vec<RelPath>,
+}
+
+impl<'a> Keeper<'a> {
+    pub fn new(journal: &'a Journal, disk: Disk) -> Self {
+        Self { journal, disk, lenders: HashMap::new(), lost: vec![], ignored_and_gone: vec![] }
+    }
+
+    pub fn keep(
+        &mut self,
+        difference: &Difference,
+        transitions: &mut Vec<Transition>,
+    ) -> Result<()> {
+        let Difference { path, before, after } = difference;
+        if before.is_some_and(Node::is_unseen) {
+            let is_ignored = matches!(before, Some(Node::Ignored { .. }));
+            self.ignored_and_gone.extend(is_ignored.then(|| path.clone()));
+        } else if after.is_some_and(Node::is_unseen) {
+            // The step made git ignore these files, and may have changed them too.
+            let mut hidden = Vec::new();
+            match before {
+                Some(Node::File(file)) => hidden.push((path.clone(), *file)),
+                Some(Node::Folder(it)) => {
+                    it.each_file(path, &mut |path, file| hidden.push((path, *file)))
+                }
+                _ => {}
+            }
+            for (path, file) in hidden.into_iter().filter(|(_, file)| file.kept != Kept::Unread) {
+                let now = self.disk.capture(&path, &self.journal.store).ok();
+                if now != Some(State::from(&file)) {
+                    let before = self.state(&path, Some(&Node::File(file)))?;
+                    self.push(path, before, now, transitions);
+                }
+            }
+        } else if before.is_some() || !after.is_some_and(holds_only_ignored) {
+            let (before, after) = (self.state(path, *before)?, self.state(path, *after)?);
+            self.push(path.clone(), before, after, transitions);
+        }
+        Ok(())
+    }
+
+    fn push(
+        &mut self,
+        path: RelPath,
+        before: Option<State>,
+        after: Option<State>,
+        to: &mut Vec<Transition>,
+    ) {
+        match before.zip(after) {
+            Some((before, after)) => to.push(Transition { path, before, after }),
+            None => self.lost.push(path),
+        }
+    }
+
+    /// `None` when the bytes cannot be had.
+    fn state(&mut self, path: &RelPath, node: Option<&Node>) -> Result<Option<State>> {
+        Ok(match node {
+            None => Some(State::Absent),
+            Some(Node::Folder(folder)) => Some(State::Folder { mode: folder.mode }),
+            Some(Node::File(file)) => {
+                let store = &self.journal.store;
+                if file.kept == Kept::InGit && !store.has(file.id) {
+                    self.borrowed(path, file.id).map(|bytes| store.put(&bytes)).transpose()?;
+                }
+                store.has(file.id).then(|| file.into())
+            }
+            Some(Node::Ignored { .. } | Node::Opaque) => None,
+        })
+    }
+
+    fn borrowed(&mut self, path: &RelPath, id: Id) -> Option<Vec<u8>> {
+        let oid = git2::Oid::from_bytes(&id.0).ok()?;
+        let links = self.journal.store.borrowed.clone();
+        let absolute = self.journal.root.join(path.to_path());
+        let top = absolute.parent().and_then(repo::find_top);
+        let in_repository = top.and_then(|top| {
+            let lender = self.lenders.entry(top.to_owned()).or_insert_with(|| repo::open(top).ok());
+            Some(lender.as_ref()?.find_blob(oid).ok()?.content().to_vec())
+        });
+        in_repository.or_else(|| {
+            let lender = self.lenders.entry(links.clone()).or_insert_with(|| {
+                let objects = git2::Odb::new().ok()?;
+                objects.add_disk_alternate(links.to_str()?).ok()?;
+                git2::Repository::from_odb(objects).ok()
+            });
+            Some(lender.as_ref()?.find_blob(oid).ok()?.content().to_vec())
+        })
+    }
+}
+
+/// As a tool's cache does, when it brings its own `.gitignore`.
+fn holds_only_ignored(node: &Node) -> bool {
+    node.folder().is_some_and(|folder| {
+        let mut nodes = folder.entries.iter().map(|(_, node)| node);
+        !folder.entries.is_empty() && nodes.all(|it| it.is_unseen() || holds_only_ignored(it))
+    })
+}

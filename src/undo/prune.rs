@@ -1,0 +1,119 @@
+//! Drops old runs, whole and oldest first, and then the contents that nothing needs.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::journal::{Journal, Record, files_in};
+use super::recorder::Recorder;
+use super::tree::Kept;
+use crate::config::HistorySettings;
+use crate::git::Id;
+use crate::platform::time;
+use crate::workspace::rel_path::RelPath;
+
+const INTERVAL: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub days: u64,
+    pub megabytes: u64,
+}
+
+impl From<&HistorySettings> for Retention {
+    fn from(settings: &HistorySettings) -> Self {
+        Self { days: settings.history_days, megabytes: settings.history_megabytes }
+    }
+}
+
+impl Recorder {
+    /// Call when a run ends. Prunes at most once an hour, and only after a run that recorded.
+    pub fn prune_if_due(&self, retention: Retention) -> Result<()> {
+        let last = fs::metadata(self.journal.folder.join("pruned")).and_then(|it| it.modified());
+        let recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|since| since < INTERVAL));
+        if !recent && !self.progress().records.is_empty() {
+            self.prune(retention)?;
+        }
+        Ok(())
+    }
+
+    /// Returns how many steps went, or `None` when another step is in progress. The newest run and
+    /// running ones always stay.
+    pub fn prune(&self, retention: Retention) -> Result<Option<usize>> {
+        let journal = &self.journal;
+        super::pending::recover(journal)?;
+        let lock = journal.lock_file("in-use")?;
+        let is_intent = |path: &Path| path.extension().is_some_and(|it| it == "json");
+        if lock.try_lock().is_err()
+            || files_in(&journal.folder.join("pending")).any(|it| is_intent(&it))
+        {
+            return Ok(None);
+        }
+        let records = journal.records(0)?;
+        let (runs, mut needed) = runs_to_keep(journal, &records, retention);
+        let dropped: Vec<_> =
+            records.iter().filter(|it| !runs.contains(&*it.heading.run)).collect();
+        for record in &dropped {
+            fs::remove_file(journal.step_file(record.id))?;
+        }
+        journal.stat_cache().unwrap_or_default().each_file(&RelPath::default(), &mut |_, file| {
+            needed.extend((file.kept == Kept::InStore).then_some(file.id));
+        });
+        sweep(journal, &needed);
+        journal.replace(&journal.folder.join("pruned"), b"")?;
+        Ok(Some(dropped.len()))
+    }
+}
+
+fn runs_to_keep<'a>(
+    journal: &Journal,
+    records: &'a [Record],
+    retention: Retention,
+) -> (HashSet<&'a str>, HashSet<Id>) {
+    let oldest = time::now().saturating_sub(retention.days.saturating_mul(86_400));
+    let (mut seen, mut runs, mut needed) = (HashSet::new(), HashSet::new(), HashSet::new());
+    let mut bytes = 0;
+    for newest in records.iter().rev().filter(|record| seen.insert(&record.heading.run)) {
+        let run = &*newest.heading.run;
+        let transitions =
+            records.iter().filter(|it| it.heading.run == run).flat_map(|it| &it.transitions);
+        let ids = transitions.flat_map(|it| [it.before.id(), it.after.id()]).flatten();
+        let own: HashSet<Id> = ids.filter(|id| !needed.contains(id)).collect();
+        let size = |id: &Id| fs::metadata(journal.store.path(*id)).map_or(0, |found| found.len());
+        bytes += own.iter().map(size).sum::<u64>();
+        let fits =
+            newest.heading.time > oldest && bytes <= retention.megabytes.saturating_mul(1 << 20);
+        if fits || runs.is_empty() || journal.is_running(run) {
+            runs.insert(run);
+            needed.extend(own);
+        }
+    }
+    (runs, needed)
+}
+
+/// Whatever cannot be removed now is tried again next time.
+fn sweep(journal: &Journal, needed: &HashSet<Id>) {
+    let inside = |folder: &Path| files_in(folder).flat_map(|it| files_in(&it));
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let is_needed = |path: &Path| {
+        let hex = name(path.parent().unwrap_or(path)) + &name(path);
+        Id::try_from(hex).is_ok_and(|id| needed.contains(&id))
+    };
+    let (folder, store) = (&journal.folder, &journal.store);
+    let half_written = [folder, &store.objects, &folder.join("steps")].map(|it| files_in(it));
+    let waste = inside(&store.objects)
+        .filter(|path| !is_needed(path))
+        .chain(inside(&store.borrowed).filter(|path| is_last_link(path)))
+        .chain(half_written.into_iter().flatten().filter(|path| name(path).starts_with(".tmp")))
+        .chain(files_in(&folder.join("pending")))
+        .chain(files_in(&folder.join("runs")).filter(|path| !journal.is_running(&name(path))));
+    waste.for_each(|path| drop(fs::remove_file(path)));
+}
+
+/// Git has dropped this object or pack, so our link alone takes up its space.
+fn is_last_link(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| crate::platform::is_last_link(&found))
+}
