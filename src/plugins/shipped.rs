@@ -1,4 +1,4 @@
-//! The plugins that are built in: the examples of `docs/plugins`, and the start of a new one.
+//! The plugins that are built in: those in `examples/`, and the start of a new one.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::platform::problem::Problem;
 
 macro_rules! example {
     ($name:literal: $($file:literal)*) => {
-        ($name, &[$(($file, include_str!(concat!("../../docs/plugins/", $name, "/", $file)))),*])
+        ($name, &[$(($file, include_str!(concat!("examples/", $name, "/", $file)))),*])
     };
 }
 

@@ -178,9 +178,10 @@ fn a_broken_plugin_that_may_hold_a_guard_stops_everything_until_it_is_disabled()
 }
 
 #[test]
-fn the_built_in_examples_are_those_of_the_docs() {
+fn the_built_in_examples_hold_every_file_of_their_folders() {
     let project = Scratch::new(FILES);
-    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/plugins")).unwrap() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/src/plugins/examples");
+    for entry in fs::read_dir(examples).unwrap() {
         let folder = entry.unwrap().path();
         let name = folder.file_name().unwrap().to_str().unwrap();
         project.run(&["plugin", "search"]).exits(0).says(name);
