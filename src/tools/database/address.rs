@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::{Driver, Project};
 
+#[cfg_attr(not(feature = "database-servers"), allow(dead_code))]
 pub(super) enum Address {
     Sqlite(PathBuf),
     Postgres(String),
