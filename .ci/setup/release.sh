@@ -1,12 +1,5 @@
-# What the tests of the installers, the wheel and the man pages run.
-if ! hash curl wget groff 2>/dev/null; then
+# Groff reads the man pages. Several checks fetch from loopback with curl.
+if ! hash curl groff 2>/dev/null; then
   apt-get update -qq
-  apt-get install -y -qq curl wget groff-base >/dev/null
-fi
-if [[ ! -x "$CI_TOOLS/powershell/bin/pwsh" ]]; then
-  micromamba create --yes --quiet --prefix "$CI_TOOLS/powershell" --channel conda-forge powershell=7.6.6
-fi
-if [[ ! -x "$CI_TOOLS/installers/bin/uvx" ]]; then
-  python3 -m venv "$CI_TOOLS/installers"
-  "$CI_TOOLS/installers/bin/pip" install --quiet pipx==1.21.8 uv==0.13.15
+  apt-get install -y -qq curl groff-base >/dev/null
 fi

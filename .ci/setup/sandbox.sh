@@ -1,18 +1,15 @@
-# The toolchains that the sandbox's tests run, and busybox, from which they make an image.
+# Busybox, from which the sandbox's tests make an image, and make.
 export SNAPCONTEXT_TEST_TOOLCHAINS="$CI_TOOLS/toolchains"
-if [[ ! -e "$SNAPCONTEXT_TEST_TOOLCHAINS/ready" ]]; then
+if ! hash make 2>/dev/null || [[ ! -d "$SNAPCONTEXT_TEST_TOOLCHAINS/busybox" ]]; then
   (
-    rm -rf "$SNAPCONTEXT_TEST_TOOLCHAINS"
     mkdir -p "$SNAPCONTEXT_TEST_TOOLCHAINS"
     cd "$SNAPCONTEXT_TEST_TOOLCHAINS" || exit
+    rm -f busybox-static_*.deb
     apt-get update -qq
     hash make 2>/dev/null || apt-get install -y -qq make >/dev/null
-    python3 -m venv python
-    python/bin/pip install --quiet uv
-    python/bin/pip download --quiet --dest wheels pytest
-    micromamba create --yes --quiet --prefix "$PWD/conda" --channel conda-forge dart-sdk jest
     apt-get download -qq busybox-static
     dpkg-deb --extract busybox-static_*.deb busybox
-    touch ready
+    # Newer packages put it under /usr.
+    [[ -e busybox/bin ]] || ln -s usr/bin busybox/bin
   )
 fi

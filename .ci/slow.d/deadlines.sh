@@ -1,2 +1,2 @@
 # An interrupt takes under a second, and an exit under two. Run it on an idle machine.
-cargo test --locked --test it -- --ignored --test-threads 1 slow_deadline_
+RUST_TEST_THREADS=1 ignored_tests slow_deadline_

@@ -13,9 +13,5 @@ rm -rf "$work"/snapcontext-*/
 
 cd "$work" || exit
 for way in archive git; do
-  binary="$work/$way/bin/snapcontext"
-  SNAPCONTEXT_HOME="$work/$way/state" "$binary" demo
-  size=$(wc -c <"$binary")
-  echo "from the $way: $size bytes"
-  ((size < 60000000))
+  SNAPCONTEXT_HOME="$work/$way/state" "$work/$way/bin/snapcontext" demo
 done

@@ -51,4 +51,4 @@ nice "$place/llama/bin/llama-server" -m "$("$ollama" show smol --modelfile | sed
 servers+=($!)
 wait_for "$LLAMACPP_BASE_URL/health"
 
-cargo test --test it providers::outside::slow_a_real -- --ignored --nocapture --test-threads 1
+RUST_TEST_NOCAPTURE=1 RUST_TEST_THREADS=1 ignored_tests providers::outside::slow_a_real

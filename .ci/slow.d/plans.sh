@@ -1,4 +1,2 @@
-#!/usr/bin/env bash
 # Plans killed at 40 random moments, each resumed to the same tree.
-set -euo pipefail
-cargo test --locked --test it -- --ignored plans::slow_
+ignored_tests plans::slow_

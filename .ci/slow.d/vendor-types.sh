@@ -6,5 +6,5 @@ if [[ ! -f "$sdks/complete" ]]; then
     anthropic==2.25.0 openai==3.76.1 groq==1.7.0 google-genai==3.12.0 ollama==0.6.5
   touch "$sdks/complete"
 fi
-SNAPCONTEXT_TEST_SDK_PYTHON="$sdks/bin/python" \
-  cargo test --test it providers::outside::slow_requests -- --ignored --nocapture
+SNAPCONTEXT_TEST_SDK_PYTHON="$sdks/bin/python" RUST_TEST_NOCAPTURE=1 \
+  ignored_tests providers::outside::slow_requests

@@ -6,4 +6,4 @@ if [[ ! -x "$place/driver/bin/playwright" ]]; then
   python3 -m venv "$place/driver"
   "$place/driver/bin/pip" install --quiet playwright==1.66.1
 fi
-cargo test --locked --test it -- --ignored editors::clients::slow_
+ignored_tests editors::clients::slow_

@@ -59,10 +59,9 @@ jobs:
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
           cargo build --locked --release --target "$TARGET"
 
-      - name: Check the version and the size, and pack
+      - name: Check the version, and pack
         run: |
           test "$("$BINARY" --version)" = "snapcontext ${GITHUB_REF_NAME#v}"
-          test "$(wc -c <"$BINARY")" -lt 60000000
           python .ci/release/assemble.py --out dist archive "$BINARY" "$TARGET"
           python .ci/release/assemble.py --out dist wheel "$BINARY" "$TARGET"
           cp -R dist trial

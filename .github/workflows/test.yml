@@ -13,6 +13,7 @@ permissions:
   contents: read
 
 env:
+  # A runner starts empty, so nothing would reuse incremental data.
   CARGO_INCREMENTAL: "0"
   RUSTUP_TOOLCHAIN: 1.95.0
 
@@ -35,7 +36,13 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - if: runner.os == 'Linux'
         run: cargo fmt --check && cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked
+      - run: cargo test --locked | tee "$RUNNER_TEMP/tests.txt"
+      - name: The sandbox and terminal tests
+        if: runner.os == 'Linux'
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" \
+            bash .ci/sandbox-and-terminal "$RUNNER_TEMP/tests.txt"
 
   audit:
     runs-on: ubuntu-24.04

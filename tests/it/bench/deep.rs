@@ -66,6 +66,6 @@ fn interpreted_and_c_tasks_fail_before_and_pass_after() {
 
 #[test]
 #[ignore = "needs Go and Cargo"]
-fn go_and_rust_tasks_fail_before_and_pass_after() {
+fn slow_go_and_rust_tasks_fail_before_and_pass_after() {
     check("go,rust", 20);
 }

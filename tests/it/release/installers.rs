@@ -1,4 +1,6 @@
-//! `install.sh` and `install.ps1`, against a release on a loopback server.
+//! `install.sh` and `install.ps1`, against a release on a loopback server; and the wheel.
+//!
+//! `.ci/slow installers` runs these.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -7,10 +9,18 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{BINARY, VERSION, names_in, pack, run};
+use super::{BINARY, VERSION, names_in, run};
 use crate::support::{Ran, Scratch, ci_tool, in_checkout};
 
 const CARGOS_RECORD: &str = "[v1]\n\"snapcontext 0.1.0 (path+file:///src)\" = [\"snapcontext\"]\n";
+
+/// Packs into `dist`, in the project.
+fn pack(project: &Scratch, arguments: &[&str]) -> PathBuf {
+    let mut packer = project.program("python3");
+    run(packer.arg(in_checkout(".ci/release/assemble.py")).args(["--out", "dist"]).args(arguments))
+        .exits(0);
+    project.root.join("dist")
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Installer {
@@ -163,7 +173,7 @@ impl Release {
 
 #[test]
 #[ignore = "needs Python 3.11 and curl"]
-fn u9_the_shell_installer_can_run_twice_and_a_bad_download_changes_nothing() {
+fn the_shell_installer_can_run_twice_and_a_bad_download_changes_nothing() {
     let release = Release::of(Installer::Shell);
     let listing = run(Command::new("tar").arg("-tzf").arg(&release.archive)).exits(0);
     listing.says("man1/snapcontext-run.1").says("_snapcontext").says("bin/snipara-mcp");
@@ -176,7 +186,7 @@ fn u9_the_shell_installer_can_run_twice_and_a_bad_download_changes_nothing() {
 
 #[test]
 #[ignore = "needs PowerShell"]
-fn u9_the_powershell_installer_can_run_twice_and_a_bad_download_changes_nothing() {
+fn the_powershell_installer_can_run_twice_and_a_bad_download_changes_nothing() {
     Release::of(Installer::PowerShell).installs_twice_and_survives_bad_downloads();
 }
 
@@ -194,7 +204,7 @@ fn the_powershell_installer_falls_back_to_source() {
 
 #[test]
 #[ignore = "needs Python 3.11 and curl"]
-fn u3_what_a_package_manager_installed_is_left_to_it() {
+fn what_a_package_manager_installed_is_left_to_it() {
     let release = Release::of(Installer::Shell);
     release.leaves_alone(".crates.toml", CARGOS_RECORD, "belongs to cargo");
     let pips = "lib/python3.11/site-packages/snapcontext-6.37.dist-info/RECORD";
@@ -210,7 +220,7 @@ fn u3_what_a_package_manager_installed_is_left_to_it() {
 
 #[test]
 #[ignore = "needs PowerShell"]
-fn u3_the_powershell_installer_leaves_it_too() {
+fn the_powershell_installer_leaves_it_too() {
     let release = Release::of(Installer::PowerShell);
     release.leaves_alone(".crates.toml", CARGOS_RECORD, "cargo");
     symlink(release.project.root.join("released"), &release.installed).unwrap();
@@ -229,19 +239,34 @@ fn wget_does_where_there_is_no_curl() {
     run(release.command(&[]).env("PATH", &release.tools)).exits(0).says(VERSION);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn u9_a_script_that_is_cut_off_or_misused_installs_nothing() {
-    let (project, whole) =
-        (Scratch::new(&[]), fs::read_to_string(in_checkout("install.sh")).unwrap());
-    let last = whole.trim_end().len() - 1;
-    for length in (0..last).step_by(331).chain(last - 14..=last) {
-        project.write("part.sh", &whole[..length]);
-        run(project.program("sh").arg("part.sh"));
+#[ignore = "needs pipx and uv"]
+fn the_wheel_gives_pipx_and_uvx_all_three_commands() {
+    let project = Scratch::new(&[]).with_env([("UV_OFFLINE", "1"), ("PIPX_DEFAULT_BACKEND", "uv")]);
+    let dist = pack(
+        &project,
+        &["wheel", BINARY, &format!("{}-unknown-linux-gnu", std::env::consts::ARCH)],
+    );
+    let wheel = dist.join(&names_in(&dist)[0]);
+    let tool = |name: &str| {
+        let mut command = project.program(ci_tool("installers/bin").join(name));
+        command.env("PATH", format!("{}:/usr/bin:/bin", ci_tool("installers/bin").display()));
+        command
+    };
+    run(tool("pipx").arg("install").arg(&wheel)).exits(0);
+    let bin = project.home.join(".local/bin");
+    assert_eq!(names_in(&bin), ["snapcontext", "snipara", "snipara-mcp"]);
+    for name in names_in(&bin) {
+        // What the binary itself says under that name.
+        let mut direct = project.command(&["--help"]);
+        let help =
+            run(std::os::unix::process::CommandExt::arg0(&mut direct, &name)).exits(0).stdout;
+        assert!(help.contains(&format!("Usage: {name} ")), "{help}");
+        assert_eq!(run(project.program(bin.join(&name)).arg("--help")).exits(0).stdout, help);
+        let by_uvx = run(tool("uvx").arg("--from").arg(&wheel).args([&name, "--help"]));
+        assert_eq!(by_uvx.exits(0).stdout, help);
     }
-    let misuse =
-        |options: &[&str]| run(project.program("sh").arg(in_checkout("install.sh")).args(options));
-    misuse(&["--from", "ftp://127.0.0.1:0"]).exits(2).says("https://");
-    misuse(&["--prefix"]).exits(2).says("needs a value");
-    misuse(&["--form", "x"]).exits(2).says("unknown option");
-    assert!(names_in(&project.home).is_empty());
+    let module = ["python", "-m", "snapcontext", "--version"];
+    run(tool("uvx").arg("--from").arg(&wheel).args(module)).exits(0).says(VERSION);
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::support::model::{Dialect, ModelServer, Turn};
-use crate::support::{Ran, Scratch, ci_tool, in_checkout};
+use crate::support::{Ran, Scratch, in_checkout};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_snapcontext");
 const VERSION: &str = concat!("snapcontext ", env!("CARGO_PKG_VERSION"));
@@ -18,19 +18,28 @@ fn run(command: &mut Command) -> Ran {
     command.output().unwrap().into()
 }
 
-/// Packs into `dist`, in the project.
-fn pack(project: &Scratch, arguments: &[&str]) -> PathBuf {
-    let mut packer = project.program("python3");
-    run(packer.arg(in_checkout(".ci/release/assemble.py")).args(["--out", "dist"]).args(arguments))
-        .exits(0);
-    project.root.join("dist")
-}
-
 fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     BTreeSet::from_iter(entries.map(|it| it.file_name().into_string().unwrap()))
         .into_iter()
         .collect()
+}
+
+#[test]
+fn an_install_script_that_is_cut_off_or_misused_installs_nothing() {
+    let (project, whole) =
+        (Scratch::new(&[]), fs::read_to_string(in_checkout("install.sh")).unwrap());
+    let last = whole.trim_end().len() - 1;
+    for length in (0..last).step_by(331).chain(last - 14..=last) {
+        project.write("part.sh", &whole[..length]);
+        run(project.program("sh").arg("part.sh"));
+    }
+    let misuse =
+        |options: &[&str]| run(project.program("sh").arg(in_checkout("install.sh")).args(options));
+    misuse(&["--from", "ftp://127.0.0.1:0"]).exits(2).says("https://");
+    misuse(&["--prefix"]).exits(2).says("needs a value");
+    misuse(&["--form", "x"]).exits(2).says("unknown option");
+    assert!(names_in(&project.home).is_empty());
 }
 
 #[test]
@@ -57,38 +66,6 @@ fn groff_reads_the_man_pages_without_a_warning() {
     assert_eq!(read.exits(0).says("SnapContext Manual").stderr, "");
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-#[ignore = "needs pipx and uv"]
-fn the_wheel_gives_pipx_and_uvx_all_three_commands() {
-    let project = Scratch::new(&[]).with_env([("UV_OFFLINE", "1"), ("PIPX_DEFAULT_BACKEND", "uv")]);
-    let dist = pack(
-        &project,
-        &["wheel", BINARY, &format!("{}-unknown-linux-gnu", std::env::consts::ARCH)],
-    );
-    let wheel = dist.join(&names_in(&dist)[0]);
-    let tool = |name: &str| {
-        let mut command = project.program(ci_tool("installers/bin").join(name));
-        command.env("PATH", format!("{}:/usr/bin:/bin", ci_tool("installers/bin").display()));
-        command
-    };
-    run(tool("pipx").arg("install").arg(&wheel)).exits(0);
-    let bin = project.home.join(".local/bin");
-    assert_eq!(names_in(&bin), ["snapcontext", "snipara", "snipara-mcp"]);
-    for name in names_in(&bin) {
-        // What the binary itself says under that name.
-        let mut direct = project.command(&["--help"]);
-        let help =
-            run(std::os::unix::process::CommandExt::arg0(&mut direct, &name)).exits(0).stdout;
-        assert!(help.contains(&format!("Usage: {name} ")), "{help}");
-        assert_eq!(run(project.program(bin.join(&name)).arg("--help")).exits(0).stdout, help);
-        let by_uvx = run(tool("uvx").arg("--from").arg(&wheel).args([&name, "--help"]));
-        assert_eq!(by_uvx.exits(0).stdout, help);
-    }
-    let module = ["python", "-m", "snapcontext", "--version"];
-    run(tool("uvx").arg("--from").arg(&wheel).args(module)).exits(0).says(VERSION);
-}
-
 #[test]
 #[ignore = "needs the checkout's git repository"]
 fn the_crate_holds_every_file_that_the_build_reads() {
@@ -112,7 +89,7 @@ fn the_crate_holds_every_file_that_the_build_reads() {
 }
 
 #[test]
-fn u2_a_run_contacts_nothing_but_the_model() {
+fn a_run_contacts_nothing_but_the_model() {
     let model = ModelServer::start(Dialect::Chat, vec![Turn::text("It subtracts.")]);
     let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", proxy.local_addr().unwrap());
@@ -127,7 +104,7 @@ fn u2_a_run_contacts_nothing_but_the_model() {
 }
 
 #[test]
-fn u10_with_no_other_program_help_works_and_doctor_says_what_is_missing() {
+fn with_no_other_program_help_works_and_doctor_says_what_is_missing() {
     let project = Scratch::repository(&[("a.py", "")]).with_env([("PATH", "")]);
     project.run(&["--version"]).exits(0).says(VERSION);
     project.run(&["--help"]).exits(0).says("Usage");

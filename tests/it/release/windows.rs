@@ -9,7 +9,7 @@ use snapcontext::workspace::windows::{bash_beside, redirects_to_nul, retry_while
 use crate::support::Scratch;
 
 #[test]
-fn u7_a_locked_file_is_tried_for_two_seconds_and_then_reported() {
+fn a_locked_file_is_tried_for_two_seconds_and_then_reported() {
     let outcome = |code: i32, failures: usize| {
         let (mut errors, mut slept) = (vec![code; failures], Duration::ZERO);
         let mut attempt =
@@ -23,7 +23,7 @@ fn u7_a_locked_file_is_tried_for_two_seconds_and_then_reported() {
 }
 
 #[test]
-fn u6_the_shell_is_gits_own_bash_and_nul_is_not_a_file() {
+fn the_shell_is_gits_own_bash_and_nul_is_not_a_file() {
     let disk = Scratch::new(&[("Git/bin/bash.exe", "")]);
     for git in ["Git/cmd/git.exe", "Git/bin/git.exe", "Git/mingw64/bin/git.exe"] {
         assert_eq!(bash_beside(&disk.root.join(git)), Some(disk.root.join("Git/bin/bash.exe")));
@@ -38,7 +38,7 @@ fn u6_the_shell_is_gits_own_bash_and_nul_is_not_a_file() {
 }
 
 #[test]
-fn u8_output_may_mix_utf8_with_the_legacy_code_page() {
+fn output_may_mix_utf8_with_the_legacy_code_page() {
     let japanese = |line: &[u8]| encoding_rs::SHIFT_JIS.decode(line).0.into_owned();
     let output = ["año\r\n".as_bytes(), b"\x95\x5C\x8E\xA6\r\n", "🎉".as_bytes()].concat();
     assert_eq!(decode_lines(&output, japanese), "año\r\n表示\r\n🎉");
