@@ -3,7 +3,7 @@
 
 A patch's description is the task, and the source files that it changes are the answer. Each tree
 is unpacked without its patches and without debian/. The output is a task file for score.py and
-bm25.py; docs/benchmarks/context.md has the method. Needs apt-get and dpkg-source, but not root.
+bm25.py; docs/benchmarks.md has the method. Needs apt-get and dpkg-source, but not root.
 """
 
 from __future__ import annotations

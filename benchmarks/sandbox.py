@@ -1,4 +1,4 @@
-"""What the sandbox adds to a command. Prints the tables of docs/benchmarks/sandbox.md.
+"""What the sandbox adds to a command. docs/benchmarks.md has the results.
 
 Usage: python3 benchmarks/sandbox.py [BINARY] [--rounds N]. Needs Linux and Docker.
 """

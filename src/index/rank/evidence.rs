@@ -60,7 +60,7 @@ pub const SIGNALS: usize = Signal::IsFunction as usize + 1;
 
 /// What a signal adds to the log-odds of a file, and of a chunk within its file.
 ///
-/// `docs/benchmarks/context.md` says which of these were fitted, and how.
+/// `docs/benchmarks.md` says which of these were fitted, and how.
 pub const WEIGHTS: [(Signal, f32, f32); SIGNALS] = [
     (Signal::Words, 1.1, 0.8),
     (Signal::TitleWords, 1.35, 0.0),
