@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::RunSettings;
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::provider::Usage;
 
 pub struct Budget {
@@ -88,19 +89,20 @@ impl Budget {
         let Spent { requests, usage, cost } = self.spent();
         if let Some(whole) = &self.whole {
             whole.allow_request()?;
-            let spent = || Problem::failed(format!("the role used up its {requests} turns"));
+            let spent =
+                || Problem::new(Stop::StepLimit, format!("the role used up its {requests} turns"));
             return (requests < self.max_requests).then_some(()).ok_or_else(spent);
         }
         let tokens = usage.input.saturating_add(usage.output);
-        let (limit, flag) = if requests >= self.max_requests {
-            (format!("the step limit of {}", self.max_requests), "--max-steps")
+        let (stop, limit, flag) = if requests >= self.max_requests {
+            (Stop::StepLimit, format!("the step limit of {}", self.max_requests), "--max-steps")
         } else if let Some(most) = self.max_tokens.filter(|most| tokens >= *most) {
-            (format!("the token budget of {most}"), "--max-tokens")
+            (Stop::TokenLimit, format!("the token budget of {most}"), "--max-tokens")
         } else if let Some(most) = self.max_cost.filter(|most| cost.unwrap_or(0.0) >= *most) {
-            (format!("the cost budget of ${most}"), "--max-cost")
+            (Stop::CostLimit, format!("the cost budget of ${most}"), "--max-cost")
         } else {
             return Ok(());
         };
-        Err(Problem::failed(format!("stopped at {limit}")).hint(format!("raise it with {flag}")))
+        Err(Problem::new(stop, format!("stopped at {limit}")).hint(format!("raise it with {flag}")))
     }
 }

@@ -8,10 +8,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::conversation::Record;
-use super::{Agent, Event, interrupted, prompt, trimming};
+use super::{Agent, Event, prompt, trimming};
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
+use crate::platform::text::head_and_tail;
 use crate::provider::{Message, Progress, Request, estimate_tokens};
-use crate::tools::{head_and_tail, off_thread};
+use crate::tools::off_thread;
 use crate::verify::Verdict;
 
 const LARGEST_REPLY_ROOM: u64 = 32_000;
@@ -44,13 +46,13 @@ impl ContextUse {
     }
 }
 
-impl Agent {
+impl Agent<'_> {
     pub fn context_use(&self) -> ContextUse {
-        let windows = [self.model.info().window, self.learnt_window];
+        let windows = [self.job.model.info().window, self.conversation.fit.learnt_window];
         ContextUse {
-            system: estimate_tokens(&self.system),
-            tools: estimate_tokens(&json!(self.tools).to_string()),
-            history: trimming::size(self.messages()) + self.undercount,
+            system: estimate_tokens(self.system()),
+            tools: estimate_tokens(&json!(self.tools()).to_string()),
+            history: trimming::size(self.messages()) + self.conversation.fit.undercount,
             window: windows.into_iter().flatten().min(),
         }
     }
@@ -61,20 +63,21 @@ impl Agent {
             self.record(Record::Compacted(messages));
         }
         let used = self.context_use();
-        let futile = std::mem::take(&mut self.futile_compactions);
+        let futile = std::mem::take(&mut self.conversation.fit.futile_compactions);
         let Some(room) = used.history_room().filter(|room| used.history > *room) else {
             return Ok(());
         };
         if futile >= MOST_FUTILE_COMPACTIONS {
             let window = used.window.unwrap_or_default();
-            return Err(Problem::failed(format!(
-                "stopped: compaction cannot fit the work into a window of {window} tokens"
-            ))
+            return Err(Problem::new(
+                Stop::ContextLimit,
+                format!("stopped: compaction cannot fit the work into a window of {window} tokens"),
+            )
             .hint("raise --context-window, or choose a model with a larger one"));
         }
         self.shrink(room, Depth::AsNeeded).await?;
         if self.context_use().history > room {
-            self.futile_compactions = futile + 1;
+            self.conversation.fit.futile_compactions = futile + 1;
         }
         Ok(())
     }
@@ -82,7 +85,7 @@ impl Agent {
     /// The provider says that the request is too long, whatever we estimated.
     pub(super) async fn after_overflow(&mut self) -> Result<(), Problem> {
         let used = self.context_use();
-        self.learnt_window = Some(used.total().max(SMALLEST_LEARNT_WINDOW));
+        self.conversation.fit.learnt_window = Some(used.total().max(SMALLEST_LEARNT_WINDOW));
         self.shrink(used.history * 3 / 4, Depth::AsNeeded).await
     }
 
@@ -97,7 +100,7 @@ impl Agent {
         let before = self.context_use().total();
         // Where the provider counts more than we do, the room is that much smaller in our terms.
         let estimate = trimming::size(self.messages()).max(1);
-        let room = room * estimate / (estimate + self.undercount);
+        let room = room * estimate / (estimate + self.conversation.fit.undercount);
         let mut messages = self.messages().to_vec();
         let kept = if depth == Depth::Summary { 0 } else { room / 4 };
         let recent = trimming::recent_start(&messages, kept);
@@ -114,9 +117,9 @@ impl Agent {
         if first.is_none() && messages == self.messages() {
             return Ok(());
         }
-        self.undercount = 0;
+        self.conversation.fit.undercount = 0;
         self.record(Record::Compacted(first.into_iter().chain(messages).collect()));
-        (self.events)(Event::Compacted { before, after: self.context_use().total() });
+        self.job.emit(Event::Compacted { before, after: self.context_use().total() });
         Ok(())
     }
 
@@ -125,17 +128,17 @@ impl Agent {
         let digest = trimming::digest(old, bytes * 2);
         let messages = [Message::User(vec![digest.clone()])];
         let request = Request { system: prompt::SUMMARISE, tools: &[], messages: &messages };
-        let cancel = &self.gate.session().cancel;
+        let cancel = &self.job.session().turn.cancel;
         let progress = |progress: Progress| match progress {
             Progress::Text(_) | Progress::Reasoning(_) => {}
-            other => (self.events)(other.into()),
+            other => self.job.emit(other.into()),
         };
-        let reply = cancel.run_until_cancelled(self.model.reply(request, &progress)).await;
-        let reply = reply.ok_or_else(interrupted)??;
-        self.budget.record_aside(reply.usage, self.model.info().cost(&reply.usage));
+        let reply = cancel.run_until_cancelled(self.job.model.reply(request, &progress)).await;
+        let reply = reply.ok_or_else(Problem::interrupted)??;
+        self.job.budget.record_aside(reply.usage, self.job.model.info().cost(&reply.usage));
         let summary = if reply.text.trim().is_empty() { &digest } else { &reply.text };
         Ok(self
-            .gate
+            .job
             .session()
             .redactor
             .redact(&head_and_tail(summary.trim(), bytes / 2))
@@ -144,13 +147,13 @@ impl Agent {
 
     /// The first message of the compacted history.
     async fn carried_over(&self, room: u64, summary: String) -> Vec<String> {
-        let session = self.gate.session();
+        let session = self.job.session();
         let mut facts = vec![prompt::COMPACTED.to_owned()];
         let bytes = usize::try_from(room).unwrap_or(usize::MAX);
-        facts.extend(fit(self.conversation.users_words().collect(), bytes));
+        facts.extend(fit(self.conversation.records.users_words().collect(), bytes));
 
-        let mut changed = self.conversation.changed_files();
-        changed.extend(session.recorder.changes().into_iter().map(|change| change.path));
+        let mut changed = self.conversation.records.changed_files();
+        changed.extend(session.turn.recorder.changes().into_iter().map(|change| change.path));
         if !changed.is_empty() {
             let names: Vec<String> = changed.into_iter().take(MOST_FILES_NAMED).collect();
             facts.push(format!("Files changed so far: {}", names.join(", ")));
@@ -164,11 +167,12 @@ impl Agent {
                 verdict.command, verdict.reason
             ));
         }
-        let instructions = self.conversation.setup().map_or("", |(_, instructions)| instructions);
+        let instructions =
+            self.conversation.records.setup().map_or("", |(_, instructions)| instructions);
         let longest = bytes.saturating_mul(2);
         if instructions.len() > longest {
             let message = "the project's instructions were shortened to fit the window".into();
-            (self.events)(Event::Notice { message });
+            self.job.emit(Event::Notice { message });
         }
         let blocks = [
             head_and_tail(instructions, longest),

@@ -85,7 +85,7 @@ impl Opening {
         let Selection { pack, notes, usage } = select(session, chooser, &query, room).await?;
         let path = |file: &crate::index::PackedFile| session.project.root.join(&file.path);
         let is_known =
-            pack.files.first().is_some_and(|best| session.seen.knows(&path(best), best.hash));
+            pack.files.first().is_some_and(|best| session.seen().knows(&path(best), best.hash));
         if !is_known {
             session.saw(&pack);
         }

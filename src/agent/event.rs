@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
-use super::{ContextUse, StepReport};
+use super::{ContextUse, StepReport, Summary};
 use crate::provider::{Progress, Usage};
-use crate::undo::Change;
-use crate::verify::{Counts, Verdict};
+use crate::session::Notice;
+use crate::verify::{TestEvent, TestRun};
 
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
 
@@ -90,6 +90,21 @@ pub enum Event {
     Result(Box<Summary>),
 }
 
+impl From<TestEvent> for Event {
+    fn from(event: TestEvent) -> Self {
+        match event {
+            TestEvent::Started { command, attempt } => Self::TestsStarted { command, attempt },
+            TestEvent::Finished(run) => Self::Tests(run),
+        }
+    }
+}
+
+/// Passes on what a session has to say.
+pub fn notices_to(events: &Events) -> Notice {
+    let events = events.clone();
+    Arc::new(move |message| events(Event::Notice { message }))
+}
+
 impl From<Progress> for Event {
     fn from(progress: Progress) -> Self {
         match progress {
@@ -107,58 +122,4 @@ impl From<Progress> for Event {
 pub struct ContextFile {
     pub path: String,
     pub reasons: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TestRun {
-    pub command: String,
-    pub passed: bool,
-    /// Such as "2 failed, 5 passed" or "no tests were found".
-    pub status: String,
-    pub counts: Option<Counts>,
-    pub failures: Vec<String>,
-    /// The part of the output that explains a failure.
-    pub output: String,
-    pub seconds: f64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Summary {
-    pub ok: bool,
-    pub exit_code: u8,
-    pub answer: String,
-    /// What `--resume` takes.
-    pub conversation: Option<String>,
-    pub error: Option<String>,
-    pub hint: Option<String>,
-    pub changes: Vec<Change>,
-    pub refusals: Vec<String>,
-    /// Tests and test configuration that the run changed or deleted.
-    pub changed_tests: Vec<Change>,
-    pub tests: Option<TestSummary>,
-    /// The last check of a server loop.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub server: Option<TestRun>,
-    /// Of a plan; with `--best-of`, the attempts.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub steps: Vec<StepReport>,
-    pub requests: u32,
-    pub usage: Usage,
-    /// In US dollars; null where the price is unknown.
-    pub cost: Option<f64>,
-    pub seconds: f64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TestSummary {
-    pub attempts: u32,
-    pub last_run: Option<TestRun>,
-    pub verdict: Option<Verdict>,
-    /// Failures that predate the run and that the task does not concern.
-    pub unrelated_failures: Vec<String>,
-    /// How many tests ran before the first change, and after the last.
-    pub count_before: Option<u32>,
-    pub count_after: Option<u32>,
 }

@@ -6,28 +6,23 @@ use super::{Agent, Event, Record};
 use crate::hooks::Event as Moment;
 use crate::platform::problem::Problem;
 use crate::provider::{Message, ToolCall, ToolResult};
-use crate::tools::Objection;
+use crate::tools::{HookRunner, Objection};
 
 /// How often in one turn hooks may send an agent back to work.
 const MOST_RETURNS: u32 = 3;
 const OBSERVED_LETTERS: usize = 500;
 
-impl Agent {
-    /// Makes it a sub-agent or a member of the team, as far as hooks are concerned.
-    pub fn play(&mut self, role: &str) {
-        self.role = Some(role.to_owned());
-    }
-
+impl Agent<'_> {
     pub(super) async fn before_iteration(&mut self, iteration: u32) -> Result<(), Problem> {
-        let session = self.gate.session().clone();
-        session.heed_hooks()?;
+        let session = self.job.session().clone();
+        HookRunner::of(&session).allow_work()?;
         let fields = || {
             let history: Vec<Value> = self.messages().iter().filter_map(entry).collect();
             json!({"iteration": iteration, "task": self.task(), "history": history})
         };
-        let heard = session.fire(Moment::BeforeIteration, &fields).await;
-        self.hear(heard.remarks());
-        session.heed_hooks()
+        let outcome = HookRunner::of(&session).fire(Moment::BeforeIteration, &fields).await;
+        self.tell_model(outcome.remarks());
+        HookRunner::of(&session).allow_work()
     }
 
     /// Returns what the model should hear, once the results have been recorded.
@@ -44,12 +39,12 @@ impl Agent {
             let action = if tools.is_empty() { "finish".into() } else { tools.join(", ") };
             json!({"iteration": iteration, "task": self.task(), "action": action, "observation": seen})
         };
-        self.gate.session().fire(Moment::AfterIteration, &fields).await.remarks()
+        HookRunner::of(self.job.session()).fire(Moment::AfterIteration, &fields).await.remarks()
     }
 
     /// Whether a hook wants more work. `returns` counts how often one has in this turn.
     pub(super) async fn is_sent_back(&mut self, answer: &str, returns: &mut u32) -> bool {
-        let session = self.gate.session().clone();
+        let session = self.job.session().clone();
         let moment = if self.role.is_some() { Moment::SubagentStop } else { Moment::Stop };
         let fields = || {
             json!({
@@ -59,8 +54,9 @@ impl Agent {
                 "stop_hook_active": *returns > 0,
             })
         };
-        let objection = session.fire(moment, &fields).await.objection;
-        let Some(Objection::Denied(reason)) = objection.filter(|_| session.heed_hooks().is_ok())
+        let objection = HookRunner::of(&session).fire(moment, &fields).await.objection;
+        let Some(Objection::Denied(reason)) =
+            objection.filter(|_| HookRunner::of(&session).allow_work().is_ok())
         else {
             return false;
         };
@@ -68,22 +64,22 @@ impl Agent {
         let message = match *returns > MOST_RETURNS {
             true => format!("a hook still objects after {MOST_RETURNS} more attempts: {reason}"),
             false => {
-                self.hear(vec![format!("A hook does not accept this as finished: {reason}")]);
+                self.tell_model(vec![format!("A hook does not accept this as finished: {reason}")]);
                 format!("a hook sent the work back: {reason}")
             }
         };
-        (self.events)(Event::Notice { message });
+        self.job.emit(Event::Notice { message });
         *returns <= MOST_RETURNS
     }
 
-    pub(super) fn hear(&mut self, remarks: Vec<String>) {
+    pub(super) fn tell_model(&mut self, remarks: Vec<String>) {
         if !remarks.is_empty() {
             self.record(Record::Message(Message::User(remarks)));
         }
     }
 
     fn task(&self) -> Option<&str> {
-        self.conversation.records().iter().rev().find_map(|record| match record {
+        self.conversation.records.records().iter().rev().find_map(|record| match record {
             Record::Turn(task) => Some(task.as_str()),
             _ => None,
         })

@@ -32,9 +32,7 @@ impl Instructions {
                 continue;
             }
             if whole.len() > LARGEST {
-                (session.notice)(format!(
-                    "{name} is long: only its first {LARGEST} bytes are used"
-                ));
+                session.notify(format!("{name} is long: only its first {LARGEST} bytes are used"));
             }
             loaded.text += &(heading(&name) + &body);
             loaded.paths.push(name);
@@ -43,7 +41,7 @@ impl Instructions {
     }
 }
 
-impl Agent {
+impl Agent<'_> {
     /// The instructions for `files` that are new to the conversation, or have changed. From here on
     /// they are kept through compaction.
     pub fn new_instructions<'a>(&mut self, files: impl Iterator<Item = &'a str>) -> Instructions {
@@ -52,9 +50,9 @@ impl Agent {
 
     /// Passes on the instructions of the folders that the model's calls have reached.
     pub(super) fn follow_into_folders(&mut self) {
-        let Some((_, known)) = self.conversation.setup() else { return };
-        let session = self.gate.session();
-        let seen = session.seen.paths();
+        let Some((_, known)) = self.conversation.records.setup() else { return };
+        let session = self.job.session();
+        let seen = session.seen().paths();
         let own = seen.iter().filter(|path| session.workspace.is_own(path));
         let files: Vec<String> = own.map(|path| session.workspace.name_of(path)).collect();
         let mut names = candidates(files.iter().map(String::as_str));
@@ -62,19 +60,19 @@ impl Agent {
         names.retain(|name| !known.contains(&heading(name)));
         let Instructions { paths, text } = self.adopt(names);
         if !paths.is_empty() {
-            (self.events)(Event::Notice { message: format!("instructions: {}", paths.join(", ")) });
-            self.hear(vec![text]);
+            self.job.emit(Event::Notice { message: format!("instructions: {}", paths.join(", ")) });
+            self.tell_model(vec![text]);
         }
     }
 
     fn adopt(&mut self, names: Vec<String>) -> Instructions {
-        let known = self.conversation.setup().map_or("", |(_, known)| known);
-        let new = Instructions::besides(known, self.gate.session(), names);
+        let known = self.conversation.records.setup().map_or("", |(_, known)| known);
+        let new = Instructions::besides(known, self.job.session(), names);
         if !new.paths.is_empty() {
             let setup = Record::Setup {
-                system: self.system.clone(),
+                system: self.system().to_owned(),
                 instructions: format!("{known}{}", new.text),
-                outside_tools: self.conversation.outside_tools().to_vec(),
+                outside_tools: self.conversation.records.outside_tools().to_vec(),
             };
             self.record(setup);
         }
@@ -107,7 +105,7 @@ fn read(session: &Session, path: &Path) -> Option<String> {
         text::decode(&bytes).ok_or_else(|| "it is not text; save it as UTF-8".to_owned())
     });
     let tell =
-        |cause: &String| session.notice_once(format!("{} is not used: {cause}", path.display()));
+        |cause: &String| session.notify_once(format!("{} is not used: {cause}", path.display()));
     let text = decoded.inspect_err(tell).ok()?.text;
     Some(session.redactor.redact(text.trim()).into_owned()).filter(|text| !text.is_empty())
 }

@@ -11,8 +11,9 @@ mod conversation;
 mod event;
 mod hooks;
 mod instructions;
-mod lifecycle;
+mod job;
 pub mod light;
+mod open_conversation;
 pub mod primer;
 mod profile;
 mod progress;
@@ -21,68 +22,51 @@ mod recollection;
 mod repeats;
 mod selection;
 mod steering;
+mod summary;
+mod test_loop;
 mod transcript;
 mod trimming;
-
-use std::sync::Arc;
+mod turn_start;
 
 use futures_util::future::join_all;
 
 pub use budget::{Budget, Spent};
 pub use compaction::ContextUse;
 pub use conversation::{Conversation, Record};
-pub use event::{ContextFile, Event, Events, Summary, TestRun, TestSummary};
+pub use event::{ContextFile, Event, Events, notices_to};
 pub use instructions::Instructions;
+pub use job::{Job, require_price, verification};
+pub use open_conversation::OpenConversation;
 pub use progress::{StepReport, StepState};
 use repeats::{Repeats, Standing};
 pub use steering::Steering;
+pub use summary::Summary;
 pub use transcript::{Conversations, Heading, Stored, Transcript};
 
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::provider::{
-    Image, Message, Model, Progress, ProviderError, Reply, Request, Stop, ToolCall, ToolResult,
-    ToolSpec,
+    Message, Progress, ProviderError, Reply, Request, StopReason, ToolCall, ToolResult,
 };
 use crate::tools::Gate;
 
-pub struct Agent {
-    model: Arc<dyn Model>,
-    gate: Arc<Gate>,
-    budget: Arc<Budget>,
-    events: Events,
-    system: String,
-    tools: Vec<ToolSpec>,
-    conversation: Conversation,
-    transcript: Option<Transcript>,
-    steering: Steering,
-    /// Waiting to go out with the next input.
-    notes: Vec<String>,
-    images: Vec<Image>,
-    /// The size at which the provider last said that a request was too long.
-    learnt_window: Option<u64>,
-    /// How many more tokens the provider counted in the last request than we estimated.
-    undercount: u64,
-    /// How many compactions in a row have left the request too long.
-    futile_compactions: u32,
+/// One job's work on a conversation.
+pub struct Agent<'a> {
+    pub job: &'a Job,
+    pub conversation: &'a mut OpenConversation,
     /// `None` for the agent that the user talks to.
-    role: Option<String>,
+    pub role: Option<&'a str>,
+    /// What the user types while it works.
+    pub steering: Option<&'a Steering>,
 }
 
-pub fn interrupted() -> Problem {
-    Problem::new(Exit::Interrupted, "interrupted")
-}
-
-impl Agent {
-    /// Counts a request that was made outside the loop.
-    pub fn charge(&self, usage: crate::provider::Usage) {
-        self.budget.record(usage, self.model.info().cost(&usage));
-    }
-
+impl Agent<'_> {
     /// Works on `input` until the model answers without calling a tool, and returns that answer.
     pub async fn turn(&mut self, input: Vec<String>) -> Result<String, Problem> {
-        self.open_turn(input);
+        self.add_input(input);
         let answer = self.work().await;
-        let changed = self.gate.session().recorder.changes().into_iter().map(|change| change.path);
+        let changed =
+            self.job.session().turn.recorder.changes().into_iter().map(|change| change.path);
         let changed: Vec<String> = changed.collect();
         if !changed.is_empty() {
             self.record(Record::Changed(changed));
@@ -90,12 +74,20 @@ impl Agent {
         answer
     }
 
+    pub fn messages(&self) -> &[Message] {
+        self.conversation.records.messages()
+    }
+
+    fn record(&mut self, record: Record) {
+        self.conversation.record(record, self.job.session());
+    }
+
     async fn work(&mut self) -> Result<String, Problem> {
         let mut repeats = Repeats::default();
         let (mut iteration, mut returns) = (0, 0);
         loop {
             iteration += 1;
-            self.budget.allow_request()?;
+            self.job.budget.allow_request()?;
             self.before_iteration(iteration).await?;
             let reply = self.ask_model().await?;
             let (text, calls, stop) = (reply.text.clone(), reply.calls.clone(), reply.stop.clone());
@@ -105,19 +97,22 @@ impl Agent {
                 self.record(Record::Message(Message::Assistant(reply)));
             }
             let correction = match stop {
-                Stop::Refused(why) => {
-                    return Err(Problem::failed(format!("the model refused: {why}")));
+                StopReason::Refused(why) => {
+                    return Err(Problem::new(
+                        Stop::ModelRefused,
+                        format!("the model refused: {why}"),
+                    ));
                 }
-                Stop::OutputLimit => Some(prompt::CUT_OFF),
-                Stop::EndTurn if is_empty => Some(prompt::EMPTY_REPLY),
-                Stop::EndTurn if calls.is_empty() => {
+                StopReason::OutputLimit => Some(prompt::CUT_OFF),
+                StopReason::EndTurn if is_empty => Some(prompt::EMPTY_REPLY),
+                StopReason::EndTurn if calls.is_empty() => {
                     self.after_iteration(iteration, &[], &[]).await;
                     if self.take_steering() || self.is_sent_back(&text, &mut returns).await {
                         continue;
                     }
                     return Ok(text);
                 }
-                Stop::EndTurn => None,
+                StopReason::EndTurn => None,
             };
             let results = self.run_calls(&calls).await;
             let standing = repeats.observe(&calls, &results);
@@ -133,34 +128,22 @@ impl Agent {
             if let Some(note) = correction.or(nudge) {
                 self.record(Record::Message(Message::User(vec![note.into()])));
             }
-            self.hear(remarks);
+            self.tell_model(remarks);
             self.follow_into_folders();
             self.take_steering();
         }
     }
 
-    fn open_turn(&mut self, input: Vec<String>) {
-        // A caller that marks no turn gives its task as the last block.
-        if self.conversation.users_words().next().is_none() {
-            input.last().into_iter().for_each(|task| self.begin(task));
-        }
-        self.notes.extend(self.gate.session().take_hook_context(self.messages().is_empty()));
-        for image in std::mem::take(&mut self.images) {
-            self.record(Record::Message(Message::Image(image)));
-        }
-        let blocks = std::mem::take(&mut self.notes).into_iter().chain(input).collect();
-        self.record(Record::Message(Message::User(blocks)));
-    }
-
     /// Whether the user had typed anything. After an interrupt it stays theirs.
     fn take_steering(&mut self) -> bool {
-        let session = self.gate.session().clone();
-        let typed = if session.cancel.is_cancelled() { Vec::new() } else { self.steering.take() };
+        let session = self.job.session().clone();
+        let steering = self.steering.filter(|_| !session.turn.cancel.is_cancelled());
+        let typed = steering.map(Steering::take).unwrap_or_default();
         for text in &typed {
             let text = session.redactor.redact(text).into_owned();
             self.record(Record::Steered(text.clone()));
             self.record(Record::Message(Message::User(vec![text.clone()])));
-            (self.events)(Event::Steered { text });
+            self.job.emit(Event::Steered { text });
         }
         !typed.is_empty()
     }
@@ -176,46 +159,50 @@ impl Agent {
             other => other,
         }?;
         if !reply.usage.estimated {
-            let estimate = self.context_use().total() - self.undercount;
-            self.undercount = reply.usage.input.saturating_sub(estimate).min(estimate);
+            let estimate = self.context_use().total() - self.conversation.fit.undercount;
+            self.conversation.fit.undercount =
+                reply.usage.input.saturating_sub(estimate).min(estimate);
         }
-        self.budget.record(reply.usage, self.model.info().cost(&reply.usage));
-        (self.events)(Event::Reply { model: reply.model.clone(), usage: reply.usage });
+        self.job.budget.record(reply.usage, self.job.model.info().cost(&reply.usage));
+        self.job.emit(Event::Reply { model: reply.model.clone(), usage: reply.usage });
         Ok(reply)
     }
 
     /// The outer error is an interrupt.
     async fn send(&self) -> Result<Result<Reply, ProviderError>, Problem> {
-        let cancel = &self.gate.session().cancel;
+        let cancel = &self.job.session().turn.cancel;
         if cancel.is_cancelled() {
-            return Err(interrupted());
+            return Err(Problem::interrupted());
         }
-        (self.events)(Event::ContextUse(self.context_use()));
-        let request =
-            Request { system: &self.system, tools: &self.tools, messages: self.messages() };
-        let progress = |progress: Progress| (self.events)(progress.into());
+        self.job.emit(Event::ContextUse(self.context_use()));
+        let tools = self.tools();
+        let request = Request { system: self.system(), tools: &tools, messages: self.messages() };
+        let progress = |progress: Progress| self.job.emit(progress.into());
         cancel
-            .run_until_cancelled(self.model.reply(request, &progress))
+            .run_until_cancelled(self.job.model.reply(request, &progress))
             .await
-            .ok_or_else(interrupted)
+            .ok_or_else(Problem::interrupted)
     }
 
     /// Neighbouring read-only calls run side by side; everything else runs in order.
     async fn run_calls(&self, calls: &[ToolCall]) -> Vec<ToolResult> {
         let mut results = Vec::new();
-        for group in calls.chunk_by(|a, b| self.gate.is_read_only(a) && self.gate.is_read_only(b)) {
+        for group in
+            calls.chunk_by(|a, b| self.job.gate.is_read_only(a) && self.job.gate.is_read_only(b))
+        {
             group.iter().for_each(|call| self.announce(call));
             results.extend(
-                join_all(group.iter().map(|call| run_call(&self.gate, &self.events, call))).await,
+                join_all(group.iter().map(|call| run_call(&self.job.gate, &self.job.events, call)))
+                    .await,
             );
         }
         results
     }
 
     fn announce(&self, call: &ToolCall) {
-        let shown = self.gate.session().redactor.redact(&call.arguments);
+        let shown = self.job.session().redactor.redact(&call.arguments);
         let arguments = serde_json::from_str(&shown).unwrap_or_else(|_| shown.into());
-        (self.events)(Event::ToolCall { id: call.id.clone(), name: call.name.clone(), arguments });
+        self.job.emit(Event::ToolCall { id: call.id.clone(), name: call.name.clone(), arguments });
     }
 }
 

@@ -17,9 +17,9 @@ pub fn recollect(session: &Session, task: &str, ranking: &Ranking, room: u64) ->
     match (budget > 0).then(|| session.memory().for_prompt(task, &focus(ranking), budget)) {
         Some(Ok((notes, ids))) if !ids.is_empty() => {
             parts.push(format!("Saved notes that bear on this:\n{notes}"));
-            session.learning.pending().recalled.extend(ids);
+            session.turn.learning.pending().recalled.extend(ids);
         }
-        Some(Err(error)) => (session.notice)(format!("going on without memory: {error:#}")),
+        Some(Err(error)) => session.notify(format!("going on without memory: {error:#}")),
         _ => {}
     }
     let skills = session.skills().listing(task, SKILL_TOKENS.min(room / 6));

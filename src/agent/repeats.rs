@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::provider::{ToolCall, ToolResult};
 
 const NUDGE_AFTER: u32 = 2;
@@ -32,7 +33,7 @@ impl Repeats {
         self.failed =
             if results.iter().all(|result| result.is_error) { self.failed + 1 } else { 0 };
         let stuck = |why: &str| {
-            let problem = Problem::failed(format!("stopped: the model {why}"));
+            let problem = Problem::new(Stop::Stuck, format!("stopped: the model {why}"));
             Standing::Stuck(problem.hint("make the task more specific, or try another model"))
         };
         match self.stale {

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use super::recollection::recollect;
 use crate::index::{Index, Options, Pack, Ranking};
 use crate::platform::problem::Problem;
+use crate::platform::text::head_and_tail;
 use crate::provider::{Message, Model, Progress, Request, Usage, estimate_tokens};
 use crate::session::{Answer, Detail, Question, Session};
-use crate::tools::{head_and_tail, off_thread};
+use crate::tools::off_thread;
 
 const CHOOSER: &str = "You pick the files that a coding task is most likely to change. Reply with \
 JSON only: {\"files\": [at most 3 of the listed paths], \"words\": [at most 12 English words or \
@@ -51,12 +52,12 @@ pub async fn select(
     let (mut ranking, index) = match ranked.await {
         Ok(ranked) => ranked,
         Err(error) => {
-            (session.notice)(format!("starting without the project's code: {error}"));
+            session.notify(format!("starting without the project's code: {error}"));
             return Ok(Selection::default());
         }
     };
     // Later turns of a conversation lean on the earlier ones, and are rightly vague.
-    let may_ask = session.seen.is_empty()
+    let may_ask = session.seen().is_empty()
         && !settings.model.local
         && settings.context.candidates > 0
         && settings.run.max_steps.get() >= MIN_STEPS;
@@ -88,7 +89,8 @@ async fn ask_model(
     let messages = [Message::User(vec![session.redactor.redact(&question).into_owned()])];
     let request = Request { system: CHOOSER, tools: &[], messages: &messages };
     // A fallback to another model, for one, is announced only this once.
-    let progress = |progress: Progress| progress.remark().into_iter().for_each(&*session.notice);
+    let progress =
+        |progress: Progress| progress.remark().into_iter().for_each(&*session.conversation.notice);
     let reply =
         tokio::time::timeout(CHOOSER_TIME, model.reply(request, &progress)).await.ok()?.ok()?;
     Some((reply.text, reply.usage))
@@ -135,7 +137,7 @@ async fn review(
             Some(Answer::No(None)) => return Err(Problem::failed("the selection was declined")),
             Some(Answer::Once | Answer::Always | Answer::Hunks(_)) => return Ok(()),
             None => {
-                (session.notice)("--expert has nobody to ask, so the selection stands".into());
+                session.notify("--expert has nobody to ask, so the selection stands".into());
                 return Ok(());
             }
         };

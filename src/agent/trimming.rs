@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::platform::text::head_and_tail;
 use crate::provider::{Image, Message, ToolResult, estimate_tokens};
-use crate::tools::head_and_tail;
 
 /// For the ids, roles and punctuation around each part.
 const FRAME_TOKENS: u64 = 32;

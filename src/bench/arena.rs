@@ -9,16 +9,15 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::tasks::Files;
-use crate::agent::{self, Event, Events, Summary};
+use crate::agent::Events;
 use crate::config::Project;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::provider::Model;
-use crate::run;
-use crate::run::Job;
-use crate::session::{Attendance, Caller, Session};
-use crate::tools::Gate;
+use crate::run::{self, FrontEnd, RunRequest, Runner, Strategy, Until};
+use crate::session::Attendance;
 use crate::undo::{Change, remove_trees};
-use crate::verify::{Outcome, TestCommand, Tests};
+use crate::verify::{Outcome, TestCommand};
 
 /// The folder stays the same, so that compilers keep their caches. Its state goes with it.
 pub struct Arena {
@@ -59,10 +58,9 @@ impl Arena {
     }
 
     pub async fn connect(&self) -> Result<Arc<dyn Model>, Problem> {
-        let connect = async |gate: Arc<Gate>| {
-            run::connect(gate.session(), &self.project.settings.model).await
-        };
-        self.in_session(self.project.clone(), "", connect).await
+        let mut runner = self.runner()?;
+        let session = runner.session().clone();
+        run::supervise(&session, &self.cancel, runner.connect(&self.project.settings.model)).await
     }
 
     pub fn is_local(&self) -> bool {
@@ -93,8 +91,9 @@ impl Arena {
     /// Runs a test command, in the sandbox, on exactly these files.
     pub(super) async fn test(&self, files: &Files, command: &str) -> Result<Outcome, Problem> {
         self.lay_out(files)?;
-        let run = async |gate: Arc<Gate>| tests(&gate, command).run(command).await;
-        self.in_session(self.project.clone(), "", run).await
+        let runner = self.runner()?;
+        let tests = runner.tests(TestCommand::Given(command.into()), &runner.new_gate());
+        run::supervise(runner.session(), &self.cancel, tests.run(command)).await
     }
 
     /// Runs the agent on the folder as it is. A model that cannot be reached is an error, and no
@@ -108,49 +107,42 @@ impl Arena {
     ) -> Result<Attempt, Problem> {
         let mut project = self.project.clone();
         project.settings.context.auto_context = auto_context;
-        project.settings.model.choose_variant(if test_command.is_some() { "fix" } else { "run" });
-        let run = async |gate: Arc<Gate>| {
-            let (session, events) = (gate.session().clone(), self.events.clone());
-            let (mark, tests) = (session.recorder.mark(), test_command.map(|it| tests(&gate, it)));
-            let job = Job { task: task.into(), model: model.clone(), gate, events };
-            let Summary { exit_code, error, hint, requests, usage, cost, seconds, .. } =
-                job.run(tests, &mut None).await;
-            let unusable =
-                [Exit::Usage, Exit::Provider].into_iter().find(|it| *it as u8 == exit_code);
-            if let Some(exit) = unusable.filter(|_| usage.input == 0) {
-                return Err(Problem { exit, message: error.unwrap_or_default(), hint });
-            }
-            let changes = session.recorder.patch_since(mark)?.changes();
-            let text = |change: &Change| {
-                let bytes = session.workspace.locate(&change.path).and_then(|it| it.read()).ok()?;
-                Some((change.path.clone(), String::from_utf8(bytes).ok()?))
-            };
-            let (input_tokens, output_tokens) = (usage.input, usage.output);
-            let effort = Effort { steps: requests, input_tokens, output_tokens, seconds, cost };
-            Ok(Attempt { effort, error, texts: changes.iter().filter_map(text).collect(), changes })
+        project.settings.run.test_command = test_command.map(str::to_owned);
+        let until = if test_command.is_some() { Until::TestsPass } else { Until::Finished };
+        let request = RunRequest::new(task, until, Strategy::OneAgent);
+        let front_end =
+            FrontEnd { model: Some(model.clone()), ..FrontEnd::new(self.events.clone()) };
+        let mut runner = Runner::open_for(&request, project, Attendance::Auto, front_end)?;
+        let session = runner.session().clone();
+        let mark = session.turn.recorder.mark();
+        let summary = runner.run_and_close(request, &self.cancel).await?;
+        if self.cancel.is_cancelled() {
+            return Err(Problem::interrupted());
+        }
+        if let Some(problem) = summary.problem()
+            && matches!(problem.exit(), Exit::Usage | Exit::Provider)
+            && summary.usage.input == 0
+        {
+            return Err(problem);
+        }
+        let changes = session.turn.recorder.patch_since(mark)?.changes();
+        let text = |change: &Change| {
+            let bytes = session.workspace.locate(&change.path).and_then(|it| it.read()).ok()?;
+            Some((change.path.clone(), String::from_utf8(bytes).ok()?))
         };
-        self.in_session(project, task, run).await
+        let effort = Effort {
+            steps: summary.requests,
+            input_tokens: summary.usage.input,
+            output_tokens: summary.usage.output,
+            seconds: summary.seconds,
+            cost: summary.cost,
+        };
+        let texts = changes.iter().filter_map(text).collect();
+        Ok(Attempt { effort, error: summary.error, texts, changes })
     }
 
-    /// A session's own token also ends at its time limit, so it is not the benchmark's.
-    async fn in_session<T>(
-        &self,
-        project: Project,
-        task: &str,
-        work: impl AsyncFnOnce(Arc<Gate>) -> Result<T, Problem>,
-    ) -> Result<T, Problem> {
-        let events = self.events.clone();
-        let notice = Arc::new(move |message| events(Event::Notice { message }));
-        let session = Session::open(project, task, Caller::Model, Attendance::Auto, notice)?;
-        let (outer, inner) = (self.cancel.clone(), session.cancel.clone());
-        let relay = tokio::spawn(async move {
-            outer.cancelled().await;
-            inner.cancel();
-        });
-        let result = work(Arc::new(Gate::new(session.clone()))).await;
-        session.close().await;
-        relay.abort();
-        if self.cancel.is_cancelled() { Err(agent::interrupted()) } else { result }
+    fn runner(&self) -> Result<Runner, Problem> {
+        Runner::open(self.project.clone(), "", Attendance::Auto, FrontEnd::new(self.events.clone()))
     }
 }
 
@@ -159,10 +151,6 @@ impl Drop for Arena {
         let Project { home, root, .. } = &self.project;
         let _ = remove_trees(&[home.project_cache(root), home.project_data(root), root.clone()]);
     }
-}
-
-fn tests(gate: &Arc<Gate>, command: &str) -> Tests {
-    Tests::new(TestCommand::Given(command.into()), gate.session().clone(), gate.clone())
 }
 
 impl std::iter::Sum for Effort {

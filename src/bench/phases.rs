@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::agent::{self, light};
+use crate::agent::light;
 use crate::config::Project;
 use crate::index::{Index, Options, syntax_errors};
 use crate::platform::problem::Problem;
@@ -38,8 +38,8 @@ impl Phase {
 pub async fn run(gate: &Arc<Gate>, task: &str) -> Result<Vec<Phase>, Problem> {
     let (project, task) = (gate.session().project.clone(), task.to_owned());
     let measuring = off_thread(move || Ok(on_disk(&project, &task)?));
-    let measured = gate.session().cancel.run_until_cancelled(measuring).await;
-    let mut phases = measured.ok_or_else(agent::interrupted)??;
+    let measured = gate.session().turn.cancel.run_until_cancelled(measuring).await;
+    let mut phases = measured.ok_or_else(Problem::interrupted)??;
     for (name, detail) in
         [("sandbox, first command", "start and snapshot"), ("sandbox, next command", "")]
     {
@@ -51,7 +51,7 @@ pub async fn run(gate: &Arc<Gate>, task: &str) -> Result<Vec<Phase>, Problem> {
             ran.map(|_| detail.into()).map_err(|why| why.to_string()),
         ));
     }
-    if gate.session().cancel.is_cancelled() { Err(agent::interrupted()) } else { Ok(phases) }
+    if gate.session().turn.cancel.is_cancelled() { Err(Problem::interrupted()) } else { Ok(phases) }
 }
 
 fn on_disk(project: &Project, task: &str) -> anyhow::Result<Vec<Phase>> {

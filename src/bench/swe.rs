@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::tasks::Files;
 use super::{Arena, Effort};
-use crate::agent;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::provider::Model;
 use crate::undo::Change;
 use crate::workspace::text;
@@ -141,8 +141,8 @@ pub async fn predict(
     arena.lay_out(&Files::new())?;
     let fetching =
         arena.cancel().run_until_cancelled(check_out(arena.root(), instance, repositories));
-    match fetching.await.ok_or_else(agent::interrupted)? {
-        Err(problem) if problem.exit == Exit::NotDone => {
+    match fetching.await.ok_or_else(Problem::interrupted)? {
+        Err(problem) if problem.exit() == Exit::NotDone => {
             let error = Some(problem.message);
             return Ok(Prediction {
                 instance_id,

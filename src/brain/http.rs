@@ -54,7 +54,7 @@ impl Doors {
     /// Until the brain's session is cancelled.
     pub async fn serve(self, brain: &Brain, listener: TcpListener) -> std::io::Result<()> {
         let routes = Router::new().route("/mcp", any(admit)).route("/mcp/{project}", any(admit));
-        let cancel = brain.session().cancel.clone();
+        let cancel = brain.session().turn.cancel.clone();
         let serving = axum::serve(listener, routes.with_state(Arc::new(self)))
             .with_graceful_shutdown(cancel.clone().cancelled_owned());
         tokio::select! {

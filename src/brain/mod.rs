@@ -30,7 +30,7 @@ use crate::platform::digest;
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::provider::ToolCall;
-use crate::session::{Attendance, Caller, Notice, Session};
+use crate::session::{Attendance, Notice, Session};
 use crate::tools::Gate;
 use catalog::Work;
 
@@ -89,10 +89,11 @@ pub struct Brain {
 
 impl Brain {
     pub fn open(project: Project, profile: Profile, notice: Notice) -> Result<Arc<Self>, Problem> {
-        let session = Session::open(project, "mcp", Caller::Person, Attendance::Auto, notice)?;
-        session.leave_output_whole();
+        let gate = crate::run::open_by_hand(project, "mcp", Attendance::Auto, notice)?;
+        let session = gate.session().clone();
+        session.turn.leave_output_whole();
         Ok(Arc::new(Self {
-            gate: Gate::new(session).without_commits(),
+            gate: gate.without_commits(),
             profile,
             turns: Semaphore::new(CALLS_AT_ONCE),
             recalled: Mutex::default(),
@@ -148,7 +149,7 @@ impl Brain {
     fn save_uses(&self) {
         let recalled = std::mem::take(&mut *self.recalled());
         if let Err(error) = self.store().count_use(&recalled) {
-            (self.session().notice)(format!("cannot count the use of memories: {error:#}"));
+            self.session().notify(format!("cannot count the use of memories: {error:#}"));
         }
     }
 

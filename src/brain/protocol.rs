@@ -73,7 +73,7 @@ impl ServerHandler for Server {
 
 /// Until the input ends or the session is cancelled.
 pub async fn serve_stdio(brain: Arc<Brain>, role: Role) -> Result<(), Problem> {
-    let cancel = brain.session().cancel.child_token();
+    let cancel = brain.session().turn.cancel.child_token();
     let server = Server { brain, role, is_remote: false };
     match server.serve_with_ct(rmcp::transport::stdio(), cancel).await {
         Ok(running) => {

@@ -72,7 +72,7 @@ impl Chat {
         self.images.extend(images);
 
         let (session, names) =
-            (self.session.clone(), Vec::from_iter(names.into_iter().map(String::from)));
+            (self.session().clone(), Vec::from_iter(names.into_iter().map(String::from)));
         let mentioned = off_thread(move || Ok(resolve(&session, &names))).await?;
         let is_new =
             |path: &&String| !self.is_known(path) && !mentioned.contains(&((*path).clone(), None));
@@ -87,21 +87,22 @@ impl Chat {
     }
 
     fn is_known(&self, path: &str) -> bool {
-        self.session.workspace.locate(path).is_ok_and(|file| {
-            file.read()
-                .is_ok_and(|bytes| self.session.seen.knows(file.path(), ContentHash::of(&bytes)))
+        self.session().workspace.locate(path).is_ok_and(|file| {
+            file.read().is_ok_and(|bytes| {
+                self.session().seen().knows(file.path(), ContentHash::of(&bytes))
+            })
         })
     }
 
     pub(super) async fn read(&mut self, (path, lines): Part, reason: &str) {
-        let is_folder = self.project.root.join(&path).is_dir();
+        let is_folder = self.project().root.join(&path).is_dir();
         let mut arguments = json!({"path": path});
         if let Some((first, last)) = lines {
             (arguments["offset"], arguments["limit"]) = (first.into(), (last - first + 1).into());
         }
         let name = if is_folder { "list_files" } else { "read_file" }.into();
         let call = ToolCall { id: "attached".into(), name, arguments: arguments.to_string() };
-        let output = self.gate().call(&call).await;
+        let output = self.runner.new_gate().call(&call).await;
         if !output.ok {
             return self.report.show(Shown::Warning(format!("not attached: {}", output.text)));
         }
@@ -112,12 +113,12 @@ impl Chat {
     fn load_image(&self, name: &str) -> Result<Image, Problem> {
         let in_home =
             name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let path: PathBuf = in_home.unwrap_or_else(|| self.project.root.join(name));
+        let path: PathBuf = in_home.unwrap_or_else(|| self.project().root.join(name));
         let unusable = |cause: String| {
             Problem::failed(format!("nothing was sent, since {name} cannot be attached: {cause}"))
                 .hint("Up brings the message back")
         };
-        let image = Image::read(&path, &self.session.secrets).map_err(unusable)?;
+        let image = Image::read(&path, &self.session().secrets).map_err(unusable)?;
         self.report.note(format!("Attached the image {name}."));
         Ok(image)
     }
@@ -135,14 +136,14 @@ impl Chat {
 
     /// Takes files, folders and globs.
     pub(super) async fn add(&mut self, names: &str) -> Result<(), Problem> {
-        let session = self.session.clone();
+        let session = self.session().clone();
         let known =
             off_thread(move || Ok(Vec::from_iter(session.open_index()?.paths().map(String::from))));
         let known = known.await?;
         let mut paths = Vec::new();
         for name in words(names) {
-            let named = self.session.workspace.locate(&name).ok().filter(|file| {
-                file.path().is_file() && !self.session.secrets.is_secret(file.path())
+            let named = self.session().workspace.locate(&name).ok().filter(|file| {
+                file.path().is_file() && !self.session().secrets.is_secret(file.path())
             });
             let found = named.map_or_else(|| matching(&known, &name), |it| vec![it.name().into()]);
             if found.is_empty() {
@@ -190,7 +191,7 @@ impl Chat {
     /// Adds the files that rank best for a query.
     pub(super) async fn select(&mut self, query: &str) -> Result<(), Problem> {
         const SELECTED: usize = 3;
-        let (session, query) = (self.session.clone(), query.to_owned());
+        let (session, query) = (self.session().clone(), query.to_owned());
         let ranking = off_thread(move || Ok(session.open_index()?.rank(&query, SELECTED))).await?;
         if ranking.files.is_empty() {
             return Err(Problem::failed("no file shares a word with that"));
@@ -202,11 +203,7 @@ impl Chat {
     /// Shows which files a task would start from, and sends nothing.
     pub(super) async fn review(&self, task: &str) -> Result<(), Problem> {
         let attendance = self.report.attendance(self.attended);
-        let gate = crate::tools::Gate::new(self.derive(
-            task,
-            crate::session::Caller::Person,
-            attendance,
-        )?);
+        let gate = self.runner.by_hand(task, attendance)?;
         let opening = Opening::build(&gate.into(), None, task, "").await?;
         let lines =
             opening.files.iter().map(|it| format!("{}: {}\n", it.path, it.reasons.join("; ")));

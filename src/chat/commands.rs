@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::custom::{self, Custom};
-use super::turn::Until;
 use super::{Chat, Choice, Shown};
 use crate::config::nearest;
 use crate::platform::problem::Problem;
 use crate::policy::Mode;
-use crate::run::server_loop::ONLY_ERRORS;
+use crate::run::Until;
+use crate::run::server_loop::{ONLY_ERRORS, Pace};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Command {
@@ -155,7 +155,7 @@ impl Chat {
         if let Some(command) = line.strip_prefix('!') {
             return self.shell(command).await;
         }
-        let Some((name, rest)) = split(line) else { return self.turn(line, Until::Answered).await };
+        let Some((name, rest)) = split(line) else { return self.turn(line, Until::Replied).await };
         match find(&name) {
             Some((_, takes)) if rest.is_empty() && takes.starts_with(char::is_alphabetic) => {
                 Err(Problem::usage(format!("/{name} needs more: /{name} {takes}")))
@@ -169,7 +169,7 @@ impl Chat {
                     Some(task) => task,
                     None => self.custom(&name)?.expand(rest),
                 };
-                self.turn(&task, Until::Answered).await
+                self.turn(&task, Until::Replied).await
             }
         }
     }
@@ -189,7 +189,7 @@ impl Chat {
                     json!({"operation": "imports", "target": target, "direction": "both"});
                 self.use_tool("code_graph", question).await?;
             }
-            Command::Diff => match self.changes.diff(&self.session).await {
+            Command::Diff => match self.changes.diff(self.session()).await {
                 diff if diff.is_empty() => self.report.note("This chat has changed nothing."),
                 diff => self.report.show(Shown::Diff(diff)),
             },
@@ -222,7 +222,7 @@ impl Chat {
             Command::Select => self.select(rest).await?,
             Command::Server => {
                 let task = if rest.is_empty() { ONLY_ERRORS } else { rest };
-                self.turn(task, Until::ServerIsClean).await?;
+                self.turn(task, Until::ServerIsClean(Pace::Automatic)).await?;
             }
             Command::Test => self.test(rest).await?,
             Command::Tool => self.tool_by_name(rest).await?,
@@ -233,7 +233,7 @@ impl Chat {
     }
 
     fn custom(&self, name: &str) -> Result<Custom, Problem> {
-        let files = custom::files(&self.session);
+        let files = custom::files(self.session());
         if let Some(file) = files.get(name) {
             return Custom::read(file);
         }
@@ -263,7 +263,8 @@ impl Chat {
         let choice = |name: &str, takes: &str, what: &str| {
             Choice::new(format!("/{name} {takes}").trim_end(), what, format!("/{name}"))
         };
-        let own = custom::files(&self.session).into_iter().filter(|(name, _)| find(name).is_none());
+        let own =
+            custom::files(self.session()).into_iter().filter(|(name, _)| find(name).is_none());
         let own = own.map(|(name, file)| {
             choice(
                 &name,

@@ -4,8 +4,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::{Chat, Choice, Shown, Status, Update};
-use crate::agent::{Agent, Budget, Conversations, Stored};
+use crate::agent::{ContextUse, Conversations, OpenConversation, Stored};
 use crate::platform::problem::Problem;
+use crate::provider::Model;
 use crate::tools::off_thread;
 use crate::undo::{Conflict, Reverted, Target};
 use crate::workspace::rel_path::name_some;
@@ -17,22 +18,29 @@ const LISTED: usize = 20;
 impl Chat {
     pub(super) fn conversation_id(&self) -> Option<String> {
         let stored = self.stored.as_ref().map(|stored| stored.heading.id.as_str());
-        stored.or(self.agent.as_ref().and_then(Agent::id)).map(str::to_owned)
+        stored.or(self.runner.conversation.id()).map(str::to_owned)
     }
 
     /// For a front end that names the conversation before there is one.
     pub fn store_as(&mut self, id: String) {
-        self.promised_id = Some(id);
+        self.runner.conversation = OpenConversation::named(id);
     }
 
-    /// Where this fails, the job tries again under another id, and says why.
-    pub(super) fn keep_promise(&mut self, task: &str) {
-        let title = self.session.redactor.redact(task);
-        if let Some((agent, id)) = self.agent.as_mut().zip(self.promised_id.take())
-            && let Ok(transcript) = Conversations::of(&self.project).start_as(id, &title)
-        {
-            agent.keep(transcript);
+    /// Opens the conversation that is to be gone on with, if any, and returns the chat's model.
+    pub(super) async fn take_up_conversation(&mut self) -> Result<Arc<dyn Model>, Problem> {
+        let model = self.model().await?;
+        if let Some(stored) = self.stored.take() {
+            let id = stored.heading.id.clone();
+            match OpenConversation::resumed(stored, self.session()) {
+                Ok(resumed) => self.runner.conversation = resumed,
+                Err(problem) => {
+                    // One that is in use stays the conversation to go on with, until /clear.
+                    self.stored = Conversations::of(self.project()).open(&id).ok();
+                    return Err(problem);
+                }
+            }
         }
+        Ok(model)
     }
 
     pub(super) fn clear(&mut self) {
@@ -42,9 +50,12 @@ impl Chat {
     }
 
     fn forget(&mut self) {
-        (self.agent, self.stored, self.notes, self.images) = Default::default();
+        self.runner.conversation = OpenConversation::default();
+        self.stored = None;
+        self.notes.clear();
+        self.images.clear();
         self.pinned.clear();
-        self.session.seen.forget();
+        self.session().seen().forget();
         self.report.update(|status| (status.context, status.files) = Default::default());
     }
 
@@ -67,7 +78,7 @@ impl Chat {
             self.report.send(Update::Choose { title: "Resume a conversation".into(), choices });
             return Ok(());
         }
-        self.go_on_with(Conversations::of(&self.project).open(id)?);
+        self.go_on_with(Conversations::of(self.project()).open(id)?);
         self.measure().await
     }
 
@@ -78,7 +89,7 @@ impl Chat {
     }
 
     fn earlier(&self) -> Result<Vec<Choice>, Problem> {
-        let headings = Conversations::of(&self.project).list();
+        let headings = Conversations::of(self.project()).list();
         if headings.is_empty() {
             return Err(Problem::failed("this project has no stored conversation"));
         }
@@ -103,12 +114,14 @@ impl Chat {
             "conversation" => (false, true),
             _ => return Err(Problem::usage("/undo takes `files`, `conversation` or nothing")),
         };
-        let run = self.agent().await?.conversation().last_run().map(str::to_owned);
+        self.take_up_conversation().await?;
+        let run = self.runner.conversation.records().last_run().map(str::to_owned);
         let run = run.ok_or(Problem::failed("there is nothing to undo in this conversation"))?;
         let reverted = if files { self.revert(run).await? } else { None };
         if messages {
-            self.agent().await?.rewind_turn();
-            self.session.seen.forget();
+            let session = self.session().clone();
+            self.runner.conversation.rewind_turn(&session);
+            self.session().seen().forget();
             self.report.note("The last turn is out of the conversation.");
         }
         let Some(Reverted { step, .. }) = reverted else {
@@ -128,16 +141,16 @@ impl Chat {
     }
 
     async fn revert(&self, run: String) -> Result<Option<Reverted>, Problem> {
-        let session = self.session.clone();
+        let session = self.session().clone();
         let revert = move || -> anyhow::Result<Option<Reverted>> {
-            let log = session.recorder.log()?.into_iter();
+            let log = session.turn.recorder.log()?.into_iter();
             let open = log.filter(|it| it.heading.run == run && it.reverted_by.is_none());
             let steps: Vec<u64> = open.map(|entry| entry.step.id).collect();
             if steps.is_empty() {
                 return Ok(None);
             }
-            let mut reverted = session.recorder.revert(&Target::Steps(steps))?;
-            match session.recorder.commit_revert(&reverted, (&session.project).into()) {
+            let mut reverted = session.turn.recorder.revert(&Target::Steps(steps))?;
+            match session.turn.recorder.commit_revert(&reverted, (&session.project).into()) {
                 Ok(committed) => reverted.step.notices.extend(committed.notices),
                 Err(error) => reverted.step.notices.push(format!("not committed: {error:#}")),
             }
@@ -150,16 +163,17 @@ impl Chat {
     }
 
     pub(super) async fn compact(&mut self) -> Result<(), Problem> {
-        let budget = Arc::new(Budget::new(&self.session.project.settings.run));
         let spent = self.report.status().spent;
-        let agent = self.agent().await?;
-        agent.set_budget(budget.clone());
-        let before = agent.messages().to_vec();
-        let outcome = agent.compact().await;
-        let is_compacted = agent.messages() != before;
+        let model = self.take_up_conversation().await?;
+        let compacting = self.runner.with_agent(model, async |agent| {
+            let before = agent.messages().to_vec();
+            let outcome = agent.compact().await;
+            (outcome, agent.messages() != before, agent.job.budget.spent())
+        });
+        let (outcome, is_compacted, cost) = compacting.await;
         self.report.update(|status| {
             status.spent = spent;
-            status.spent.add(budget.spent());
+            status.spent.add(cost);
         });
         if outcome.is_ok() && !is_compacted {
             self.report.note("There is nothing to compact yet.");
@@ -170,9 +184,14 @@ impl Chat {
 
     /// Brings the meter up to date with the next request.
     pub(super) async fn measure(&mut self) -> Result<(), Problem> {
-        let used = self.agent().await?.context_use();
+        let used = self.context_use().await?;
         self.report.update(|status| status.context = Some(used));
         Ok(())
+    }
+
+    pub(super) async fn context_use(&mut self) -> Result<ContextUse, Problem> {
+        let model = self.take_up_conversation().await?;
+        Ok(self.runner.with_agent(model, async |agent| agent.context_use()).await)
     }
 
     pub(super) async fn context(&mut self) -> Result<(), Problem> {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Chat, Shown};
+use crate::platform::text::head_and_tail;
 use crate::provider::Image;
-use crate::tools::head_and_tail;
 
 pub enum Attachment {
     /// Read through the gate; `lines` are the first and the last.
@@ -47,10 +47,13 @@ impl Chat {
 
     fn quoted(&self, name: &str, text: &str) -> Option<String> {
         let shown = self.name_of(name);
-        if [name, &shown].iter().any(|it| self.session.secrets.is_secret(Path::new(it))) {
+        if [name, &shown].iter().any(|it| self.session().secrets.is_secret(Path::new(it))) {
             return self.leave_out(&format!("{shown} is a secret file"));
         }
-        let text = head_and_tail(&self.session.redactor.redact(text), self.session.output_limit());
+        let text = head_and_tail(
+            &self.session().redactor.redact(text),
+            self.session().turn.output_limit(),
+        );
         Some(format!("The user attached this from {shown}:\n{text}"))
     }
 
@@ -61,7 +64,7 @@ impl Chat {
 
     /// From the project's root, where it is a path inside it.
     fn name_of(&self, given: &str) -> String {
-        let file = Path::new(given).exists().then(|| self.session.workspace.locate(given).ok());
+        let file = Path::new(given).exists().then(|| self.session().workspace.locate(given).ok());
         file.flatten().map_or(given.to_owned(), |file| file.name().to_owned())
     }
 }

@@ -38,12 +38,12 @@ struct Queue {
 }
 
 impl Handle {
-    pub(super) fn new(session: Arc<Session>, report: Reporter) -> Self {
+    pub(super) fn new(session: Arc<Session>, report: Reporter, steering: Steering) -> Self {
         Self(Arc::new(Shared {
             queue: Mutex::default(),
             arrived: Notify::new(),
             closing: CancellationToken::new(),
-            steering: Steering::default(),
+            steering,
             names: Names::default(),
             session,
             report,
@@ -98,7 +98,7 @@ impl Handle {
     }
 
     pub fn set_mode(&self, mode: Mode) {
-        self.0.session.mode.set(mode);
+        self.0.session.process.mode.set(mode);
     }
 
     pub fn cycle_mode(&self) {
@@ -140,10 +140,9 @@ impl Handle {
         None
     }
 
-    /// From now until [`Self::settle`], text goes into the returned queue.
-    pub(super) fn steer(&self) -> Steering {
+    /// From now until [`Self::settle`], text steers the agent.
+    pub(super) fn steer(&self) {
         self.queue().is_turn = true;
-        self.0.steering.clone()
     }
 
     /// Text that came too late to steer is the next line, unless the work was interrupted.

@@ -4,7 +4,6 @@ use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
 use super::{Chat, Shown, Update};
-use crate::agent;
 use crate::mcp::{Entry, Prompt};
 use crate::platform::problem::Problem;
 use crate::tools::{prompt_tool, server_tools};
@@ -19,19 +18,19 @@ pub(super) struct ServerPrompt {
 impl Chat {
     /// Servers for this chat alone.
     pub fn add_servers(&self, servers: Vec<Entry>) {
-        self.session.mcp_with(servers);
+        self.session().mcp_with(servers);
     }
 
     pub(super) async fn list_servers(&self) -> Result<(), Problem> {
-        let servers = &self.session.mcp().all;
+        let servers = &self.session().mcp().all;
         if servers.is_empty() {
             self.report.note("There are no MCP servers. `snapcontext mcp add` adds one.");
             return Ok(());
         }
         let asked = join_all(servers.iter().map(|server| server.ask_catalog()));
-        let answers = self.session.cancel.run_until_cancelled(asked).await;
+        let answers = self.session().turn.cancel.run_until_cancelled(asked).await;
         let mut lines = Vec::new();
-        for (server, answer) in servers.iter().zip(answers.ok_or_else(agent::interrupted)?) {
+        for (server, answer) in servers.iter().zip(answers.ok_or_else(Problem::interrupted)?) {
             let names: Vec<_> = server_tools(server).iter().map(|it| it.spec().name).collect();
             let listed = format!("{}: {}", server.definition.name, names.join(", "));
             lines.push(answer.err().unwrap_or(listed));
@@ -45,7 +44,7 @@ impl Chat {
 
     pub(super) fn server_prompts(&self) -> Vec<ServerPrompt> {
         let mut all = Vec::new();
-        for server in &self.session.mcp().all {
+        for server in &self.session().mcp().all {
             let Some((catalog, tool)) = server.catalog().zip(prompt_tool(server)) else { continue };
             let names: Vec<&str> = catalog.prompts.iter().map(|it| &*it.name).collect();
             for (name, prompt) in server.naming.names(&names).iter().zip(catalog.prompts.clone()) {
@@ -62,9 +61,9 @@ impl Chat {
         given: &str,
     ) -> Result<Option<String>, Problem> {
         let look = || self.server_prompts().into_iter().find(|it| it.command == command);
-        if let (None, Some(server)) = (look(), self.session.mcp().owner_of(command)) {
-            let asked = self.session.cancel.run_until_cancelled(server.ask_catalog()).await;
-            asked.ok_or_else(agent::interrupted)?.map_err(Problem::failed)?;
+        if let (None, Some(server)) = (look(), self.session().mcp().owner_of(command)) {
+            let asked = self.session().turn.cancel.run_until_cancelled(server.ask_catalog()).await;
+            asked.ok_or_else(Problem::interrupted)?.map_err(Problem::failed)?;
         }
         let Some(ServerPrompt { prompt, tool, .. }) = look() else { return Ok(None) };
         let arguments = in_order(&prompt, given).ok_or_else(|| {

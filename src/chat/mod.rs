@@ -31,12 +31,12 @@ pub use update::{Choice, Shown, Status, Update};
 
 use report::Reporter;
 
-use crate::agent::{Agent, Event, Stored};
+use crate::agent::Stored;
 use crate::config::Project;
 use crate::platform::problem::Problem;
-use crate::provider::{Image, Model};
-use crate::run::Changes;
-use crate::session::{Attendance, Caller, Session};
+use crate::provider::Image;
+use crate::run::{self, FrontEnd, NetChange, Runner};
+use crate::session::Session;
 
 pub type Updates = mpsc::UnboundedReceiver<Update>;
 
@@ -49,20 +49,14 @@ pub enum Attended {
 }
 
 pub struct Chat {
-    /// With the model and effort that were chosen during the chat.
-    project: Project,
-    /// That of the line being handled.
-    session: Arc<Session>,
+    /// Its session is that of the line being handled.
+    runner: Runner,
     attended: Attended,
     handle: Handle,
     report: Reporter,
-    changes: Changes,
-    model: Option<Arc<dyn Model>>,
-    agent: Option<Agent>,
-    /// A conversation to go on with, once there is a model.
+    changes: NetChange,
+    /// A conversation to go on with, once it is needed.
     stored: Option<Stored>,
-    /// The id to store the next conversation under.
-    promised_id: Option<String>,
     /// Files that go with a message whenever the model does not know them as they are.
     pinned: BTreeSet<String>,
     /// What goes with the next message.
@@ -75,23 +69,18 @@ impl Chat {
     pub fn open(project: Project, attended: Attended) -> Result<(Self, Handle, Updates), Problem> {
         let (sender, updates) = mpsc::unbounded_channel();
         let report = Reporter::new(sender);
-        let events = report.events();
-        let notice = Arc::new(move |message| events(Event::Notice { message }));
-        let attendance = report.attendance(attended);
-        let session = Session::open(project.clone(), "chat", Caller::Model, attendance, notice)?;
-        session.enter()?;
-        let handle = Handle::new(session.clone(), report.clone());
+        let front_end = FrontEnd::new(report.events());
+        let steering = front_end.steering.clone();
+        let mut runner = Runner::open(project, "chat", report.attendance(attended), front_end)?;
+        runner.enter()?;
+        let handle = Handle::new(runner.session().clone(), report.clone(), steering);
         let chat = Self {
-            project,
-            session,
+            runner,
             attended,
             handle: handle.clone(),
             report,
-            changes: Changes::default(),
-            model: None,
-            agent: None,
+            changes: NetChange::default(),
             stored: None,
-            promised_id: None,
             pinned: BTreeSet::new(),
             notes: Vec::new(),
             images: Vec::new(),
@@ -122,7 +111,7 @@ impl Chat {
             self.handle.settle();
             self.look_around();
         }
-        self.session.close().await;
+        self.runner.close().await;
         self.conversation_id()
     }
 
@@ -131,14 +120,12 @@ impl Chat {
         line: &str,
         interrupt: &CancellationToken,
     ) -> Result<(), Problem> {
-        self.session = self.derive(line, Caller::Model, self.report.attendance(self.attended))?;
-        let (session, report) = (self.session.clone(), self.report.clone());
+        // A budget of tokens or cost is for the whole chat, so each turn gets what is left of it.
+        let mut project = self.runner.project.clone();
+        self.report.status().spent.deduct_from(&mut project.settings.run);
+        self.runner.next_turn(project, line, self.report.attendance(self.attended))?;
+        let (session, report) = (self.session().clone(), self.report.clone());
         let changes = self.changes.clone();
-        // The work is cancelled rather than dropped, so that a step under way is still recorded.
-        let relay = async {
-            interrupt.cancelled().await;
-            session.cancel.cancel();
-        };
         let follow = async {
             loop {
                 report.edited().await;
@@ -147,35 +134,32 @@ impl Chat {
             }
         };
         let outcome = tokio::select! {
-            outcome = self.dispatch(line) => outcome,
-            _ = async { tokio::join!(relay, follow) } => Ok(()),
+            outcome = run::interruptible(&session, interrupt, self.dispatch(line)) => outcome,
+            () = follow => Ok(()),
         };
         report.send(Update::Diff(changes.diff(&session).await));
         outcome
     }
 
-    /// A budget of tokens or cost is for the whole chat, so each turn gets what is left of it.
-    fn derive(
-        &self,
-        task: &str,
-        caller: Caller,
-        attendance: Attendance,
-    ) -> Result<Arc<Session>, Problem> {
-        let mut project = self.project.clone();
-        self.report.status().spent.deduct_from(&mut project.settings.run);
-        self.session.next_turn(project, task, caller, attendance)
+    fn session(&self) -> &Arc<Session> {
+        self.runner.session()
+    }
+
+    /// With the model and effort that were chosen during the chat.
+    fn project(&self) -> &Project {
+        &self.runner.project
     }
 
     /// Updates what the status line says of the sandbox and, in the background, of the verdict.
     fn look_around(&self) {
-        let settings = &self.project.settings.sandbox;
-        let sandbox = match self.session.sandbox.running() {
+        let settings = &self.project().settings.sandbox;
+        let sandbox = match self.session().conversation.sandbox.running() {
             _ if settings.disposable_environment || settings.sandbox == Some(false) => None,
             Some(kind) => Some(format!("{kind:?}")),
             None => Some(format!("{:?}", settings.sandbox_backend)),
         };
         self.report
             .update(|status| status.sandbox = sandbox.map_or("off".into(), |it| it.to_lowercase()));
-        self.report.judge(&self.project);
+        self.report.judge(self.project());
     }
 }

@@ -7,27 +7,32 @@ use clap::ValueEnum;
 use super::{Chat, Choice, Update};
 use crate::config::{Effort, ModelSettings};
 use crate::platform::problem::Problem;
-use crate::provider::routing::Kind;
-use crate::provider::{self, Model, PROVIDERS, Provider, routing};
-use crate::run;
+use crate::provider::{self, Model, PROVIDERS, Provider};
+use crate::run::{RunRequest, Strategy, Until};
 
 impl Chat {
+    /// The model that answers messages. `/fix` and `/plan` are routed as on the command line.
     pub(super) async fn model(&mut self) -> Result<Arc<dyn Model>, Problem> {
-        match &self.model {
-            Some(model) => Ok(model.clone()),
-            None => self.connect(routing::settings(&self.project, Kind::Chat, "")).await,
-        }
+        self.connect(&self.model_settings()).await
     }
 
-    /// Nothing changes unless it succeeds.
-    async fn connect(&mut self, settings: ModelSettings) -> Result<Arc<dyn Model>, Problem> {
-        let model = run::connect(&self.session, &settings).await?;
-        self.report.update(|status| {
-            (status.model, status.effort) = (Some(model.info().clone()), settings.effort);
-            status.context.iter_mut().for_each(|used| used.window = model.info().window);
-        });
-        self.project.settings.model = settings;
-        Ok(self.model.insert(model).clone())
+    fn model_settings(&self) -> ModelSettings {
+        RunRequest::new("", Until::Replied, Strategy::OneAgent).model_settings(self.project())
+    }
+
+    async fn connect(&mut self, settings: &ModelSettings) -> Result<Arc<dyn Model>, Problem> {
+        let model = self.runner.connect(settings).await?;
+        let status = self.report.status();
+        if status.model.as_ref() != Some(model.info()) || status.effort != settings.effort {
+            self.report.update(|status| {
+                status.model = Some(model.info().clone());
+                status.effort = settings.effort;
+                if let Some(used) = &mut status.context {
+                    used.window = model.info().window;
+                }
+            });
+        }
+        Ok(model)
     }
 
     /// Takes `MODEL`, `PROVIDER` or `PROVIDER/MODEL`.
@@ -35,13 +40,16 @@ impl Chat {
         if name.is_empty() {
             return self.offer_models().await;
         }
-        let mut settings = self.project.settings.model.clone();
+        let mut settings = self.model_settings();
         let (first, rest) = name.split_once('/').unwrap_or((name, ""));
         (settings.provider, settings.model) = match Provider::named(first) {
             Ok(provider) => (Some(provider.name.into()), Some(rest.into())),
             Err(_) => (settings.provider, Some(name.into())),
         };
-        let model = self.connect(settings).await?;
+        let model = self.connect(&settings).await?;
+        // As with --model, a model that the user names does all of the work.
+        self.runner.project.settings.model = settings;
+        self.runner.project.settings.team.route_models = false;
         self.report.note(format!("The model is {}/{}.", model.info().provider, model.info().model));
         Ok(())
     }
@@ -54,7 +62,7 @@ impl Chat {
     }
 
     async fn offer_models(&self) -> Result<(), Problem> {
-        let settings = &self.project.settings.model;
+        let settings = &self.project().settings.model;
         let current = self.report.status().model.map(|it| format!("{}/{}", it.provider, it.model));
         let keyed =
             PROVIDERS.iter().filter(|it| !settings.local && settings.api_key(it.name).is_some());
@@ -91,7 +99,8 @@ impl Chat {
                 .hint(format!("the levels are {}", levels.join(", "))));
         }
         let effort = Effort::from_str(level, true).ok();
-        self.connect(ModelSettings { effort, ..self.project.settings.model.clone() }).await?;
+        self.connect(&ModelSettings { effort, ..self.model_settings() }).await?;
+        self.runner.project.settings.model.effort = effort;
         self.report.note(format!("The effort is {level}."));
         Ok(())
     }

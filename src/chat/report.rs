@@ -9,7 +9,8 @@ use super::{Attended, Shown, Status, Update};
 use crate::agent::{ContextFile, Event, Events, Spent};
 use crate::config::Project;
 use crate::platform::locked::Locked;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::session::{Answer, Attendance, Person, Question};
 use crate::verify::Verdict;
 
@@ -43,7 +44,7 @@ impl Reporter {
     }
 
     pub fn fail(&self, problem: Problem) {
-        match problem.exit {
+        match problem.exit() {
             Exit::Interrupted => self.note("Interrupted."),
             _ => self.show(Shown::Problem(problem)),
         }

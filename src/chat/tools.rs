@@ -7,8 +7,8 @@ use super::{Chat, Shown, Update};
 use crate::agent::{self, Instructions};
 use crate::platform::problem::Problem;
 use crate::provider::{self, ToolCall};
-use crate::session::{Answer, Attendance, Caller, Person, Question};
-use crate::tools::{Gate, Output};
+use crate::session::{Answer, Attendance, Person, Question};
+use crate::tools::Output;
 
 /// The person who typed `!!`, which is their answer to the question that it raises.
 struct Insistent;
@@ -46,9 +46,9 @@ impl Chat {
     /// `NAME JSON`, or `NAME TEXT` for the tool's first argument.
     pub(super) async fn tool_by_name(&self, line: &str) -> Result<(), Problem> {
         let (name, given) = line.split_once(char::is_whitespace).unwrap_or((line, "{}"));
-        let gate = self.gate();
+        let gate = self.runner.new_gate();
         let spec = gate.built_in_spec(name).or_else(|| {
-            let others = [gate.offered(), self.session.outside_tools()].concat();
+            let others = [gate.offered(), crate::tools::outside_tools(self.session())].concat();
             others.into_iter().find(|spec| spec.name == name)
         });
         // `outline` and the like name the graph's operation already, and take a path.
@@ -65,7 +65,7 @@ impl Chat {
 
     /// With nothing, lists the plugins. Else `PLUGIN.TOOL`, and then as for `/tool`.
     pub(super) async fn plugin(&self, line: &str) -> Result<(), Problem> {
-        let plugins = self.session.plugins();
+        let plugins = self.session().plugins();
         if line.is_empty() {
             let mut text = String::new();
             for plugin in &plugins.all {
@@ -83,7 +83,7 @@ impl Chat {
         }
         let (name, call) = line.split_once('.').unwrap_or((line, ""));
         let tool = call.split_whitespace().next().unwrap_or_default();
-        if !self.session.has_tool_of(name, tool) {
+        if !crate::tools::is_tool_of_plugin(self.session(), name, tool) {
             return Err(Problem::usage("no enabled plugin has that tool")
                 .hint("/plugin lists them; call one as /plugin PLUGIN.TOOL JSON"));
         }
@@ -105,11 +105,12 @@ impl Chat {
         arguments: String,
         attendance: Attendance,
     ) -> Result<Output, Problem> {
-        let session = self.derive(&format!("{name} by hand"), Caller::Person, attendance)?;
+        let gate = self.runner.by_hand(&format!("{name} by hand"), attendance)?;
+        let session = gate.session();
         let call = ToolCall { id: "by-hand".into(), name: name.into(), arguments };
-        let output = Gate::new(session.clone()).call(&call).await;
-        self.changes.diff(&session).await;
-        if session.cancel.is_cancelled() { Err(agent::interrupted()) } else { Ok(output) }
+        let output = gate.call(&call).await;
+        self.changes.diff(session).await;
+        if session.turn.cancel.is_cancelled() { Err(Problem::interrupted()) } else { Ok(output) }
     }
 
     pub(super) fn list_tools(&self) {
@@ -117,19 +118,19 @@ impl Chat {
             let line = text.trim().lines().next().unwrap_or_default();
             line.split_inclusive(". ").next().unwrap_or(line).to_owned()
         };
-        let gate = self.gate();
-        let expected = || provider::expects_light(&self.project.settings.model);
-        let is_light = self.model.as_ref().map_or_else(expected, |model| model.info().is_light);
+        let gate = self.runner.new_gate();
+        let expected = || provider::expects_light(&self.project().settings.model);
+        let is_light = self.report.status().model.map_or_else(expected, |model| model.is_light);
         let own = agent::light::tools(&gate, is_light)
             .into_iter()
             .filter(|it| gate.is_built_in(&it.name));
-        let tools = own.chain(self.session.outside_tools());
+        let tools = own.chain(crate::tools::outside_tools(self.session()));
         let lines = tools.map(|it| format!("- `{}` {}\n", it.name, summary(&it.description)));
         self.report.show(Shown::Markdown(lines.collect()));
     }
 
     pub(super) fn memory(&self) {
-        let Instructions { text, .. } = Instructions::load(&self.session, std::iter::empty());
+        let Instructions { text, .. } = Instructions::load(self.session(), std::iter::empty());
         match text.is_empty() {
             true => self.report.note("This project has no AGENTS.md, CLAUDE.md or SNAPCONTEXT.md."),
             false => self.report.show(Shown::Markdown(text)),
@@ -137,7 +138,7 @@ impl Chat {
     }
 
     pub(super) fn edit(&self, path: &str) -> Result<(), Problem> {
-        let file = self.session.workspace.locate(path.trim_start_matches('@'));
+        let file = self.session().workspace.locate(path.trim_start_matches('@'));
         let file = file.map_err(|error| Problem::failed(format!("{path}: {error}")))?;
         self.report.send(Update::Edit(file.path().to_owned()));
         Ok(())

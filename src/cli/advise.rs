@@ -7,15 +7,14 @@ use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::RunFlags;
-use super::run::{finish, open_gate, with_job};
+use super::run::{finish, run_until_signal};
+use crate::agent::notices_to;
 use crate::plan::team::advice;
 use crate::plan::team::advice::{Finding, Scope};
-use crate::platform::problem::{Exit, Problem};
-use crate::provider::routing;
-use crate::provider::routing::Kind;
-use crate::run::Job;
-use crate::session::Session;
-use crate::verify::{TestCommand, Tests};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
+use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
+use crate::session::{Attendance, Session};
 use crate::{provider, terminal};
 
 const MOST_SHOWN: usize = 50;
@@ -43,8 +42,14 @@ pub struct Args {
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = super::trust::project_for_work(common, args.flags.layer())?;
     let events = terminal::renderer(common.format(), &project.settings.run);
-    let gate = open_gate(project, "apply advice", common.attendance(), &events)?;
+    let gate =
+        crate::run::open_by_hand(project.clone(), "advise", Attendance::Auto, notices_to(&events))?;
     let session = gate.session().clone();
+    let carry_out = |request: RunRequest| {
+        let front_end = FrontEnd::new(events.clone());
+        let mut runner = Runner::open_for(&request, project, common.attendance(), front_end)?;
+        Ok(finish(run_until_signal(&mut runner, request)?, &events))
+    };
     let paths =
         args.paths.iter().map(|path| from_root(&session, path)).collect::<Result<_, _>>()?;
     let scope = Scope { paths, longest_function: args.threshold.get(), deep: args.deep };
@@ -55,27 +60,23 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let task = format!(
             "Act on those of these findings that can be mended without changing behaviour or a public name, and leave the rest:\n{listed}"
         );
-        let tests =
-            Tests::new(TestCommand::find(&session.project, &task)?, session.clone(), gate.clone());
-        session.enter()?;
-        let applying = async |job: &Job| Ok(job.run(Some(tests), &mut None).await);
-        return finish(with_job(gate, task, Kind::Editing, &events, applying)?, &events);
+        return carry_out(RunRequest::new(task, Until::TestsPass, Strategy::OneAgent));
     }
     let focus = if args.deep { ", its security and performance too" } else { "" };
     let part = if scope.paths.is_empty() { "this project".into() } else { scope.paths.join(", ") };
     let task = format!("A static survey found:\n{listed}\nReview {part}{focus}.");
-    let asks_model = !args.no_model && !args.apply && has_model(&session, &task)?;
+    let request = RunRequest::new(task, Until::Reviewed, Strategy::Advisor);
+    let asks_model = !args.no_model && !args.apply && has_model(&session, &request)?;
     let kind = if asks_model { "findings" } else { "result" };
     common.show(&json!({"type": kind, "ok": true, "findings": findings}), &text(&findings));
     if !asks_model {
         return Ok(Exit::Done);
     }
-    let reviewing = async |job: &Job| Ok(advice::review(job).await);
-    finish(with_job(gate, task, Kind::Reasoning, &events, reviewing)?, &events)
+    carry_out(request)
 }
 
-fn has_model(session: &Session, task: &str) -> anyhow::Result<bool> {
-    let settings = routing::settings(&session.project, Kind::Reasoning, task);
+fn has_model(session: &Session, request: &RunRequest) -> anyhow::Result<bool> {
+    let settings = request.model_settings(&session.project);
     match common::block_on(provider::connect(&settings))? {
         Err(error) if settings.provider.is_none() && settings.model.is_none() => {
             terminal::notice(&format!("only the survey was made, since {error}"));

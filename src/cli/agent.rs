@@ -9,7 +9,8 @@ use serde_json::json;
 use super::common::Common;
 use crate::config::Layer;
 use crate::plan::team::{Role, Roles};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
 use crate::workspace::text::single_spaced;
 

@@ -7,7 +7,8 @@ use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::agent::Conversations;
 use crate::chat::{Attended, Chat};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
 use crate::terminal::View;
 

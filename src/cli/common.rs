@@ -9,6 +9,7 @@ use crate::platform::problem::Problem;
 use crate::session::{Attendance, Session};
 use crate::terminal::Format;
 use crate::{provider, terminal, workspace};
+use tokio_util::sync::CancellationToken;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Every command")]
@@ -117,9 +118,9 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
 
 /// Runs `work` with Ctrl-C and SIGTERM cancelling the session, and leaves no process behind.
 pub async fn supervise<T>(session: &Arc<Session>, work: impl Future<Output = T>) -> T {
-    let signals = terminal::cancel_on_signal(session.cancel.clone());
-    let result = work.await;
-    session.close().await;
+    let interrupt = CancellationToken::new();
+    let signals = terminal::cancel_on_signal(interrupt.clone());
+    let result = crate::run::supervise(session, &interrupt, work).await;
     signals.abort();
     result
 }

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 
 use super::Cli;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::terminal;
 
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use super::common::Common;
 use super::flags::ScopeFlags;
 use crate::config::Layer;
 use crate::index::{Index, Options, Progress, Ranking, Skip};
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::policy::Redactor;
 use crate::terminal;
 

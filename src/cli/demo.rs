@@ -8,10 +8,9 @@ use crate::agent::Event;
 use crate::bench::demo;
 use crate::bench::demo::{BuiltInCheck, ScriptedModel};
 use crate::config::{Home, Layer, Project, Trust};
-use crate::platform::problem::Exit;
-use crate::run::Job;
+use crate::platform::stop::Exit;
+use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
 use crate::session::Attendance;
-use crate::verify::{TestCommand, Tests};
 use crate::{provider, terminal};
 
 const INTRODUCTION: &str = "this demo runs `snapcontext \"fix the bug\" --test-loop` on a \
@@ -26,24 +25,23 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
     // A home of its own, so that the user's settings neither shape the demo nor are touched.
     let home = Home::at(folder.join("state"));
     let flags = common.with_switches(Layer::default());
-    let project = Project::load(root.clone(), home, flags, Trust::AsSaved)?;
+    let mut project = Project::load(root.clone(), home, flags, Trust::AsSaved)?;
+    project.settings.run.test_command = Some(demo::COMMAND.into());
     let events = terminal::renderer(common.format(), &project.settings.run);
     events(Event::Notice { message: INTRODUCTION.into() });
 
-    let gate = run::open_gate(project, demo::TASK, Attendance::Auto, &events)?;
-    let session = gate.session().clone();
-    let command = TestCommand::Given(demo::COMMAND.into());
-    let tests = Tests::new(command, session.clone(), Arc::new(BuiltInCheck { root }));
-    let model = Arc::new(ScriptedModel::default());
-    let job = Job { task: demo::TASK.into(), model, gate, events: events.clone() };
-    let mut agent = None;
+    let request = RunRequest::new(demo::TASK, Until::TestsPass, Strategy::OneAgent);
+    let front_end = FrontEnd {
+        model: Some(Arc::new(ScriptedModel::default())),
+        test_runner: Some(Arc::new(BuiltInCheck { root })),
+        ..FrontEnd::new(events.clone())
+    };
+    let mut runner = Runner::open_for(&request, project, Attendance::Auto, front_end)?;
+    let session = runner.session().clone();
     let (summary, installed) = common::block_on(common::supervise(&session, async {
-        tokio::join!(
-            job.run(Some(tests), &mut agent),
-            provider::running_ollama(&session.project.settings.model)
-        )
+        tokio::join!(runner.run(request), provider::running_ollama(&session.project.settings.model))
     }))?;
-    let exit = run::finish(summary, &events);
+    let exit = run::finish(summary?, &events);
     terminal::notice(&match installed.as_deref() {
         Some([model, ..]) => format!(
             "Ollama is running here with {model}. In a project of yours, try: \
@@ -52,5 +50,5 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
         Some([]) => "Ollama is running here. Pull a model, then add --local to a task".into(),
         None => "to use a real model, run `snapcontext --init`".into(),
     });
-    exit
+    Ok(exit)
 }

@@ -12,7 +12,7 @@ use super::flags::RunFlags;
 use crate::config::{DatabaseSettings, Project};
 use crate::index::{Index, Options};
 use crate::memory::Store;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::terminal;
 use crate::verify::TestCommand;
 

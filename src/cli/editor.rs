@@ -8,7 +8,7 @@ use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::chat::Attended;
 use crate::editor::Projects;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::{editor, terminal};
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use super::common::Common;
 use super::flags::ToolFlags;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::policy::{Decision, Scope, classify};
 
 #[derive(clap::Args)]

@@ -11,8 +11,9 @@ use crate::config::{Layer, Project};
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
 use crate::index::{Index, Language};
 use crate::lsp::ServerKind;
-use crate::platform::problem::{Exit, Problem};
-use crate::session::{Attendance, Caller, Session};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
+use crate::session::Attendance;
 use crate::terminal;
 
 /// How many files `doctor` looks at to learn the project's languages.
@@ -55,8 +56,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let mut flags = Layer::default();
     lsp.apply(&mut flags);
     let notice = Arc::new(|text: String| terminal::notice(&text));
-    let session =
-        Session::open(common.project(flags)?, "graph", Caller::Person, Attendance::Auto, notice)?;
+    let gate = crate::run::open_by_hand(common.project(flags)?, "graph", Attendance::Auto, notice)?;
+    let session = gate.session().clone();
     let format = if common.json { Format::Json } else { format };
     let mut question = Question { operation, targets, depth, direction, kinds, limit };
 
@@ -67,7 +68,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         if operation == Operation::Impact && question.targets.is_empty() {
             question.targets = uncommitted(&index)?;
         }
-        let answer = Graph::new(&index).answer(&question, asker.servers())?;
+        let answer = Graph::new(&index).answer(&question, asker.language_servers())?;
         Ok(match format {
             Format::Text => render::text(&answer),
             Format::Json => render::json(&answer).to_string(),
@@ -76,7 +77,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         })
     };
     let asked =
-        async { session.cancel.run_until_cancelled(tokio::task::spawn_blocking(ask)).await };
+        async { session.turn.cancel.run_until_cancelled(tokio::task::spawn_blocking(ask)).await };
     let Some(text) = common::block_on(common::supervise(&session, asked))? else {
         return Ok(Exit::Interrupted);
     };

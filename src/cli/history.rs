@@ -6,7 +6,8 @@ use super::Common;
 use crate::agent::{Conversations, Heading, Record, Stored};
 use crate::chat::Prompts;
 use crate::config::Layer;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::provider::Message;
 use crate::terminal;
 

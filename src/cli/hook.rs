@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::common::{self, Common};
 use crate::config::{Layer, Project};
 use crate::hooks::{Event, Hook, HookFile, Hooks, Program};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::plugins::Plugins;
 use crate::provider::ToolCall;
-use crate::session::{Attendance, Caller, Session};
+use crate::session::Attendance;
 use crate::terminal;
-use crate::tools::Gate;
+use crate::tools::HookRunner;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -191,8 +192,9 @@ fn test(name: &str, details: &[String], project: Project, common: &Common) -> an
     let event = event_named(name)?;
     warn_of_distrust(&project);
     let notice = Arc::new(|text: String| terminal::notice(&text));
-    let session = Session::open(project, "hook test", Caller::Person, Attendance::Auto, notice)?;
-    session.heed_hooks()?;
+    let gate = crate::run::open_by_hand(project, "hook test", Attendance::Auto, notice)?;
+    let session = gate.session().clone();
+    HookRunner::of(&session).allow_work()?;
     let read = |text: &String| if text == "-" { terminal::read_stdin() } else { Ok(text.clone()) };
     let given = details.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let trial = async {
@@ -203,12 +205,12 @@ fn test(name: &str, details: &[String], project: Project, common: &Common) -> an
                     name: tool.clone(),
                     arguments: arguments.concat(),
                 };
-                let tried = Gate::new(session.clone()).try_hooks(event, &call).await;
+                let tried = gate.try_hooks(event, &call).await;
                 tried.map_err(|error| Problem::usage(error.to_string()))
             }
             (false, [] | [_]) => {
                 let fields = crate::config::parse_object("the event".as_ref(), &given.concat())?;
-                Ok(session.fire(event, &|| sample(event, &fields)).await)
+                Ok(HookRunner::of(&session).fire(event, &|| sample(event, &fields)).await)
             }
             (true, []) => Err(Problem::usage(format!("{event} needs a tool and its arguments"))
                 .hint(format!(
@@ -217,18 +219,18 @@ fn test(name: &str, details: &[String], project: Project, common: &Common) -> an
             (false, _) => Err(Problem::usage(format!("{event} takes one JSON object at most"))),
         }
     };
-    let heard = common::block_on(common::supervise(&session, trial))??;
-    let verdict = match (&heard.objection, &heard.doubt) {
+    let outcome = common::block_on(common::supervise(&session, trial))??;
+    let verdict = match (&outcome.objection, &outcome.doubt) {
         (Some(objection), _) => objection.to_string(),
         (None, Some(doubt)) => format!("you would be asked first: {doubt}"),
-        (None, None) if heard.ran.is_empty() => "no hook matches".into(),
+        (None, None) if outcome.ran.is_empty() => "no hook matches".into(),
         (None, None) => "no objection".into(),
     };
-    let ran = heard.ran.iter().map(|hook| format!("ran {hook}"));
-    let lines: Vec<String> = ran.chain(heard.context.clone()).chain([verdict]).collect();
-    common.show(&heard, &lines.join("\n"));
-    Ok(match heard.objection.is_none() && heard.faults.is_empty() {
-        _ if session.cancel.is_cancelled() => Exit::Interrupted,
+    let ran = outcome.ran.iter().map(|hook| format!("ran {hook}"));
+    let lines: Vec<String> = ran.chain(outcome.context.clone()).chain([verdict]).collect();
+    common.show(&outcome, &lines.join("\n"));
+    Ok(match outcome.objection.is_none() && outcome.faults.is_empty() {
+        _ if session.turn.cancel.is_cancelled() => Exit::Interrupted,
         true => Exit::Done,
         false => Exit::NotDone,
     })

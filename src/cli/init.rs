@@ -10,7 +10,8 @@ use super::common::{self, Common};
 use super::doctor::Check;
 use super::flags::ModelChoice;
 use crate::config::{self, Home, Layer, ModelSettings, Project};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::provider::{self, PROVIDERS, Provider};
 use crate::{platform, terminal};
 

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::Cli;
 use super::common::Common;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 
 const DESCRIPTION: &str = "\
 With a task and no command, snapcontext does the task as `snapcontext run` would, and takes the \

@@ -23,6 +23,7 @@ mod memory;
 mod permissions;
 mod plan;
 mod plugin;
+mod preview;
 mod revert;
 mod run;
 mod sandbox;
@@ -38,7 +39,8 @@ use std::ffi::OsString;
 
 use clap::{Args as _, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
 use common::Common;
 use flags::Typed;
@@ -197,7 +199,7 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
                 &problem,
                 if wants_json { terminal::Format::Json } else { terminal::Format::Plain },
             );
-            problem.exit as u8
+            problem.exit() as u8
         }
     }
 }

@@ -9,15 +9,16 @@ use anyhow::Context;
 
 use super::common::Common;
 use super::flags::RunFlags;
-use super::run::{finish, open_gate, read_task, require_files, with_job};
+use super::run::{finish, read_task, require_files, run_until_signal};
 use crate::agent::Summary;
-use crate::config::{Layer, read_text};
+use crate::config::{Layer, Project, read_text};
 use crate::plan::{Decision, Plan, Source, State};
-use crate::platform::problem::{Exit, Problem};
-use crate::provider::routing::Kind;
-use crate::{plan, terminal};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
+use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
+use crate::terminal;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub struct Args {
     /// What to do; `-` reads it from stdin
     task: Vec<String>,
@@ -42,30 +43,11 @@ pub struct Args {
     /// Start a project in an empty folder
     #[arg(long)]
     new_project: bool,
-    /// A plan always ends with the tests
-    #[arg(long, hide = true)]
+    /// Fail unless tests run and pass at the end, also where none are found
+    #[arg(long)]
     test_loop: bool,
     #[command(flatten)]
     flags: RunFlags,
-}
-
-impl Args {
-    /// For a run with the team switched on.
-    pub(super) fn of_task(
-        task: String,
-        flags: RunFlags,
-        test_loop: bool,
-        show_reasoning: bool,
-    ) -> Self {
-        Self {
-            task: vec![task],
-            flags,
-            test_loop,
-            show_reasoning,
-            new_project: true,
-            ..Self::default()
-        }
-    }
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
@@ -82,40 +64,49 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         layer = state.flags_under(layer);
         (state.plan.task, Source::Resume, Some(state.steps))
     } else {
-        (read_task(&args.task)?, Source::Task(Some(Arc::new(review))), None)
+        (read_task(&args.task)?, Source::Task, None)
     };
     let project = super::trust::project_for_work(common, layer)?;
     let events = terminal::renderer(common.format(), &project.settings.run);
     if let Some(steps) = shown.filter(|_| args.preview) {
         events(crate::agent::Event::Plan { steps });
-        return finish(Summary { ok: true, ..Summary::default() }, &events);
+        return Ok(finish(Summary::default().ending(Ok(())), &events));
     }
-    if matches!(source, Source::Task(_)) && !args.new_project {
+    if matches!(source, Source::Task) && !args.new_project {
         require_files(&project)?;
     }
-    if args.test_loop {
-        crate::verify::TestCommand::find(&project, &task)?;
+    let task = if task.is_empty() { "a saved plan".into() } else { task };
+    let until = if args.test_loop { Until::TestsPass } else { Until::Finished };
+    if !args.preview && args.save.is_none() {
+        let request = RunRequest::new(task, until, Strategy::Plan(source));
+        return carry_out(request, project, args.summary.as_deref(), common);
     }
-    let title = if task.is_empty() { "a saved plan" } else { &task };
-    let gate = open_gate(project, title, common.attendance(), &events)?;
-    let title = gate.session().redactor.redact(title).into_owned();
-    if args.preview || args.save.is_some() {
-        let drafting = async |job: &_| Ok(plan::draft(job).await);
-        let (plan, mut summary) = with_job(gate, task, Kind::Planning, &events, drafting)?;
-        if let Some((plan, file)) = plan.zip(args.save) {
-            fs::write(&file, plan.to_json()).with_context(|| {
-                format!("cannot write {}; the plan was:\n{}", file.display(), plan.to_json())
-            })?;
-            summary.answer =
-                format!("Saved. Run it with: snapcontext plan --from {}", file.display());
-        }
-        return finish(summary, &events);
+    let request = RunRequest::new(task, until, Strategy::Draft);
+    let front_end = FrontEnd::new(events.clone());
+    let mut runner = Runner::open_for(&request, project, common.attendance(), front_end)?;
+    let mut summary = run_until_signal(&mut runner, request)?;
+    if let Some((plan, file)) = summary.drafted_plan.as_ref().zip(args.save) {
+        fs::write(&file, plan)
+            .with_context(|| format!("cannot write {}; the plan was:\n{plan}", file.display()))?;
+        summary.answer = format!("Saved. Run it with: snapcontext plan --from {}", file.display());
     }
-    gate.session().enter()?;
-    let running = async |job: &_| Ok(plan::run(job, source).await);
-    let summary = with_job(gate, title.clone(), Kind::Editing, &events, running)?;
-    publish(&terminal::markdown(&title, &summary), args.summary.as_deref());
-    finish(summary, &events)
+    Ok(finish(summary, &events))
+}
+
+/// Also writes the Markdown summary, to `page` and for GitHub's job.
+pub(super) fn carry_out(
+    request: RunRequest,
+    project: Project,
+    page: Option<&Path>,
+    common: &Common,
+) -> anyhow::Result<Exit> {
+    let events = terminal::renderer(common.format(), &project.settings.run);
+    let front_end = FrontEnd { review: Some(Arc::new(review)), ..FrontEnd::new(events.clone()) };
+    let mut runner = Runner::open_for(&request, project, common.attendance(), front_end)?;
+    let title = runner.session().redactor.redact(&request.task).into_owned();
+    let summary = run_until_signal(&mut runner, request)?;
+    publish(&terminal::markdown(&title, &summary), page);
+    Ok(finish(summary, &events))
 }
 
 fn load(file: &Path) -> Result<Plan, Problem> {

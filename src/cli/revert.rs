@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::common::Common;
 use crate::config::{Layer, Project};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::platform::time;
 use crate::terminal;
 use crate::undo::{Change, ChangeKind, Conflict, Entry, Recorder, StepKind, Target, name_steps};

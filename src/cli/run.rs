@@ -1,26 +1,19 @@
 //! `snapcontext [run] "task"`
 
 use std::path::PathBuf;
-use std::sync::Arc;
-
-use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::RunFlags;
-use crate::agent::context::Opening;
 use crate::agent::{Conversations, Event, Events, Summary};
 use crate::config::Project;
-use crate::plan::best_of;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::policy::Secrets;
-use crate::provider::routing::Kind;
-use crate::provider::{Image, routing};
-use crate::run::Job;
-use crate::run::server_loop::{ONLY_ERRORS, Pace, ServerLoop};
-use crate::session::{Attendance, Caller, Session};
-use crate::tools::Gate;
-use crate::verify::{TestCommand, Tests};
-use crate::{run, terminal};
+use crate::provider::Image;
+use crate::run::server_loop::{ONLY_ERRORS, Pace};
+use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
+use crate::session::Attendance;
+use crate::terminal;
 
 const OTHER_LOOPS: [&str; 5] =
     ["test_loop", "test_command", "lint_command", "best_of", "multi_agent"];
@@ -98,100 +91,55 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     let mut layer = args.flags.layer();
     layer.switch("show_reasoning", args.show_reasoning, false);
-    let mut project = super::trust::project_for_work(common, layer)?;
+    let project = super::trust::project_for_work(common, layer)?;
     if !args.new_project {
         require_files(&project)?;
     }
     let images = read_images(&project, &args.image)?;
-    let server = pace.map(|pace| ServerLoop::new(&project, pace)).transpose()?;
     let conversations = Conversations::of(&project);
-    let stored = match &args.resume {
+    let resume = match &args.resume {
         Some(id) => Some(conversations.open(id)?),
         None => args.go_on.then(|| conversations.last()).transpose()?,
     };
-    if project.settings.team.multi_agent
-        && !args.preview
-        && stored.is_none()
-        && server.is_none()
-        && images.is_empty()
-        && args.best_of.is_none()
-    {
-        let args =
-            super::plan::Args::of_task(task, args.flags, args.test_loop, args.show_reasoning);
-        return super::plan::run(args, common);
+    let until = match pace {
+        Some(pace) => Until::ServerIsClean(pace),
+        None if args.test_loop || args.flags.tests.names_a_command() => Until::TestsPass,
+        None => Until::Finished,
+    };
+    let strategy = match args.best_of {
+        Some(attempts) => Strategy::BestOf(attempts),
+        None if args.preview => Strategy::OneAgent,
+        None => Strategy::Usual,
+    };
+    let request = RunRequest { task, until, strategy, resume, images };
+    if request.is_a_plan(&project) {
+        return super::plan::carry_out(request, project, None, common);
     }
-    let wants_tests = args.test_loop || args.flags.tests.names_a_command();
-    project.settings.model.choose_variant(if wants_tests { "fix" } else { "run" });
     let mut events = terminal::renderer(common.format(), &project.settings.run);
     if common.format() == terminal::Format::Plain && !project.settings.chat.plain {
         events = terminal::with_countdown(events);
     }
-    let gate = open_gate(project, &task, common.attendance(), &events)?;
-    if !args.preview {
-        gate.session().enter()?;
-    }
-    let tests = wants_tests.then(|| TestCommand::find(&gate.session().project, &task));
+    let front_end = FrontEnd::new(events.clone());
+    let mut runner = Runner::open_for(&request, project, common.attendance(), front_end)?;
     if args.preview {
-        if let Some(server) = &server {
-            gate.offer_browser();
-            terminal::progress(&format!("a real run starts with `{}`", server.command()));
-        }
-        args.image.iter().for_each(|it| terminal::progress(&format!("{}: attached", it.display())));
-        let tests = tests.transpose()?;
-        return common::block_on(preview(&gate, &task, tests, common))?;
+        return common::block_on(super::preview::show(&runner, &request, &args.image, common))?;
     }
-    let tests = tests.transpose()?.map(|it| Tests::new(it, gate.session().clone(), gate.clone()));
-    let work = async |job: &Job| {
-        if let Some(attempts) = args.best_of {
-            return Ok(best_of::run(job, attempts).await);
-        }
-        let mut agent = job.new_agent();
-        stored.map_or(Ok(()), |stored| agent.resume(stored))?;
-        images.into_iter().for_each(|image| agent.show(image));
-        Ok(match server {
-            Some(server) => job.run_with_server(server, &mut Some(agent)).await,
-            None => job.run(tests, &mut Some(agent)).await,
-        })
-    };
-    finish(with_job(gate, task, Kind::Editing, &events, work)?, &events)
+    Ok(finish(run_until_signal(&mut runner, request)?, &events))
 }
 
-/// Connects the model for that kind of task, and supervises the work.
-pub(super) fn with_job<T>(
-    gate: Arc<Gate>,
-    task: String,
-    kind: Kind,
-    events: &Events,
-    work: impl AsyncFnOnce(&Job) -> Result<T, Problem>,
-) -> anyhow::Result<T> {
-    let session = gate.session().clone();
-    let work = async {
-        let settings = routing::settings(&session.project, kind, &task);
-        let model = run::connect(&session, &settings).await?;
-        work(&Job { task, model, gate, events: events.clone() }).await
-    };
-    Ok(common::block_on(common::supervise(&session, work))??)
+/// Ctrl-C and SIGTERM interrupt the run.
+pub(super) fn run_until_signal(
+    runner: &mut Runner,
+    request: RunRequest,
+) -> anyhow::Result<Summary> {
+    let session = runner.session().clone();
+    Ok(common::block_on(common::supervise(&session, runner.run(request)))??)
 }
 
-pub(super) fn open_gate(
-    project: Project,
-    task: &str,
-    attendance: Attendance,
-    events: &Events,
-) -> Result<Arc<Gate>, Problem> {
-    let events = events.clone();
-    let notice = Arc::new(move |message| events(Event::Notice { message }));
-    let session = Session::open(project, task, Caller::Model, attendance, notice)?;
-    if session.project.settings.context.auto_context {
-        session.read_index_ahead();
-    }
-    Ok(Arc::new(Gate::new(session)))
-}
-
-pub(super) fn finish(summary: Summary, events: &Events) -> anyhow::Result<Exit> {
-    let code = summary.exit_code;
+pub(super) fn finish(summary: Summary, events: &Events) -> Exit {
+    let exit = summary.stop.exit();
     events(Event::Result(Box::new(summary)));
-    if code == 0 { Ok(Exit::Done) } else { Err(super::ExitWith(code).into()) }
+    exit
 }
 
 /// Stdin is read only when asked for, so an open and silent pipe cannot hold a run up.
@@ -224,43 +172,4 @@ pub(super) fn require_files(project: &Project) -> Result<(), Problem> {
             .hint("run this inside a project, or add --new-project to start one here"));
     }
     Ok(())
-}
-
-async fn preview(
-    gate: &Arc<Gate>,
-    task: &str,
-    tests: Option<TestCommand>,
-    common: &Common,
-) -> anyhow::Result<Exit> {
-    let opening = Opening::build(gate, None, task, "").await?;
-    let (tools, test_command) = (&opening.tools, tests.map(|tests| tests.line()));
-    if common.json {
-        terminal::print_json(&json!({
-            "type": "result",
-            "ok": true,
-            "exit_code": 0,
-            "system": opening.system,
-            "tools": tools,
-            "message": opening.blocks,
-            "files": opening.files,
-            "instructions": opening.instructions,
-            "tokens": opening.tokens,
-            "test_command": test_command,
-        }));
-        return Ok(Exit::Done);
-    }
-    let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-    terminal::print(&format!("== System prompt ==\n{}\n", opening.system));
-    terminal::print(&format!("\n== Tools ==\n{}\n", names.join(", ")));
-    terminal::print(&format!("\n== First message ==\n{}\n", opening.blocks.join("\n\n")));
-    for file in &opening.files {
-        terminal::progress(&format!("{}: {}", file.path, file.reasons.join("; ")));
-    }
-    if let Some(command) = test_command {
-        terminal::progress(&format!(
-            "a real run starts with `{command}`, and its failures steer this choice"
-        ));
-    }
-    terminal::progress(&format!("about {} tokens; nothing was sent or changed", opening.tokens));
-    Ok(Exit::Done)
 }

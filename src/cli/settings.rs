@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::Common;
 use super::flags::RunFlags;
 use crate::config::DatabaseSettings;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::terminal;
 
 #[derive(clap::Args)]

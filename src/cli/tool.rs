@@ -6,11 +6,9 @@ use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::ToolFlags;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::provider::ToolCall;
-use crate::session::{Caller, Session};
 use crate::terminal;
-use crate::tools::Gate;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +26,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = super::trust::project_for_work(common, args.flags.layer())?;
     let task = format!("tool {}", args.name);
     let notice = Arc::new(|text: String| terminal::notice(&text));
-    let session = Session::open(project, &task, Caller::Person, common.attendance(), notice)?;
-    session.enter()?;
-    let gate = Gate::new(session.clone());
+    let gate = crate::run::open_by_hand(project, &task, common.attendance(), notice)?;
+    let session = gate.session().clone();
+    crate::run::enter(&session.project)?;
     let call = ToolCall { id: "by-hand".into(), name: args.name, arguments };
     let output = common::block_on(common::supervise(&session, gate.call(&call)))?;
 
@@ -54,7 +52,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         terminal::error(&output.text);
     }
     Ok(match output.ok {
-        _ if session.cancel.is_cancelled() => Exit::Interrupted,
+        _ if session.turn.cancel.is_cancelled() => Exit::Interrupted,
         true => Exit::Done,
         false => Exit::NotDone,
     })

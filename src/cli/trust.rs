@@ -9,7 +9,8 @@ use super::common::Common;
 use crate::config::{
     DatabaseSettings, Home, Layer, Project, parse_object, project_file, read_text, trust,
 };
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::policy::Redactor;
 use crate::terminal;
 

@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use super::common::{self, Common};
 use super::flags::VerifyFlags;
 use crate::config::{Layer, Project};
-use crate::platform::problem::{Exit, Problem};
-use crate::session::{Caller, Session};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
-use crate::tools::Gate;
 use crate::verify::work::{Item, Mandate, WorkError};
 use crate::verify::{TestCommand, Tests, Validity, Verdict};
 
@@ -157,11 +156,11 @@ fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit
 
 fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
     let notice = Arc::new(|text: String| terminal::notice(&text));
-    let session =
-        Session::open(project, "work verify", Caller::Person, common.attendance(), notice)?;
-    session.enter()?;
+    let gate = crate::run::open_by_hand(project, "work verify", common.attendance(), notice)?;
+    let session = gate.session().clone();
+    crate::run::enter(&session.project)?;
     let project = &session.project;
-    let gate = Arc::new(Gate::new(session.clone()));
+    let gate = Arc::new(gate);
     let tests = Tests::new(TestCommand::find(project, "")?, session.clone(), gate);
     let last = if force { None } else { tests.valid_pass()? };
     let ran = last.is_none();

@@ -60,12 +60,3 @@ fn outcome(summary: &Summary) -> Vec<String> {
     let warnings = terminal::cautions(summary).into_iter().map(|it| format!("warning: {it}"));
     changed.into_iter().chain(warnings).chain(terminal::verified(summary)).collect()
 }
-
-/// Why a run is not done.
-fn failure(summary: &Summary) -> Option<Problem> {
-    use crate::platform::problem::Exit::{Interrupted, NotDone, Provider, Usage};
-
-    let exit = [Usage, Provider, Interrupted].into_iter().find(|it| *it as u8 == summary.exit_code);
-    let (message, hint) = (summary.error.clone()?, summary.hint.clone());
-    Some(Problem { exit: exit.unwrap_or(NotDone), message, hint })
-}

@@ -27,7 +27,7 @@ pub use chunk::sections_of;
 pub use language::Language;
 pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
-pub use partial_index::Hurry;
+pub use partial_index::WaitLimit;
 pub use rank::{RankedFile, Ranking, Symbol, english_for};
 pub use role::Role;
 pub use store::{HeadStart, Skip};

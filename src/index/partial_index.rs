@@ -24,7 +24,7 @@ const MAX_MATCHED_BYTES: u64 = 256 * 1024;
 /// Progress is told this many times once the caller has gone on.
 const REPORTS: usize = 4;
 
-pub struct Hurry<'a> {
+pub struct WaitLimit<'a> {
     pub task: &'a str,
     pub patience: Duration,
     /// Hears of the build that goes on in the background.
@@ -32,16 +32,16 @@ pub struct Hurry<'a> {
 }
 
 impl Index {
-    /// As [`Self::open`], but never much slower than `hurry.patience`.
+    /// As [`Self::open`], but never much slower than `limit.patience`.
     pub fn open_in_time(
         root: &Path,
         cache: &Path,
         secrets: &Secrets,
         options: Options,
-        hurry: Hurry,
+        limit: WaitLimit,
     ) -> Result<Self> {
-        let deadline = Instant::now() + hurry.patience;
-        let (notice, reported) = (hurry.notice.clone(), AtomicUsize::new(0));
+        let deadline = Instant::now() + limit.patience;
+        let (notice, reported) = (limit.notice.clone(), AtomicUsize::new(0));
         let progress = move |progress| {
             if let Progress::Reading { done, total } = progress
                 && Instant::now() > deadline
@@ -57,17 +57,17 @@ impl Index {
         std::thread::Builder::new().spawn(move || {
             drop(sender.send(Self::open(&owned.0, &owned.1, &owned.2, background)));
         })?;
-        if let Ok(opened) = receiver.recv_timeout(hurry.patience) {
+        if let Ok(opened) = receiver.recv_timeout(limit.patience) {
             return opened;
         }
-        (hurry.notice)(
+        (limit.notice)(
             "the index is being built in the background; until then, search uses plain matching"
                 .into(),
         );
         // The shared pool is busy with the build.
         let pool = rayon::ThreadPoolBuilder::new().build()?;
         let stand_in = pool.install(|| {
-            let only = plain_matches(root, hurry.task, &options.folders);
+            let only = plain_matches(root, limit.task, &options.folders);
             let scratch = tempfile::tempdir().context("cannot make a temporary index")?;
             let options = Options { only: Some(only), head_start: HeadStart::default(), ..options };
             let index = Self::open(root, scratch.path(), secrets, options)?;

@@ -1,19 +1,20 @@
 //! Several independent attempts at one task. The smallest whose verdict passes is kept.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
 
 use super::Store;
-use super::team::{Copies, Crew, Desk, recording};
-use crate::agent::{Agent, Budget, Event, StepReport, StepState, Summary, TestSummary};
-use crate::platform::problem::{Exit, Problem};
+use super::team::{Copies, Team, Workplace, recording};
+use crate::agent::{
+    self, Agent, Budget, Event, Job, OpenConversation, StepReport, StepState, Summary,
+};
+use crate::platform::problem::Problem;
+use crate::platform::stop::{Exit, Stop};
 use crate::provider::Model;
-use crate::run::Job;
 use crate::session::{Answer, Attendance, Detail, Question};
 use crate::undo::Patch;
-use crate::verify::{TestCommand, Tests, test_loop};
+use crate::verify::{TestCommand, TestSummary, Tests};
 
 struct Attempt {
     report: StepReport,
@@ -21,37 +22,33 @@ struct Attempt {
     passed: Result<(Patch, String), Problem>,
 }
 
-pub async fn run(job: &Job, attempts: u32) -> Summary {
-    let (started, crew) = (Instant::now(), Crew::for_many_turns(job));
-    let mut summary = Summary::default();
-    let work = async {
-        job.announce("team", None).await?;
-        let store = Store::lock(&job.session().project)?;
-        let copies = Copies::new(crew.clone(), store.copies());
-        copies.clear().await;
-        let outcome =
-            BestOf { job, crew: &crew, copies: &copies }.run(attempts, &mut summary).await;
-        copies.clear().await;
-        outcome
-    };
-    let outcome = job.within_time_limit(work).await;
-    job.summarise(outcome, crew.budget.spent(), started, summary)
+pub async fn run(job: &Job, attempts: u32, summary: &mut Summary) -> Result<(), Problem> {
+    let team = Team::without_commits(job);
+    let store = Store::lock(&job.session().project)?;
+    let copies = Copies::new(team.clone(), store.copies());
+    copies.clear().await;
+    let outcome = BestOf { job, team: &team, copies: &copies }.run(attempts, summary).await;
+    copies.clear().await;
+    outcome
 }
 
 struct BestOf<'a> {
     job: &'a Job,
-    crew: &'a Arc<Crew>,
+    team: &'a Arc<Team>,
     copies: &'a Copies,
 }
 
 impl BestOf<'_> {
     async fn run(&self, count: u32, summary: &mut Summary) -> Result<(), Problem> {
-        let session = self.crew.session();
+        let session = self.team.session();
         let settings = &session.project.settings;
         let command = TestCommand::find(&session.project, &self.job.task)?;
-        if settings.run.confirm && matches!(session.attendance, Attendance::Nobody) {
-            return Err(Problem::failed("the edits would need approval, and nobody can be asked")
-                .hint("add --auto or --no-confirm"));
+        if settings.run.confirm && matches!(session.turn.attendance, Attendance::Nobody) {
+            return Err(Problem::new(
+                Stop::NeedsApproval,
+                "the edits would need approval, and nobody can be asked",
+            )
+            .hint("add --auto or --no-confirm"));
         }
         let in_copies = self.copies.are_possible().await;
         let width = settings.team.parallel.unwrap_or(settings.team.max_parallel.get());
@@ -77,39 +74,41 @@ impl BestOf<'_> {
             }
         }
         summary.steps = attempts.iter().map(|attempt| attempt.report.clone()).collect();
-        if session.cancel.is_cancelled() {
-            return Err(crate::agent::interrupted());
+        if session.turn.cancel.is_cancelled() {
+            return Err(Problem::interrupted());
         }
         let Some(best) = best else {
-            let mut problems = attempts.into_iter().filter_map(|attempt| attempt.passed.err());
-            let none = Problem::failed(format!(
-                "none of the {count} attempts passed; nothing was changed"
-            ));
-            return Err(problems.find(|problem| problem.exit != Exit::NotDone).unwrap_or(none));
+            let problems = attempts.into_iter().filter_map(|attempt| attempt.passed.err());
+            return Err(none_passed(problems.collect()));
         };
         let Attempt { report, passed } = attempts.swap_remove(best);
         let (patch, diff) = passed?;
-        if in_copies && settings.run.confirm && matches!(session.attendance, Attendance::Person(_))
+        if in_copies
+            && settings.run.confirm
+            && matches!(session.turn.attendance, Attendance::Person(_))
         {
             let title = format!("Keep attempt {}?", report.id);
             let question =
                 Question { title, detail: Detail::Diff(diff), notes: Vec::new(), always: None };
             if !matches!(session.ask(question).await, Some(Answer::Once | Answer::Always)) {
-                return Err(Problem::failed("the attempt was declined; nothing was changed"));
+                return Err(Problem::new(
+                    Stop::Declined,
+                    "the attempt was declined; nothing was changed",
+                ));
             }
         }
-        let mut tests = Tests::new(command, session.clone(), self.crew.gate.clone());
+        let mut tests = Tests::new(command, session.clone(), self.team.gate.clone());
         patch.changes().iter().for_each(|change| tests.cover(change.path.as_ref()));
         let label = format!("attempt {} of {count}", report.id);
         recording(session, move |recorder| recorder.apply(&patch, &label)).await?;
         summary.answer = report.answer;
         if settings.history.git_commit {
             let message = settings.history.commit_message.clone();
-            let message = message.unwrap_or_else(|| session.recorder.describe_waiting());
-            summary.steps[best].commit = session.commit(message).await?;
+            let message = message.unwrap_or_else(|| session.turn.recorder.describe_waiting());
+            summary.steps[best].commit = crate::session::commit(session, message).await?;
         }
         let tested = summary.tests.insert(TestSummary::default());
-        test_loop::final_verdict(self.job, &tests, tested).await
+        agent::verification(tests, tested, &self.job.events).judge_final_tree().await
     }
 
     async fn attempt(&self, number: u32, in_copies: bool) -> Attempt {
@@ -119,16 +118,16 @@ impl BestOf<'_> {
             ..Default::default()
         };
         (report.state, report.attempts) = (StepState::Running, 1);
-        (self.crew.events)(Event::Step(Box::new(report.clone())));
-        let events = self.crew.events_of(&report.id);
+        (self.team.events)(Event::Step(Box::new(report.clone())));
+        let events = self.team.events_of(&report.id);
         let passed = async {
             if !in_copies {
                 return self
-                    .work(&Desk { gate: self.crew.gate.clone(), events }, &mut report)
+                    .work(&Workplace { gate: self.team.gate.clone(), events }, &mut report)
                     .await;
             }
             let copy = self.copies.take(events).await?;
-            let passed = self.work(&copy.desk, &mut report).await;
+            let passed = self.work(&copy.workplace, &mut report).await;
             self.copies.give_back(copy);
             passed
         };
@@ -139,30 +138,34 @@ impl BestOf<'_> {
             }
             Err(problem) => (StepState::Failed, Some(problem.message.clone())),
         };
-        (self.crew.events)(Event::Step(Box::new(report.clone())));
+        (self.team.events)(Event::Step(Box::new(report.clone())));
         Attempt { report, passed }
     }
 
     /// The test loop, and then the files back as they were.
-    async fn work(&self, desk: &Desk, report: &mut StepReport) -> Result<(Patch, String), Problem> {
-        let (session, task) = (desk.gate.session(), self.job.task.clone());
-        let role = self.crew.roles.get("programmer")?;
-        let model: Arc<dyn Model> = self.crew.models.for_role(role, &task).await?;
-        let command = TestCommand::find(&self.crew.session().project, &task)?;
-        let tests = Tests::new(command, session.clone(), desk.gate.clone());
-        let job = Job { task, model, gate: desk.gate.clone(), events: desk.events.clone() };
-        let budget = Arc::new(Budget::share_of(&self.crew.budget, role.max_turns));
-        let (mark, mut progress) = (session.recorder.mark(), TestSummary::default());
-        session.seen.forget();
-        let mut agent = Agent::new(
-            job.model.clone(),
-            job.gate.clone(),
-            budget,
-            job.events.clone(),
-            String::new(),
-        );
-        let outcome =
-            test_loop::run(&job, tests, &mut agent, &mut report.answer, &mut progress).await;
+    async fn work(
+        &self,
+        workplace: &Workplace,
+        report: &mut StepReport,
+    ) -> Result<(Patch, String), Problem> {
+        let (session, task) = (workplace.gate.session(), self.job.task.clone());
+        let role = self.team.roles.get("programmer")?;
+        let model: Arc<dyn Model> = self.team.models.for_role(role, &task).await?;
+        let command = TestCommand::find(&self.team.session().project, &task)?;
+        let tests = Tests::new(command, session.clone(), workplace.gate.clone());
+        let job = &Job {
+            task,
+            model,
+            gate: Arc::new(workplace.gate.for_attempt()),
+            budget: Arc::new(Budget::share_of(&self.team.budget, role.max_turns)),
+            events: workplace.events.clone(),
+        };
+        let mark = session.turn.recorder.mark();
+        session.seen().forget();
+        let conversation = &mut OpenConversation::default();
+        let mut agent = Agent { job, conversation, role: None, steering: None };
+        let tested = &mut TestSummary::default();
+        let outcome = agent.until_tests_pass(tests, &mut report.answer, tested).await;
         let label = report.task.clone();
         let undone = recording(session, move |recorder| {
             let patch = recorder.patch_since(mark)?;
@@ -170,14 +173,21 @@ impl BestOf<'_> {
         });
         let patch = undone.await?;
         outcome?;
-        // Deleting the failing test makes for a small diff.
-        if progress.count_after < progress.count_before {
-            return Err(Problem::failed("it passed, but with fewer tests than before"));
-        }
         report.changes = patch.changes();
-        let diff = desk.diff(&patch)?;
+        let diff = workplace.diff(&patch)?;
         Ok((patch, diff))
     }
+}
+
+/// A fault outside the work is reported as it is. Else the stop is what all attempts agree on.
+fn none_passed(problems: Vec<Problem>) -> Problem {
+    if let Some(outside) = problems.iter().find(|problem| problem.exit() != Exit::NotDone) {
+        return outside.clone();
+    }
+    let first = problems.first().map(|problem| problem.stop);
+    let stop = first.filter(|first| problems.iter().all(|problem| problem.stop == *first));
+    let message = format!("none of the {} attempts passed; nothing was changed", problems.len());
+    Problem::new(stop.unwrap_or(Stop::TestsFailed), message)
 }
 
 /// Changed lines, and to break a tie the bytes.

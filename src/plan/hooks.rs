@@ -9,7 +9,7 @@ use super::format::Step;
 use super::team::Setback;
 use crate::hooks::Event;
 use crate::session::Session;
-use crate::tools::Objection;
+use crate::tools::{HookRunner, Objection};
 
 /// What a hook may change. Dependencies were settled when the step was scheduled.
 #[derive(Deserialize)]
@@ -42,7 +42,9 @@ pub(super) async fn before(
     attempt: u32,
 ) -> Result<Step, Setback> {
     let blocked = |why: Objection| Setback { is_final: true, ..Setback::new(why.to_string()) };
-    let Some(changed) = session.before_step(fields(step, attempt)).await.map_err(blocked)? else {
+    let Some(changed) =
+        HookRunner::of(session).before_step(fields(step, attempt)).await.map_err(blocked)?
+    else {
         return Ok(step.clone());
     };
     let Revised { description: task, files, check, command, tool, args } =
@@ -65,5 +67,5 @@ pub(super) async fn after(
         (fields["ok"], fields["detail"]) = (json!(ok), json!(detail));
         fields
     };
-    session.fire(Event::AfterStep, &fields).await;
+    HookRunner::of(session).fire(Event::AfterStep, &fields).await;
 }

@@ -3,18 +3,20 @@
 use super::step::Ending;
 use super::store::Committing;
 use super::supervisor::Supervisor;
-use super::team::{Desk, Setback, recording};
+use super::team::{Setback, Workplace, recording};
 use crate::agent::{Event, StepState};
+use crate::git;
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
+use crate::tools::ToolError;
 use crate::undo::{Conflict, Mark};
-use crate::{git, undo};
 
 const LONGEST_SUBJECT: usize = 72;
 
 impl Supervisor {
     /// Puts right what an earlier process left, and makes this one the plan's owner.
     pub(super) async fn recover(&self) -> Result<(), Problem> {
-        let session = self.crew.session();
+        let session = self.team.session();
         let (run, kept, committing) = {
             let state = self.state();
             (state.run.clone(), state.kept, state.committing.clone())
@@ -29,10 +31,12 @@ impl Supervisor {
                 },
             )?;
         }
-        let newest = session.recorder.last_step();
-        self.save(|state| (state.run, state.kept) = (session.recorder.run().to_owned(), newest))?;
+        let newest = session.turn.recorder.last_step();
+        self.save(|state| {
+            (state.run, state.kept) = (session.turn.recorder.run().to_owned(), newest)
+        })?;
         if let Some(Committing { step: at, head }) = committing {
-            let mark = session.recorder.mark();
+            let mark = session.turn.recorder.mark();
             let recorded = self.state().steps[at].revert.unwrap_or_default();
             let (programs, has_moved) = ((&session.project).into(), self.head() != head);
             let taking_over = recording(session, move |recorder| {
@@ -52,7 +56,7 @@ impl Supervisor {
             open.for_each(|(step, fresh)| *step = fresh);
         })?;
         if is_resumed {
-            (self.crew.events)(Event::Plan { steps: self.state().steps.clone() });
+            (self.team.events)(Event::Plan { steps: self.state().steps.clone() });
         }
         Ok(())
     }
@@ -64,9 +68,9 @@ impl Supervisor {
         setback: Option<Setback>,
     ) -> Result<(), Problem> {
         let _alone = self.copies.hold_still().await;
-        let events = self.crew.events_of(&self.plan.steps[at].id);
-        let desk = Desk { gate: self.crew.gate.clone(), events };
-        match self.attempts(at, &desk, setback).await? {
+        let events = self.team.events_of(&self.plan.steps[at].id);
+        let workplace = Workplace { gate: self.team.gate.clone(), events };
+        match self.attempts(at, &workplace, setback).await? {
             Ending::Passed(_) => self.end(at, StepState::Done, None),
             Ending::Failed(reason) => self.end(at, StepState::Failed, Some(reason)),
         }
@@ -79,8 +83,8 @@ impl Supervisor {
             Ending::Failed(reason) => return self.end(at, StepState::Failed, Some(reason)),
         };
         let alone = self.copies.hold_still().await;
-        let session = self.crew.session();
-        let (mark, label) = (session.recorder.mark(), self.label(at));
+        let session = self.team.session();
+        let (mark, label) = (session.turn.recorder.mark(), self.label(at));
         let merging = recording(session, move |recorder| match recorder.apply(&patch, &label) {
             Ok(()) => Ok(None),
             Err(error) => error.downcast::<Conflict>().map(Some),
@@ -105,7 +109,7 @@ impl Supervisor {
     /// Records and commits all since `mark`, or undoes it and returns what a commit hook said.
     pub(super) async fn land(&self, at: usize, mark: Mark) -> Result<Option<Setback>, Problem> {
         let label = self.label(at);
-        let squashing = recording(self.crew.session(), move |recorder| {
+        let squashing = recording(self.team.session(), move |recorder| {
             Ok((recorder.patch_since(mark)?.changes(), recorder.squash(mark, &label)?))
         });
         let (changes, recorded) = squashing.await?;
@@ -119,23 +123,25 @@ impl Supervisor {
     }
 
     async fn commit(&self, at: usize, mark: Mark) -> Result<Option<Setback>, Problem> {
-        let session = self.crew.session();
+        let session = self.team.session();
         let project = &session.project;
         let is_wanted = project.settings.history.git_commit || !project.is_set("git_commit");
         if !is_wanted || git::find_top(&project.root).is_none() {
             return Ok(None);
         }
-        let error = match session.commit(self.message(at)).await {
+        let problem = match crate::session::commit(session, self.message(at)).await {
             Ok(commit) => {
                 self.state().steps[at].commit = commit;
                 return Ok(None);
             }
-            Err(error) => session.redactor.redact(&error.to_string()).into_owned(),
+            Err(problem) => problem,
         };
-        if session.cancel.is_cancelled() {
-            return Err(crate::agent::interrupted());
+        let stop = problem.stop;
+        let error = session.redactor.redact(&ToolError::from(problem).to_string()).into_owned();
+        if session.turn.cancel.is_cancelled() {
+            return Err(Problem::interrupted());
         }
-        if !error.contains(undo::HOOK_REFUSED) {
+        if stop != Stop::CommitRefused {
             return Err(Problem::failed(format!(
                 "step {} cannot be committed: {error}",
                 self.plan.steps[at].id
@@ -149,16 +155,16 @@ impl Supervisor {
         })?;
         let label = format!("{} (refused by a hook)", self.label(at));
         recording(session, move |recorder| recorder.roll_back(mark, &label)).await?;
-        Ok(Some(Setback { output: error, ..Setback::new(undo::HOOK_REFUSED.into()) }))
+        Ok(Some(Setback { output: error, ..Setback::new("a commit hook refused".into()) }))
     }
 
     fn head(&self) -> Option<String> {
-        git::head(&self.crew.session().project.root).map(|head| head.commit)
+        git::head(&self.team.session().project.root).map(|head| head.commit)
     }
 
     pub(super) fn label(&self, at: usize) -> String {
         let step = &self.plan.steps[at];
-        self.crew
+        self.team
             .session()
             .redactor
             .redact(&format!("step {}: {}", step.id, step.task))
@@ -166,7 +172,7 @@ impl Supervisor {
     }
 
     fn message(&self, at: usize) -> String {
-        if let Some(message) = &self.crew.session().project.settings.history.commit_message {
+        if let Some(message) = &self.team.session().project.settings.history.commit_message {
             return message.clone();
         }
         let label = self.label(at).replace('\0', "");

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::Plan;
-use super::team::{Crew, Desk};
-use crate::agent::{self, Agent, Event};
+use super::team::{RoleAgent, Team, Workplace};
+use crate::agent::Event;
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::session::{Answer, Attendance, Detail, Question};
 use crate::tools::off_thread;
 use crate::verify::TestCommand;
@@ -27,43 +28,45 @@ pub enum Decision {
 pub type Review = Arc<dyn Fn(&Plan) -> Decision + Send + Sync>;
 
 pub struct Planner<'a> {
-    crew: &'a Arc<Crew>,
-    agent: Agent,
+    team: &'a Arc<Team>,
+    agent: RoleAgent,
 }
 
 impl<'a> Planner<'a> {
-    pub async fn draft(crew: &'a Arc<Crew>, task: &str) -> Result<(Self, Plan), Problem> {
-        let tests = match TestCommand::find(&crew.session().project, task) {
+    pub async fn draft(team: &'a Arc<Team>, task: &str) -> Result<(Self, Plan), Problem> {
+        let tests = match TestCommand::find(&team.session().project, task) {
             Ok(command) => format!("The tests run with `{}`, after the last step.", command.line()),
             Err(_) => "The project has no test command, so only the checks will be run.".into(),
         };
-        let desk = Desk { gate: crew.gate.clone(), events: crew.events_of("architect") };
+        let workplace = Workplace { gate: team.gate.clone(), events: team.events_of("architect") };
         let request = format!("{tests}\n\nPlan this task:\n\n{task}");
-        let hired = crew.hire(crew.roles.get("architect")?, &desk, &request).await?;
-        let mut planner = Self { crew, agent: hired.agent };
-        let plan = planner.ask(hired.input, task).await?;
+        let mut agent = team.spawn_role(team.roles.get("architect")?, &workplace, &request).await?;
+        let reply = agent.start().await?;
+        let mut planner = Self { team, agent };
+        let plan = planner.read_plan(reply, task).await?;
         Ok((planner, plan))
     }
 
-    async fn ask(&mut self, mut input: Vec<String>, task: &str) -> Result<Plan, Problem> {
+    /// A faulty plan goes back for repair.
+    async fn read_plan(&mut self, mut reply: String, task: &str) -> Result<Plan, Problem> {
         let mut repairs = 0;
         loop {
-            let reply = self.agent.turn(input).await?;
             let fault = match Plan::find_in(&reply).and_then(|plan| self.vet(plan)) {
                 Ok(plan) => return Ok(plan.titled(task)),
                 Err(fault) => fault,
             };
             if repairs == REPAIRS {
-                return Err(Problem::failed(format!("the model wrote no valid plan: {fault}"))
-                    .hint(
-                        "try another model, or write the plan by hand and use `plan --from FILE`",
-                    ));
+                return Err(Problem::new(
+                    Stop::InvalidPlan,
+                    format!("the model wrote no valid plan: {fault}"),
+                )
+                .hint("try another model, or write the plan by hand and use `plan --from FILE`"));
             }
             repairs += 1;
-            self.crew.notice(format!("the plan goes back for repair: {fault}"));
-            input = vec![format!(
-                "That plan is not valid: {fault}. Reply with the whole plan as JSON."
-            )];
+            self.team.notice(format!("the plan goes back for repair: {fault}"));
+            let request =
+                format!("That plan is not valid: {fault}. Reply with the whole plan as JSON.");
+            reply = self.agent.follow_up(request).await?;
         }
     }
 
@@ -71,7 +74,7 @@ impl<'a> Planner<'a> {
         if plan.steps.len() > MOST_STEPS {
             return Err(format!("it has {} steps, and may have {MOST_STEPS}", plan.steps.len()));
         }
-        super::check_roles(&plan, self.crew).map_err(|problem| problem.message)?;
+        super::check_roles(&plan, self.team).map_err(|problem| problem.message)?;
         Ok(plan)
     }
 
@@ -81,10 +84,10 @@ impl<'a> Planner<'a> {
         mut plan: Plan,
         review: Option<Review>,
     ) -> Result<(Plan, bool), Problem> {
-        let session = self.crew.session();
+        let session = self.team.session();
         loop {
-            (self.crew.events)(Event::Plan { steps: plan.reports() });
-            let decision = match (&session.attendance, review.clone()) {
+            (self.team.events)(Event::Plan { steps: plan.reports() });
+            let decision = match (&session.turn.attendance, review.clone()) {
                 (Attendance::Auto, _) => Decision::Accept,
                 (Attendance::Nobody, _) => {
                     return Ok((plan, !session.project.settings.run.confirm));
@@ -93,22 +96,26 @@ impl<'a> Planner<'a> {
                     let shown = plan.clone();
                     let asking = off_thread(move || Ok(review(&shown)));
                     session
+                        .turn
                         .cancel
                         .run_until_cancelled(asking)
                         .await
-                        .ok_or_else(agent::interrupted)??
+                        .ok_or_else(Problem::interrupted)??
                 }
                 (Attendance::Person(_), None) => match session.ask(question(&plan)).await {
                     Some(Answer::Once | Answer::Always) => Decision::Accept,
                     Some(Answer::No(Some(wish))) => Decision::Revise(wish),
                     Some(Answer::No(None) | Answer::Hunks(_)) => Decision::Reject,
-                    None => return Err(agent::interrupted()),
+                    None => return Err(Problem::interrupted()),
                 },
             };
             plan = match decision {
                 Decision::Accept => return Ok((plan, true)),
                 Decision::Reject => {
-                    return Err(Problem::failed("the plan was rejected; nothing was changed"));
+                    return Err(Problem::new(
+                        Stop::Declined,
+                        "the plan was rejected; nothing was changed",
+                    ));
                 }
                 Decision::Edited(edited) => edited.titled(&plan.task),
                 Decision::Revise(wish) => {
@@ -117,7 +124,8 @@ impl<'a> Planner<'a> {
                         "The plan is now:\n{}\nChange it as the user asks, and reply with all of it: {wish}",
                         plan.to_json()
                     );
-                    self.ask(vec![input], &plan.task).await?
+                    let reply = self.agent.follow_up(input).await?;
+                    self.read_plan(reply, &plan.task).await?
                 }
             };
         }

@@ -9,11 +9,14 @@ use super::{hooks, variables};
 use crate::agent::StepState;
 use crate::undo::{Mark, Patch};
 
-use super::team::{Desk, QaRound, Setback, recording};
-use crate::platform::problem::{Exit, Problem};
+use super::team::{QaRound, Setback, Workplace, recording};
+use crate::agent::Events;
+use crate::platform::problem::Problem;
+use crate::platform::stop::{Exit, Stop};
+use crate::platform::text::head_and_tail;
 use crate::provider::ToolCall;
 use crate::session::{Answer, Attendance, Detail, Question};
-use crate::tools::head_and_tail;
+use crate::verify::Outcome;
 use crate::workspace::{rel_path, text};
 
 /// Bytes of the prompt for the results of other steps, and for the whole job's description.
@@ -27,16 +30,16 @@ pub enum Ending {
 }
 
 impl Supervisor {
-    /// Unless the step passes, the desk's files end as they were. In the project itself, passing
+    /// Unless the step passes, the workplace's files end as they were. In the project itself, passing
     /// includes the commit.
     pub(super) async fn attempts(
         &self,
         at: usize,
-        desk: &Desk,
+        workplace: &Workplace,
         mut last: Option<Setback>,
     ) -> Result<Ending, Problem> {
-        let session = desk.gate.session();
-        let is_in_place = Arc::ptr_eq(session, self.crew.session());
+        let session = workplace.gate.session();
+        let is_in_place = Arc::ptr_eq(session, self.team.session());
         let mut tried = 0;
         loop {
             tried += 1;
@@ -44,8 +47,8 @@ impl Supervisor {
                 (step.state, step.reason) = (StepState::Running, None);
                 step.attempts += 1;
             });
-            let mark = session.recorder.mark();
-            let mut outcome = self.attempt(at, desk, mark, last.as_ref()).await;
+            let mark = session.turn.recorder.mark();
+            let mut outcome = self.attempt(at, workplace, mark, last.as_ref()).await;
             if let Ok(None) = outcome {
                 self.state().steps[at].output = None;
                 let patch = recording(session, move |recorder| recorder.patch_since(mark)).await?;
@@ -64,11 +67,11 @@ impl Supervisor {
             });
             let undone = undone.await?;
             let Some(mut setback) = outcome? else { continue };
-            setback.diff = desk.diff(&undone)?;
+            setback.diff = workplace.diff(&undone)?;
             self.save(|state| {
                 state.steps[at].output = Some(setback.output.clone()).filter(|it| !it.is_empty());
             })?;
-            if setback.is_final || !self.may_retry(at, desk, tried, &setback).await {
+            if setback.is_final || !self.may_retry(at, workplace, tried, &setback).await {
                 return Ok(Ending::Failed(format!("{}, after {tried} attempt(s)", setback.reason)));
             }
             self.update(at, |step| {
@@ -78,9 +81,15 @@ impl Supervisor {
         }
     }
 
-    async fn may_retry(&self, at: usize, desk: &Desk, tried: u32, setback: &Setback) -> bool {
-        let session = desk.gate.session();
-        if !matches!(session.attendance, Attendance::Person(_)) {
+    async fn may_retry(
+        &self,
+        at: usize,
+        workplace: &Workplace,
+        tried: u32,
+        setback: &Setback,
+    ) -> bool {
+        let session = workplace.gate.session();
+        if !matches!(session.turn.attendance, Attendance::Person(_)) {
             return tried < session.project.settings.run.max_iterations.get();
         }
         let question = Question {
@@ -98,18 +107,18 @@ impl Supervisor {
     async fn attempt(
         &self,
         at: usize,
-        desk: &Desk,
+        workplace: &Workplace,
         mark: Mark,
         last: Option<&Setback>,
     ) -> Result<Option<Setback>, Problem> {
-        let (session, attempt) = (desk.gate.session(), self.state().steps[at].attempts);
+        let (session, attempt) = (workplace.gate.session(), self.state().steps[at].attempts);
         let step = match hooks::before(session, &self.plan.steps[at], attempt).await {
             Ok(step) => step,
             Err(blocked) => return Ok(Some(blocked)),
         };
-        let setback = match self.work_on(at, &step, desk, mark, last).await {
-            Err(problem) if problem.exit == Exit::NotDone => {
-                self.crew.budget.allow_request()?;
+        let setback = match self.work_on(at, &step, workplace, mark, last).await {
+            Err(problem) if problem.exit() == Exit::NotDone => {
+                self.team.budget.allow_request()?;
                 Some(Setback::new(problem.message))
             }
             other => other?,
@@ -125,51 +134,54 @@ impl Supervisor {
         &self,
         at: usize,
         step: &Step,
-        desk: &Desk,
+        workplace: &Workplace,
         mark: Mark,
         last: Option<&Setback>,
     ) -> Result<Option<Setback>, Problem> {
-        let session = desk.gate.session();
+        let session = workplace.gate.session();
         let lookup = |name: &str| self.variable(name, at);
         let mut programmer = None;
         let answer = if let Some(command) = &step.command {
             let line = variables::in_command(command, &lookup);
             let arguments = serde_json::json!({"command": line});
-            match call(desk, "run_command", arguments).await? {
+            match call(workplace, "run_command", arguments).await? {
                 Ok(output) => output,
                 Err(setback) => return Ok(Some(setback)),
             }
         } else if let Some(tool) = &step.tool {
             let arguments = variables::in_json(&step.args, &lookup);
-            match call(desk, tool, arguments).await? {
+            match call(workplace, tool, arguments).await? {
                 Ok(output) => output,
                 Err(setback) => return Ok(Some(setback)),
             }
         } else {
-            let role = self.crew.roles.get(step.role.as_deref().unwrap_or("programmer"))?;
-            let mut hired = self.crew.hire(role, desk, &self.prompt(at, step, last)).await?;
-            let answer = hired.agent.turn(hired.input).await?;
-            if hired.gate.has_refused_a_change() && step.role.is_none() {
+            let role = self.team.roles.get(step.role.as_deref().unwrap_or("programmer"))?;
+            let mut agent =
+                self.team.spawn_role(role, workplace, &self.prompt(at, step, last)).await?;
+            let answer = agent.start().await?;
+            if let Some(problem) = agent.job.gate.attempted_changes().why_nothing_changed()
+                && step.role.is_none()
+            {
                 let patch = recording(session, move |recorder| recorder.patch_since(mark)).await?;
                 if patch.changes().is_empty() {
-                    return Ok(Some(Setback {
-                        is_final: true,
-                        ..Setback::new(crate::run::ALL_REFUSED.into())
-                    }));
+                    let is_final = problem.stop == Stop::ChangesRefused;
+                    return Ok(Some(Setback { is_final, ..Setback::new(problem.message) }));
                 }
             }
-            programmer = Some(hired.agent);
+            programmer = Some(agent);
             answer
         };
         self.state().steps[at].answer = session.redactor.redact(answer.trim()).into_owned();
-        if let Some(setback) = desk.check(step.check.as_deref()).await? {
+        if let Some(setback) = workplace.check(step.check.as_deref()).await? {
             return Ok(Some(setback));
         }
-        let team = &session.project.settings.team;
-        match programmer.filter(|_| team.multi_agent && team.qa_tester) {
+        let settings = &session.project.settings.team;
+        match programmer.filter(|_| settings.multi_agent && settings.qa_tester) {
             Some(programmer) => {
                 let (task, check) = (&*step.task, step.check.as_deref());
-                QaRound { crew: &self.crew, desk, task, check, start: mark }.run(programmer).await
+                QaRound { team: &self.team, workplace, task, check, start: mark }
+                    .run(programmer)
+                    .await
             }
             None => Ok(None),
         }
@@ -215,10 +227,25 @@ impl Supervisor {
         (source.state == StepState::Done).then(|| source.answer.clone())
     }
 
+    /// Runs a command that is only to look: whatever it changes is undone under `label`.
+    pub(super) async fn look(
+        &self,
+        line: &str,
+        label: &'static str,
+        events: Events,
+    ) -> Result<Outcome, Problem> {
+        let _alone = self.copies.hold_still().await;
+        let session = self.team.session();
+        let mark = session.turn.recorder.mark();
+        let outcome = Workplace { gate: self.team.gate.clone(), events }.test(line).await;
+        recording(session, move |recorder| recorder.roll_back(mark, label)).await?;
+        outcome
+    }
+
     /// Judged on the project as it is when the step's turn comes.
     pub(super) async fn condition_holds(&self, at: usize) -> Result<bool, Problem> {
         let Some(text) = &self.plan.steps[at].condition else { return Ok(true) };
-        let session = self.crew.session();
+        let session = self.team.session();
         let file = |path: &str| {
             session.workspace.locate(path).ok().filter(|it| !session.secrets.is_secret(it.path()))
         };
@@ -244,29 +271,23 @@ impl Supervisor {
             Condition::Equal(left, right) => value(left) == value(right),
             Condition::Unequal(left, right) => value(left) != value(right),
             Condition::CommandSucceeds(line) => {
-                let _alone = self.copies.hold_still().await;
-                let events = self.crew.events_of(&self.plan.steps[at].id);
-                let mark = session.recorder.mark();
-                let outcome = Desk { gate: self.crew.gate.clone(), events }.test(line).await;
-                // A condition only looks.
-                recording(session, move |recorder| recorder.roll_back(mark, "a step's condition"))
-                    .await?;
-                outcome?.exit_code == Some(0)
+                let events = self.team.events_of(&self.plan.steps[at].id);
+                self.look(line, "a step's condition", events).await?.exit_code == Some(0)
             }
         })
     }
 }
 
 async fn call(
-    desk: &Desk,
+    workplace: &Workplace,
     tool: &str,
     arguments: serde_json::Value,
 ) -> Result<Result<String, Setback>, Problem> {
     let arguments = if arguments.is_null() { "{}".into() } else { arguments.to_string() };
     let call = ToolCall { id: "step".into(), name: tool.into(), arguments };
-    let result = crate::agent::run_call(&desk.gate, &desk.events, &call).await;
-    if desk.gate.session().cancel.is_cancelled() {
-        return Err(crate::agent::interrupted());
+    let result = crate::agent::run_call(&workplace.gate, &workplace.events, &call).await;
+    if workplace.gate.session().turn.cancel.is_cancelled() {
+        return Err(Problem::interrupted());
     }
     Ok(match result.is_error {
         false => Ok(result.content),

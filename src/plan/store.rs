@@ -29,6 +29,12 @@ pub struct State {
     pub(super) run: String,
     pub(super) kept: u64,
     pub(super) committing: Option<Committing>,
+    /// Whether the plan was started with the test loop, so that it is not done without tests.
+    #[serde(default)]
+    pub(super) tests_required: bool,
+    /// How many tests ran before the first step.
+    #[serde(default)]
+    pub(super) tests_before: Option<u32>,
 }
 
 /// A step that is finished and merged, and whose commit may or may not have been made.
@@ -49,6 +55,8 @@ impl State {
             run: String::new(),
             kept: 0,
             committing: None,
+            tests_required: false,
+            tests_before: None,
         }
     }
 

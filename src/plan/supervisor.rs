@@ -1,5 +1,5 @@
-//! Schedules the steps, merges them in the order that they started, and judges the final tree.
-//! No model has a say here.
+//! Schedules the steps, and merges them in the order that they started. No model has
+//! a say here.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -7,20 +7,19 @@ use std::time::Instant;
 
 use tokio::task::JoinSet;
 
-use super::Plan;
 use super::schedule::{self, Next};
 use super::step::Ending;
 use super::store::{State, Store};
-use super::team::{Copies, Crew};
-use crate::agent::{self, Event, StepReport, StepState, Summary, TestSummary};
+use super::team::{Copies, Team};
+use super::{Plan, final_tests};
+use crate::agent::{Event, StepReport, StepState, Summary};
 use crate::platform::locked::Locked;
-use crate::platform::problem::{Exit, Problem};
-use crate::run::Job;
+use crate::platform::problem::Problem;
+use crate::platform::stop::{Exit, Stop};
 use crate::session::Attendance;
-use crate::verify::{TestCommand, Tests, test_loop};
 
 pub struct Supervisor {
-    pub(super) crew: Arc<Crew>,
+    pub(super) team: Arc<Team>,
     pub(super) plan: Plan,
     pub(super) copies: Copies,
     store: Store,
@@ -30,31 +29,32 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(crew: Arc<Crew>, store: Store, state: State, started: Instant) -> Arc<Self> {
-        crew.budget.add(state.spent);
+    pub fn new(team: Arc<Team>, store: Store, state: State, started: Instant) -> Arc<Self> {
+        team.budget.add(state.spent);
         Arc::new(Self {
-            copies: Copies::new(crew.clone(), store.copies()),
+            copies: Copies::new(team.clone(), store.copies()),
             plan: state.plan.clone(),
             seconds_before: state.seconds,
             state: Mutex::new(state),
-            crew,
+            team,
             store,
             started,
         })
     }
 
-    pub async fn run(self: Arc<Self>, job: &Job, summary: &mut Summary) -> Result<(), Problem> {
+    pub async fn run(self: Arc<Self>, summary: &mut Summary) -> Result<(), Problem> {
         self.copies.clear().await;
-        let worked = match self.recover().await {
-            Ok(()) => self.work().await,
-            Err(problem) => Err(problem),
+        let worked = async {
+            self.recover().await?;
+            final_tests::count_before(&self).await?;
+            self.work().await
         };
-        tokio::join!(self.conclude(job, worked, summary), self.copies.clear()).0
+        let worked = worked.await;
+        tokio::join!(self.conclude(worked, summary), self.copies.clear()).0
     }
 
     async fn conclude(
         &self,
-        job: &Job,
         worked: Result<(), Problem>,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
@@ -64,9 +64,9 @@ impl Supervisor {
         });
         summary.steps = self.state().steps.clone();
         worked.and(saved)?;
-        let verdict = self.verdict(job, summary).await;
-        self.save(|state| state.kept = self.crew.session().recorder.last_step())?;
-        if verdict.as_ref().is_err_and(|problem| problem.exit == Exit::Interrupted) {
+        let verdict = final_tests::judge(self, summary).await;
+        self.save(|state| state.kept = self.team.session().turn.recorder.last_step())?;
+        if verdict.as_ref().is_err_and(|problem| problem.exit() == Exit::Interrupted) {
             return verdict;
         }
         failures(&summary.steps).and(verdict)
@@ -126,8 +126,8 @@ impl Supervisor {
     /// The next step whose condition holds, and whether nothing could run beside it.
     async fn next(&self, is_idle: bool) -> Result<Option<(usize, bool)>, Problem> {
         loop {
-            if self.crew.session().cancel.is_cancelled() {
-                return Err(agent::interrupted());
+            if self.team.session().turn.cancel.is_cancelled() {
+                return Err(Problem::interrupted());
             }
             let states: Vec<StepState> = self.state().steps.iter().map(|step| step.state).collect();
             let next = schedule::next(&self.plan, &states);
@@ -153,16 +153,16 @@ impl Supervisor {
     }
 
     fn limit(&self) -> usize {
-        let session = self.crew.session();
-        let team = &session.project.settings.team;
-        let limit = match team.parallel {
+        let session = self.team.session();
+        let settings = &session.project.settings.team;
+        let limit = match settings.parallel {
             Some(0) => std::thread::available_parallelism().map_or(1, usize::from),
             Some(limit) => limit,
-            None if team.multi_agent => team.max_parallel.get(),
+            None if settings.multi_agent => settings.max_parallel.get(),
             None => 1,
         };
-        if limit > 1 && matches!(session.attendance, Attendance::Person(_)) {
-            self.crew.notice(
+        if limit > 1 && matches!(session.turn.attendance, Attendance::Person(_)) {
+            self.team.notice(
                 "steps run one at a time, since running them side by side needs --auto".into(),
             );
             return 1;
@@ -171,47 +171,10 @@ impl Supervisor {
     }
 
     async fn in_copy(&self, at: usize) -> Result<Ending, Problem> {
-        let copy = self.copies.take(self.crew.events_of(&self.plan.steps[at].id)).await?;
-        let ending = self.attempts(at, &copy.desk, None).await;
+        let copy = self.copies.take(self.team.events_of(&self.plan.steps[at].id)).await?;
+        let ending = self.attempts(at, &copy.workplace, None).await;
         self.copies.give_back(copy);
         ending
-    }
-
-    /// The last act. Checks are not run again: a later step may rightly undo what one looked for.
-    async fn verdict(&self, job: &Job, summary: &mut Summary) -> Result<(), Problem> {
-        let (gate, session) = (&self.crew.gate, self.crew.session());
-        let done = || summary.steps.iter().filter(|step| step.state == StepState::Done);
-        let unchecked = done().filter(|it| it.check.is_none() && !it.changes.is_empty()).count();
-        let progress = format!("{} of {} step(s) done.", done().count(), summary.steps.len());
-        summary.answer.clone_from(&progress);
-        let is_given = session.project.settings.run.test_command.is_some();
-        match TestCommand::find(&session.project, &self.plan.task) {
-            Err(problem) if is_given => return Err(problem),
-            Err(_) => {}
-            Ok(command) => {
-                let mut tests = Tests::new(command, session.clone(), gate.clone());
-                let changes = summary.steps.iter().flat_map(|step| &step.changes);
-                changes.for_each(|change| tests.cover(change.path.as_ref()));
-                let tested = summary.tests.insert(TestSummary::default());
-                let outcome = test_loop::final_verdict(job, &tests, tested).await;
-                if is_given || tested.count_after != Some(0) {
-                    return outcome;
-                }
-                summary.tests = None;
-            }
-        }
-        summary.answer =
-            format!("{progress} There is no test command, so only the steps' checks were run.");
-        if unchecked > 0 {
-            summary.answer += &format!(" {unchecked} step(s) changed files and had no check.");
-            if session.project.settings.team.multi_agent {
-                return Err(Problem::failed(
-                    "the work cannot be accepted, since nothing verified it",
-                )
-                .hint("name a test command with --test-command CMD"));
-            }
-        }
-        Ok(())
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -221,7 +184,7 @@ impl Supervisor {
     pub(super) fn save(&self, change: impl FnOnce(&mut State)) -> Result<(), Problem> {
         let mut state = self.state();
         change(&mut state);
-        state.spent = self.crew.budget.spent();
+        state.spent = self.team.budget.spent();
         state.seconds = self.seconds_before + self.started.elapsed().as_secs_f64();
         self.store.save(&state)
     }
@@ -233,7 +196,7 @@ impl Supervisor {
             change(&mut state.steps[at]);
             state.steps[at].clone()
         };
-        (self.crew.events)(Event::Step(Box::new(step)));
+        (self.team.events)(Event::Step(Box::new(step)));
     }
 
     /// Stored before it is shown, so that whatever was reported as done stays done.
@@ -243,7 +206,7 @@ impl Supervisor {
         how: StepState,
         reason: Option<String>,
     ) -> Result<(), Problem> {
-        let kept = self.crew.session().recorder.last_step();
+        let kept = self.team.session().turn.recorder.last_step();
         self.save(|state| {
             (state.steps[at].state, state.steps[at].reason) = (how, reason);
             (state.kept, state.committing) = (kept, None);
@@ -260,7 +223,7 @@ fn failures(steps: &[StepReport]) -> Result<(), Problem> {
     };
     match failed.map(explain).collect::<Vec<_>>().join("; ") {
         none if none.is_empty() => Ok(()),
-        message => Err(Problem::failed(message)
+        message => Err(Problem::new(Stop::StepFailed, message)
             .hint("finished steps are kept; `snapcontext plan --resume` tries the others again")),
     }
 }

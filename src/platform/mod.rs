@@ -1,10 +1,13 @@
 //! What differs between operating systems, behind one set of names.
 
+mod blocking;
 pub mod digest;
 pub mod locked;
 pub mod metadata;
 pub mod problem;
 pub mod python;
+pub mod stop;
+pub mod text;
 mod tied;
 pub mod time;
 #[cfg(unix)]
@@ -16,6 +19,7 @@ mod windows;
 use std::path::Path;
 use std::{fs, io};
 
+pub use blocking::off_thread;
 pub use tied::Tied;
 #[cfg(unix)]
 pub use unix::*;

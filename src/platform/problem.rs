@@ -1,37 +1,36 @@
-//! The error that reaches a person: what happened, what to do, and which exit code it means.
+//! The error that reaches a person: what happened, what to do, and why the work stopped.
 
+use super::stop::{Exit, Stop};
 use std::fmt;
-
-/// The exit codes that scripts rely on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Done = 0,
-    NotDone = 1,
-    Usage = 2,
-    Provider = 3,
-    Interrupted = 130,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
-    pub exit: Exit,
+    pub stop: Stop,
     pub message: String,
     pub hint: Option<String>,
 }
 
 impl Problem {
-    pub fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), hint: None }
+    pub fn new(stop: Stop, message: impl Into<String>) -> Self {
+        Self { stop, message: message.into(), hint: None }
     }
 
     /// The command line or the configuration is wrong.
     pub fn usage(message: impl Into<String>) -> Self {
-        Self::new(Exit::Usage, message)
+        Self::new(Stop::Usage, message)
     }
 
     /// The request was understood, and was refused or failed.
     pub fn failed(message: impl Into<String>) -> Self {
-        Self::new(Exit::NotDone, message)
+        Self::new(Stop::Failed, message)
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(Stop::Interrupted, "interrupted")
+    }
+
+    pub fn exit(&self) -> Exit {
+        self.stop.exit()
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

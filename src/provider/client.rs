@@ -17,8 +17,8 @@ use super::http::Http;
 use super::quirks::Quirks;
 use super::target::Target;
 use super::{
-    Model, ModelInfo, Progress, ProviderError, Reply, Request, Stop, Usage, message_order, schema,
-    size,
+    Model, ModelInfo, Progress, ProviderError, Reply, Request, StopReason, Usage, message_order,
+    schema, size,
 };
 use crate::config::{ModelSettings, Price, ToolCalls};
 use crate::platform::locked::Locked;
@@ -266,7 +266,7 @@ fn has_a_broken_call(reply: &Reply) -> bool {
     let mut arguments = reply.calls.iter().map(|call| call.arguments.trim());
     let is_malformed =
         |text: &str| !text.is_empty() && serde_json::from_str::<Value>(text).is_err();
-    reply.stop == Stop::EndTurn && (is_swallowed || arguments.any(is_malformed))
+    reply.stop == StopReason::EndTurn && (is_swallowed || arguments.any(is_malformed))
 }
 
 impl Model for Client {

@@ -9,7 +9,7 @@ use super::failure::{Failure, Refusal, one_line};
 use super::frames::Frame;
 use super::json::Lookup;
 use super::message::Native;
-use super::{Progress, Reply, Stop, ToolCall, Usage, estimate_tokens, printed};
+use super::{Progress, Reply, StopReason, ToolCall, Usage, estimate_tokens, printed};
 
 #[derive(Default)]
 pub(super) struct Draft {
@@ -24,9 +24,9 @@ pub(super) struct Draft {
     pub usage: Option<Usage>,
     pub model: String,
     /// Why the model stopped, where that is said before the event that ends the reply.
-    pub pending_stop: Stop,
+    pub pending_stop: StopReason,
     /// Set by the event that ends the reply.
-    pub stop: Option<Stop>,
+    pub stop: Option<StopReason>,
     /// No further event will follow.
     pub closed: bool,
     pub continuation: Option<Value>,
@@ -152,11 +152,11 @@ impl Draft {
         let target = prompt.target;
         let usage = self.total_usage(prompt.input_tokens);
         let stop = match self.stop.unwrap_or_default() {
-            _ if !self.refusal.is_empty() => Stop::Refused(one_line(&self.refusal)),
-            Stop::Refused(reason) => Stop::Refused(one_line(&reason)),
+            _ if !self.refusal.is_empty() => StopReason::Refused(one_line(&self.refusal)),
+            StopReason::Refused(reason) => StopReason::Refused(one_line(&reason)),
             stop => stop,
         };
-        let whole = stop == Stop::EndTurn;
+        let whole = stop == StopReason::EndTurn;
         if !whole {
             self.calls.clear();
         }

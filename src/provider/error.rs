@@ -1,6 +1,7 @@
 //! What went wrong with a model, in words for a person. No error is made without its next step.
 
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -21,6 +22,7 @@ pub(super) enum Kind {
     Overflow,
     /// Overloaded, out of quota or out of reach; another model may answer.
     Unavailable,
+    UnknownModel,
     Rejected,
 }
 
@@ -46,8 +48,11 @@ impl ProviderError {
 
 impl From<ProviderError> for Problem {
     fn from(error: ProviderError) -> Self {
-        let is_setup = matches!(error.kind, Kind::Settings | Kind::NoModel);
-        let exit = if is_setup { Exit::Usage } else { Exit::Provider };
-        Self::new(exit, error.message).hint(error.hint)
+        let stop = match error.kind {
+            Kind::Settings | Kind::NoModel => Stop::Usage,
+            Kind::UnknownModel => Stop::UnknownModel,
+            Kind::Key | Kind::Overflow | Kind::Unavailable | Kind::Rejected => Stop::Provider,
+        };
+        Self::new(stop, error.message).hint(error.hint)
     }
 }

@@ -294,7 +294,7 @@ fn unknown_model(target: &Target) -> (Kind, String, String) {
         None if target.provider() == "ollama" => format!("fetch it with `ollama pull {model}`"),
         _ => "name one of the server's models with --model".to_owned(),
     };
-    (Kind::Rejected, format!("{} {} {model}", endpoint.title(), super::UNKNOWN_MODEL), hint)
+    (Kind::UnknownModel, format!("{} does not know the model {model}", endpoint.title()), hint)
 }
 
 fn source(target: &Target) -> &str {

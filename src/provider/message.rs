@@ -95,7 +95,7 @@ pub struct Reply {
     pub reasoning: String,
     /// Empty unless `stop` is `EndTurn`: a call from a reply that was cut short is never run.
     pub calls: Vec<ToolCall>,
-    pub stop: Stop,
+    pub stop: StopReason,
     pub usage: Usage,
     /// The model that really answered.
     pub model: String,
@@ -119,7 +119,7 @@ pub struct Native {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub enum StopReason {
     /// The model finished, with or without tool calls.
     #[default]
     EndTurn,

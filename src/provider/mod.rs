@@ -42,16 +42,13 @@ pub use image::Image;
 pub(crate) use json::Lookup;
 pub use local::{SUGGESTED_DOWNLOAD, SUGGESTED_MODEL, pull, running_ollama};
 pub use message::{
-    Message, Reply, Request, Stop, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
+    Message, Reply, Request, StopReason, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
     least_tokens,
 };
 pub use schema::portable;
 pub use verify::{check_settings, verify};
 
 use crate::config::Price;
-
-/// In the message of a provider that has no model of the name given.
-pub const UNKNOWN_MODEL: &str = "does not know the model";
 
 /// Says what is being done while a model is fetched, loaded or started.
 pub type Tell<'a> = &'a (dyn Fn(String) + Sync);

@@ -1,7 +1,6 @@
 //! Refuses a task when it is submitted if it is bound to be refused when it runs.
 
 use super::{Kind, Options, QueueError, Request, work};
-use crate::agent::Conversations;
 use crate::config::Project;
 use crate::platform::problem::Problem;
 use crate::policy::{Effect, Mode, Permissions, Reach, Redactor, Ruling};
@@ -27,17 +26,16 @@ pub(super) async fn check(options: &Options, mut request: Request) -> Result<Req
     let project = work::project(options, &request).map_err(QueueError::Conflict)?;
     let redactor = Redactor::new(project.secret_values());
     request.text = redactor.redact(request.text.trim()).into_owned();
-    if let Some(id) = &request.conversation {
-        if matches!(request.kind, Kind::Plan | Kind::Tests) {
-            return Err(invalid("that kind of task cannot go on with a conversation".into()));
-        }
-        Conversations::of(&project).open(id).map_err(QueueError::Conflict)?;
+    if request.conversation.is_some() && matches!(request.kind, Kind::Plan | Kind::Tests) {
+        return Err(invalid("that kind of task cannot go on with a conversation".into()));
     }
+    let model = work::run_request(&project, &request)
+        .map_err(QueueError::Conflict)?
+        .model_settings(&project);
     if !request.kind.is_read_only() {
         may_act(&project, &request)?;
     }
     if request.kind != Kind::Tests {
-        let model = work::model_settings(&project, &request);
         provider::check_settings(&model)
             .await
             .map_err(|error| QueueError::Conflict(error.into()))?;

@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::{Entry, Request, Status, Task};
 use crate::agent::Summary;
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::platform::time::now;
 
 const VERSION: i64 = 1;
@@ -162,7 +163,7 @@ fn read_task(row: &Row) -> Result<Task> {
         created: row.get::<_, i64>("created")? as u64,
         run: row.get("run")?,
         request: serde_json::from_str(&row.get::<_, String>("request")?)?,
-        summary: summary.map(|text| serde_json::from_str(&text)).transpose()?,
+        summary: summary.as_deref().map(read_summary).transpose()?,
         questions: Vec::new(),
     })
 }
@@ -190,4 +191,21 @@ fn connect(path: &Path) -> Result<Option<Connection>> {
 fn is_busy(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
     code == Some(ErrorCode::DatabaseBusy)
+}
+
+/// A summary that was stored without `stop` has the one that its exit code stands for.
+fn read_summary(text: &str) -> Result<Summary> {
+    let stored: serde_json::Value = serde_json::from_str(text)?;
+    let has_stop = stored.get("stop").is_some();
+    let summary: Summary = serde_json::from_value(stored)?;
+    let stop = if has_stop { summary.stop } else { Stop::of_exit_code(summary.exit_code) };
+    Ok(Summary { stop, ..summary })
+}
+
+#[test]
+fn a_summary_stored_without_stop_gets_it_from_its_exit_code() {
+    let stop = |text| read_summary(text).unwrap().stop;
+    assert_eq!(stop(r#"{"ok": true, "exit_code": 0}"#), Stop::Done);
+    assert_eq!(stop(r#"{"exit_code": 3}"#), Stop::Provider);
+    assert_eq!(stop(r#"{"exit_code": 1, "stop": "no_tests"}"#), Stop::NoTests);
 }

@@ -3,7 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -11,15 +10,13 @@ use tokio_util::sync::CancellationToken;
 use super::person::Remote;
 use super::publisher::Publisher;
 use super::{Kind, Options, Queue, Request, Running, State, Status, Task};
-use crate::agent::{Conversations, Event, Events, Summary, TestSummary};
-use crate::config::{ModelSettings, Project};
-use crate::plan;
-use crate::platform::problem::{Exit, Problem};
-use crate::provider::routing;
-use crate::run::{ALL_REFUSED, Changes, Job, connect};
-use crate::session::{Attendance, Caller, Session};
-use crate::tools::Gate;
-use crate::verify::{TestCommand, Tests, feedback};
+use crate::agent::{Conversations, Event, Events, Summary};
+use crate::config::Project;
+use crate::plan::Source;
+use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
+use crate::run::{FrontEnd, NetChange, RunRequest, Runner, Strategy, Until};
+use crate::session::Attendance;
 
 impl Queue {
     pub(super) fn advance(&self) {
@@ -44,7 +41,7 @@ impl Queue {
                 let (queue, id) = (self.clone(), task.id.clone());
                 let thread = std::thread::Builder::new().stack_size(8 << 20);
                 if let Err(error) = thread.spawn(move || queue.attend_to(&task, &cancel)) {
-                    let summary = failure(Problem::failed(format!("cannot start: {error}")));
+                    let summary = Summary::from(Problem::failed(format!("cannot start: {error}")));
                     drop(state.conclude(&id, Status::Failed, &summary, ""));
                 }
             }
@@ -62,7 +59,7 @@ impl Queue {
         };
         let outcome = catch_unwind(AssertUnwindSafe(work));
         let outcome = outcome.unwrap_or_else(|_| Err(Problem::failed("internal error")));
-        let (mut summary, diff) = outcome.unwrap_or_else(|it| (failure(it), String::new()));
+        let (mut summary, diff) = outcome.unwrap_or_else(|it| (Summary::from(it), String::new()));
         let status = match summary.ok {
             true => Status::Done,
             false if self.0.closing.is_cancelled() => Status::Interrupted,
@@ -70,7 +67,7 @@ impl Queue {
             false => Status::Failed,
         };
         if status == Status::Interrupted {
-            Summary { error: summary.error, hint: summary.hint, .. } = stopped();
+            summary = summary.ending(Err(process_stopped()));
         }
         // If this cannot be stored, the next start finds the task interrupted.
         drop(self.state().conclude(&task.id, status, &summary, &diff));
@@ -86,26 +83,20 @@ impl Queue {
         let publisher = Publisher::new(self.clone(), id.clone());
         let taker = publisher.clone();
         let events: Events = Arc::new(move |event| taker.take(event));
-        let shared = events.clone();
-        let notice = Arc::new(move |message| shared(Event::Notice { message }));
         let project = project(self.options(), request)?;
-        project.warnings.iter().cloned().for_each(&*notice);
-        let attendance = match request.auto {
-            true => Attendance::Auto,
-            false => Attendance::Person(Box::new(Remote { queue: self.clone(), task: id.clone() })),
+        for message in project.warnings.clone() {
+            events(Event::Notice { message });
+        }
+        let attendance = if request.auto {
+            Attendance::Auto
+        } else {
+            Attendance::Person(Box::new(Remote { queue: self.clone(), task: id.clone() }))
         };
-        let session = Session::open(project, &request.text, Caller::Model, attendance, notice)?;
-        self.state().store.name_run(id, session.recorder.run())?;
-
-        // The work is cancelled rather than dropped, so that a step under way is still recorded.
-        let (ours, theirs) = (cancel.clone(), session.cancel.clone());
-        tokio::spawn(async move {
-            ours.cancelled().await;
-            theirs.cancel();
-        });
-        let summary = perform(request, &session, events).await.unwrap_or_else(failure);
-        let diff = Changes::default().diff(&session).await;
-        session.close().await;
+        let order = run_request(&project, request)?;
+        let mut runner = Runner::open_for(&order, project, attendance, FrontEnd::new(events))?;
+        self.state().store.name_run(id, runner.session().turn.recorder.run())?;
+        let summary = runner.run_and_close(order, cancel).await.unwrap_or_else(Summary::from);
+        let diff = NetChange::default().diff(runner.session()).await;
         publisher.flush();
         Ok((summary, diff))
     }
@@ -125,55 +116,20 @@ impl State {
     }
 }
 
-async fn perform(
-    request: &Request,
-    session: &Arc<Session>,
-    events: Events,
-) -> Result<Summary, Problem> {
-    let (project, kind) = (&session.project, request.kind);
-    if !kind.is_read_only() {
-        session.enter()?;
-    }
-    let gate = Arc::new(Gate::new(session.clone()));
-    let command = matches!(kind, Kind::TestLoop | Kind::Tests)
-        .then(|| TestCommand::find(project, &request.text));
-    let tests = command.transpose()?.map(|it| Tests::new(it, session.clone(), gate.clone()));
-    if let Some(tests) = tests.as_ref().filter(|_| kind == Kind::Tests) {
-        return verify(tests, &events).await;
-    }
-    let settings = model_settings(project, request);
-    let model = connect(session, &settings).await?;
-    let job = Job { task: request.text.clone(), model, gate, events };
-    let is_for_the_team =
-        project.settings.team.multi_agent && !kind.is_read_only() && request.conversation.is_none();
-    if kind == Kind::Plan || is_for_the_team {
-        return Ok(plan::run(&job, plan::Source::Task(None)).await);
-    }
-    let mut agent = job.new_agent();
-    if let Some(id) = &request.conversation {
-        agent.resume(Conversations::of(project).open(id)?)?;
-    }
-    let summary = job.run(tests, &mut Some(agent)).await;
-    // A question is answered even if the model tried to change something on the way.
-    if kind.is_read_only() && summary.error.as_deref() == Some(ALL_REFUSED) {
-        return Ok(Summary { ok: true, exit_code: 0, error: None, ..summary });
-    }
-    Ok(summary)
-}
-
-async fn verify(tests: &Tests, events: &Events) -> Result<Summary, Problem> {
-    let started = Instant::now();
-    events(Event::TestsStarted { command: tests.command(), attempt: 0 });
-    let (outcome, verdict) = tests.verify().await?;
-    let run = feedback::for_people(&outcome);
-    events(Event::Tests(run.clone()));
-    let summary = match verdict.passed {
-        _ if verdict.is_valid_pass() => Summary { ok: true, ..Summary::default() },
-        true => failure(Problem::failed(format!("the pass is not valid: {}", verdict.reason))),
-        false => failure(Problem::failed(format!("the tests do not pass: {}", run.status))),
+pub(super) fn run_request(project: &Project, request: &Request) -> Result<RunRequest, Problem> {
+    let (until, strategy) = match request.kind {
+        Kind::Run => (Until::Finished, Strategy::Usual),
+        Kind::TestLoop => (Until::TestsPass, Strategy::Usual),
+        Kind::Plan => (Until::Finished, Strategy::Plan(Source::Task)),
+        Kind::Tests => (Until::Finished, Strategy::TestsOnly),
+        Kind::Question => (Until::Answered, Strategy::OneAgent),
+        Kind::Review => (Until::Reviewed, Strategy::OneAgent),
     };
-    let tests = TestSummary { last_run: Some(run), verdict: Some(verdict), ..Default::default() };
-    Ok(Summary { tests: Some(tests), seconds: started.elapsed().as_secs_f64(), ..summary })
+    let stored = request.conversation.as_ref().map(|id| Conversations::of(project).open(id));
+    Ok(RunRequest {
+        resume: stored.transpose()?,
+        ..RunRequest::new(&request.text, until, strategy)
+    })
 }
 
 pub(super) fn project(options: &Options, request: &Request) -> Result<Project, Problem> {
@@ -182,33 +138,22 @@ pub(super) fn project(options: &Options, request: &Request) -> Result<Project, P
         None => options.project(&request.folder, &request.settings)?,
     };
     project.settings.run.read_only |= request.kind.is_read_only();
-    let variant = if request.kind == Kind::TestLoop { "fix" } else { "run" };
-    project.settings.model.choose_variant(variant);
     Ok(project)
-}
-
-pub(super) fn model_settings(project: &Project, request: &Request) -> ModelSettings {
-    let kind = match request.kind {
-        Kind::Run | Kind::TestLoop | Kind::Plan | Kind::Tests => routing::Kind::Editing,
-        Kind::Question => routing::Kind::Chat,
-        Kind::Review => routing::Kind::Reasoning,
-    };
-    routing::settings(project, kind, &request.text)
 }
 
 fn overlap(one: &Path, other: &Path) -> bool {
     one.starts_with(other) || other.starts_with(one)
 }
 
-fn failure(Problem { exit, message, hint }: Problem) -> Summary {
-    Summary { exit_code: exit as u8, error: Some(message), hint, ..Summary::default() }
-}
-
 pub(super) fn cancelled() -> Summary {
-    failure(Problem::new(Exit::Interrupted, "cancelled before it started"))
+    Summary::from(Problem::new(Stop::Interrupted, "cancelled before it started"))
 }
 
 pub(super) fn stopped() -> Summary {
-    let problem = Problem::new(Exit::Interrupted, "the process was stopped while this task ran");
-    failure(problem.hint("it is not run again; revert what it changed, or submit it anew"))
+    process_stopped().into()
+}
+
+fn process_stopped() -> Problem {
+    Problem::new(Stop::Interrupted, "the process was stopped while this task ran")
+        .hint("it is not run again; revert what it changed, or submit it anew")
 }

@@ -1,18 +1,46 @@
-//! Connects the model for a session, and offers to fetch one when Ollama has none.
+//! Connects the models of a runner, and offers to fetch one when Ollama has none.
 
 use std::sync::Arc;
 
-use crate::agent;
-use crate::config::ModelSettings;
+use crate::config::{Effort, ModelSettings};
 use crate::platform::problem::Problem;
 use crate::provider::{self, Model, SUGGESTED_DOWNLOAD, SUGGESTED_MODEL};
 use crate::session::{Answer, Detail, Question, Session};
 
-pub async fn connect(
-    session: &Session,
-    settings: &ModelSettings,
-) -> Result<Arc<dyn Model>, Problem> {
-    let tell = &*session.notice;
+/// A chat goes back and forth between its models, and connects each of them once.
+#[derive(Default)]
+pub(super) struct Connections(Vec<(Choice, Arc<dyn Model>)>);
+
+/// All that differs between the model settings of one runner.
+#[derive(PartialEq)]
+struct Choice {
+    provider: Option<String>,
+    model: Option<String>,
+    effort: Option<Effort>,
+}
+
+impl Connections {
+    pub async fn get(
+        &mut self,
+        session: &Session,
+        settings: &ModelSettings,
+    ) -> Result<Arc<dyn Model>, Problem> {
+        let choice = Choice {
+            provider: settings.provider.clone(),
+            model: settings.model.clone(),
+            effort: settings.effort,
+        };
+        if let Some((_, model)) = self.0.iter().find(|(known, _)| *known == choice) {
+            return Ok(model.clone());
+        }
+        let model = connect(session, settings).await?;
+        self.0.push((choice, model.clone()));
+        Ok(model)
+    }
+}
+
+async fn connect(session: &Session, settings: &ModelSettings) -> Result<Arc<dyn Model>, Problem> {
+    let tell = &*session.conversation.notice;
     let connecting = async {
         match provider::connect_telling(settings, tell).await {
             Err(error) if error.lacks_a_model() && agrees_to_pull(session).await => {
@@ -22,8 +50,8 @@ pub async fn connect(
             other => other,
         }
     };
-    let connected = session.cancel.run_until_cancelled(connecting).await;
-    Ok(connected.ok_or_else(agent::interrupted)??.into())
+    let connected = session.turn.cancel.run_until_cancelled(connecting).await;
+    Ok(connected.ok_or_else(Problem::interrupted)??.into())
 }
 
 async fn agrees_to_pull(session: &Session) -> bool {

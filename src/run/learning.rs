@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::agent::Summary;
 use crate::memory::{DUPLICATE, Kind, Note, Status};
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 use crate::session::Session;
 use crate::undo::one_line;
 
@@ -16,12 +16,13 @@ pub(super) fn conclude(session: &Session, task: &str, summary: &Summary) {
         && summary.requests > 0
         && let Err(error) = record(session, task, summary)
     {
-        (session.notice)(format!("this run was not recorded in the memory: {error:#}"));
+        session.notify(format!("this run was not recorded in the memory: {error:#}"));
     }
 }
 
 fn record(session: &Session, task: &str, summary: &Summary) -> Result<()> {
-    let (store, pending) = (session.memory(), std::mem::take(&mut *session.learning.pending()));
+    let (store, pending) =
+        (session.memory(), std::mem::take(&mut *session.turn.learning.pending()));
     let files: Vec<&str> =
         summary.changes.iter().take(MOST_FILES).map(|it| it.path.as_str()).collect();
     let run = Note {
@@ -36,13 +37,13 @@ fn record(session: &Session, task: &str, summary: &Summary) -> Result<()> {
 
     // Only the tests can say whether a skill helped, and an outage or an interrupt is not its fault.
     let is_judged =
-        summary.tests.is_some() && (summary.ok || summary.exit_code == Exit::NotDone as u8);
+        summary.tests.is_some() && matches!(summary.stop.exit(), Exit::Done | Exit::NotDone);
     for name in pending.skills_loaded.iter().filter(|_| is_judged) {
         store.record_skill_use(name, summary.ok)?;
     }
     if is_judged && summary.ok && !pending.skills_proposed.is_empty() {
         store.add(&pending.skills_proposed, Status::Pending, DUPLICATE)?;
-        (session.notice)("a skill awaits your review: `snapcontext memory review`".into());
+        session.notify("a skill awaits your review: `snapcontext memory review`".into());
     }
     Ok(())
 }

@@ -1,7 +1,5 @@
 //! Browsing, searching and editing. A save passes the gate, so it obeys the rules and can be undone.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Query, State};
@@ -82,15 +80,15 @@ pub(super) async fn write(State(server): Shared, body: Bytes) -> Reply {
         let message = format!("{path} would be larger than 2 MiB, so nothing was written");
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
-    let session = server.session(&format!("edit {path} by hand"))?;
-    let file = locate(&server, &session, &path)?;
+    let gate = server.by_hand(&format!("edit {path} by hand"))?;
+    let file = locate(&server, gate.session(), &path)?;
     if bytes_of(&file)?.map(digest::sha256) != hash {
         let what = if hash.is_some() { "has changed since it was read" } else { "exists already" };
         Err(Problem::failed(format!("{path} {what}, so nothing was written"))
             .hint("read it again, and send its hash"))?;
     }
     let arguments = json!({"path": file.path().to_string_lossy(), "content": content});
-    let report = call(session, "write_file", arguments).await?;
+    let report = call(gate, "write_file", arguments).await?;
     Ok(Json(json!({"report": report, "hash": bytes_of(&file)?.map(digest::sha256)})))
 }
 
@@ -114,17 +112,16 @@ pub(super) async fn search(State(server): Shared, Query(search): Query<Search>) 
         By::Pattern => ("search", json!({"pattern": search.query})),
         By::Meaning => ("semantic_search", json!({"query": search.query})),
     };
-    Ok(Json(json!({"report": call(server.session("search")?, tool, arguments).await?})))
+    Ok(Json(json!({"report": call(server.by_hand("search")?, tool, arguments).await?})))
 }
 
 /// On a task of its own, so that a caller who hangs up cannot leave a step half recorded.
-async fn call(session: Arc<Session>, tool: &str, arguments: Value) -> Result<String, ApiError> {
+async fn call(gate: Gate, tool: &str, arguments: Value) -> Result<String, ApiError> {
     let call =
         ToolCall { id: "by-hand".into(), name: tool.into(), arguments: arguments.to_string() };
     let work = async move {
-        let gate = Gate::new(session.clone());
         let output = gate.call(&call).await;
-        session.close().await;
+        gate.session().close().await;
         match output.ok {
             true => Ok(output.text),
             false if gate.refusals().is_empty() => Err(Problem::failed(output.text).into()),

@@ -30,7 +30,8 @@ pub use key::{Key, SHORTEST_KEY};
 pub use root::Root;
 
 use crate::queue::Queue;
-use crate::session::{Attendance, Caller, Notice, Session};
+use crate::session::{Attendance, Notice, Session};
+use crate::tools::Gate;
 use access::Site;
 use error::ApiError;
 
@@ -136,10 +137,10 @@ async fn health() -> Json<Value> {
 
 impl Server {
     /// The settings are read again each time, as they are for a task.
-    fn session(&self, purpose: &str) -> Result<Arc<Session>, ApiError> {
+    fn by_hand(&self, purpose: &str) -> Result<Gate, ApiError> {
         let Setup { queue, root, notice, .. } = &self.setup;
         let project = queue.options().project(root.project(), &Map::new())?;
-        Ok(Session::open(project, purpose, Caller::Person, Attendance::Auto, notice.clone())?)
+        Ok(crate::run::open_by_hand(project, purpose, Attendance::Auto, notice.clone())?)
     }
 
     /// Answers from the served project, off the server's thread.
@@ -147,7 +148,7 @@ impl Server {
         self: Arc<Self>,
         work: impl FnOnce(&Session) -> Result<Value, ApiError> + Send + 'static,
     ) -> Reply {
-        blocking(Box::new(move || work(&*self.session("the server")?))).await
+        blocking(Box::new(move || work(&*self.by_hand("the server")?.session().clone()))).await
     }
 }
 

@@ -58,7 +58,8 @@ pub(super) async fn graph(State(server): Shared) -> Reply {
 
 pub(super) async fn steps(State(server): Shared) -> Reply {
     let list = |session: &Session| {
-        let newest: Vec<_> = session.recorder.log()?.into_iter().rev().take(MOST_STEPS).collect();
+        let newest: Vec<_> =
+            session.turn.recorder.log()?.into_iter().rev().take(MOST_STEPS).collect();
         Ok(json!({"steps": newest}))
     };
     server.consult(list).await
@@ -70,7 +71,7 @@ pub(super) async fn diff(State(server): Shared, Path(id): Path<u64>) -> Reply {
         if step(session, id)?.step.changes.iter().any(|change| is_secret(&change.path)) {
             return Err(ApiError::forbidden("that step changed a secret file, so it is not shown"));
         }
-        Ok(json!({"diff": session.redactor.redact(&session.recorder.diff(Some(id))?)}))
+        Ok(json!({"diff": session.redactor.redact(&session.turn.recorder.diff(Some(id))?)}))
     };
     server.consult(show).await
 }
@@ -84,6 +85,6 @@ pub(super) async fn revert(State(server): Shared, Path(id): Path<u64>) -> Reply 
 }
 
 fn step(session: &Session, id: u64) -> Result<Entry, ApiError> {
-    let found = session.recorder.log()?.into_iter().find(|entry| entry.step.id == id);
+    let found = session.turn.recorder.log()?.into_iter().find(|entry| entry.step.id == id);
     found.ok_or_else(|| ApiError::missing(format!("there is no step {id}")))
 }

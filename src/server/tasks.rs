@@ -16,9 +16,10 @@ use serde_json::{Map, Value, json};
 use super::error::{ApiError, parse};
 use super::{Reply, Server, Setup, Shared, blocking};
 use crate::platform::digest;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::{Exit, Stop};
 use crate::policy::Secrets;
-use crate::provider::{UNKNOWN_MODEL, intended};
+use crate::provider::intended;
 use crate::queue::{Follower, Kind, Request, Status, Task};
 use crate::session::Answer;
 use crate::undo::one_line;
@@ -164,12 +165,10 @@ pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
     let summary = queue.task(&id)?.summary.unwrap_or_default();
     if !summary.ok {
         let problem = Problem::failed(summary.error.unwrap_or("the server is stopping".into()));
-        let status = match summary.exit_code == Exit::Provider as u8 {
-            _ if names_a_model && problem.message.contains(UNKNOWN_MODEL) => {
-                StatusCode::BAD_REQUEST
-            }
-            true => StatusCode::BAD_GATEWAY,
-            false => StatusCode::CONFLICT,
+        let status = match summary.stop {
+            Stop::UnknownModel if names_a_model => StatusCode::BAD_REQUEST,
+            Stop::UnknownModel | Stop::Provider => StatusCode::BAD_GATEWAY,
+            _ => StatusCode::CONFLICT,
         };
         return Err(ApiError(status, Problem { hint: summary.hint, ..problem }));
     }

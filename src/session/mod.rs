@@ -1,68 +1,50 @@
-//! What the tools of one run share. Opening it starts nothing.
+//! What the tools of a run share, by how long it lasts. Opening a session starts nothing.
 
+mod background;
+mod commit;
+mod conversation;
+mod hook_state;
+mod learning;
 mod person;
-pub mod seen;
+mod process;
+mod seen;
+mod services;
+mod turn;
+mod web;
 
-use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use tokio_util::sync::CancellationToken;
+pub use background::{Background, BackgroundJob};
+pub use commit::commit;
+pub use conversation::ConversationState;
+pub use hook_state::HookSession;
+pub use person::{Answer, Attendance, Detail, Person, Question};
+pub use process::ProcessState;
+pub use seen::{Knowledge, Seen};
+pub use turn::{Caller, TurnState};
+pub use web::{KnownSites, WebRules, has_link};
 
 use crate::config::Project;
-use crate::index::HeadStart;
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
-use crate::policy::{Permissions, Redactor, Scope, Secrets};
+use crate::policy::{Mode, Permissions, Redactor, Scope, Secrets};
 use crate::sandbox::{Sandbox, StandIn};
-use crate::undo::Recorder;
 use crate::workspace::Workspace;
-
-pub use person::{Answer, Attendance, Detail, Person, Question};
-pub use seen::Seen;
-
-const LARGEST_OUTPUT: usize = 40_000;
-const SMALLEST_OUTPUT: usize = 1_500;
 
 /// Tells the user something in passing.
 pub type Notice = Arc<dyn Fn(String) + Send + Sync>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Caller {
-    Model,
-    /// `snapcontext tool` and other subcommands, where no earlier read is needed.
-    Person,
-}
-
+/// One turn's view of a project.
 pub struct Session {
     pub project: Project,
-    pub caller: Caller,
-    pub attendance: Attendance,
-    pub notice: Notice,
-    pub cancel: CancellationToken,
     pub workspace: Workspace,
-    pub recorder: Recorder,
-    pub seen: Arc<Seen>,
-    pub sandbox: Arc<Sandbox>,
-    pub(crate) background: Arc<crate::tools::command::Background>,
-    pub(crate) web: Arc<crate::tools::web::Web>,
-    pub(crate) was_given_link: AtomicBool,
-    pub(crate) head_start: HeadStart,
-    pub learning: Arc<crate::tools::memory::Learning>,
     pub secrets: Secrets,
     pub redactor: Redactor,
-    pub mode: crate::tools::ModeSwitch,
-    pub(crate) permissions: Mutex<Permissions>,
-    pub(crate) servers: Arc<std::sync::OnceLock<crate::lsp::Servers>>,
-    pub(crate) mcp: Arc<std::sync::OnceLock<crate::mcp::Servers>>,
-    /// In a working copy, the session of the project itself, which owns the MCP servers.
-    pub(crate) original: Option<Arc<Self>>,
-    pub(crate) extensions: Arc<crate::tools::extensions::Extensions>,
-    pub(crate) aftermath: crate::tools::hooks::Aftermath,
-    /// The user's last answer in this turn was a bare no.
-    pub(crate) declined: AtomicBool,
-    output_limit: AtomicUsize,
-    noticed: Arc<Mutex<HashSet<String>>>,
+    pub process: Arc<ProcessState>,
+    pub conversation: Arc<ConversationState>,
+    pub turn: TurnState,
+    /// In a working copy, the session of the project itself.
+    pub original: Option<Arc<Self>>,
 }
 
 impl Session {
@@ -73,11 +55,30 @@ impl Session {
         attendance: Attendance,
         notice: Notice,
     ) -> Result<Arc<Self>, Problem> {
-        Self::new(project, task, caller, attendance, notice).map(Arc::new)
+        let secrets = Secrets::of(&project)?;
+        let sandbox = Sandbox::new(
+            &project.root,
+            &project.settings.run.add_dirs,
+            &project.home,
+            &project.settings.sandbox,
+            &secrets,
+            notice.clone(),
+        );
+        let redactor = Redactor::new(project.secret_values());
+        Ok(Arc::new(Self {
+            process: Arc::default(),
+            conversation: ConversationState::new(sandbox, notice),
+            turn: TurnState::new(&project, &redactor.redact(task), caller, attendance)?,
+            workspace: open_workspace(&project)?,
+            original: None,
+            secrets,
+            redactor,
+            project,
+        }))
     }
 
     /// The session of a chat's next turn. It has its own record of steps, and an interrupt of this
-    /// one does not carry over; the sandbox, its jobs, the mode and what the model has seen do.
+    /// one does not carry over.
     pub fn next_turn(
         &self,
         project: Project,
@@ -85,21 +86,18 @@ impl Session {
         caller: Caller,
         attendance: Attendance,
     ) -> Result<Arc<Self>, Problem> {
-        let mut next = Self::new(project, task, caller, attendance, self.notice.clone())?;
-        (next.sandbox, next.mode) = (self.sandbox.clone(), self.mode.clone());
-        (next.background, next.web) = (self.background.clone(), self.web.clone());
-        next.extensions = self.extensions.clone();
-        (next.mcp, next.noticed) = (self.mcp.clone(), self.noticed.clone());
-        if caller == Caller::Model {
-            next.seen = self.seen.clone();
-        }
-        // Language servers watch the token that they were started under.
-        if self.cancel.is_cancelled() {
-            self.servers.get().inspect(|servers| servers.stop());
-        } else {
-            (next.cancel, next.servers) = (self.cancel.clone(), self.servers.clone());
-        }
-        Ok(Arc::new(next))
+        let redactor = Redactor::new(project.secret_values());
+        let fresh = TurnState::new(&project, &redactor.redact(task), caller, attendance)?;
+        Ok(Arc::new(Self {
+            process: self.process.clone(),
+            conversation: self.conversation.clone(),
+            secrets: Secrets::of(&project)?,
+            workspace: open_workspace(&project)?,
+            turn: fresh.after(&self.turn),
+            original: None,
+            redactor,
+            project,
+        }))
     }
 
     /// A session in a working copy, with this one's rules and interrupt. It asks nobody: what a
@@ -111,85 +109,82 @@ impl Session {
     ) -> Result<Arc<Self>, Problem> {
         let mut project = self.project.clone();
         project.root.clone_from(&stand_in.copy);
-        let attendance = match self.attendance {
+        let attendance = match self.turn.attendance {
             Attendance::Nobody => Attendance::Nobody,
             Attendance::Auto | Attendance::Person(_) => Attendance::Auto,
         };
-        let mut copy = Self::new(project, "", self.caller, attendance, notice.clone())?;
-        copy.secrets = self.secrets.at(&stand_in.copy);
-        copy.permissions = Mutex::new(crate::tools::permission::permissions(self).clone());
-        copy.workspace.stand_in_for(&self.project.root, &stand_in.shared);
-        copy.sandbox = Arc::new(self.sandbox.with(stand_in, notice)?);
-        // The memory is the project's, so it is opened from here before it is shared.
-        let _ = (self.memory(), self.skills(), self.extensions());
-        copy.extensions = self.extensions.clone();
-        copy.learning = self.learning.clone();
-        copy.original = Some(self.original.as_ref().unwrap_or(self).clone());
-        (copy.cancel, copy.mode) = (self.cancel.clone(), self.mode.clone());
-        Ok(Arc::new(copy))
+        let mut workspace = open_workspace(&project)?;
+        workspace.stand_in_for(&self.project.root, &stand_in.shared);
+        let secrets = self.secrets.at(&stand_in.copy);
+        let sandbox = self.conversation.sandbox.with(stand_in, notice.clone())?;
+        let fresh = TurnState::new(&project, "", self.turn.caller, attendance)?;
+        let permissions = Mutex::new(self.permissions().clone());
+        Ok(Arc::new(Self {
+            process: self.process.clone(),
+            conversation: ConversationState::new(sandbox, notice),
+            turn: TurnState {
+                cancel: self.turn.cancel.clone(),
+                learning: self.turn.learning.clone(),
+                permissions,
+                ..fresh
+            },
+            original: Some(self.original.as_ref().unwrap_or(self).clone()),
+            redactor: Redactor::new(project.secret_values()),
+            workspace,
+            secrets,
+            project,
+        }))
     }
 
-    fn new(
-        project: Project,
-        task: &str,
-        caller: Caller,
-        attendance: Attendance,
-        notice: Notice,
-    ) -> Result<Self, Problem> {
-        let secrets = Secrets::of(&project)?;
-        let permissions = Permissions::of(&project)?;
-        let redactor = Redactor::new(project.secret_values());
-        let data = project.home.project_data(&project.root);
-        let mut workspace = Workspace::open(&project.root, &project.settings.run.add_dirs)?;
-        if project.is_a_clone() {
-            workspace.stand_in_for(project.root_of_rules(), &[]);
-        }
-        Ok(Self {
-            workspace,
-            recorder: Recorder::new(&project.root, &data, &redactor.redact(task)),
-            sandbox: Arc::new(Sandbox::new(
-                &project.root,
-                &project.settings.run.add_dirs,
-                &project.home,
-                &project.settings.sandbox,
-                &secrets,
-                notice.clone(),
-            )),
-            redactor,
-            background: Arc::default(),
-            web: Arc::default(),
-            was_given_link: AtomicBool::new(crate::tools::web::has_link(task)),
-            head_start: HeadStart::default(),
-            cancel: CancellationToken::new(),
-            declined: AtomicBool::new(false),
-            output_limit: AtomicUsize::new(LARGEST_OUTPUT),
-            servers: Arc::default(),
-            mcp: Arc::default(),
-            original: None,
-            noticed: Arc::default(),
-            extensions: Arc::default(),
-            aftermath: Default::default(),
-            learning: Default::default(),
-            seen: Arc::default(),
-            mode: crate::tools::ModeSwitch::default(),
-            secrets,
-            permissions: Mutex::new(permissions),
-            project,
-            caller,
-            attendance,
-            notice,
-        })
+    pub fn notify(&self, message: String) {
+        (self.conversation.notice)(message);
     }
 
     /// For what is found anew at every step.
-    pub fn notice_once(&self, message: String) {
-        if self.noticed.locked().insert(message.clone()) {
-            (self.notice)(message);
+    pub fn notify_once(&self, message: String) {
+        if self.process.notified.locked().insert(message.clone()) {
+            self.notify(message);
+        }
+    }
+
+    /// `None` when nobody can be asked, or the run is interrupted first.
+    pub async fn ask(&self, question: Question) -> Option<Answer> {
+        let Attendance::Person(person) = &self.turn.attendance else { return None };
+        self.turn.cancel.run_until_cancelled(person.ask(question)).await
+    }
+
+    /// The files that the caller knows. What a person reads by hand, the model has not seen.
+    pub fn seen(&self) -> &Arc<Seen> {
+        match self.turn.caller {
+            Caller::Model => &self.conversation.seen,
+            Caller::Person => &self.turn.seen_by_hand,
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        let settings = &self.project.settings.run;
+        self.process.mode.get().unwrap_or(match self.turn.attendance {
+            _ if settings.read_only => Mode::ReadOnly,
+            Attendance::Nobody | Attendance::Person(_) if settings.confirm => Mode::ConfirmEdits,
+            _ => Mode::AcceptEdits,
+        })
+    }
+
+    pub fn permissions(&self) -> MutexGuard<'_, Permissions> {
+        self.turn.permissions.locked()
+    }
+
+    /// A hint that offers `revert` only after a change, since it would else undo an earlier run.
+    pub fn or_revert(&self, next_step: &str) -> String {
+        if self.turn.recorder.changes().is_empty() {
+            next_step.to_owned()
+        } else {
+            format!("{next_step}; `snapcontext revert` undoes the edits")
         }
     }
 
     /// What a direct command may read.
-    pub(crate) fn scope(&self) -> Result<Scope, Problem> {
+    pub fn scope(&self) -> Result<Scope, Problem> {
         let mut scope = Scope::of(&self.project)?;
         // No saved rule knows a working copy's folder.
         if self.original.is_some() {
@@ -198,39 +193,25 @@ impl Session {
         Ok(scope)
     }
 
-    /// The bytes of one result that reach the model. The gate cuts the middle out of more.
-    pub fn output_limit(&self) -> usize {
-        self.output_limit.load(Ordering::Relaxed)
-    }
-
-    /// Keeps one result to about a seventh of a window of that many tokens.
-    pub fn fit_output_to(&self, window: u64) {
-        let bytes = usize::try_from(window / 2).unwrap_or(usize::MAX);
-        self.output_limit.store(bytes.clamp(SMALLEST_OUTPUT, LARGEST_OUTPUT), Ordering::Relaxed);
-    }
-
-    /// For tools that keep to a budget of their own, in a format that a cut would break.
-    pub fn leave_output_whole(&self) {
-        self.output_limit.store(usize::MAX, Ordering::Relaxed);
-    }
-
-    /// `None` when nobody can be asked, or the run is interrupted first.
-    pub async fn ask(&self, question: Question) -> Option<Answer> {
-        let Attendance::Person(person) = &self.attendance else { return None };
-        self.cancel.run_until_cancelled(person.ask(question)).await
-    }
-
-    /// Ends every process and container that the run started.
-    pub async fn close(self: &Arc<Self>) {
-        self.end_session().await;
-        if let Some(servers) = self.mcp.get() {
+    /// Ends every process and container that the session started.
+    pub async fn close(&self) {
+        // A working copy only borrows the MCP servers.
+        if let Some(servers) = self.process.mcp.get().filter(|_| self.original.is_none()) {
             servers.close().await;
         }
-        self.web.close().await;
-        self.sandbox.shutdown().await;
-        if let Err(error) = self.recorder.prune_if_due((&self.project.settings.history).into()) {
-            (self.notice)(format!("old snapshots could not be pruned: {error:#}"));
+        self.conversation.close().await;
+        let retention = (&self.project.settings.history).into();
+        if let Err(error) = self.turn.recorder.prune_if_due(retention) {
+            self.notify(format!("old snapshots could not be pruned: {error:#}"));
         }
-        self.servers.get().inspect(|servers| servers.stop());
+        self.turn.stop_language_servers();
     }
+}
+
+fn open_workspace(project: &Project) -> Result<Workspace, Problem> {
+    let mut workspace = Workspace::open(&project.root, &project.settings.run.add_dirs)?;
+    if project.is_a_clone() {
+        workspace.stand_in_for(project.root_of_rules(), &[]);
+    }
+    Ok(workspace)
 }

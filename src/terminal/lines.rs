@@ -12,7 +12,8 @@ use crate::agent::{Event, Record};
 use crate::chat::{Handle, Shown, Update, Updates};
 use crate::config::Project;
 use crate::platform::has_typed_line;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::provider::Message;
 use crate::session::{Answer, Detail, Question};
 use crate::workspace::diff;
@@ -143,8 +144,8 @@ impl Lines<'_> {
                 }
             },
             Shown::Problem(problem) => {
-                let Problem { exit, message, hint: advice } = &problem;
-                self.code = *exit as u8;
+                let Problem { message, hint: advice, .. } = &problem;
+                self.code = problem.exit() as u8;
                 match self.format {
                     Format::Json => super::report(&problem, Format::Json),
                     Format::Plain => {

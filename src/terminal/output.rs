@@ -65,7 +65,8 @@ pub fn report(problem: &Problem, format: Format) {
         print_json(&json!({
             "type": "result",
             "ok": false,
-            "exit_code": problem.exit as u8,
+            "exit_code": problem.exit() as u8,
+            "stop": problem.stop,
             "error": problem.message,
             "hint": problem.hint,
         }));

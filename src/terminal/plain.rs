@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::output::{notice, print, write_stderr};
 use super::style::{Tone, inert, paint, paint_diff};
 use super::{plan, summary};
-use crate::agent::{Event, TestRun};
+use crate::agent::Event;
 use crate::config::RunSettings;
+use crate::verify::TestRun;
 use crate::workspace::rel_path::name_some;
 
 const SUBJECTS: &[&str] =

@@ -32,11 +32,6 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
         cautions.push(format!("this run changed tests or test configuration: {names}"));
     }
     let Some(tests) = &summary.tests else { return cautions };
-    if let Some((before, after)) = tests.count_before.zip(tests.count_after)
-        && after < before
-    {
-        cautions.push(format!("the number of tests run dropped from {before} to {after}"));
-    }
     if !tests.unrelated_failures.is_empty() {
         let names = some_of(tests.unrelated_failures.clone());
         cautions

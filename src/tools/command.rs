@@ -9,8 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-pub use background::BackgroundJob;
-pub(crate) use background::{Background, CommandStatus};
+pub(super) use background::CommandStatus;
 
 use super::{Action, Gate, Output, Tool, ToolError, permission, typed};
 use crate::platform::problem::Problem;
@@ -19,13 +18,15 @@ use crate::provider::ToolSpec;
 use crate::sandbox::{
     Denial, Finished, Grants, Placement, Running, SandboxError, Status, Streams, direct,
 };
-use crate::session::{Answer, Attendance, Detail, Question, Session};
+use crate::session::{Answer, Attendance, BackgroundJob, Detail, Question, Session};
+use crate::verify::CommandRunner;
+use futures_util::future::BoxFuture;
 
 const NAME: &str = "run_command";
 const USUAL_TIMEOUT: u64 = 120;
 const LONGEST_TIMEOUT: u64 = 3600;
 
-pub(crate) struct RunCommand;
+pub(super) struct RunCommand;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -95,7 +96,7 @@ impl Tool for RunCommand {
             && needs.is_none()
             && settings.sandbox != Some(true)
             && !background
-            && !session.background.is_busy();
+            && !session.conversation.background.is_busy();
         let direct = may_be_direct.then(|| direct::command(&line, &scope).ok()).flatten();
         let (reach, placement) = match needs.filter(|_| !settings.disposable_environment) {
             None if direct.is_some() => (Reach::Direct, Placement::Contained),
@@ -113,17 +114,20 @@ impl Tool for RunCommand {
         let timeout = timeout.map(Duration::from_secs);
         Ok(Action::new(effect, async move {
             if let Some(warning) = warning.as_ref().filter(|_| reach == Reach::Contained) {
-                (session.notice)(format!("warning about this command: {warning}"));
+                session.notify(format!("warning about this command: {warning}"));
             }
             let running = match direct {
-                Some(process) => session.sandbox.start_on_host(process, Streams::Merged)?,
+                Some(process) => {
+                    session.conversation.sandbox.start_on_host(process, Streams::Merged)?
+                }
                 None => start(&session, &line, placement, warning.clone(), background).await?,
             };
             let mut output = if background {
-                session.background.adopt(running, timeout).await
+                self::background::read(&session.conversation.background.follow(running, timeout))
+                    .await
             } else {
                 let timeout = timeout.unwrap_or(Duration::from_secs(USUAL_TIMEOUT));
-                let finished = running.finish(timeout, &session.cancel, |_, _| {}).await?;
+                let finished = running.finish(timeout, &session.turn.cancel, |_, _| {}).await?;
                 report(&finished.output, &finished)
             };
             output.text.extend(warning.map(|warning| format!("\nwarning: {warning}")));
@@ -133,8 +137,8 @@ impl Tool for RunCommand {
 }
 
 /// A sandboxed command needs no approval, so it could do what was just declined.
-pub(crate) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
-    if session.declined.load(Ordering::Relaxed) {
+pub(super) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
+    if session.turn.declined.load(Ordering::Relaxed) {
         return Err(ToolError::Refused(
             "the user declined your last action; stop, and say what you need".into(),
         ));
@@ -143,20 +147,21 @@ pub(crate) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
 }
 
 /// Where there is no sandbox, a person may let the command run without one.
-pub(crate) async fn start(
+pub(super) async fn start(
     session: &Session,
     line: &str,
     placement: Placement,
     warning: Option<String>,
     in_background: bool,
 ) -> Result<Running, ToolError> {
-    let start =
-        |placement| session.sandbox.start(line, placement, Streams::Merged, &session.cancel);
+    let start = |placement| {
+        session.conversation.sandbox.start(line, placement, Streams::Merged, &session.turn.cancel)
+    };
     let missing = match start(placement).await {
         Err(missing @ SandboxError::Unavailable(_)) => missing.to_string(),
         started => return Ok(started?),
     };
-    let obstacle = match session.attendance {
+    let obstacle = match session.turn.attendance {
         _ if session.project.settings.sandbox.sandbox == Some(true) => {
             Some("--sandbox demands one")
         }
@@ -176,7 +181,7 @@ pub(crate) async fn start(
     let reason = Some(missing.clone());
     let effect = Effect::Command { line: line.into(), reach: Reach::Host, reason, warning };
     permission::obtain(session, NAME, &effect).await?;
-    (session.notice)(format!("running outside the sandbox; {missing}"));
+    session.notify(format!("running outside the sandbox; {missing}"));
     Ok(start(Placement::Host).await?)
 }
 
@@ -234,7 +239,7 @@ impl Gate {
         let (session, line) = (self.session().clone(), line.to_owned());
         let action = Action::new(contained(&line), async move {
             let running = start(&session, &line, Placement::Contained, None, false).await?;
-            Ok(running.finish(timeout, &session.cancel, |_, _| {}).await?)
+            Ok(running.finish(timeout, &session.turn.cancel, |_, _| {}).await?)
         });
         self.perform(NAME, action).await
     }
@@ -246,9 +251,16 @@ impl Gate {
         let line = format!("export PYTHONUNBUFFERED=1 BROWSER=none; {line}");
         let action = Action::new(effect, async move {
             let running = start(&session, &line, Placement::Contained, None, true).await?;
-            Ok(session.background.follow(running, None))
+            Ok(session.conversation.background.follow(running, None))
         });
         self.perform(NAME, action).await
+    }
+}
+
+impl CommandRunner for Gate {
+    fn run<'a>(&'a self, line: &'a str) -> BoxFuture<'a, Result<Finished, Problem>> {
+        let timeout = Duration::from_secs(self.session().project.settings.run.test_timeout.get());
+        Box::pin(async move { Ok(self.run_command(line, timeout).await?) })
     }
 }
 
@@ -257,7 +269,7 @@ fn contained(line: &str) -> Effect {
 }
 
 async fn offer_grant(session: &Session, line: &str, denial: &Denial) -> Result<bool, ToolError> {
-    let Some(grant) = denial.grant().filter(|_| !session.attendance.is_remote()) else {
+    let Some(grant) = denial.grant().filter(|_| !session.turn.attendance.is_remote()) else {
         return Ok(false);
     };
     let question = Question {
@@ -273,6 +285,6 @@ async fn offer_grant(session: &Session, line: &str, denial: &Denial) -> Result<b
         }
         Some(Answer::No(_) | Answer::Hunks(_)) | None => return Ok(false),
     }
-    session.sandbox.grant(grant).await?;
+    session.conversation.sandbox.grant(grant).await?;
     Ok(true)
 }

@@ -1,11 +1,11 @@
 //! The one path of every call: validate, hooks, permission, snapshot, run, redact, bound.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use super::hooks::{Heard, Hooked, Objection};
+use super::attempted_changes::AttemptedChanges;
+use super::hooks::{HookOutcome, HookRunner, Hooked, Objection};
 use super::{
     Action, Output, Rights, Tool, ToolError, arguments, bound, off_thread, outside, permission,
     snapshot,
@@ -13,6 +13,7 @@ use super::{
 use crate::config::nearest;
 use crate::hooks::Event;
 use crate::platform::locked::Locked;
+use crate::platform::text::head_and_tail;
 use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
 use crate::session::Session;
@@ -27,7 +28,8 @@ pub struct Gate {
     commits: bool,
     /// Shared with every gate that is derived from this one.
     refusals: Arc<Mutex<Vec<String>>>,
-    refused_a_change: Arc<AtomicBool>,
+    /// A narrowed gate keeps its own account.
+    changes: Arc<AttemptedChanges>,
 }
 
 impl Gate {
@@ -41,17 +43,13 @@ impl Gate {
             rights: Rights::default(),
             commits: true,
             refusals: Arc::default(),
-            refused_a_change: Arc::default(),
+            changes: Arc::default(),
         }
     }
 
     /// A gate that lets through only what both this one and `rights` allow.
     pub fn narrowed(&self, rights: &Rights) -> Self {
-        Self {
-            rights: rights.within(&self.rights),
-            refused_a_change: Arc::default(),
-            ..self.clone()
-        }
+        Self { rights: rights.within(&self.rights), changes: Arc::default(), ..self.clone() }
     }
 
     pub fn with_tool(&self, tool: Arc<dyn Tool>) -> Self {
@@ -64,6 +62,11 @@ impl Gate {
     /// For a caller that commits whole pieces of work itself.
     pub fn without_commits(&self) -> Self {
         Self { commits: false, ..self.clone() }
+    }
+
+    /// For one attempt among several, whose changes are judged apart.
+    pub fn for_attempt(&self) -> Self {
+        Self { changes: Arc::default(), ..self.clone() }
     }
 
     pub fn for_session(&self, session: Arc<Session>) -> Self {
@@ -102,13 +105,21 @@ impl Gate {
         self.refusals.locked().clone()
     }
 
-    pub fn has_refused_a_change(&self) -> bool {
-        self.refused_a_change.load(Ordering::Relaxed)
+    pub fn attempted_changes(&self) -> &AttemptedChanges {
+        &self.changes
     }
 
     /// Every call gets exactly one result, whatever goes wrong.
     pub async fn call(&self, call: &ToolCall) -> Output {
-        let mut output = self.attempt(call).await.unwrap_or_else(|error| {
+        let result = self.attempt(call).await;
+        if self.built_in(&call.name).is_some_and(|(_, tool)| tool.edits_files()) {
+            match &result {
+                Ok(Output { ok: true, .. }) => self.changes.note_success(),
+                Ok(_) | Err(ToolError::Failed(_)) => self.changes.note_failure(),
+                Err(ToolError::Refused(_)) => self.changes.note_refusal(),
+            }
+        }
+        let mut output = result.unwrap_or_else(|error| {
             let text = error.to_string();
             if let ToolError::Refused(_) = error {
                 let name = outside::unwrapped(call).map_or(call.name.clone(), |it| it.name);
@@ -119,7 +130,7 @@ impl Gate {
         });
         bound::few_images(&mut output);
         Output {
-            text: bound::head_and_tail(&self.redact(&output.text), self.session.output_limit()),
+            text: head_and_tail(&self.redact(&output.text), self.session.turn.output_limit()),
             diff: output.diff.map(|diff| self.redact(&diff)),
             ..output
         }
@@ -131,20 +142,21 @@ impl Gate {
         if !self.rights.has(&spec.name) {
             return Err(ToolError::Refused(format!("this role does not have {}", spec.name)));
         }
-        self.session.heed_hooks()?;
+        HookRunner::of(&self.session).allow_work()?;
         let mut arguments = self.validate(call, spec, &**tool)?;
         let mut hooked = Hooked::of(&self.session, &spec.name, &call.id, &arguments);
         if let Some(hooked) = &mut hooked {
             let changed = self.consult(hooked, spec, &**tool).await.inspect_err(|_| {
-                let is_a_change = !tool.is_read_only() && hooked.may_be_a_change();
-                self.refused_a_change.fetch_or(is_a_change, Ordering::Relaxed);
+                if !tool.is_read_only() && hooked.may_be_a_change() {
+                    self.changes.note_refusal();
+                }
             });
             arguments = changed?.unwrap_or(arguments);
         }
         let (tool, session) = (tool.clone(), self.session.clone());
         let action = self.interruptible(off_thread(move || tool.prepare(arguments, session)));
         let action = match (action.await, &mut hooked) {
-            (Ok(action), Some(hooked)) => Action { doubt: hooked.heard.doubt.take(), ..action },
+            (Ok(action), Some(hooked)) => Action { doubt: hooked.outcome.doubt.take(), ..action },
             (Err(error), Some(hooked)) => return hooked.after(Err(error)).await,
             (action, None) => action?,
         };
@@ -206,19 +218,19 @@ impl Gate {
     }
 
     /// What the hooks of `event` say of a call, which is not made.
-    pub async fn try_hooks(&self, event: Event, call: &ToolCall) -> Result<Heard, ToolError> {
+    pub async fn try_hooks(&self, event: Event, call: &ToolCall) -> Result<HookOutcome, ToolError> {
         let (spec, tool) = &self.find(&call.name).await?;
         let arguments = self.validate(call, spec, &**tool)?;
         let Some(mut hooked) = Hooked::of(&self.session, &spec.name, &call.id, &arguments) else {
-            return Ok(Heard::default());
+            return Ok(HookOutcome::default());
         };
         if event == Event::BeforeTool {
-            hooked.heard.objection = self.consult(&mut hooked, spec, &**tool).await.err();
+            hooked.outcome.objection = self.consult(&mut hooked, spec, &**tool).await.err();
         } else {
             let output = Output { ok: event != Event::ToolFailed, ..String::new().into() };
             hooked.after(Ok(output)).await?;
         }
-        Ok(hooked.heard)
+        Ok(hooked.outcome)
     }
 
     /// Permission, snapshot, run. The caller redacts what it passes on.
@@ -226,8 +238,9 @@ impl Gate {
         let Action { effect, work, hunks, doubt } = action;
         let permitted = permission::obtain_despite(&self.session, tool, &effect, doubt);
         let permitted = self.interruptible(permitted).await;
-        let refused_a_change = permitted.is_err() && !effect.is_read_only();
-        self.refused_a_change.fetch_or(refused_a_change, Ordering::Relaxed);
+        if permitted.is_err() && !effect.is_read_only() {
+            self.changes.note_refusal();
+        }
         if let permission::Permit::Hunks(kept) = permitted? {
             let whole_only = || ToolError::Refused("the user declined part of this".into());
             hunks.ok_or_else(whole_only)?.get_or_init(|| kept);
@@ -236,7 +249,10 @@ impl Gate {
         match effect {
             Effect::Read { .. } => self.interruptible(work).await,
             _ if effect.is_read_only() => work.await,
-            _ => snapshot::around(&self.session, tool, &effect, work).await,
+            _ => {
+                let recorded = snapshot::around(&self.session, tool, &effect, work).await;
+                recorded.inspect_err(|_| self.changes.note_failure())?
+            }
         }
     }
 
@@ -246,7 +262,7 @@ impl Gate {
     ) -> Result<T, ToolError> {
         tokio::select! {
             biased;
-            () = self.session.cancel.cancelled() => {
+            () = self.session.turn.cancel.cancelled() => {
                 Err(ToolError::Failed("not run: the run was interrupted".into()))
             }
             result = work => result,
@@ -267,7 +283,7 @@ impl Gate {
         }
         let offered = self.offered();
         let names: Vec<_> = offered.iter().map(|spec| spec.name.as_str()).collect();
-        let others = self.session.outside_tools();
+        let others = crate::tools::outside_tools(&self.session);
         let guess = nearest(name, names.iter().copied().chain(others.iter().map(|it| &*it.name)));
         let guess = guess.map(|meant| format!("did you mean `{meant}`? "));
         let (guess, names) = (guess.unwrap_or_default(), names.join(", "));

@@ -1,16 +1,14 @@
 //! `code_graph`, which also answers to the names `outline` and `lsp_*`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::semantic::STILL_BUILDING;
 use super::{Action, Tool, ToolError, typed};
+use crate::index::Options;
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
-use crate::index::{Index, Options};
-use crate::lsp::{Servers, Setup};
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
 use crate::session::{Caller, Session};
@@ -112,7 +110,7 @@ impl Tool for CodeGraph {
             return Ok(Action::blocking(effect, move || {
                 let off =
                     || ToolError::Failed("language servers are off; the user can add --lsp".into());
-                session.servers().ok_or_else(off)?.stop();
+                session.language_servers().ok_or_else(off)?.stop();
                 Ok("Language servers will start afresh when next needed.".to_owned().into())
             }));
         }
@@ -120,39 +118,15 @@ impl Tool for CodeGraph {
         let targets = [target].into_iter().filter(|target| !target.is_empty()).collect();
         let question = Question { operation, targets, depth, direction, kinds, limit };
         Ok(Action::blocking(effect, move || {
-            let index = match session.caller {
+            let index = match session.turn.caller {
                 Caller::Model => session.index(Options::default(), &question.targets.join(" "))?,
                 Caller::Person => session.open_index()?,
             };
             let caveat = if index.is_partial() { STILL_BUILDING } else { "" };
-            match Graph::new(&index).answer(&question, session.servers()) {
+            match Graph::new(&index).answer(&question, session.language_servers()) {
                 Ok(answer) => Ok(format!("{caveat}{}", render::text(&answer)).into()),
                 Err(error) => Err(ToolError::Failed(format!("{caveat}{}", ToolError::from(error)))),
             }
         }))
-    }
-}
-
-impl Session {
-    /// The index as the project is now.
-    pub fn open_index(&self) -> anyhow::Result<Index> {
-        Index::of(&self.project, Options::default())
-    }
-
-    /// `None` without `--lsp`.
-    pub fn servers(&self) -> Option<&Servers> {
-        let settings = &self.project.settings;
-        let set_up = || {
-            Servers::new(Setup {
-                workspace: self.workspace.clone(),
-                trusted: self.project.trusted,
-                timeout: Duration::from_secs(settings.lsp.lsp_timeout.get().into()),
-                keys: settings.model.secret_values(),
-                passed: settings.sandbox.pass_variables.clone(),
-                cancel: self.cancel.clone(),
-                notice: self.notice.clone(),
-            })
-        };
-        settings.lsp.lsp.then(|| self.servers.get_or_init(set_up))
     }
 }

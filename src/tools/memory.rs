@@ -1,56 +1,19 @@
 //! `remember`, `recall` and `load_skill`.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Action, Tool, ToolError, typed};
 use crate::index::Options;
-use crate::memory::{self, Added, DUPLICATE, Filter, Kind, Note, Query, Skills, Status, Store};
-use crate::platform::locked::Locked;
+use crate::memory::{self, Added, DUPLICATE, Filter, Kind, Note, Query, Status};
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 
 const RECALLED: usize = 8;
 const MOST_SKILL_FILES: usize = 40;
-
-/// What a run has taken from the memory, and has yet to give it.
-#[derive(Default)]
-pub struct Learning {
-    store: OnceLock<Store>,
-    skills: OnceLock<Skills>,
-    pending: Mutex<Pending>,
-}
-
-#[derive(Default)]
-pub struct Pending {
-    pub recalled: Vec<i64>,
-    pub skills_loaded: BTreeSet<String>,
-    /// These go to the inbox only if the run is verified.
-    pub skills_proposed: Vec<Note>,
-}
-
-impl Learning {
-    pub fn pending(&self) -> MutexGuard<'_, Pending> {
-        self.pending.locked()
-    }
-}
-
-impl Session {
-    pub fn memory(&self) -> &Store {
-        self.learning.store.get_or_init(|| Store::of(&self.project, self.notice.clone()))
-    }
-
-    pub fn skills(&self) -> &Skills {
-        self.learning.skills.get_or_init(|| match self.project.settings.memory.skills {
-            true => Skills::discover(&self.project, self.memory(), &self.secrets),
-            false => Skills::default(),
-        })
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Memory {
@@ -135,7 +98,7 @@ fn remember(arguments: Arguments, session: &Session) -> Result<String, ToolError
             ));
         }
         let proposal = Note { kind: Kind::Skill, details: json!({"name": name}), ..note };
-        session.learning.pending().skills_proposed.push(proposal);
+        session.turn.learning.pending().skills_proposed.push(proposal);
         return Ok("The skill is proposed to the user if this run's tests pass.".into());
     }
     let index = session.index(Options::default(), &note.text)?;
@@ -143,7 +106,7 @@ fn remember(arguments: Arguments, session: &Session) -> Result<String, ToolError
     Ok(match &session.memory().add(&[note], Status::Pending, DUPLICATE)?[..] {
         [Added::Duplicate(_)] => "That is noted already.".into(),
         _ => {
-            (session.notice)("a memory awaits your review: `snapcontext memory review`".into());
+            session.notify("a memory awaits your review: `snapcontext memory review`".into());
             "Proposed; it takes effect when the user accepts it.".into()
         }
     })
@@ -152,7 +115,7 @@ fn remember(arguments: Arguments, session: &Session) -> Result<String, ToolError
 fn recall(text: &str, session: &Session) -> Result<String, ToolError> {
     let query = Query { text, filter: Filter::active(), limit: RECALLED, min_relevance: 0.4 };
     let found = session.memory().recall(&query)?;
-    session.learning.pending().recalled.extend(found.iter().map(|found| found.memory.id));
+    session.turn.learning.pending().recalled.extend(found.iter().map(|found| found.memory.id));
     let lines: String = found.iter().map(|found| found.memory.prompt_line()).collect();
     Ok(if lines.is_empty() { "No saved note matches.".into() } else { lines })
 }
@@ -167,7 +130,7 @@ fn load_skill(arguments: &Arguments, session: &Session) -> Result<String, ToolEr
         return Ok(skill.read(file, &session.secrets)?);
     }
     let text = skill.read(memory::SKILL_FILE, &session.secrets)?;
-    session.learning.pending().skills_loaded.insert(skill.name.clone());
+    session.turn.learning.pending().skills_loaded.insert(skill.name.clone());
     let entries = ignore::Walk::new(&skill.folder).flatten().filter(|entry| entry.path().is_file());
     let files = entries
         .filter_map(|it| Some(it.path().strip_prefix(&skill.folder).ok()?.display().to_string()));

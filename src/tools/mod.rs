@@ -4,25 +4,26 @@
 //! work, which only the gate runs.
 
 mod arguments;
+mod attempted_changes;
 mod bound;
-pub(crate) mod command;
+mod command;
 mod commit;
 mod committed_secrets;
 pub mod database;
-pub(crate) mod extensions;
 mod files;
 mod gate;
 mod git;
 mod graph;
-pub(crate) mod hooks;
-pub(crate) mod memory;
+mod hooks;
+mod memory;
 mod outside;
-pub(crate) mod permission;
+mod permission;
+mod plugin_tools;
 mod rights;
 mod semantic;
 mod shell_tool;
 mod snapshot;
-pub(crate) mod web;
+mod web;
 mod work;
 
 use std::sync::{Arc, OnceLock};
@@ -31,13 +32,10 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use bound::head_and_tail;
-pub use command::BackgroundJob;
-pub use extensions::usable_tools;
 pub use gate::Gate;
-pub use hooks::{Heard, Objection};
-pub use outside::{is_outside_name, prompt_tool, server_tools};
-pub use permission::ModeSwitch;
+pub use hooks::{HookOutcome, HookRunner, Objection};
+pub use outside::{is_outside_name, outside_tools, prompt_tool, server_tools};
+pub use plugin_tools::{is_tool_of_plugin, usable_tools};
 pub use rights::{Rights, Writes};
 pub use web::{PageCheck, browser_names, parse_url};
 
@@ -99,6 +97,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Whether a call is an attempt to change a file, even one that comes to nothing.
+    fn edits_files(&self) -> bool {
+        false
+    }
+
     /// Whether the model is told of it. A tool that is not offered can still be called by name.
     fn is_offered(&self, _session: &Session) -> bool {
         true
@@ -149,12 +152,11 @@ impl<T: Send + 'static> Action<T> {
     }
 }
 
-/// Runs blocking work without stalling the loop. A panic becomes an error of that one call.
+/// A tool's blocking work. A panic becomes an error of that one call.
 pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
 ) -> Result<T, ToolError> {
-    let finished = tokio::task::spawn_blocking(work).await;
-    finished.map_err(|error| ToolError::Failed(format!("internal error: {error}")))?
+    crate::platform::off_thread(work).await?
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

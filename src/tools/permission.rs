@@ -1,34 +1,18 @@
 //! The gate's permission step: decide, and ask where the decision is to ask.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::ToolError;
-use crate::platform::locked::Locked;
-use crate::policy::{Effect, Mode, Permissions, Reach, Rule, RuleStore, Ruling, Zone};
+use crate::policy::{Effect, Reach, Rule, RuleStore, Ruling, Zone};
 use crate::session::{Answer, Attendance, Detail, Question, Session};
 
-/// The mode that a person chose while working, which overrides the settings at once.
-#[derive(Clone, Default)]
-pub struct ModeSwitch(Arc<Mutex<Option<Mode>>>);
-
-impl ModeSwitch {
-    pub fn set(&self, mode: Mode) {
-        *self.0.locked() = Some(mode);
-    }
-
-    fn get(&self) -> Option<Mode> {
-        *self.0.locked()
-    }
-}
-
-pub(crate) enum Permit {
+pub(super) enum Permit {
     Whole,
     /// Only the hunks of an edit that are marked true.
     Hunks(Vec<bool>),
 }
 
-pub(crate) async fn obtain(
+pub(super) async fn obtain(
     session: &Session,
     tool: &str,
     effect: &Effect,
@@ -37,13 +21,13 @@ pub(crate) async fn obtain(
 }
 
 /// A hook's `doubt` turns what the rules allow into a question.
-pub(crate) async fn obtain_despite(
+pub(super) async fn obtain_despite(
     session: &Session,
     tool: &str,
     effect: &Effect,
     doubt: Option<String>,
 ) -> Result<Permit, ToolError> {
-    let ruling = permissions(session).decide(tool, effect, session.mode());
+    let ruling = session.permissions().decide(tool, effect, session.mode());
     let (because, always) = match (ruling, doubt) {
         (Ruling::Refuse(why), _) => return Err(ToolError::Refused(why)),
         (_, Some(doubt)) => (Some(format!("a hook asks first: {doubt}")), Vec::new()),
@@ -54,7 +38,7 @@ pub(crate) async fn obtain_despite(
         effect,
         Effect::Command { reach: Reach::Host, .. } | Effect::Edit { protected: true, .. }
     );
-    if reaches_the_host && session.attendance.is_remote() {
+    if reaches_the_host && session.turn.attendance.is_remote() {
         let why = "this could run a program outside the sandbox, which only a person at that \
                    machine's terminal can approve";
         return Err(ToolError::Refused(why.into()));
@@ -62,16 +46,16 @@ pub(crate) async fn obtain_despite(
     let question = question(session, tool, effect, because, &always);
     let unanswered = unanswered(session, tool, effect, &question);
     let answer = session.ask(question).await;
-    session.declined.store(answer == Some(Answer::No(None)), Ordering::Relaxed);
+    session.turn.declined.store(answer == Some(Answer::No(None)), Ordering::Relaxed);
     match answer {
         Some(Answer::Once) => Ok(Permit::Whole),
         Some(Answer::Hunks(kept)) if !kept.contains(&false) => Ok(Permit::Whole),
         Some(Answer::Hunks(kept)) if kept.contains(&true) => Ok(Permit::Hunks(kept)),
         Some(Answer::Always) => {
             if let Err(problem) = RuleStore::of(&session.project.home).add(&always) {
-                (session.notice)(format!("{problem}; the rule holds for this run only"));
+                session.notify(format!("{problem}; the rule holds for this run only"));
             }
-            permissions(session).extend(always);
+            session.permissions().extend(always);
             Ok(Permit::Whole)
         }
         Some(Answer::No(None) | Answer::Hunks(_)) => {
@@ -79,21 +63,6 @@ pub(crate) async fn obtain_despite(
         }
         Some(Answer::No(Some(why))) => Err(ToolError::Refused(format!("the user declined: {why}"))),
         None => Err(ToolError::Refused(unanswered)),
-    }
-}
-
-pub(crate) fn permissions(session: &Session) -> MutexGuard<'_, Permissions> {
-    session.permissions.locked()
-}
-
-impl Session {
-    pub fn mode(&self) -> Mode {
-        let settings = &self.project.settings.run;
-        self.mode.get().unwrap_or(match self.attendance {
-            _ if settings.read_only => Mode::ReadOnly,
-            Attendance::Nobody | Attendance::Person(_) if settings.confirm => Mode::ConfirmEdits,
-            _ => Mode::AcceptEdits,
-        })
     }
 }
 
@@ -145,7 +114,7 @@ fn unanswered(session: &Session, tool: &str, effect: &Effect, question: &Questio
         _ => "this",
     };
     let notes: String = question.notes.iter().map(|note| format!(" ({note})")).collect();
-    let why = match session.attendance {
+    let why = match session.turn.attendance {
         Attendance::Auto => " under --auto",
         Attendance::Nobody => " without a terminal",
         Attendance::Person(_) => "",

@@ -2,19 +2,16 @@
 
 use std::fmt::Write;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::files::{readable, reading, rename};
 use super::{Action, Tool, ToolError, typed};
-use crate::index::{Hurry, Index, Options, Pack, Ranking};
+use crate::index::{Index, Options, Ranking};
 use crate::provider::ToolSpec;
 use crate::session::Session;
 
-/// How long a run waits for the index before it goes on with plain matching.
-const PATIENCE: Duration = Duration::from_secs(3);
 const DEFAULT_FILES: usize = 10;
 const MAX_FILES: usize = 50;
 const CODE_TOKENS: u64 = 1500;
@@ -84,38 +81,9 @@ fn search(session: &Session, index: &Index, query: &str, limit: usize) -> String
     if index.is_partial() {
         text += STILL_BUILDING;
     }
-    let room = session.output_limit().saturating_sub(text.len()) as u64 / 4;
+    let room = session.turn.output_limit().saturating_sub(text.len()) as u64 / 4;
     let pack = index.pack(&ranking, room.min(CODE_TOKENS));
     session.saw(&pack);
     _ = write!(text, "\n{}", pack.text);
     text.trim_end().to_owned()
-}
-
-impl Session {
-    /// For a caller that expects to need [`Self::index`] soon.
-    pub fn read_index_ahead(&self) {
-        self.head_start.begin(self.project.home.project_cache(&self.project.root));
-    }
-
-    /// The index as of now, or after a short wait a stand-in that suits `task`. Blocks.
-    pub fn index(&self, options: Options, task: &str) -> Result<Index, ToolError> {
-        let (root, notice) = (&self.project.root, self.notice.clone());
-        let cache = self.project.home.project_cache(root);
-        let hurry = Hurry { task, patience: PATIENCE, notice };
-        let options = Options { head_start: self.head_start.clone(), ..options };
-        let index = Index::open_in_time(root, &cache, &self.secrets, options, hurry)?;
-        index.warning().map(str::to_owned).into_iter().for_each(&*self.notice);
-        Ok(index)
-    }
-
-    /// Lets the model edit the files of a pack without reading them again.
-    pub fn saw(&self, pack: &Pack) {
-        for file in &pack.files {
-            let path = self.project.root.join(&file.path);
-            match file.whole {
-                true => self.seen.saw_whole(&path, file.hash),
-                false => self.seen.saw_part(&path, file.hash),
-            }
-        }
-    }
 }

@@ -48,7 +48,7 @@ impl Tool for Scripted {
         let timeout = Duration::from_secs(tool.timeout);
         Ok(Action::new(effect, async move {
             let running = command::start(&session, &line, placement, None, false).await?;
-            let finished = running.finish(timeout, &session.cancel, |_, _| {}).await?;
+            let finished = running.finish(timeout, &session.turn.cancel, |_, _| {}).await?;
             let text = finished.output.trim_end();
             let last =
                 text.lines().next_back().and_then(|it| serde_json::from_str::<Value>(it).ok());

@@ -84,7 +84,7 @@ fn update(
 ) -> Result<Action, WorkError> {
     let update = Update::check(changes)?;
     let reserved = update.needing_a_person();
-    if !reserved.is_empty() && !matches!(session.attendance, Attendance::Person(_)) {
+    if !reserved.is_empty() && !matches!(session.turn.attendance, Attendance::Person(_)) {
         return Err(WorkError::NeedsPerson(reserved));
     }
     let effect = Effect::Edit {

@@ -22,7 +22,7 @@ mod scan;
 mod store;
 mod tree;
 
-pub use commit::{Committed, HOOK_REFUSED, RunHook};
+pub use commit::{Committed, RunHook};
 pub(crate) use content::Content;
 pub use journal::StepKind;
 pub use log::Entry;

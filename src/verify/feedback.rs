@@ -1,8 +1,7 @@
 //! Trims a test run to what explains its failures.
 
-use super::{Failure, Outcome, Relevance};
-use crate::agent::TestRun;
-use crate::tools::head_and_tail;
+use super::{Failure, Outcome, Relevance, TestRun};
+use crate::platform::text::head_and_tail;
 
 const MOST_IN_DETAIL: usize = 6;
 const MOST_BY_NAME: usize = 15;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::report::{self, Failure, Report};
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::sandbox::{Denial, Finished, Status};
 
 const SHELL_CANNOT_RUN: [i32; 2] = [126, 127];
@@ -66,6 +67,11 @@ impl Outcome {
         }
     }
 
+    /// Why work that ends with this failed run is not done.
+    pub fn stop(&self) -> Stop {
+        if self.report.found_no_tests { Stop::NoTests } else { Stop::TestsFailed }
+    }
+
     pub fn tests_run(&self) -> Option<u32> {
         let counted = self.report.counts.map(|counts| counts.passed.saturating_add(counts.failed));
         counted.or(self.report.found_no_tests.then_some(0))
@@ -89,7 +95,10 @@ impl Outcome {
                 Denial::Network => "if dependencies are missing, fetch them yourself first; else, ",
                 _ => "",
             };
-            let problem = Problem::failed(format!("the sandbox stopped the tests: {denial}"));
+            let problem = Problem::new(
+                Stop::TestsBlocked,
+                format!("the sandbox stopped the tests: {denial}"),
+            );
             return Some(problem.hint(format!("{first}{}", denial.hint())));
         }
         let last_line = self.output.trim_end().lines().next_back().unwrap_or_default();

@@ -10,9 +10,9 @@ use futures_util::future::BoxFuture;
 use tree_sitter::{Node, Parser};
 
 use super::{SOURCE, TESTS};
+use crate::platform::problem::Problem;
 use crate::sandbox::{Finished, Status};
-use crate::tools::ToolError;
-use crate::verify::Runner;
+use crate::verify::CommandRunner;
 
 pub const COMMAND: &str = "(built-in check of tests/test_shipping.py)";
 
@@ -20,13 +20,13 @@ pub struct BuiltInCheck {
     pub root: PathBuf,
 }
 
-impl Runner for BuiltInCheck {
-    fn run<'a>(&'a self, _line: &'a str) -> BoxFuture<'a, Result<Finished, ToolError>> {
+impl CommandRunner for BuiltInCheck {
+    fn run<'a>(&'a self, _line: &'a str) -> BoxFuture<'a, Result<Finished, Problem>> {
         Box::pin(async {
             let started = Instant::now();
             let read = |path| std::fs::read_to_string(self.root.join(path));
             let program = read(SOURCE).and_then(|source| Ok(source + &read(TESTS)?));
-            let program = program.map_err(|error| ToolError::Failed(error.to_string()))?;
+            let program = program.map_err(|error| Problem::failed(error.to_string()))?;
             let (passed, failures) = run_tests(&program);
             let (failed, duration) = (failures.len(), started.elapsed());
             let totals =

@@ -8,7 +8,8 @@ use crate::bench::{Effort, Suite, deep};
 use crate::cli::common::Common;
 use crate::cli::flags::RunFlags;
 use crate::config::Layer;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
 
 /// A lost model must not spend a run's usual hundred steps on each of a hundred trials.
@@ -102,7 +103,7 @@ pub fn check(flags: Layer, suite: &Suite, common: &Common) -> anyhow::Result<Exi
 pub(super) fn conclude(ended: Result<(), Problem>) -> Exit {
     let Err(problem) = ended else { return Exit::Done };
     terminal::report(&problem, terminal::Format::Plain);
-    problem.exit
+    problem.exit()
 }
 
 fn with_limits(mut flags: Layer) -> Layer {

@@ -15,7 +15,9 @@ use crate::agent::{Event, Events};
 use crate::bench::light::Tally;
 use crate::bench::{Arena, Effort, Suite, light, phases};
 use crate::config::Layer;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
+use crate::run::{FrontEnd, Runner};
 use crate::session::Attendance;
 use crate::terminal;
 
@@ -120,7 +122,7 @@ fn time_phases(words: &[String], flags: Layer, common: &Common) -> anyhow::Resul
     let task = if words.is_empty() { USUAL_TASK.into() } else { super::run::read_task(words)? };
     let project = common.project(flags)?;
     super::run::require_files(&project)?;
-    let gate = super::run::open_gate(project, &task, Attendance::Auto, &notices())?;
+    let gate = Runner::open(project, &task, Attendance::Auto, FrontEnd::new(notices()))?.new_gate();
     let phases = common::block_on(common::supervise(gate.session(), phases::run(&gate, &task)))??;
     let lines = phases.iter().map(|phase| {
         let time = phase.milliseconds.map_or("failed".into(), |time| format!("{time:.1} ms"));

@@ -9,7 +9,8 @@ use crate::bench::swe;
 use crate::bench::swe::{Instance, Prediction, Predictions};
 use crate::cli::common::Common;
 use crate::cli::flags::RunFlags;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
 
 #[derive(clap::Args)]

@@ -17,7 +17,8 @@ use super::common::{self, Common};
 use super::flags::RunFlags;
 use crate::config::{Home, Project};
 use crate::gateway::{Account, Gateway, Service};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::queue::{Options, Queue};
 use crate::terminal;
 

@@ -7,7 +7,8 @@ use super::setup::{self, Shared};
 use crate::cli::common::{Common, block_on};
 use crate::config::{Home, Layer};
 use crate::gateway::{Account, Discord, GitHub, Service, Telegram};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 
 #[derive(Subcommand)]
 pub enum ServiceCommand {

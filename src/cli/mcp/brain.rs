@@ -14,7 +14,8 @@ use crate::cli::common::{self, Common};
 use crate::config::Layer;
 use crate::index::{Index, Options};
 use crate::memory::Store;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::server::access::Site;
 use crate::{brain, terminal};
 

@@ -6,12 +6,12 @@ use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::interrupted;
 use crate::cli::common::{Common, block_on};
 use crate::cli::doctor::Check;
 use crate::config::{Layer, Project, nearest};
 use crate::mcp::{Entry, Origin, Server, Servers, Transport, files, login, registry};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::terminal;
 use crate::tools::server_tools;
 
@@ -185,7 +185,7 @@ fn remove(name: &str, shared: bool, project: &Project, common: &Common) -> Resul
 /// A server that fails is reported and is no failure of the listing. Broken settings are.
 fn list(project: &Project, common: &Common) -> anyhow::Result<Exit> {
     let servers = Servers::of(project);
-    block_on(connect(&servers))?.ok_or_else(interrupted)?;
+    block_on(connect(&servers))?.ok_or_else(Problem::interrupted)?;
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     for server in &servers.all {
         let (definition, catalog) = (&server.definition, server.catalog().unwrap_or_default());

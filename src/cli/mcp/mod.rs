@@ -7,7 +7,7 @@ pub mod snipara;
 pub(super) use client::server_checks;
 
 use super::common::Common;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {

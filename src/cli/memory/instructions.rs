@@ -11,9 +11,8 @@ use crate::cli::common::{block_on, supervise};
 use crate::platform::problem::Problem;
 use crate::policy::Redactor;
 use crate::provider::{self, ToolCall};
-use crate::session::{Attendance, Caller, Session};
+use crate::session::Attendance;
 use crate::terminal;
-use crate::tools::Gate;
 use crate::workspace::{INSTRUCTION_FILES, Workspace, diff, text};
 
 const NEW_FILE: &str = "CLAUDE.md";
@@ -89,10 +88,11 @@ pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
 fn write(context: &Context, path: &str, content: &str) -> Result<()> {
     let (project, notice) =
         (context.project.clone(), Arc::new(|text: String| terminal::notice(&text)));
-    let session =
-        Session::open(project, &format!("write {path}"), Caller::Person, Attendance::Auto, notice)?;
+    let gate =
+        crate::run::open_by_hand(project, &format!("write {path}"), Attendance::Auto, notice)?;
+    let session = gate.session().clone();
     let arguments = json!({"path": path, "content": content}).to_string();
     let call = ToolCall { id: "by-hand".into(), name: "write_file".into(), arguments };
-    let output = block_on(supervise(&session, Gate::new(session.clone()).call(&call)))?;
+    let output = block_on(supervise(&session, gate.call(&call)))?;
     if output.ok { Ok(()) } else { Err(Problem::failed(output.text).into()) }
 }

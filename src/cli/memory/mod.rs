@@ -17,7 +17,8 @@ use crate::index::{Index, Options};
 use crate::memory::{
     self, Added, Anchor, DUPLICATE, Filter, Kind, Memory, Note, Query, Scope, Skills, Status, Store,
 };
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::policy::Secrets;
 use crate::terminal;
 use crate::workspace::text;

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use crate::cli::common::Common;
 use crate::config::{Layer, Project};
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 use crate::policy::Secrets;
 use crate::sandbox::{Grant, Grants};
 

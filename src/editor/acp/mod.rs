@@ -31,7 +31,8 @@ use super::{Projects, with_hint};
 use crate::agent::Conversations;
 use crate::chat::Attended;
 use crate::config::Project;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
 
 type Message = agent_client_protocol::v1::Dispatch<ClientRequest, ClientNotification>;
 
@@ -199,8 +200,11 @@ fn unknown(session: &SessionId) -> Error {
 }
 
 fn error(problem: &Problem) -> Error {
-    let mut error =
-        if problem.exit == Exit::Usage { Error::invalid_params() } else { Error::internal_error() };
+    let mut error = if problem.exit() == Exit::Usage {
+        Error::invalid_params()
+    } else {
+        Error::internal_error()
+    };
     error.message = with_hint(problem);
     error
 }

@@ -17,8 +17,9 @@ use crate::agent::{Conversations, Event, Stored};
 use crate::chat;
 use crate::chat::{Attended, Chat, Shown, Update, Updates};
 use crate::config::Project;
-use crate::editor::{Engine, failure, fenced, with_hint};
-use crate::platform::problem::{Exit, Problem};
+use crate::editor::{Engine, fenced, with_hint};
+use crate::platform::problem::Problem;
+use crate::platform::stop::{Exit, Stop};
 use crate::policy::Mode;
 
 pub(super) enum Order {
@@ -203,7 +204,7 @@ impl Session {
             _ if !is_working => {}
             Update::Event(event) => {
                 if let Event::Result(summary) = &event
-                    && let Some(problem) = failure(summary)
+                    && let Some(problem) = summary.problem()
                 {
                     self.fail(problem);
                 }
@@ -267,16 +268,15 @@ impl Session {
 
     /// Work that is not done is still a turn. A fault of the settings or the provider is an error.
     fn ending(&mut self, problem: &Problem) -> Result<StopReason, Error> {
-        const ENDINGS: [(&str, StopReason); 3] = [
-            ("stopped at the step limit", StopReason::MaxTurnRequests),
-            ("stopped at the token budget", StopReason::MaxTokens),
-            ("the model refused", StopReason::Refusal),
-        ];
-        if matches!(problem.exit, Exit::Usage | Exit::Provider) {
+        if matches!(problem.exit(), Exit::Usage | Exit::Provider) {
             return Err(error(problem));
         }
         self.relay.note(&format!("not done: {}", with_hint(problem)));
-        let known = ENDINGS.into_iter().find(|(start, _)| problem.message.starts_with(start));
-        Ok(known.map_or(StopReason::EndTurn, |(_, reason)| reason))
+        Ok(match problem.stop {
+            Stop::StepLimit => StopReason::MaxTurnRequests,
+            Stop::TokenLimit => StopReason::MaxTokens,
+            Stop::ModelRefused => StopReason::Refusal,
+            _ => StopReason::EndTurn,
+        })
     }
 }

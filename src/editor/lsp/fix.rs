@@ -12,7 +12,7 @@ use tower_lsp::{Client, lsp_types as lsp};
 use crate::agent::Event;
 use crate::chat::{Attachment, Attended, Chat, Handle, Shown, Update, Updates};
 use crate::config::Project;
-use crate::editor::{Engine, Projects, failure, outcome, with_hint};
+use crate::editor::{Engine, Projects, outcome, with_hint};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::session::{Answer, Detail, Question};
@@ -156,7 +156,7 @@ async fn follow(
                     client.log_message(lsp::MessageType::WARNING, message).await;
                 }
                 Update::Event(Event::Result(summary)) => {
-                    let problem = failure(&summary).map(|it| with_hint(&it));
+                    let problem = summary.problem().map(|it| with_hint(&it));
                     let kind = problem
                         .as_ref()
                         .map_or(lsp::MessageType::INFO, |_| lsp::MessageType::ERROR);

@@ -270,8 +270,8 @@ fn capabilities() -> lsp::ServerCapabilities {
 }
 
 fn error(problem: &Problem) -> Error {
-    let kind = match problem.exit {
-        crate::platform::problem::Exit::Usage => Error::invalid_params(""),
+    let kind = match problem.exit() {
+        crate::platform::stop::Exit::Usage => Error::invalid_params(""),
         _ => Error::internal_error(),
     };
     Error { message: with_hint(problem).into(), ..kind }

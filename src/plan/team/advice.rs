@@ -1,17 +1,15 @@
 //! The advisor: what the index shows with no model, then a read-only review that starts there.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
-use std::time::Instant;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Serialize;
 
-use super::{Crew, Desk};
-use crate::agent::{Budget, Summary};
+use super::{Team, Workplace};
+use crate::agent::{Job, Summary};
 use crate::index::{Definition, Kind};
 use crate::platform::problem::Problem;
-use crate::run::Job;
 use crate::session::Session;
 use crate::workspace::test_files::is_test_file;
 
@@ -245,17 +243,10 @@ pub fn listed(findings: &[Finding]) -> String {
 }
 
 /// Has the advisor answer the job's task.
-pub async fn review(job: &Job) -> Summary {
-    let started = Instant::now();
-    let budget = Arc::new(Budget::new(&job.session().project.settings.run));
-    let (crew, mut summary) = (Crew::new(job, job.gate.clone(), budget), Summary::default());
-    let work = async {
-        job.announce("task", None).await?;
-        let desk = Desk { gate: job.gate.clone(), events: job.events.clone() };
-        let mut hired = crew.hire(crew.roles.get("advisor")?, &desk, &job.task).await?;
-        summary.answer = hired.agent.turn(hired.input).await?;
-        Ok(())
-    };
-    let outcome = job.within_time_limit(work).await;
-    job.summarise(outcome, crew.budget.spent(), started, summary)
+pub async fn review(job: &Job, summary: &mut Summary) -> Result<(), Problem> {
+    let team = Team::new(job, job.gate.clone());
+    let workplace = Workplace { gate: job.gate.clone(), events: job.events.clone() };
+    let mut agent = team.spawn_role(team.roles.get("advisor")?, &workplace, &job.task).await?;
+    summary.answer = agent.start().await?;
+    Ok(())
 }

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use tokio::sync::{OnceCell, RwLock, RwLockWriteGuard};
 use tokio::task::JoinHandle;
 
-use super::{Crew, Desk};
+use super::{Team, Workplace};
 use crate::agent::{Event, Events};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
@@ -20,7 +20,7 @@ use crate::tools::off_thread;
 use crate::undo;
 
 pub struct Copies {
-    crew: Arc<Crew>,
+    team: Arc<Team>,
     folder: PathBuf,
     shelf: Mutex<Shelf>,
     /// Copying reads it, and changing the project writes it.
@@ -38,31 +38,31 @@ struct Shelf {
 }
 
 pub struct WorkingCopy {
-    pub desk: Desk,
+    pub workplace: Workplace,
     number: usize,
 }
 
 impl Copies {
-    pub fn new(crew: Arc<Crew>, folder: PathBuf) -> Self {
+    pub fn new(team: Arc<Team>, folder: PathBuf) -> Self {
         let (shelf, project, possible) = Default::default();
-        Self { crew, folder, shelf, project, possible }
+        Self { team, folder, shelf, project, possible }
     }
 
     /// Finds out once, and says why not. Ask only when a copy is about to be taken.
     pub async fn are_possible(&self) -> bool {
         let probe = async || {
-            let session = self.crew.session();
+            let session = self.team.session();
             if !session.project.settings.run.add_dirs.is_empty() {
                 return Err(Problem::failed("folders given with --add-dir cannot be copied"));
             }
-            let copy = self.take(self.crew.events.clone()).await?;
-            let mounted = copy.desk.gate.session().sandbox.backend().await;
+            let copy = self.take(self.team.events.clone()).await?;
+            let mounted = copy.workplace.gate.session().conversation.sandbox.backend().await;
             self.shelf().ready = Some(copy);
             Ok(mounted.map(|_| start_sandbox(session.clone()))?)
         };
         let decide = async || {
             let explain = |why| {
-                self.crew.notice(format!(
+                self.team.notice(format!(
                     "work is done one piece at a time, since no working copy can be used: {why}"
                 ))
             };
@@ -74,7 +74,7 @@ impl Copies {
     /// A copy of the project as it is now. Its commands see it at the project's own path.
     pub async fn take(&self, events: Events) -> Result<WorkingCopy, Problem> {
         if let Some(mut copy) = self.shelf().ready.take() {
-            copy.desk.events = events;
+            copy.workplace.events = events;
             return Ok(copy);
         }
         let free = self.shelf().free.pop();
@@ -89,7 +89,7 @@ impl Copies {
             }
         };
         let _still = self.project.read().await;
-        let (session, folder) = (self.crew.session().clone(), self.folder.clone());
+        let (session, folder) = (self.team.session().clone(), self.folder.clone());
         let told = events.clone();
         let opened = off_thread(move || {
             let copy = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
@@ -99,14 +99,14 @@ impl Copies {
             let notice = Arc::new(move |message| told(Event::Notice { message }));
             Ok(session.in_copy(StandIn { copy, shared }, notice)?)
         });
-        let gate = Arc::new(self.crew.gate.for_session(opened.await?));
+        let gate = Arc::new(self.team.gate.for_session(opened.await?));
         start_sandbox(gate.session().clone());
-        Ok(WorkingCopy { desk: Desk { gate, events }, number })
+        Ok(WorkingCopy { workplace: Workplace { gate, events }, number })
     }
 
     /// Patches made in it stay readable until [`Self::clear`].
-    pub fn give_back(&self, WorkingCopy { desk, number }: WorkingCopy) {
-        let closing = tokio::spawn(async move { desk.gate.session().close().await });
+    pub fn give_back(&self, WorkingCopy { workplace, number }: WorkingCopy) {
+        let closing = tokio::spawn(async move { workplace.gate.session().close().await });
         self.shelf().free.push((number, closing));
     }
 
@@ -121,7 +121,7 @@ impl Copies {
         ready.into_iter().for_each(|copy| self.give_back(copy));
         let free = std::mem::take(&mut self.shelf().free);
         join_all(free.into_iter().map(|(_, closing)| closing)).await;
-        let (home, folder) = (self.crew.session().project.home.clone(), self.folder.clone());
+        let (home, folder) = (self.team.session().project.home.clone(), self.folder.clone());
         let removing = off_thread(move || {
             let Ok(folder) = folder.canonicalize() else { return Ok(()) };
             let copies = fs::read_dir(&folder).into_iter().flatten().flatten().map(|it| it.path());
@@ -133,7 +133,7 @@ impl Copies {
             Ok(removed.map_err(anyhow::Error::from)?)
         });
         if let Err(error) = removing.await {
-            self.crew.notice(format!("cannot remove {}: {error}", self.folder.display()));
+            self.team.notice(format!("cannot remove {}: {error}", self.folder.display()));
         }
     }
 
@@ -144,5 +144,5 @@ impl Copies {
 
 /// While the model thinks. If it cannot start, the first command says why.
 fn start_sandbox(session: Arc<Session>) {
-    tokio::spawn(async move { drop(session.sandbox.backend().await) });
+    tokio::spawn(async move { drop(session.conversation.sandbox.backend().await) });
 }

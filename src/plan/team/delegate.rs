@@ -6,11 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::{Crew, Roles, within};
-use crate::agent::{Budget, Events};
+use super::{Roles, Team, within};
+use crate::agent::{Events, Job};
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
-use crate::run::Job;
 use crate::session::Session;
 use crate::tools::{Action, Gate, Output, Tool, ToolError, Writes, typed};
 
@@ -18,23 +17,22 @@ use crate::tools::{Action, Gate, Output, Tool, ToolError, Writes, typed};
 const NOT_OFFERED: &[&str] = &["architect", "programmer", "qa_tester"];
 
 /// The job's gate with the tool added. Roles are read only if the tool is offered or called.
-pub fn with_delegate(job: &Job, budget: &Arc<Budget>) -> Arc<Gate> {
-    let (job, budget, parent) = (job.clone(), budget.clone(), job.gate.clone());
-    let events = job.events.clone();
-    add(Box::new(move || Crew::new(&job, job.gate.clone(), budget.clone())), parent, events)
+pub fn with_delegate(job: &Job) -> Arc<Gate> {
+    let own = job.clone();
+    add(Box::new(move || Team::new(&own, own.gate.clone())), job.gate.clone(), job.events.clone())
 }
 
-pub(super) fn offer(crew: Arc<Crew>, parent: Arc<Gate>, events: &Events) -> Arc<Gate> {
-    add(Box::new(move || crew.clone()), parent, events.clone())
+pub(super) fn offer(team: Arc<Team>, parent: Arc<Gate>, events: &Events) -> Arc<Gate> {
+    add(Box::new(move || team.clone()), parent, events.clone())
 }
 
 fn add(gather: Gather, parent: Arc<Gate>, events: Events) -> Arc<Gate> {
     let project = &parent.session().project;
-    let team = &project.settings.team;
-    let seats = u32::try_from(team.max_parallel.get()).unwrap_or(u32::MAX).min(1024);
+    let settings = &project.settings.team;
+    let seats = u32::try_from(settings.max_parallel.get()).unwrap_or(u32::MAX).min(1024);
     Arc::new(parent.with_tool(Arc::new(Delegate {
-        is_offered: team.sub_agents || !project.is_set("sub_agents") && Roles::has_own(project),
-        crew: OnceLock::new(),
+        is_offered: settings.sub_agents || !project.is_set("sub_agents") && Roles::has_own(project),
+        team: OnceLock::new(),
         parent: parent.clone(),
         room: Arc::new(Semaphore::new(seats as usize)),
         gather,
@@ -43,11 +41,11 @@ fn add(gather: Gather, parent: Arc<Gate>, events: Events) -> Arc<Gate> {
     })))
 }
 
-type Gather = Box<dyn Fn() -> Arc<Crew> + Send + Sync>;
+type Gather = Box<dyn Fn() -> Arc<Team> + Send + Sync>;
 
 struct Delegate {
     gather: Gather,
-    crew: OnceLock<Arc<Crew>>,
+    team: OnceLock<Arc<Team>>,
     /// It lacks this tool, so a sub-agent cannot start another.
     parent: Arc<Gate>,
     events: Events,
@@ -64,14 +62,14 @@ struct Arguments {
 }
 
 impl Delegate {
-    fn crew(&self) -> &Arc<Crew> {
-        self.crew.get_or_init(&self.gather)
+    fn team(&self) -> &Arc<Team> {
+        self.team.get_or_init(&self.gather)
     }
 }
 
 impl Tool for Delegate {
     fn spec(&self) -> ToolSpec {
-        let roles = self.is_offered.then(|| self.crew().roles.all()).into_iter().flatten();
+        let roles = self.is_offered.then(|| self.team().roles.all()).into_iter().flatten();
         let roles = roles.filter(|role| !NOT_OFFERED.contains(&&*role.name));
         let list: String = roles.map(|it| format!("\n{}: {}", it.name, it.description)).collect();
         ToolSpec {
@@ -99,16 +97,16 @@ impl Tool for Delegate {
 
     fn prepare(&self, arguments: Value, _: Arc<Session>) -> Result<Action, ToolError> {
         let Arguments { agent, task } = typed(arguments)?;
-        let crew = self.crew().clone();
-        let role = crew.roles.get(agent.as_deref().unwrap_or("scout"))?.clone();
+        let team = self.team().clone();
+        let role = team.roles.get(agent.as_deref().unwrap_or("scout"))?.clone();
         let gate = Arc::new(self.parent.narrowed(&role.rights));
         let (events, room) = (within(&self.events, &role.name), self.room.clone());
         let seats = if role.rights.writes == Writes::Nothing { 1 } else { self.seats };
         let work = async move {
             let _seats = room.acquire_many(seats).await;
-            let _aside = gate.session().seen.set_aside();
-            let mut hired = crew.brief(&role, gate, events, &task).await?;
-            Ok(Output::from(hired.agent.turn(hired.input).await?))
+            let _aside = gate.session().seen().set_aside();
+            let mut agent = team.brief(&role, gate, events, &task).await?;
+            Ok(Output::from(agent.start().await?))
         };
         // A task of its own, so that an interrupt does not drop one of its writes halfway.
         Ok(Action::new(Effect::Read { path: None }, async {

@@ -6,9 +6,9 @@ mod delegate;
 mod models;
 mod qa;
 mod role;
+mod role_agent;
 mod workplace;
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -17,21 +17,18 @@ pub(super) use copies::Copies;
 pub use delegate::with_delegate;
 pub(super) use qa::QaRound;
 pub use role::{Role, Roles};
-pub(super) use workplace::{Desk, Setback, recording};
+pub(super) use role_agent::RoleAgent;
+pub(super) use workplace::{Setback, Workplace, recording};
 
 use crate::agent::context::Opening;
-use crate::agent::{self, Agent, Budget, Event, Events};
+use crate::agent::{Budget, Event, Events, Job};
 use crate::platform::problem::Problem;
-use crate::run::Job;
 use crate::session::Session;
 use crate::tools::Gate;
 use models::Models;
 
-/// The default of `max_steps` suits one task. A job of many gets this many times as much.
-const MANY: NonZeroU32 = NonZeroU32::new(10).unwrap();
-
 /// What all who work on one job share.
-pub(super) struct Crew {
+pub(super) struct Team {
     pub gate: Arc<Gate>,
     pub events: Events,
     pub budget: Arc<Budget>,
@@ -39,30 +36,26 @@ pub(super) struct Crew {
     pub models: Models,
 }
 
-/// An agent with fresh context, and its first message.
-pub(super) struct Hired {
-    pub agent: Agent,
-    pub input: Vec<String>,
-    pub gate: Arc<Gate>,
-}
-
-impl Crew {
-    fn new(job: &Job, gate: Arc<Gate>, budget: Arc<Budget>) -> Arc<Self> {
+impl Team {
+    fn new(job: &Job, gate: Arc<Gate>) -> Arc<Self> {
         let project = &gate.session().project;
         let roles = Roles::load(project);
-        roles.faults.iter().for_each(|fault| job.emit(Event::Notice { message: fault.clone() }));
+        for fault in &roles.faults {
+            job.emit(Event::Notice { message: fault.clone() });
+        }
         let models = Models::new(job.model.clone(), project.clone());
-        Arc::new(Self { events: job.events.clone(), gate, budget, roles, models })
+        Arc::new(Self {
+            events: job.events.clone(),
+            budget: job.budget.clone(),
+            gate,
+            roles,
+            models,
+        })
     }
 
     /// For a job that decides itself what is committed.
-    pub fn for_many_turns(job: &Job) -> Arc<Self> {
-        let project = &job.session().project;
-        let mut settings = project.settings.run.clone();
-        if !project.is_set("max_steps") {
-            settings.max_steps = settings.max_steps.saturating_mul(MANY);
-        }
-        Self::new(job, Arc::new(job.gate.without_commits()), Arc::new(Budget::new(&settings)))
+    pub fn without_commits(job: &Job) -> Arc<Self> {
+        Self::new(job, Arc::new(job.gate.without_commits()))
     }
 
     pub fn session(&self) -> &Arc<Session> {
@@ -77,16 +70,16 @@ impl Crew {
         within(&self.events, name)
     }
 
-    pub async fn hire(
+    pub async fn spawn_role(
         self: &Arc<Self>,
         role: &Role,
-        desk: &Desk,
+        workplace: &Workplace,
         task: &str,
-    ) -> Result<Hired, Problem> {
-        desk.gate.session().seen.forget();
-        let gate = Arc::new(desk.gate.narrowed(&role.rights));
-        let gate = delegate::offer(self.clone(), gate, &desk.events);
-        self.brief(role, gate, desk.events.clone(), task).await
+    ) -> Result<RoleAgent, Problem> {
+        workplace.gate.session().seen().forget();
+        let gate = Arc::new(workplace.gate.narrowed(&role.rights));
+        let gate = delegate::offer(self.clone(), gate, &workplace.events);
+        self.brief(role, gate, workplace.events.clone(), task).await
     }
 
     async fn brief(
@@ -95,25 +88,23 @@ impl Crew {
         gate: Arc<Gate>,
         events: Events,
         task: &str,
-    ) -> Result<Hired, Problem> {
+    ) -> Result<RoleAgent, Problem> {
         let session = gate.session();
         let opening = async {
             let model = self.models.for_role(role, task).await?;
             if let Some(window) = model.info().window {
-                session.fit_output_to(window);
+                session.turn.fit_output_to(window);
             }
             let opening =
                 Opening::for_role(&gate, &*model, |usual| role.system(&usual), task).await?;
             Ok::<_, Problem>((model, opening))
         };
-        let opening = session.cancel.run_until_cancelled(opening).await;
-        let (model, opening) = opening.ok_or_else(agent::interrupted)??;
+        let opening = session.turn.cancel.run_until_cancelled(opening).await;
+        let (model, opening) = opening.ok_or_else(Problem::interrupted)??;
         events(opening.event());
         let budget = Arc::new(Budget::share_of(&self.budget, role.max_turns));
-        let mut agent = Agent::new(model, gate.clone(), budget, events, String::new());
-        agent.play(&role.name);
-        agent.set_up(opening.system, opening.instruction_text);
-        Ok(Hired { agent, input: opening.blocks, gate })
+        let job = Job { task: task.into(), model, gate, budget, events };
+        Ok(RoleAgent::new(job, role, opening))
     }
 }
 

@@ -47,7 +47,7 @@ impl Models {
             return Ok(model.clone());
         }
         let model: Arc<dyn Model> = provider::connect(&settings).await?.into();
-        crate::run::require_price(&self.project, model.info())?;
+        crate::agent::require_price(&self.project, model.info())?;
         let model = Arc::new(Paced { model, pauses: self.pauses.clone() });
         Ok(routed.entry(name).or_insert(model).clone())
     }

@@ -3,11 +3,12 @@
 
 use std::path::Path;
 
-use super::{Crew, Desk, Setback, json_in, recording, within};
-use crate::agent::{Agent, Event};
+use super::{RoleAgent, Setback, Team, Workplace, json_in, recording, within};
+use crate::agent::Event;
 use crate::config::Severity;
-use crate::platform::problem::{Exit, Problem};
-use crate::tools::head_and_tail;
+use crate::platform::problem::Problem;
+use crate::platform::stop::Exit;
+use crate::platform::text::head_and_tail;
 use crate::undo::{Mark, Patch};
 use crate::verify::{Outcome, TestCommand};
 use crate::workspace::test_files::is_test_file;
@@ -15,8 +16,8 @@ use crate::workspace::test_files::is_test_file;
 const ROOM_FOR_DIFF: usize = 10_000;
 
 pub struct QaRound<'a> {
-    pub crew: &'a std::sync::Arc<Crew>,
-    pub desk: &'a Desk,
+    pub team: &'a std::sync::Arc<Team>,
+    pub workplace: &'a Workplace,
     pub task: &'a str,
     pub check: Option<&'a str>,
     /// Where the change began.
@@ -34,14 +35,14 @@ struct Finding {
 
 impl QaRound<'_> {
     /// `None` when the change stands.
-    pub async fn run(&self, mut programmer: Agent) -> Result<Option<Setback>, Problem> {
-        let session = self.desk.gate.session();
+    pub async fn run(&self, mut programmer: RoleAgent) -> Result<Option<Setback>, Problem> {
+        let session = self.workplace.gate.session();
         let rounds = session.project.settings.team.qa_iterations;
         let mut sent_back = 0;
         while sent_back < rounds {
             let Some(finding) = self.attack().await? else { break };
             let mut setback = Some(Setback::of("the QA test", &finding.outcome));
-            let with_tests = session.recorder.mark();
+            let with_tests = session.turn.recorder.mark();
             while let Some(Setback { reason, output, .. }) =
                 setback.as_ref().filter(|_| sent_back < rounds)
             {
@@ -53,7 +54,7 @@ impl QaRound<'_> {
                     finding.files.join(", "),
                     session.redactor.redact(self.task)
                 );
-                programmer.turn(vec![input]).await?;
+                programmer.follow_up(input).await?;
                 setback = self.judge_fix(&finding, with_tests).await?;
             }
             if let Some(setback) = setback {
@@ -73,22 +74,22 @@ impl QaRound<'_> {
             let reason = format!("the QA test {} was changed, and must be put back", change.path);
             return Ok(Some(Setback::new(reason)));
         }
-        let outcome = self.desk.test(&finding.line).await?;
+        let outcome = self.workplace.test(&finding.line).await?;
         if is_new_failure(&outcome, &finding.before) {
             return Ok(Some(Setback::of("the QA test", &outcome)));
         }
-        self.desk.check(self.check).await
+        self.workplace.check(self.check).await
     }
 
     /// Unless there is a finding, the tree ends as it was.
     async fn attack(&self) -> Result<Option<Finding>, Problem> {
-        let session = self.desk.gate.session();
+        let session = self.workplace.gate.session();
         let change = self.patch_since(self.start).await?;
         if change.changes().is_empty() {
             return Ok(None);
         }
         let suite = TestCommand::find(&session.project, self.task).ok().map(|it| it.line());
-        let mark = session.recorder.mark();
+        let mark = session.turn.recorder.mark();
         let reply = self.consult(&change, suite.as_deref()).await?;
         let tests = self.patch_since(mark).await?;
         let files: Vec<String> = tests.changes().into_iter().map(|change| change.path).collect();
@@ -110,7 +111,7 @@ impl QaRound<'_> {
     }
 
     async fn consult(&self, change: &Patch, suite: Option<&str>) -> Result<String, Problem> {
-        let effort = match self.desk.gate.session().project.settings.team.qa_severity {
+        let effort = match self.workplace.gate.session().project.settings.team.qa_severity {
             Severity::Low => "Look only for defects that ordinary use would meet.",
             Severity::Medium => "Try ordinary use and the likely edge cases.",
             Severity::High => {
@@ -121,19 +122,22 @@ impl QaRound<'_> {
             Some(line) => format!("Your tests must be ones that `{line}` runs."),
             None => r#"End your reply with {"command": "..."}, a command that names and runs your test file."#.into(),
         };
-        let diff = head_and_tail(&self.desk.diff(change)?, ROOM_FOR_DIFF);
+        let diff = head_and_tail(&self.workplace.diff(change)?, ROOM_FOR_DIFF);
         let request = format!(
             "The change:\n{diff}\n{effort} {running}\n\nThe task that it was made for:\n{}",
             self.task
         );
-        let desk =
-            Desk { gate: self.desk.gate.clone(), events: within(&self.desk.events, "qa_tester") };
-        let _aside = desk.gate.session().seen.set_aside();
-        let mut hired = self.crew.hire(self.crew.roles.get("qa_tester")?, &desk, &request).await?;
-        match hired.agent.turn(hired.input).await {
+        let workplace = Workplace {
+            gate: self.workplace.gate.clone(),
+            events: within(&self.workplace.events, "qa_tester"),
+        };
+        let _aside = workplace.gate.session().seen().set_aside();
+        let mut agent =
+            self.team.spawn_role(self.team.roles.get("qa_tester")?, &workplace, &request).await?;
+        match agent.start().await {
             // It ran out of turns or got stuck. What it wrote so far is judged all the same.
-            Err(problem) if problem.exit == Exit::NotDone => {
-                self.crew.budget.allow_request().map(|()| String::new())
+            Err(problem) if problem.exit() == Exit::NotDone => {
+                self.team.budget.allow_request().map(|()| String::new())
             }
             other => other,
         }
@@ -146,34 +150,38 @@ impl QaRound<'_> {
         tests: Patch,
         mark: Mark,
     ) -> Result<Option<(Outcome, Outcome)>, Problem> {
-        let first = self.desk.test(line).await?;
+        let first = self.workplace.test(line).await?;
         if first.passed || first.obstacle(true).is_some() || first.report.found_no_tests {
             return Ok(None);
         }
         self.roll_back(mark).await?;
-        let mut before = self.desk.test(line).await?;
+        let mut before = self.workplace.test(line).await?;
         // A command that names a new file cannot pass without it.
         before.passed |= tests.changes().iter().any(|change| {
             change.kind == crate::undo::ChangeKind::Added && names(line, &change.path)
         });
-        recording(self.desk.gate.session(), move |recorder| recorder.apply(&tests, "QA tests"))
-            .await?;
-        let second = self.desk.test(line).await?;
+        recording(self.workplace.gate.session(), move |recorder| {
+            recorder.apply(&tests, "QA tests")
+        })
+        .await?;
+        let second = self.workplace.test(line).await?;
         Ok((is_new_failure(&first, &before) && is_new_failure(&second, &before))
             .then_some((before, second)))
     }
 
     async fn patch_since(&self, mark: Mark) -> Result<Patch, Problem> {
-        recording(self.desk.gate.session(), move |recorder| recorder.patch_since(mark)).await
+        recording(self.workplace.gate.session(), move |recorder| recorder.patch_since(mark)).await
     }
 
     async fn roll_back(&self, mark: Mark) -> Result<(), Problem> {
-        recording(self.desk.gate.session(), move |recorder| recorder.roll_back(mark, "QA tests"))
-            .await
+        recording(self.workplace.gate.session(), move |recorder| {
+            recorder.roll_back(mark, "QA tests")
+        })
+        .await
     }
 
     fn say(&self, message: String) {
-        (self.desk.events)(Event::Notice { message });
+        (self.workplace.events)(Event::Notice { message });
     }
 }
 

@@ -10,7 +10,7 @@ use crate::undo::{Content, Patch, Recorder};
 use crate::verify::{Outcome, TestCommand, Tests, feedback};
 
 /// The project itself or a working copy, and where its events go.
-pub struct Desk {
+pub struct Workplace {
     pub gate: Arc<Gate>,
     pub events: Events,
 }
@@ -44,7 +44,7 @@ impl Setback {
     }
 }
 
-impl Desk {
+impl Workplace {
     /// Runs a command as a test: what it leaves behind is no part of the work.
     pub async fn test(&self, line: &str) -> Result<Outcome, Problem> {
         let session = self.gate.session();
@@ -64,7 +64,7 @@ impl Desk {
         let Some(line) = check else { return Ok(None) };
         Ok(match self.test(line).await {
             Ok(outcome) => (!outcome.passed).then(|| Setback::of("the check", &outcome)),
-            Err(problem) if self.gate.session().cancel.is_cancelled() => return Err(problem),
+            Err(problem) if self.gate.session().turn.cancel.is_cancelled() => return Err(problem),
             // It was refused, or there is no sandbox.
             Err(problem) => Some(Setback { is_final: true, ..Setback::new(problem.message) }),
         })
@@ -84,5 +84,5 @@ pub async fn recording<T: Send + 'static>(
     work: impl FnOnce(&Recorder) -> anyhow::Result<T> + Send + 'static,
 ) -> Result<T, Problem> {
     let session = session.clone();
-    Ok(off_thread(move || Ok(work(&session.recorder))).await??)
+    Ok(off_thread(move || Ok(work(&session.turn.recorder))).await??)
 }

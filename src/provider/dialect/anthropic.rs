@@ -12,7 +12,7 @@ use crate::provider::draft::Draft;
 use crate::provider::failure::Failure;
 use crate::provider::json::{Lookup, append, argument_object, argument_text};
 use crate::provider::message_order::{Answer, Said, Turn};
-use crate::provider::{Stop, ToolCall};
+use crate::provider::{StopReason, ToolCall};
 
 pub const VERSION: &str = "2026-10-21";
 /// The field is required, and thinking counts toward it.
@@ -215,16 +215,16 @@ fn close(draft: &mut Draft) {
     draft.closed = true;
 }
 
-fn stop(message: &Value) -> Result<Stop, Failure> {
+fn stop(message: &Value) -> Result<StopReason, Failure> {
     Ok(match message.text("/stop_reason") {
-        "max_tokens" | "model_context_window_exceeded" => Stop::OutputLimit,
+        "max_tokens" | "model_context_window_exceeded" => StopReason::OutputLimit,
         "schema_enforcement_failed" => return Err(Failure::BadCall),
         "refusal" => {
             let details = ["/stop_details/explanation", "/stop_details/category"];
             let reason = details.iter().map(|at| message.text(at)).find(|text| !text.is_empty());
-            Stop::Refused(reason.unwrap_or("no reason was given").to_owned())
+            StopReason::Refused(reason.unwrap_or("no reason was given").to_owned())
         }
-        _ => Stop::EndTurn,
+        _ => StopReason::EndTurn,
     })
 }
 

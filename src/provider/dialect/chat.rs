@@ -12,7 +12,7 @@ use crate::provider::failure::{Failure, Refusal};
 use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
 use crate::provider::message_order::{Answer, Said};
 use crate::provider::target::Target;
-use crate::provider::{Image, Stop, ToolCall, Usage};
+use crate::provider::{Image, StopReason, ToolCall, Usage};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 const DETAILS: &str = "reasoning_details";
@@ -98,16 +98,16 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         // From a server that does not stream.
         (None, Some(message)) => {
             read_delta(message, draft);
-            draft.stop = Some(Stop::EndTurn);
+            draft.stop = Some(StopReason::EndTurn);
         }
         (None, None) => {}
     }
     draft.stop = Some(match choice.text("/finish_reason") {
         "" => return Ok(()),
-        "length" => Stop::OutputLimit,
-        "content_filter" => Stop::Refused("the content filter stopped the reply".into()),
+        "length" => StopReason::OutputLimit,
+        "content_filter" => StopReason::Refused("the content filter stopped the reply".into()),
         "error" | "abort" | "insufficient_system_resource" => return Err(Failure::Cut),
-        _ => Stop::EndTurn,
+        _ => StopReason::EndTurn,
     });
     Ok(())
 }

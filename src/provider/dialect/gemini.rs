@@ -10,7 +10,7 @@ use crate::provider::failure::Failure;
 use crate::provider::json::{Lookup, append, argument_object, argument_text};
 use crate::provider::message_order::{Answer, Said, Turn};
 use crate::provider::target::Target;
-use crate::provider::{Stop, ToolCall, Usage};
+use crate::provider::{StopReason, ToolCall, Usage};
 
 /// Stands in for the signature of a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -110,17 +110,19 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
     }
     let blocked = event.text("/promptFeedback/blockReason");
     draft.stop = Some(match candidate.text("/finishReason") {
-        _ if !blocked.is_empty() => Stop::Refused(format!("the prompt was blocked ({blocked})")),
+        _ if !blocked.is_empty() => {
+            StopReason::Refused(format!("the prompt was blocked ({blocked})"))
+        }
         "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
-        "STOP" => Stop::EndTurn,
-        "MAX_TOKENS" => Stop::OutputLimit,
+        "STOP" => StopReason::EndTurn,
+        "MAX_TOKENS" => StopReason::OutputLimit,
         "CONTINUATION" => {
             draft.continuation =
                 Some(candidate.given("/continuationToken").ok_or(Failure::Cut)?.clone());
-            Stop::EndTurn
+            StopReason::EndTurn
         }
         "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => return Err(Failure::BadCall),
-        reason => Stop::Refused(format!("{reason} {}", candidate.text("/finishMessage"))),
+        reason => StopReason::Refused(format!("{reason} {}", candidate.text("/finishMessage"))),
     });
     Ok(())
 }

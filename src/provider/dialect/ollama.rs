@@ -7,7 +7,7 @@ use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::json::{Lookup, argument_object, argument_text};
 use crate::provider::message_order::{Answer, Said};
-use crate::provider::{Image, Stop, ToolCall, Usage};
+use crate::provider::{Image, StopReason, ToolCall, Usage};
 
 pub fn write(prompt: &Prompt) -> Value {
     let target = prompt.target;
@@ -68,7 +68,7 @@ pub fn read(event: &Value, draft: &mut Draft) {
             draft.blocks.push(json!(draft.reasoning));
         }
         let cut_short = event["done_reason"] == "length";
-        draft.stop = Some(if cut_short { Stop::OutputLimit } else { Stop::EndTurn });
+        draft.stop = Some(if cut_short { StopReason::OutputLimit } else { StopReason::EndTurn });
         draft.closed = true;
     }
 }

@@ -9,7 +9,7 @@ use crate::provider::draft::Draft;
 use crate::provider::failure::{Failure, Refusal};
 use crate::provider::json::{Lookup, argument_text, valid_arguments};
 use crate::provider::message_order::{Said, Turn};
-use crate::provider::{Stop, ToolCall, Usage};
+use crate::provider::{StopReason, ToolCall, Usage};
 
 /// The API refuses a smaller limit.
 const LEAST_OUTPUT: u64 = 16;
@@ -138,9 +138,9 @@ fn close(response: &Value, draft: &mut Draft) {
         estimated: false,
     });
     draft.stop = Some(match response.text("/incomplete_details/reason") {
-        "" if response["status"] != "incomplete" => Stop::EndTurn,
-        "content_filter" => Stop::Refused("the content filter stopped the reply".into()),
-        _ => Stop::OutputLimit,
+        "" if response["status"] != "incomplete" => StopReason::EndTurn,
+        "content_filter" => StopReason::Refused("the content filter stopped the reply".into()),
+        _ => StopReason::OutputLimit,
     });
     draft.closed = true;
 }

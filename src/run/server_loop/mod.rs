@@ -6,13 +6,13 @@ mod server;
 
 use server::{Check, DevServer};
 
-use super::Job;
-use crate::agent::{Agent, Event, Summary, interrupted};
+use crate::agent::{Agent, Event, Job, Summary};
 use crate::browser;
 use crate::config::Project;
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
+use crate::platform::text::head_and_tail;
 use crate::session::{Answer, Detail, Question};
-use crate::tools::head_and_tail;
 
 /// The task of a loop that was given none.
 pub const ONLY_ERRORS: &str = "Make the dev server start, and its page load, without errors.";
@@ -49,29 +49,29 @@ impl ServerLoop {
 
     pub(super) async fn run(
         mut self,
-        job: &Job,
-        agent: &mut Agent,
+        agent: &mut Agent<'_>,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
+        let job = agent.job;
         let session = job.session();
         match browser::find(&session.project) {
             Ok(_) => job.gate.offer_browser(),
-            Err(Problem { message, hint, .. }) => (session.notice)(format!(
+            Err(Problem { message, hint, .. }) => session.notify(format!(
                 "{message}, so the page's scripts are not checked; {}",
                 hint.unwrap_or_default()
             )),
         }
-        let outcome = self.attempts(job, agent, summary).await;
+        let outcome = self.attempts(agent, summary).await;
         self.server.stop().await;
         outcome
     }
 
     async fn attempts(
         &mut self,
-        job: &Job,
-        agent: &mut Agent,
+        agent: &mut Agent<'_>,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
+        let job = agent.job;
         let most = job.session().project.settings.web.max_attempts.get();
         let mut attempts = 0;
         loop {
@@ -79,7 +79,7 @@ impl ServerLoop {
             let check = self.server.check(&job.gate).await?;
             job.emit(Event::Tests(summary.server.insert(check.run.clone()).clone()));
             for request in check.blocked.iter().take(3) {
-                (job.session().notice)(request.clone());
+                job.session().notify(request.clone());
             }
             let next = match self.pace {
                 _ if attempts == 0 && job.task != ONLY_ERRORS => Next::Work(None),
@@ -87,16 +87,18 @@ impl ServerLoop {
                 Pace::Manual if check.run.passed || attempts < most => ask(job, &check).await?,
                 Pace::Automatic | Pace::Manual => Next::Work(None),
             };
-            let Next::Work(remark) = next else { return job.require_a_change_if_refused() };
-            job.require_a_change_if_refused()?;
+            let Next::Work(remark) = next else { return job.require_a_change() };
+            job.require_no_refusal()?;
             if attempts == most {
                 let fault = check.run.failures.first().cloned().or(remark).unwrap_or_default();
-                return Err(Problem::failed(format!("not clean after {most} attempt(s): {fault}"))
-                    .hint(job.or_revert(GIVING_UP)));
+                return Err(Problem::new(
+                    Stop::ServerErrors,
+                    format!("not clean after {most} attempt(s): {fault}"),
+                )
+                .hint(job.session().or_revert(GIVING_UP)));
             }
             let evidence = evidence(job, &check, remark);
-            let input =
-                if attempts == 0 { job.open(agent, &evidence).await? } else { vec![evidence] };
+            let input = if attempts == 0 { agent.open(&evidence).await? } else { vec![evidence] };
             summary.answer = agent.turn(input).await?;
             attempts += 1;
         }
@@ -115,7 +117,7 @@ fn evidence(job: &Job, check: &Check, remark: Option<String>) -> String {
     parts.extend((!blocked.is_empty()).then(|| format!("Not permitted:\n{}", blocked.join("\n"))));
     let session = job.session();
     let tokens = session.project.settings.run.first_request_tokens.get();
-    let room = session.output_limit().min(tokens as usize);
+    let room = session.turn.output_limit().min(tokens as usize);
     head_and_tail(&session.redactor.redact(&parts.join("\n\n")), room)
 }
 
@@ -123,7 +125,9 @@ async fn ask(job: &Job, Check { run, page, .. }: &Check) -> Result<Next, Problem
     let session = job.session();
     let mut notes = Vec::new();
     if let Some(mut url) = page.clone() {
-        if let Ok(door) = session.sandbox.door(url.port_or_known_default().unwrap_or(0)).await {
+        if let Ok(door) =
+            session.conversation.sandbox.door(url.port_or_known_default().unwrap_or(0)).await
+        {
             let _ = url.set_port(Some(door.port()));
         }
         notes.push(format!("Try it at {url}"));
@@ -135,9 +139,11 @@ async fn ask(job: &Job, Check { run, page, .. }: &Check) -> Result<Next, Problem
     };
     let question =
         Question { title: title.into(), detail: Detail::Text(detail), notes, always: None };
-    match session.ask(question).await.ok_or_else(interrupted)? {
+    match session.ask(question).await.ok_or_else(Problem::interrupted)? {
         Answer::No(Some(remark)) => Ok(Next::Work(Some(remark))),
-        Answer::No(None) | Answer::Hunks(_) => Err(Problem::failed("stopped at your word")),
+        Answer::No(None) | Answer::Hunks(_) => {
+            Err(Problem::new(Stop::Declined, "stopped at your word"))
+        }
         Answer::Once | Answer::Always if run.passed => Ok(Next::Done),
         Answer::Once | Answer::Always => Ok(Next::Work(None)),
     }

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 use super::output;
-use crate::agent::{TestRun, interrupted};
 use crate::config::Project;
 use crate::platform::problem::Problem;
+use crate::platform::text::head_and_tail;
 use crate::policy::Zone;
 use crate::sandbox::{Loopback, Status};
-use crate::tools::{BackgroundJob, Gate, PageCheck, head_and_tail, parse_url};
+use crate::session::BackgroundJob;
+use crate::tools::{Gate, PageCheck, parse_url};
+use crate::verify::TestRun;
 use crate::verify::detect::{Flutter, WEB_DEVICE, dev_server};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -87,21 +89,22 @@ impl DevServer {
         let (session, began) = (gate.session(), Instant::now());
         let patience =
             Duration::from_secs(session.project.settings.web.server_timeout.get().into());
-        let others = match session.sandbox.loopback().await {
+        let others = match session.conversation.sandbox.loopback().await {
             Loopback::Own(ports) => ports,
             Loopback::Shared => Vec::new(),
         };
         let job = gate.start_server(&self.line).await?;
         self.running = Some(job.clone());
-        let start = session.cancel.run_until_cancelled(self.wait(gate, &job, &others, patience));
+        let start =
+            session.turn.cancel.run_until_cancelled(self.wait(gate, &job, &others, patience));
         let (page, PageCheck { mut errors, blocked }) =
-            match start.await.ok_or_else(interrupted)?? {
+            match start.await.ok_or_else(Problem::interrupted)?? {
                 Start::Failed(why) => (None, PageCheck { errors: vec![why], blocked: Vec::new() }),
                 Start::Up(None) => (None, PageCheck::default()),
                 Start::Up(Some(url)) => {
                     let checked = gate.check_page(&url, patience).await;
-                    if session.cancel.is_cancelled() {
-                        return Err(interrupted());
+                    if session.turn.cancel.is_cancelled() {
+                        return Err(Problem::interrupted());
                     }
                     (Some(url), checked?)
                 }
@@ -150,7 +153,7 @@ impl DevServer {
             if !self.has_page && printed.contains(FLUTTER_IS_UP) {
                 return Ok(Start::Up(None));
             }
-            let mut ports = match gate.session().sandbox.loopback().await {
+            let mut ports = match gate.session().conversation.sandbox.loopback().await {
                 Loopback::Own(ports) if self.has_page => ports,
                 _ => Vec::new(),
             };

@@ -12,7 +12,7 @@ use super::pane::{Pager, Panes};
 use crate::agent::{Event, Record, Summary};
 use crate::chat::{Handle, Prompts, Shown, Status, Update};
 use crate::config::Project;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::stop::Stop;
 use crate::provider::Message;
 use crate::terminal::plain::some_of;
 use crate::terminal::{countdown, plan, summary};
@@ -261,12 +261,12 @@ impl App {
         }
         summary::cautions(&summary).into_iter().for_each(|text| self.show(Shown::Warning(text)));
         summary::verified(&summary).into_iter().for_each(|text| self.show(Shown::Note(text)));
-        if summary.exit_code == Exit::Interrupted as u8 {
+        if summary.stop == Stop::Interrupted {
             return self.show(Shown::Note("Interrupted.".into()));
         }
         // Someone who has just declined an edit does not need to be told so as an error.
-        if let Some(message) = summary.error.filter(|it| it != crate::run::ALL_REFUSED) {
-            self.show(Shown::Problem(Problem { hint: summary.hint, ..Problem::failed(message) }));
+        if let Some(problem) = summary.problem().filter(|it| it.stop != Stop::ChangesRefused) {
+            self.show(Shown::Problem(problem));
         }
         self.ring();
     }

@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::diff::{self, Names};
 use super::markdown;
 use super::text::{self, BAD, BOLD, DIM, Flow, GOOD, PLAIN, Row, STRONG, WARY, span};
-use crate::agent::TestRun;
 use crate::chat::Shown;
 use crate::session::{Detail, Question};
 use crate::terminal::plain::{some_of, subject};
+use crate::verify::TestRun;
 use crate::workspace::diff::count_changes;
 
 const OWN_ROWS: usize = 12;

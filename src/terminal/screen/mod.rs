@@ -39,7 +39,7 @@ use super::signals::{Listener, Signal};
 use crate::chat::{Handle, Shown, Updates};
 use crate::config::Project;
 use crate::platform;
-use crate::platform::problem::Exit;
+use crate::platform::stop::Exit;
 
 /// Updates are drawn together, at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);

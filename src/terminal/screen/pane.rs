@@ -7,7 +7,8 @@ use super::cell::{self, Fold};
 use super::diff::{self, Names};
 use super::feed::Feed;
 use super::text::{self, ACCENT, BAD, BOLD, DIM, Flow, GOOD, Lines, PLAIN, Row, WARY, span};
-use crate::agent::{ContextFile, StepReport, StepState, TestRun};
+use crate::agent::{ContextFile, StepReport, StepState};
+use crate::verify::TestRun;
 
 const WHEEL: isize = 3;
 

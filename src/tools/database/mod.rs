@@ -4,11 +4,14 @@
 //! read-only unless the call is `db_execute`, and runs what the database parses as one statement.
 
 mod address;
+#[cfg(feature = "database-servers")]
 mod mysql;
+#[cfg(feature = "database-servers")]
 mod postgres;
 mod schema;
 mod sqlite;
 mod table;
+#[cfg(feature = "database-servers")]
 mod tls;
 
 use std::sync::Arc;
@@ -25,10 +28,13 @@ use crate::session::Session;
 use address::Address;
 use table::Table;
 
+#[cfg(feature = "database-servers")]
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server's own limit comes first, and this client's only if that fails.
+#[cfg(feature = "database-servers")]
 const GRACE: Duration = Duration::from_secs(2);
 const LONGEST_STATEMENT: usize = 1 << 20;
+#[cfg(feature = "database-servers")]
 const NO_ROWS: &str = "nothing was run: this session is read-only, and the statement returns no \
                        rows. A change needs db_execute";
 
@@ -102,8 +108,8 @@ impl Tool for Database {
                 "`query` must be one SQL statement of at most 1 MiB".into(),
             ));
         }
-        let mut statement = Statement::reading(sql, &session.project, session.cancel.clone());
-        statement.most_bytes = session.output_limit() * 9 / 10;
+        let mut statement = Statement::reading(sql, &session.project, session.turn.cancel.clone());
+        statement.most_bytes = session.turn.output_limit() * 9 / 10;
         let mut effect = Effect::Read { path: None };
         if *self == Self::Execute {
             statement.access = Access::Write;
@@ -122,7 +128,7 @@ impl Tool for Database {
             };
             match &session.original {
                 Some(original) => {
-                    super::snapshot::around(original, "db_execute", &recorded, work).await
+                    super::snapshot::around(original, "db_execute", &recorded, work).await?
                 }
                 None => work.await,
             }
@@ -150,12 +156,21 @@ impl Statement {
                 let ran = tokio::task::spawn_blocking(move || sqlite::run(&file, &self)).await;
                 ran.map_err(|error| error.to_string())?
             }
+            #[cfg(feature = "database-servers")]
             Address::Postgres(url) => Box::pin(postgres::run(url, &self)).await,
+            #[cfg(feature = "database-servers")]
             Address::Mysql(url) => Box::pin(mysql::run(url, &self)).await,
+            #[cfg(not(feature = "database-servers"))]
+            Address::Postgres(_) | Address::Mysql(_) => Err(format!(
+                "db_url names {}, but this build has only SQLite; the user can install \
+                 SnapContext again with the feature database-servers",
+                address.kind()
+            )),
         }
     }
 
     /// Completes, with the reason, when the statement must be given up.
+    #[cfg(feature = "database-servers")]
     async fn overdue(&self) -> String {
         let _ = tokio::time::timeout(self.timeout + GRACE, self.cancel.cancelled()).await;
         self.why_stopped()
@@ -180,6 +195,7 @@ impl Statement {
         }
     }
 
+    #[cfg(feature = "database-servers")]
     async fn connected<T>(
         &self,
         connecting: impl Future<Output = Result<T, String>>,

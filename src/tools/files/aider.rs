@@ -108,7 +108,7 @@ fn request(edits: &[Edit]) -> String {
 fn wait(mut child: Child, session: &Session) -> io::Result<()> {
     let deadline = Instant::now() + TIME_LIMIT;
     while child.try_wait()?.is_none() {
-        if session.cancel.is_cancelled() || Instant::now() > deadline {
+        if session.turn.cancel.is_cancelled() || Instant::now() > deadline {
             child.kill()?;
             child.wait()?;
             return Err(io::ErrorKind::TimedOut.into());

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::{Content, failure, read_failure, review};
 use crate::policy::{Effect, REDACTION_MARKER};
-use crate::session::seen::Knowledge;
-use crate::session::{Caller, Session};
+use crate::session::{Caller, Knowledge, Session};
 use crate::tools::{Action, Output, ToolError};
 use crate::workspace::text::{Format, Unencodable};
 use crate::workspace::{ContentHash, FileError, Located, MAX_FILE_BYTES, conventions, diff, edit};
@@ -31,9 +30,9 @@ impl Target {
         };
         file.check_writable().map_err(|error| failure(file.name(), &error))?;
         let hash = ContentHash::of(&before.bytes);
-        let knowledge = match session.caller {
+        let knowledge = match session.turn.caller {
             Caller::Person => Knowledge::Whole,
-            Caller::Model => session.seen.knowledge(file.path(), hash),
+            Caller::Model => session.seen().knowledge(file.path(), hash),
         };
         if knowledge == Knowledge::Outdated {
             let why = "changed since you read it, so nothing was written; read it again";
@@ -127,9 +126,9 @@ impl Target {
             self.file.write(self.hash, &after.bytes).map_err(|error| failure(&name, &error))?;
             match self.knowledge {
                 Knowledge::Whole => {
-                    session.seen.saw_whole(self.file.path(), ContentHash::of(&after.bytes))
+                    session.seen().saw_whole(self.file.path(), ContentHash::of(&after.bytes))
                 }
-                _ => session.seen.saw_part(self.file.path(), ContentHash::of(&after.bytes)),
+                _ => session.seen().saw_part(self.file.path(), ContentHash::of(&after.bytes)),
             }
             let verb = if self.before.is_some() { "Edited" } else { "Created" };
             let (added, removed) = diff::count_changes(&diff);

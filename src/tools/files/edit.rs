@@ -68,6 +68,10 @@ impl Tool for EditFile {
         }
     }
 
+    fn edits_files(&self) -> bool {
+        true
+    }
+
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
         let Arguments { path, first, edits: further } = typed(arguments)?;
         let edits: Vec<_> =

@@ -94,7 +94,7 @@ fn list(session: &Session, start: &Located, arguments: &Arguments) -> Result<Str
         };
         collapse(&files, start.path(), depth).into_iter().map(describe).collect()
     };
-    let budget = session.output_limit() - NOTE_BYTES;
+    let budget = session.turn.output_limit() - NOTE_BYTES;
     let fitting = |lines: &[String]| {
         let ends = lines.iter().scan(0, |bytes, line| {
             *bytes += line.len() + 1;

@@ -75,7 +75,7 @@ fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<Stri
     let first = arguments.offset.unwrap_or(1).max(1);
     let limit = arguments.limit.unwrap_or(DEFAULT_LINES);
     if total == 0 {
-        session.seen.saw_whole(file.path(), hash);
+        session.seen().saw_whole(file.path(), hash);
         return Ok(format!("{name} is empty"));
     }
     if first > total {
@@ -88,7 +88,7 @@ fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<Stri
         ));
     }
 
-    let budget = session.output_limit() - NOTE_BYTES;
+    let budget = session.turn.output_limit() - NOTE_BYTES;
     let longest = if limit == 1 { budget } else { LONG_LINE_BYTES.min(budget) };
     let (mut text, mut last, mut complete) = (String::new(), first, Vec::new());
     for (line, number) in decoded.text.lines().zip(1..).skip(first - 1).take(limit) {
@@ -106,7 +106,7 @@ fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<Stri
         };
         last = number;
     }
-    session.seen.saw_lines(file.path(), hash, &complete, total);
+    session.seen().saw_lines(file.path(), hash, &complete, total);
     if last < total {
         let _ = write!(text, "[lines {first}-{last} of {total}; go on with offset {}]", last + 1);
     } else if first > 1 {

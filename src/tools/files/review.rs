@@ -25,7 +25,7 @@ pub(super) fn findings(session: &Session, path: &Path, before: &str, after: &str
             let _ = write!(report, "\n{number}\t{}", &text[..text.floor_char_boundary(200)]);
         }
     }
-    match session.servers().map(|servers| servers.check_edit(path, before, after)) {
+    match session.language_servers().map(|servers| servers.check_edit(path, before, after)) {
         None | Some(Verdict::Unchecked) => {}
         Some(Verdict::Unknown(cause)) => report += &format!("\nDiagnostics: unknown, {cause}."),
         Some(Verdict::NewErrors(errors)) if errors.is_empty() => {

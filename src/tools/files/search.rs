@@ -107,7 +107,7 @@ fn search(session: &Session, start: &Located, arguments: &Arguments) -> Result<S
     let (mut text, mut shown) = (String::new(), 0);
     for Hit { file, number, line } in hits.iter().take(limit) {
         let entry = format!("{}:{number}:{line}", session.workspace.name_of(file));
-        if text.len() + entry.len() > session.output_limit() - NOTE_BYTES {
+        if text.len() + entry.len() > session.turn.output_limit() - NOTE_BYTES {
             break;
         }
         let _ = write!(text, "{}{entry}", if shown == 0 { "" } else { "\n" });

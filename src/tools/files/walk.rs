@@ -51,7 +51,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn is_out_of_time(&self) -> bool {
-        Instant::now() > self.deadline || self.session.cancel.is_cancelled()
+        Instant::now() > self.deadline || self.session.turn.cancel.is_cancelled()
     }
 
     /// What the ignore rules allow. What is named outright is looked at even if it is ignored.

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use super::change::Target;
 use crate::policy::Effect;
 use crate::provider::ToolSpec;
-use crate::session::Session;
-use crate::session::seen::Knowledge;
+use crate::session::{Knowledge, Session};
 use crate::tools::{Action, Tool, ToolError, typed};
 
 pub struct WriteFile;
@@ -35,6 +34,10 @@ impl Tool for WriteFile {
 
     fn aliases(&self) -> &'static [&'static str] {
         &["editar_archivo"]
+    }
+
+    fn edits_files(&self) -> bool {
+        true
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {

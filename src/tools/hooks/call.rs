@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Fields, Heard, Objection, Occasion};
+use super::{Fields, HookOutcome, HookRunner, Objection, Occasion};
 use crate::hooks::Event;
 use crate::hooks::vocabulary::Call;
+use crate::platform::text::head_and_tail;
 use crate::policy::classify;
 use crate::session::Session;
-use crate::tools::{Output, ToolError, head_and_tail, outside};
+use crate::tools::{Output, ToolError, outside};
 
 const SHOWN_ARGUMENTS: usize = 1_000;
 const EDITORS: [&str; 2] = ["edit_file", "write_file"];
@@ -21,7 +22,7 @@ pub(crate) struct Hooked<'a> {
     call: Call<'a>,
     id: &'a str,
     arguments: Fields,
-    pub heard: Heard,
+    pub outcome: HookOutcome,
 }
 
 impl<'a> Hooked<'a> {
@@ -33,11 +34,11 @@ impl<'a> Hooked<'a> {
         arguments: &Value,
     ) -> Option<Self> {
         let events = [Event::BeforeTool, Event::ToolSucceeded, Event::ToolFailed];
-        events.into_iter().find_map(|event| session.hooks_for(event).next())?;
+        events.into_iter().find_map(|event| HookRunner::of(session).hooks_for(event).next())?;
         let arguments = arguments.as_object()?.clone();
         let foreign_name = outside::foreign_name(session, tool);
         let call = Call { tool, foreign_name, root: &session.project.root };
-        Some(Self { session, call, id, arguments, heard: Heard::default() })
+        Some(Self { session, call, id, arguments, outcome: HookOutcome::default() })
     }
 
     /// Returns the arguments if a hook has changed them. They are unchecked then.
@@ -55,18 +56,18 @@ impl<'a> Hooked<'a> {
                 part = changed;
                 Some(self.fields(&part))
             };
-            let heard = self.session.chain(occasion, &mut revise).await;
-            self.absorb(heard);
-            self.heard.objection.clone().map_or(Ok(()), Err)?;
+            let outcome = HookRunner::of(self.session).chain(occasion, &mut revise).await;
+            self.absorb(outcome);
+            self.outcome.objection.clone().map_or(Ok(()), Err)?;
             revised.push(part);
         }
         if revised == given {
             return Ok(None);
         }
         self.arguments = joined(revised)?;
-        let shown = self.session.fit_remark(&json!(self.arguments).to_string());
+        let shown = HookRunner::of(self.session).fit_remark(&json!(self.arguments).to_string());
         let shown = head_and_tail(&shown, SHOWN_ARGUMENTS);
-        self.heard.context.push(format!("A hook changed the arguments to {shown}"));
+        self.outcome.context.push(format!("A hook changed the arguments to {shown}"));
         Ok(Some(self.arguments.clone()))
     }
 
@@ -91,10 +92,10 @@ impl<'a> Hooked<'a> {
             let path = self.resolved(&self.arguments).map(std::path::PathBuf::from);
             occasion.edited = path.filter(|path| path.is_relative());
         }
-        let heard = self.session.chain(occasion, &mut |_, _| None).await;
-        self.absorb(heard);
-        let (context, objection) = (self.heard.context.clone(), self.heard.objection.clone());
-        let remarks = Heard { context, objection, ..Heard::default() }.remarks();
+        let outcome = HookRunner::of(self.session).chain(occasion, &mut |_, _| None).await;
+        self.absorb(outcome);
+        let (context, objection) = (self.outcome.context.clone(), self.outcome.objection.clone());
+        let remarks = HookOutcome { context, objection, ..HookOutcome::default() }.remarks();
         let remarks: String = remarks.iter().map(|remark| format!("\n{remark}")).collect();
         match result {
             Ok(output) => Ok(Output { text: format!("{}{remarks}", output.text), ..output }),
@@ -110,13 +111,13 @@ impl<'a> Hooked<'a> {
         line.zip(scope).is_none_or(|(line, scope)| !classify(line, &scope).is_direct())
     }
 
-    fn absorb(&mut self, mut more: Heard) {
-        let heard = &mut self.heard;
-        more.context.retain(|text| !heard.context.contains(text));
-        heard.context.extend(more.context);
-        heard.ran.extend(more.ran);
-        heard.faults.extend(more.faults);
-        (heard.objection, heard.doubt) = (more.objection, heard.doubt.take().or(more.doubt));
+    fn absorb(&mut self, mut more: HookOutcome) {
+        let outcome = &mut self.outcome;
+        more.context.retain(|text| !outcome.context.contains(text));
+        outcome.context.extend(more.context);
+        outcome.ran.extend(more.ran);
+        outcome.faults.extend(more.faults);
+        (outcome.objection, outcome.doubt) = (more.objection, outcome.doubt.take().or(more.doubt));
     }
 
     fn occasion(&self, event: Event, arguments: &Fields) -> Occasion {

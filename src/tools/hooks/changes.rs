@@ -25,7 +25,7 @@ impl Watch {
     ) -> Result<Self, ToolError> {
         let session = session.clone();
         off_thread(move || {
-            let (recorder, label) = (&session.recorder, format!("hook {event}"));
+            let (recorder, label) = (&session.turn.recorder, format!("hook {event}"));
             let scopes = [Scope::Tree].into_iter().chain(edited.map(|it| Scope::Files(vec![it])));
             let steps = scopes.map(|scope| recorder.begin(&label, scope));
             Ok(Self { mark: recorder.mark(), steps: steps.collect::<Result<_, _>>()? })
@@ -39,8 +39,8 @@ impl Watch {
         let recording = off_thread(move || {
             let mut paths = Vec::new();
             for pending in self.steps.into_iter().rev() {
-                let Some(step) = shared.recorder.finish(pending)? else { continue };
-                step.notices.into_iter().for_each(&*shared.notice);
+                let Some(step) = shared.turn.recorder.finish(pending)? else { continue };
+                step.notices.into_iter().for_each(&*shared.conversation.notice);
                 paths.extend(step.changes.into_iter().map(|change| change.path));
             }
             if paths.is_empty() || !event.concerns_a_tool() {
@@ -48,19 +48,19 @@ impl Watch {
             }
             Ok(Some(account(&shared, self.mark, &paths)?))
         });
-        recording.await.inspect_err(|error| (session.notice)(error.to_string())).ok()?
+        recording.await.inspect_err(|error| session.notify(error.to_string())).ok()?
     }
 }
 
 /// A file that the model knew is still known once it has been shown the difference.
 fn account(session: &Session, mark: Mark, paths: &[String]) -> anyhow::Result<String> {
-    let patch = session.recorder.patch_since(mark)?;
+    let patch = session.turn.recorder.patch_since(mark)?;
     let mut account = format!("A hook changed {}.\n", name_some(paths));
-    let room = LONGEST_REMARK.min(session.output_limit() / 2);
+    let room = LONGEST_REMARK.min(session.turn.output_limit() / 2);
     for path in paths {
         let Some([before, after]) = patch.versions(path) else { continue };
         let (file, known) = (session.project.root.join(path), ContentHash::of(&before));
-        if !session.seen.knows(&file, known) {
+        if !session.seen().knows(&file, known) {
             continue;
         }
         let texts = text::decode(&before).zip(text::decode(&after));
@@ -68,11 +68,11 @@ fn account(session: &Session, mark: Mark, paths: &[String]) -> anyhow::Result<St
         match diff.filter(|diff| account.len() + diff.len() <= room) {
             Some(diff) => {
                 account += &diff;
-                session.seen.follow(&file, ContentHash::of(&after));
+                session.seen().follow(&file, ContentHash::of(&after));
             }
             None => {
                 account += &format!("Much of {path} is different now; read it again.\n");
-                session.seen.saw_part(&file, ContentHash::of(&after));
+                session.seen().saw_part(&file, ContentHash::of(&after));
             }
         }
     }

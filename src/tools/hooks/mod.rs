@@ -9,17 +9,18 @@ mod lifecycle;
 mod process;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-pub(crate) use call::Hooked;
-pub(crate) use lifecycle::Begun;
+pub(super) use call::Hooked;
 
-use super::{ToolError, head_and_tail};
+use super::ToolError;
 use crate::hooks::{Event, Hook, Reply, vocabulary};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
+use crate::platform::text::head_and_tail;
 use crate::policy::Mode;
 use crate::session::Session;
 
@@ -30,19 +31,9 @@ type Fields = Map<String, Value>;
 /// Given the event and a reply to it, the fields that change for the hooks that follow.
 type Revise<'a> = &'a mut (dyn FnMut(&Fields, &Fields) -> Option<Value> + Send);
 
-/// What hooks have left with one session.
-#[derive(Default)]
-pub(crate) struct Aftermath {
-    /// One chain runs at a time, so that each change to a file has one author.
-    turn: tokio::sync::Mutex<()>,
-    /// For the next agent that starts a turn.
-    context: Mutex<Vec<String>>,
-    halt: Mutex<Option<String>>,
-}
-
 /// What the hooks of one event said.
 #[derive(Debug, Default, serde::Serialize)]
-pub struct Heard {
+pub struct HookOutcome {
     /// The hooks that ran.
     pub ran: Vec<String>,
     pub objection: Option<Objection>,
@@ -72,7 +63,7 @@ impl From<Objection> for ToolError {
     }
 }
 
-impl Heard {
+impl HookOutcome {
     /// For an event that cannot be prevented, where an objection is only something to know.
     pub fn remarks(mut self) -> Vec<String> {
         if let Some(Objection::Denied(reason)) = self.objection {
@@ -91,27 +82,35 @@ struct Occasion {
     edited: Option<PathBuf>,
 }
 
-impl Session {
-    fn hooks_for(&self, event: Event) -> impl Iterator<Item = &Hook> {
-        let all = self.extensions().hooks.iter().flat_map(|hooks| &hooks.all);
+/// Runs a session's hooks.
+#[derive(Clone, Copy)]
+pub struct HookRunner<'a> {
+    session: &'a Arc<Session>,
+}
+
+impl<'a> HookRunner<'a> {
+    pub fn of(session: &'a Arc<Session>) -> Self {
+        Self { session }
+    }
+
+    fn hooks_for(self, event: Event) -> impl Iterator<Item = &'a Hook> {
+        let all = self.session.extensions().hooks.iter().flat_map(|hooks| &hooks.all);
         all.filter(move |hook| hook.event.hears(event))
     }
 
     /// Fails when the hooks cannot be read, or one of them has ended the run.
-    pub fn heed_hooks(&self) -> Result<(), Problem> {
-        self.extensions().hooks.as_ref().map_err(Problem::clone)?;
-        let halt = self.aftermath.halt.locked().clone();
-        halt.map_or(Ok(()), |why| Err(Problem::failed(format!("a hook stopped the run: {why}"))))
+    pub fn allow_work(self) -> Result<(), Problem> {
+        self.session.extensions().hooks.as_ref().map_err(Problem::clone)?;
+        let halt = self.session.turn.hooks.halt.locked().clone();
+        halt.map_or(Ok(()), |why| {
+            Err(Problem::new(Stop::HookStopped, format!("a hook stopped the run: {why}")))
+        })
     }
 
     /// Runs the hooks of an event. Without any, `fields` is not called.
-    pub async fn fire(
-        self: &Arc<Self>,
-        event: Event,
-        fields: &(dyn Fn() -> Value + Sync),
-    ) -> Heard {
+    pub async fn fire(self, event: Event, fields: &(dyn Fn() -> Value + Sync)) -> HookOutcome {
         if self.hooks_for(event).next().is_none() {
-            return Heard::default();
+            return HookOutcome::default();
         }
         let fields = fields();
         let names = ["agent_type", "source"].iter().filter_map(|key| fields[key].as_str());
@@ -119,66 +118,66 @@ impl Session {
         self.chain(Occasion { event, names, fields, edited: None }, &mut |_, _| None).await
     }
 
-    async fn chain(self: &Arc<Self>, occasion: Occasion, revise: Revise<'_>) -> Heard {
+    async fn chain(self, occasion: Occasion, revise: Revise<'_>) -> HookOutcome {
         let Occasion { event, names, fields, edited } = occasion;
         let mut payload = self.payload(event, fields);
         let wants = |hook: &Hook, payload: &Fields| {
-            hook.matcher.matches(&names, payload.get("arguments"), &self.project.root)
+            hook.matcher.matches(&names, payload.get("arguments"), &self.session.project.root)
         };
-        let mut heard = Heard::default();
-        let is_over = self.cancel.is_cancelled() && event != Event::SessionEnd;
+        let mut outcome = HookOutcome::default();
+        let is_over = self.session.turn.cancel.is_cancelled() && event != Event::SessionEnd;
         if is_over || !self.hooks_for(event).any(|hook| wants(hook, &payload)) {
-            return heard;
+            return outcome;
         }
-        let _turn = self.aftermath.turn.lock().await;
-        let watch = match changes::Watch::begin(self, event, edited).await {
+        let _chain = self.session.turn.hooks.chain.lock().await;
+        let watch = match changes::Watch::begin(self.session, event, edited).await {
             Ok(watch) => watch,
             Err(error) => {
                 self.note_fault(
                     format!("no hook ran: {error}"),
                     event.can_be_blocked(),
-                    &mut heard,
+                    &mut outcome,
                 );
-                return heard;
+                return outcome;
             }
         };
         let hooks: Vec<&Hook> = self.hooks_for(event).collect();
         for hook in hooks {
-            if heard.objection.is_some() || !wants(hook, &payload) {
+            if outcome.objection.is_some() || !wants(hook, &payload) {
                 continue;
             }
-            heard.ran.push(hook.program.to_string());
-            match process::run(self, hook, event, &payload).await {
+            outcome.ran.push(hook.program.to_string());
+            match process::run(self.session, hook, event, &payload).await {
                 Ok(reply) => {
                     let revised = revise(&payload, &reply.fields);
                     payload.extend(revised.iter().flat_map(vocabulary::with_spanish));
                     for (key, value) in reply.own_fields() {
                         payload.entry(key).or_insert_with(|| value.clone());
                     }
-                    self.note_reply(reply, &mut heard);
+                    self.note_reply(reply, &mut outcome);
                 }
-                Err(_) if self.cancel.is_cancelled() => break,
+                Err(_) if self.session.turn.cancel.is_cancelled() => break,
                 Err(cause) => {
                     let fault = format!("the {event} hook `{}` failed: {cause}", hook.program);
-                    self.note_fault(fault, hook.is_guard, &mut heard);
+                    self.note_fault(fault, hook.is_guard, &mut outcome);
                 }
             }
         }
-        heard.context.extend(watch.finish(self, event).await);
-        heard
+        outcome.context.extend(watch.finish(self.session, event).await);
+        outcome
     }
 
-    fn payload(&self, event: Event, fields: Value) -> Fields {
-        let mode = match self.mode() {
+    fn payload(self, event: Event, fields: Value) -> Fields {
+        let mode = match self.session.mode() {
             Mode::ReadOnly => "plan",
             Mode::ConfirmEdits => "default",
             Mode::AcceptEdits => "acceptEdits",
         };
-        let root = self.project.root.to_string_lossy();
+        let root = self.session.project.root.to_string_lossy();
         let common = json!({
             "event": event.name(),
             "hook_event_name": event.foreign_name(),
-            "session_id": self.extensions().id,
+            "session_id": self.session.extensions().id,
             "transcript_path": "",
             "permission_mode": mode,
             "cwd": root,
@@ -187,28 +186,28 @@ impl Session {
         [common, fields].iter().flat_map(vocabulary::with_spanish).collect()
     }
 
-    fn note_reply(&self, reply: Reply, heard: &mut Heard) {
+    fn note_reply(self, reply: Reply, outcome: &mut HookOutcome) {
         let fit = |text: String| self.fit_remark(&text);
-        reply.message.map(fit).into_iter().for_each(&*self.notice);
+        reply.message.map(fit).into_iter().for_each(&*self.session.conversation.notice);
         if let Some(why) = reply.halt {
-            *self.aftermath.halt.locked() = Some(fit(why));
+            *self.session.turn.hooks.halt.locked() = Some(fit(why));
         }
-        heard.objection = reply.objection.map(fit).map(Objection::Denied);
-        heard.doubt = heard.doubt.take().or(reply.doubt.map(fit));
-        heard.context.extend(reply.context.map(|text| format!("A hook adds: {}", fit(text))));
+        outcome.objection = reply.objection.map(fit).map(Objection::Denied);
+        outcome.doubt = outcome.doubt.take().or(reply.doubt.map(fit));
+        outcome.context.extend(reply.context.map(|text| format!("A hook adds: {}", fit(text))));
     }
 
-    fn note_fault(&self, fault: String, blocks: bool, heard: &mut Heard) {
+    fn note_fault(self, fault: String, blocks: bool, outcome: &mut HookOutcome) {
         let fault = self.fit_remark(&fault);
         if blocks {
-            heard.objection = Some(Objection::Fault(fault));
+            outcome.objection = Some(Objection::Fault(fault));
         } else {
-            (self.notice)(fault.clone());
-            heard.faults.push(fault);
+            self.session.notify(fault.clone());
+            outcome.faults.push(fault);
         }
     }
 
-    fn fit_remark(&self, text: &str) -> String {
-        head_and_tail(&self.redactor.redact(text), LONGEST_REMARK)
+    fn fit_remark(self, text: &str) -> String {
+        head_and_tail(&self.session.redactor.redact(text), LONGEST_REMARK)
     }
 }

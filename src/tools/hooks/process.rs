@@ -27,12 +27,13 @@ pub(super) async fn run(
                     run `snapcontext trust` and start again"
             .into());
     }
-    let (timeout, cancel) = match event == Event::SessionEnd && session.cancel.is_cancelled() {
+    let (timeout, cancel) = match event == Event::SessionEnd && session.turn.cancel.is_cancelled() {
         true => (hook.timeout.min(TIME_TO_PART), CancellationToken::new()),
-        false => (hook.timeout, session.cancel.clone()),
+        false => (hook.timeout, session.turn.cancel.clone()),
     };
     let input = as_file(payload).map_err(|error| format!("its input cannot be stored: {error}"))?;
-    let started = session.sandbox.start_fed(hook.command(&session.project.root), input);
+    let started =
+        session.conversation.sandbox.start_fed(hook.command(&session.project.root), input);
     let (mut stdout, mut stderr) = (Vec::new(), Capture::default());
     let keep = |stream, bytes: &[u8]| match stream {
         Stream::Stdout if stdout.len() > LARGEST_REPLY => {}
@@ -43,7 +44,7 @@ pub(super) async fn run(
     let finished = finished.map_err(|error| error.to_string())?;
     if session.project.settings.run.debug {
         let (program, millis) = (&hook.program, finished.duration.as_millis());
-        (session.notice)(format!("{event} hook `{program}`: {}, {millis} ms", finished.status));
+        session.notify(format!("{event} hook `{program}`: {}, {millis} ms", finished.status));
     }
     match finished.status {
         Status::TimedOut => Err(format!("timed out after {} s", timeout.as_secs_f64())),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use crate::mcp::{Catalog, Request, Server, Servers};
+use crate::mcp::{Catalog, Request, Server};
 use crate::policy::Effect;
 use crate::provider::{Lookup, ToolSpec};
 use crate::session::Session;
@@ -27,25 +27,6 @@ struct McpTool {
     kind: Kind,
     server: Arc<Server>,
     catalog: Arc<Catalog>,
-}
-
-impl Session {
-    /// Read at the first use. What is wrong with the settings is said once, and ends nothing.
-    pub fn mcp(&self) -> &Servers {
-        self.mcp_with(Vec::new())
-    }
-
-    /// `more` counts only at the first use.
-    pub fn mcp_with(&self, more: Vec<crate::mcp::Entry>) -> &Servers {
-        if let Some(original) = &self.original {
-            return original.mcp();
-        }
-        self.mcp.get_or_init(|| {
-            let servers = Servers::with(&self.project, more);
-            servers.faults.iter().for_each(|fault| (self.notice)(format!("skipped: {fault}")));
-            servers
-        })
-    }
 }
 
 /// The name of the tool that gets the server's prompts, if it is known to have any.
@@ -120,11 +101,12 @@ impl Tool for McpTool {
         };
         let (server, name, recorded) = (self.server.clone(), self.name.clone(), effect.clone());
         Ok(Action::new(effect, async move {
-            let sent =
-                async { server.send(request, &session.cancel).await.map_err(ToolError::Failed) };
+            let sent = async {
+                server.send(request, &session.turn.cancel).await.map_err(ToolError::Failed)
+            };
             // The server works in the project itself, whichever copy the call comes from.
             let reply = match &session.original {
-                Some(original) => snapshot::around(original, &name, &recorded, sent).await?,
+                Some(original) => snapshot::around(original, &name, &recorded, sent).await??,
                 None => sent.await?,
             };
             Ok(Output { ok: !reply.is_error, images: reply.images, ..reply.text.into() })

@@ -13,7 +13,7 @@ use serde_json::json;
 
 pub use mcp::{prompt_tool, server_tools};
 
-use super::{Rights, Tool, ToolError, Writes, arguments};
+use super::{Rights, Tool, ToolError, Writes, arguments, plugin_tools};
 use crate::mcp::names;
 use crate::provider::{ToolCall, ToolSpec, estimate_tokens, portable};
 use crate::session::Session;
@@ -26,13 +26,11 @@ const PERCENT_OF_FIRST_REQUEST: u64 = 30;
 
 /// Every outside tool that is known without starting anything. A new source is added here.
 fn known(session: &Session) -> Vec<Arc<dyn Tool>> {
-    session.mcp().all.iter().flat_map(server_tools).chain(session.plugin_tools()).collect()
+    session.mcp().all.iter().flat_map(server_tools).chain(plugin_tools::all(session)).collect()
 }
 
-impl Session {
-    pub fn outside_tools(&self) -> Vec<ToolSpec> {
-        known(self).iter().map(|tool| tool.spec()).collect()
-    }
+pub fn outside_tools(session: &Session) -> Vec<ToolSpec> {
+    known(session).iter().map(|tool| tool.spec()).collect()
 }
 
 /// Whether a rule or a role may mean an outside tool by this, though none is known by it yet.

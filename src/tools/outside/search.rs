@@ -64,11 +64,13 @@ async fn ask_servers(session: &Session, query: &str) {
     });
     let mut asking: FuturesUnordered<_> = servers.map(|server| server.ask_catalog()).collect();
     let _ = tokio::time::timeout(PATIENCE, async { while asking.next().await.is_some() {} }).await;
-    while ranked(session.outside_tools(), query).is_empty() && asking.next().await.is_some() {}
+    while ranked(crate::tools::outside_tools(&session), query).is_empty()
+        && asking.next().await.is_some()
+    {}
 }
 
 fn report(session: &Session, query: &str) -> String {
-    let found = ranked(session.outside_tools(), query);
+    let found = ranked(crate::tools::outside_tools(&session), query);
     let count = if query.trim().is_empty() { 0 } else { found.len().min(MOST_DESCRIBED) };
     let (best, others) = found.split_at(count);
     let mut parts = vec![match found.len() {

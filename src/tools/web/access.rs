@@ -5,25 +5,19 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::parse_url;
 use crate::platform::locked::Locked;
-use crate::policy::{Effect, Mode, Permissions, Ruling, Site, Zone};
-use crate::sandbox::{Loopback, Sandbox};
-use crate::session::Session;
+use crate::policy::{Effect, Mode, Ruling, Site, Zone};
+use crate::sandbox::Loopback;
+use crate::session::{Session, WebRules};
 use crate::tools::{ToolError, permission};
 
 const TIME_TO_RESOLVE: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
-pub struct Access {
-    permissions: Permissions,
-    sandbox: Arc<Sandbox>,
-    own_ports: BTreeSet<u16>,
-    is_local: bool,
-}
+pub struct Access(pub WebRules);
 
 #[derive(Clone)]
 pub struct Visit {
@@ -43,20 +37,20 @@ impl Access {
         let settings = &session.project.settings;
         let declared = settings.web.default_url.as_deref().and_then(|url| parse_url(url).ok());
         let declared = declared.filter(|(_, site)| site.zone() == Zone::Loopback);
-        let mut own_ports = session.web.known.locked().own_ports.clone();
+        let mut own_ports = session.conversation.web.known.locked().own_ports.clone();
         own_ports.extend(declared.map(|(_, site)| site.port));
-        Self {
-            permissions: permission::permissions(session).clone(),
-            sandbox: session.sandbox.clone(),
+        Self(WebRules {
+            permissions: session.permissions().clone(),
+            sandbox: session.conversation.sandbox.clone(),
             is_local: settings.model.local,
             own_ports,
-        }
+        })
     }
 
     /// Sends nothing anywhere.
     pub async fn visit(&self, site: Site) -> Result<Visit, ToolError> {
         let own = match site.zone() {
-            Zone::Public if self.is_local => {
+            Zone::Public if self.0.is_local => {
                 return Err(ToolError::Refused(format!(
                     "--local allows only localhost and private addresses, and not {site}"
                 )));
@@ -73,15 +67,16 @@ impl Access {
     }
 
     async fn own_server(&self, port: u16) -> Result<Option<Vec<SocketAddr>>, ToolError> {
-        if matches!(self.sandbox.loopback().await, Loopback::Own(ports) if ports.contains(&port)) {
-            return Ok(Some(vec![self.sandbox.door(port).await?]));
+        if matches!(self.0.sandbox.loopback().await, Loopback::Own(ports) if ports.contains(&port))
+        {
+            return Ok(Some(vec![self.0.sandbox.door(port).await?]));
         }
-        Ok(self.own_ports.contains(&port).then(|| on_loopback(port)))
+        Ok(self.0.own_ports.contains(&port).then(|| on_loopback(port)))
     }
 
     /// By the rules alone, as for what a page asks for by itself.
     pub fn ruling(&self, tool: &str, effect: &Effect) -> Ruling {
-        self.permissions.decide(tool, effect, Mode::AcceptEdits)
+        self.0.permissions.decide(tool, effect, Mode::AcceptEdits)
     }
 
     /// With a session, its person is asked where a rule is missing.

@@ -9,12 +9,12 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::access::{Access, Visit};
-use super::{Known, parse_url, patience, rename, shown, until_interrupted};
+use super::{parse_url, patience, rename, shown, until_interrupted};
 use crate::browser::{self, Area, Browser, BrowserError, Entry, Obstacle, Warden};
 use crate::platform::locked::Locked;
 use crate::policy::{Effect, Ruling, Site};
 use crate::provider::{Image, ToolSpec};
-use crate::session::Session;
+use crate::session::{KnownSites, Session};
 use crate::tools::{Action, Output, Tool, ToolError, typed};
 
 /// Its rules also decide what a page may load.
@@ -100,11 +100,11 @@ impl Browse {
         page: Option<Site>,
     ) -> Result<Output, ToolError> {
         let Arguments { wait_for, timeout, selector, text, submit, full_page, .. } = arguments;
-        let mut held = session.web.browser.lock().await;
+        let mut held = session.conversation.web.browser.lock().await;
         let browser = held.as_mut().ok_or_else(no_page)?;
         lock_in_rules(session);
         let now = browser.url();
-        session.web.known.locked().page.clone_from(&now);
+        session.conversation.web.known.locked().page.clone_from(&now);
         if page.is_some() && page != now.as_ref().and_then(Site::of) {
             let fault = "the page has gone to another site; look at it with browser_snapshot";
             return Err(ToolError::Failed(fault.into()));
@@ -151,7 +151,7 @@ impl Browse {
                 }
             }
         };
-        session.web.known.locked().page = browser.url();
+        session.conversation.web.known.locked().page = browser.url();
         Ok(output)
     }
 }
@@ -191,7 +191,8 @@ impl Tool for Browse {
     }
 
     fn is_offered(&self, session: &Session) -> bool {
-        self.is_listed() && (session.project.settings.web.browser || session.web.has_server())
+        self.is_listed()
+            && (session.project.settings.web.browser || session.conversation.web.has_server())
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
@@ -207,7 +208,7 @@ impl Tool for Browse {
         }
         if tool == Self::Close {
             return Ok(Action::new(looks, async move {
-                session.web.close().await;
+                session.conversation.web.close().await;
                 Ok("The browser is closed.".to_owned().into())
             }));
         }
@@ -228,7 +229,8 @@ impl Tool for Browse {
                 effect
             }
             None if matches!(tool, Self::Click | Self::Type) => {
-                let url = session.web.known.locked().page.clone().ok_or_else(no_page)?;
+                let url =
+                    session.conversation.web.known.locked().page.clone().ok_or_else(no_page)?;
                 let site = page.insert(Site::of(&url).ok_or_else(no_page)?).clone();
                 let Arguments { selector, text, .. } = &arguments;
                 let request = match tool {
@@ -256,8 +258,8 @@ fn no_page() -> ToolError {
 }
 
 fn lock_in_rules(session: &Session) {
-    let access = Access::of(session);
-    session.web.known.locked().access = Some(access);
+    let Access(rules) = Access::of(session);
+    session.conversation.web.known.locked().rules = Some(rules);
 }
 
 /// Opens a page that the gate has permitted, and first the browser if none is running.
@@ -267,7 +269,7 @@ pub async fn load(
     visit: &Visit,
     patience: Duration,
 ) -> Result<(), ToolError> {
-    let (project, web) = (&session.project, &session.web);
+    let (project, web) = (&session.project, &session.conversation.web);
     if visit.own.is_none() {
         let addresses = Access::of(session).addresses(Some(session), OPEN, visit).await?;
         web.known.locked().opened.insert(visit.site.clone(), addresses);
@@ -282,7 +284,7 @@ pub async fn load(
         None => {
             let program = browser::find(project)?;
             if browser::is_unconfined(project) && !project.settings.sandbox.disposable_environment {
-                (session.notice)("as root, the browser runs without its own sandbox".into());
+                session.notify("as root, the browser runs without its own sandbox".into());
             }
             Browser::start(&program, project, warden(web.known.clone())).await?
         }
@@ -293,10 +295,10 @@ pub async fn load(
     Ok(opened?)
 }
 
-fn warden(known: Arc<Mutex<Known>>) -> Warden {
+fn warden(known: Arc<Mutex<KnownSites>>) -> Warden {
     Arc::new(move |site| {
         let known = known.locked();
-        let (access, opened) = (known.access.clone(), known.opened.get(&site).cloned());
+        let (access, opened) = (known.rules.clone().map(Access), known.opened.get(&site).cloned());
         Box::pin(async move {
             let closed = || Obstacle::Refused("the browser is closing".into());
             admit(access.ok_or_else(closed)?, site, opened).await.map_err(|error| match error {

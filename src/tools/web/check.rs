@@ -8,7 +8,7 @@ use url::Url;
 use super::access::{Access, on_loopback};
 use super::browsing::{self, OPEN};
 use super::exchange::Request;
-use super::{Web, parse_url, until_interrupted};
+use super::{parse_url, until_interrupted};
 use crate::browser::{self, Entry, Kind};
 use crate::platform::locked::Locked;
 use crate::sandbox::Loopback;
@@ -23,25 +23,18 @@ pub struct PageCheck {
     pub blocked: Vec<String>,
 }
 
-impl Web {
-    /// Whether a server loop is under way, whose model has use for the browser.
-    pub(super) fn has_server(&self) -> bool {
-        self.has_server.load(Ordering::Relaxed)
-    }
-}
-
 impl Gate {
     pub fn offer_browser(&self) {
-        self.session().web.has_server.store(true, Ordering::Relaxed);
+        self.session().conversation.web.has_server.store(true, Ordering::Relaxed);
     }
 
     /// Where commands share the host's ports, takes one for the project's server if it answers.
     /// That opens nothing new, since those commands can reach every port already.
     pub async fn adopt_port(&self, port: u16) -> bool {
         let session = self.session();
-        let answers = matches!(session.sandbox.loopback().await, Loopback::Shared)
+        let answers = matches!(session.conversation.sandbox.loopback().await, Loopback::Shared)
             && tokio::net::TcpStream::connect(&on_loopback(port)[..]).await.is_ok();
-        session.web.known.locked().own_ports.extend(answers.then_some(port));
+        session.conversation.web.known.locked().own_ports.extend(answers.then_some(port));
         answers
     }
 
@@ -69,7 +62,8 @@ impl Gate {
                     });
                 }
                 let loaded = browsing::load(&session, &url, &visit, patience).await;
-                let entries = session.web.browser.lock().await.as_ref().map(|it| it.entries());
+                let entries =
+                    session.conversation.web.browser.lock().await.as_ref().map(|it| it.entries());
                 // A browser that does not start is no fault of the project.
                 let Some(entries) = entries else { return loaded.map(|()| PageCheck::default()) };
                 let of = |kind| {

@@ -9,10 +9,11 @@ use url::{Position, Url};
 
 use super::access::{Access, Visit};
 use super::{parse_url, shown};
+use crate::platform::text::head_and_tail;
 use crate::policy::{Effect, Zone};
 use crate::provider::{USER_AGENT, extra_certificates, root_cause};
 use crate::session::Session;
-use crate::tools::{ToolError, head_and_tail};
+use crate::tools::ToolError;
 
 const MOST_REDIRECTS: usize = 10;
 /// Of a body, in the question that a person is asked.

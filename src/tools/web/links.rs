@@ -3,11 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use crate::provider::ToolSpec;
+use crate::session::has_link;
 use crate::tools::Gate;
-
-pub fn has_link(text: &str) -> bool {
-    text.contains("http://") || text.contains("https://")
-}
 
 impl Gate {
     /// The tool that reads links, if the user has `said` one and it may be offered.
@@ -15,7 +12,7 @@ impl Gate {
         if !said.any(has_link) {
             return None;
         }
-        self.session().was_given_link.store(true, Ordering::Relaxed);
+        self.session().turn.was_given_link.store(true, Ordering::Relaxed);
         self.offered().into_iter().find(|tool| tool.name == "web_fetch")
     }
 }

@@ -8,23 +8,15 @@ mod links;
 mod markdown;
 mod request;
 
-use std::collections::{BTreeSet, HashMap};
-use std::net::SocketAddr;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
 use url::Url;
 
 use super::{Tool, ToolError};
-use crate::browser::Browser;
-use crate::platform::locked::Locked;
 use crate::policy::Site;
 use crate::session::Session;
-use access::Access;
 pub use check::PageCheck;
-pub(crate) use links::has_link;
 
 const LONGEST_TIMEOUT: u64 = 120;
 /// The original's argument names, each with ours.
@@ -35,7 +27,7 @@ const RENAMED: [(&str, &str); 4] = [
     ("pregunta", "question"),
 ];
 
-pub(crate) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
+pub(super) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
     let requests = request::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>);
     requests.into_iter().chain(browsing::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>))
 }
@@ -43,37 +35,6 @@ pub(crate) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
 /// The names of the tools that a model with a browser is told of.
 pub fn browser_names() -> impl Iterator<Item = String> {
     browsing::ALL.into_iter().filter(|tool| tool.is_listed()).map(|tool| tool.spec().name)
-}
-
-/// What the web tools keep for a whole run or chat.
-#[derive(Default)]
-pub struct Web {
-    browser: tokio::sync::Mutex<Option<Browser>>,
-    known: Arc<Mutex<Known>>,
-    has_server: AtomicBool,
-}
-
-#[derive(Default)]
-struct Known {
-    /// The page that is open, as of the last call.
-    page: Option<Url>,
-    /// What the page's own requests are judged by, as of the last call.
-    access: Option<Access>,
-    /// The sites that were opened with permission, and the addresses that it was given for.
-    opened: HashMap<Site, Vec<SocketAddr>>,
-    /// Ports of the host on which the project's server runs, where the sandbox shares them.
-    own_ports: BTreeSet<u16>,
-}
-
-impl Web {
-    pub(crate) async fn close(&self) {
-        let browser = self.browser.lock().await.take();
-        if let Some(browser) = browser {
-            browser.close().await;
-        }
-        let mut known = self.known.locked();
-        *known = Known { own_ports: std::mem::take(&mut known.own_ports), ..Known::default() };
-    }
 }
 
 /// An address as people write it: `localhost:3000` and `example.com/docs` have no scheme.
@@ -126,6 +87,6 @@ async fn until_interrupted<T>(
     session: &Session,
     work: impl Future<Output = Result<T, ToolError>>,
 ) -> Result<T, ToolError> {
-    let finished = session.cancel.run_until_cancelled(Box::pin(work)).await;
+    let finished = session.turn.cancel.run_until_cancelled(Box::pin(work)).await;
     finished.unwrap_or_else(|| Err(ToolError::Failed("the run was interrupted".into())))
 }

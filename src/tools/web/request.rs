@@ -100,7 +100,7 @@ impl Tool for Http {
         settings.web.http_tools
             || settings.web.browser
             || *self == Self::Fetch
-                && session.was_given_link.load(Ordering::Relaxed)
+                && session.turn.was_given_link.load(Ordering::Relaxed)
                 && !settings.model.local
     }
 
@@ -211,7 +211,7 @@ async fn page(session: &Session, response: &Response, offset: usize) -> Result<O
         return Err(ToolError::Failed(format!("`offset` is past the end, at {}", text.len())));
     }
     let start = text.floor_char_boundary(offset);
-    let end = text.floor_char_boundary(start + session.output_limit() * 2 / 3);
+    let end = text.floor_char_boundary(start + session.turn.output_limit() * 2 / 3);
     let rest = match text.len() - end {
         0 if text.trim().is_empty() => {
             "(no text; a page built by scripts needs the browser)".into()

@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 use super::blobs::Draft;
 use crate::git::write::Git;
 use crate::platform::permission_bits;
+use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 
 /// Runs a script in the sandbox, at the project's root. Returns its output, and fails if it does.
 pub type RunHook<'a> = dyn Fn(&str) -> Result<String> + 'a;
-
-pub const HOOK_REFUSED: &str = "a commit hook refused";
 
 const BEFORE: [(&str, &str); 3] = [
     ("pre-commit", ""),
@@ -73,7 +73,8 @@ export GIT_ALTERNATE_OBJECT_DIRECTORIES="$(cd {objects} && pwd)"
             script += &format!("{}{arguments}\n", self.reachable(name, shelf.path())?);
         }
         script += &format!("echo {marker}; cat \"$draft/COMMIT_EDITMSG\"; echo {marker}\n");
-        let output = run(&script).context(HOOK_REFUSED)?;
+        let refused = || Problem::new(Stop::CommitRefused, "a commit hook refused");
+        let output = run(&script).with_context(refused)?;
         let message = output.rsplit(&marker).nth(1).context("the commit hooks left no message")?;
         Ok(message.trim().to_owned())
     }

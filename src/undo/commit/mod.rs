@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-pub use hooks::{HOOK_REFUSED, RunHook};
+pub use hooks::RunHook;
 
 use super::byproducts::ByProducts;
 use super::journal::{Record, StepKind, Transition};

@@ -12,7 +12,8 @@ use super::record::{self, Recorded};
 use super::template::{self, ASSERTIONS, DECISIONS, Ledger, Mandate};
 use crate::config::Project;
 use crate::git;
-use crate::platform::problem::{Exit, Problem};
+use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::platform::time;
 use crate::verify::verdict::{Verdict, current_sha};
 use crate::workspace::rel_path::WORK_FOLDER;
@@ -53,7 +54,7 @@ impl Item {
     pub fn bound(project: &Project) -> Result<Option<Self>, Problem> {
         let Some(id) = &project.settings.history.work else { return Ok(None) };
         let item = Self::at(&project.root, id)?;
-        if item.is_closed().map_err(|error| Problem { exit: Exit::Usage, ..error.into() })? {
+        if item.is_closed().map_err(|error| Problem { stop: Stop::Usage, ..error.into() })? {
             return Err(Problem::usage(format!("the work item `{id}` is closed"))
                 .hint(format!("to reopen it, change `Ciclo de vida` in {}", item.state_file())));
         }

@@ -1,4 +1,4 @@
-//! The net change of a chat: each touched file as it first was, against the disk.
+//! The net change of a run or a chat: each touched file as it first was, against the disk.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -13,9 +13,9 @@ const MOST_FILES: usize = 300;
 
 /// `None` for a file that is not text.
 #[derive(Clone, Default)]
-pub(crate) struct Changes(Arc<Mutex<BTreeMap<String, Option<String>>>>);
+pub struct NetChange(Arc<Mutex<BTreeMap<String, Option<String>>>>);
 
-impl Changes {
+impl NetChange {
     /// Takes in what `session` has changed, too.
     pub async fn diff(&self, session: &Arc<Session>) -> String {
         let (changes, session) = (self.clone(), session.clone());
@@ -25,9 +25,9 @@ impl Changes {
     fn diff_now(&self, session: &Session) -> String {
         let as_text = |bytes: Option<Vec<u8>>| Some(text::decode(&bytes.unwrap_or_default())?.text);
         let mut originals = self.0.locked();
-        for change in session.recorder.changes() {
+        for change in session.turn.recorder.changes() {
             if !session.secrets.is_secret(&session.project.root.join(&change.path)) {
-                let original = |path: &String| as_text(session.recorder.original(path));
+                let original = |path: &String| as_text(session.turn.recorder.original(path));
                 originals.entry(change.path).or_insert_with_key(original);
             }
         }

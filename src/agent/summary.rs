@@ -1,0 +1,65 @@
+//! How a run ended. Serialised, this is the last line of `--json`.
+
+use serde::{Deserialize, Serialize};
+
+use super::StepReport;
+use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
+use crate::provider::Usage;
+use crate::undo::Change;
+use crate::verify::{TestRun, TestSummary};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub ok: bool,
+    pub exit_code: u8,
+    pub stop: Stop,
+    pub answer: String,
+    /// What `--resume` takes.
+    pub conversation: Option<String>,
+    pub error: Option<String>,
+    pub hint: Option<String>,
+    pub changes: Vec<Change>,
+    pub refusals: Vec<String>,
+    /// Tests and test configuration that the run changed or deleted.
+    pub changed_tests: Vec<Change>,
+    pub tests: Option<TestSummary>,
+    /// The last check of a server loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<TestRun>,
+    /// Of a plan; with `--best-of`, the attempts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepReport>,
+    /// The plan that a draft wrote, as its file would read.
+    #[serde(skip)]
+    pub drafted_plan: Option<String>,
+    pub requests: u32,
+    pub usage: Usage,
+    /// In US dollars; null where the price is unknown.
+    pub cost: Option<f64>,
+    pub seconds: f64,
+}
+
+impl Summary {
+    /// The only place that sets `ok`, `exit_code` and `stop`, so that they agree.
+    pub fn ending(self, outcome: Result<(), Problem>) -> Self {
+        let (stop, error, hint) = match outcome {
+            Ok(()) => (Stop::Done, None, None),
+            Err(Problem { stop, message, hint }) => (stop, Some(message), hint),
+        };
+        Self { ok: stop == Stop::Done, exit_code: stop.exit() as u8, stop, error, hint, ..self }
+    }
+
+    /// Why the run is not done.
+    pub fn problem(&self) -> Option<Problem> {
+        Some(Problem { stop: self.stop, message: self.error.clone()?, hint: self.hint.clone() })
+    }
+}
+
+/// For a run that could not start.
+impl From<Problem> for Summary {
+    fn from(problem: Problem) -> Self {
+        Self::default().ending(Err(problem))
+    }
+}

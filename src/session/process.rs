@@ -1,0 +1,50 @@
+//! What lasts as long as the process works on a project. Every turn and working copy shares it.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, OnceLock};
+
+use super::HookSession;
+use crate::config::Project;
+use crate::hooks::Hooks;
+use crate::mcp;
+use crate::platform::locked::Locked;
+use crate::platform::problem::Problem;
+use crate::plugins::{Plugins, ShellTool};
+use crate::policy::Mode;
+
+#[derive(Default)]
+pub struct ProcessState {
+    pub mode: ModeSwitch,
+    /// Set between the hooks `session_start` and `session_end`.
+    pub hook_session: Mutex<Option<HookSession>>,
+    /// The tools of plugins and `mcp_tools.json`.
+    pub shell_tools: OnceLock<Vec<ShellTool>>,
+    pub(super) extensions: OnceLock<Extensions>,
+    pub(super) mcp: OnceLock<mcp::Servers>,
+    /// What has been said once and is not said again.
+    pub(super) notified: Mutex<HashSet<String>>,
+}
+
+/// A project's hooks and plugins.
+pub struct Extensions {
+    /// The project itself, also for a working copy.
+    pub project: Project,
+    /// What hooks know the session by.
+    pub id: String,
+    pub hooks: Result<Hooks, Problem>,
+    pub plugins: Plugins,
+}
+
+/// The mode that a person chose while working, which overrides the settings at once.
+#[derive(Default)]
+pub struct ModeSwitch(Mutex<Option<Mode>>);
+
+impl ModeSwitch {
+    pub fn set(&self, mode: Mode) {
+        *self.0.locked() = Some(mode);
+    }
+
+    pub(super) fn get(&self) -> Option<Mode> {
+        *self.0.locked()
+    }
+}
