@@ -40,7 +40,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let diff = steps.map(|step| recorder.diff(step)).collect::<Result<String, _>>()?;
         common.show(&json!({"diff": diff}), &diff);
     } else if args.prune {
-        let dropped = recorder.prune((&project.settings.history).into())?;
+        let dropped = recorder.prune((&project.settings.undo).into())?;
         let dropped =
             dropped.ok_or(Problem::failed("a step is in progress").hint("try again later"))?;
         common.show(&json!({"pruned": dropped}), &format!("Pruned {dropped} step(s)."));

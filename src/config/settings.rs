@@ -41,7 +41,8 @@ sections! {
     run: super::RunSettings,
     plugins: super::PluginSettings,
     policy: super::PolicySettings,
-    history: super::HistorySettings,
+    git: super::GitSettings,
+    undo: super::UndoSettings,
     team: super::TeamSettings,
     sandbox: super::SandboxSettings,
 }
@@ -141,7 +142,7 @@ impl Project {
     pub fn in_clone(mut self, clone: PathBuf) -> Self {
         self.original = Some(std::mem::replace(&mut self.root, clone));
         (self.trusted, self.trusted_extensions) = (false, None);
-        (self.settings.history.branch, self.settings.history.work) = (None, None);
+        (self.settings.git.branch, self.settings.git.work) = (None, None);
         self.settings.run.add_dirs.clear();
         self.settings.database = Default::default();
         // Even the user's own hook, such as `npm run lint`, would run the clone's code on the host.

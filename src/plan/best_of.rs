@@ -102,8 +102,8 @@ impl BestOf<'_> {
         let label = format!("attempt {} of {count}", report.id);
         recording(session, move |recorder| recorder.apply(&patch, &label)).await?;
         summary.answer = report.answer;
-        if settings.history.git_commit {
-            let message = settings.history.commit_message.clone();
+        if settings.git.git_commit {
+            let message = settings.git.commit_message.clone();
             let message = message.unwrap_or_else(|| session.turn.recorder.describe_waiting());
             summary.steps[best].commit = crate::session::commit(session, message).await?;
         }

@@ -125,7 +125,7 @@ impl Supervisor {
     async fn commit(&self, at: usize, mark: Mark) -> Result<Option<Setback>, Problem> {
         let session = self.team.session();
         let project = &session.project;
-        let is_wanted = project.settings.history.git_commit || !project.is_set("git_commit");
+        let is_wanted = project.settings.git.git_commit || !project.is_set("git_commit");
         if !is_wanted || git::find_top(&project.root).is_none() {
             return Ok(None);
         }
@@ -172,7 +172,7 @@ impl Supervisor {
     }
 
     fn message(&self, at: usize) -> String {
-        if let Some(message) = &self.team.session().project.settings.history.commit_message {
+        if let Some(message) = &self.team.session().project.settings.git.commit_message {
             return message.clone();
         }
         let label = self.label(at).replace('\0', "");

@@ -23,7 +23,7 @@ pub fn open_by_hand(
 
 /// Call before the first change: switches to `--branch`, and checks the item of `--work`.
 pub fn enter(project: &Project) -> Result<(), Problem> {
-    if let Some(branch) = &project.settings.history.branch {
+    if let Some(branch) = &project.settings.git.branch {
         git::switch_branch(&project.root, branch, project.into())?;
     }
     Item::bound(project).map(drop)

@@ -200,7 +200,7 @@ impl Session {
             servers.close().await;
         }
         self.conversation.close().await;
-        let retention = (&self.project.settings.history).into();
+        let retention = (&self.project.settings.undo).into();
         if let Err(error) = self.turn.recorder.prune_if_due(retention) {
             self.notify(format!("old snapshots could not be pruned: {error:#}"));
         }

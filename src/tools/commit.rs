@@ -7,10 +7,10 @@ use crate::session::Session;
 
 /// Commits the steps so far, if that was asked for. Returns what the model must know.
 pub(super) async fn after_change(session: &Arc<Session>) -> Option<String> {
-    if !session.project.settings.history.git_commit || session.turn.cancel.is_cancelled() {
+    if !session.project.settings.git.git_commit || session.turn.cancel.is_cancelled() {
         return None;
     }
-    let message = session.project.settings.history.commit_message.clone();
+    let message = session.project.settings.git.commit_message.clone();
     let message = message.unwrap_or_else(|| session.turn.recorder.describe_waiting());
     match crate::session::commit(session, message).await {
         Ok(commit) => {

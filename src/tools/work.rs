@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Action, Output, Tool, ToolError, off_thread, typed};
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::{Answer, Attendance, Detail, Question, Session};
 use crate::verify::work::{Authority, Item, Update, WorkError};
@@ -17,30 +19,36 @@ pub enum Work {
     Update,
 }
 
-#[derive(Deserialize)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+struct Reading {
     work_id: Option<String>,
-    #[serde(default)]
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Updating {
+    work_id: Option<String>,
+    #[schemars(with = "UsualChanges")]
     changes: Map<String, Value>,
+}
+
+// `Update::check` reads the changes, and knows more fields than a model is told of.
+#[derive(JsonSchema)]
+#[allow(dead_code)]
+struct UsualChanges {
+    done: Vec<String>,
+    pending: Vec<String>,
+    blockers: Vec<String>,
+    next_step: String,
 }
 
 impl Tool for Work {
     fn spec(&self) -> ToolSpec {
-        let mut schema = json!({"type": "object", "properties": {"work_id": {"type": "string"}}});
-        let (name, description) = match self {
-            Self::State => ("work_state", "Read a work item; by default this run's."),
+        match self {
+            Self::State => ToolSpec::of::<Reading>("work_state", prompt!(tools::work_state)),
             Self::Update => {
-                let (list, text) = (
-                    json!({"type": "array", "items": {"type": "string"}}),
-                    json!({"type": "string"}),
-                );
-                schema["properties"]["changes"] = json!({"type": "object", "properties": {
-                    "done": list, "pending": list, "blockers": list, "next_step": text}});
-                schema["required"] = json!(["changes"]);
-                ("work_state_update", "Replace fields of the work item. \"\" clears one.")
+                ToolSpec::of::<Updating>("work_state_update", prompt!(tools::work_state_update))
             }
-        };
-        ToolSpec { name: name.into(), description: description.into(), schema }
+        }
     }
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
@@ -57,19 +65,25 @@ impl Tool for Work {
     }
 
     fn is_offered(&self, session: &Session) -> bool {
-        session.project.settings.history.work.is_some()
+        session.project.settings.git.work.is_some()
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
-        let Arguments { work_id, changes } = typed(arguments)?;
-        let id = work_id.or_else(|| session.project.settings.history.work.clone());
+        let (work_id, changes) = match self {
+            Self::State => (typed::<Reading>(arguments)?.work_id, None),
+            Self::Update => {
+                let Updating { work_id, changes } = typed(arguments)?;
+                (work_id, Some(changes))
+            }
+        };
+        let id = work_id.or_else(|| session.project.settings.git.work.clone());
         let id = id.ok_or_else(|| ToolError::Failed("the argument `work_id` is missing".into()))?;
-        let action = Item::at(&session.project.root, &id).and_then(|item| match self {
-            Self::State => {
+        let action = Item::at(&session.project.root, &id).and_then(|item| match changes {
+            None => {
                 let effect = Effect::Read { path: Some(item.state_file().into()) };
                 Ok(Action::blocking(effect, move || Ok(output(item.state()))))
             }
-            Self::Update => update(item, &changes, session),
+            Some(changes) => update(item, &changes, session),
         });
         Ok(action.unwrap_or_else(|error| {
             Action::blocking(Effect::Read { path: None }, || Ok(output(Err(error))))

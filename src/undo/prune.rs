@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::journal::{Journal, Record, files_in};
 use super::recorder::Recorder;
 use super::tree::Kept;
-use crate::config::HistorySettings;
+use crate::config::UndoSettings;
 use crate::git::Id;
 use crate::platform::time;
 use crate::workspace::rel_path::RelPath;
@@ -23,8 +23,8 @@ pub struct Retention {
     pub megabytes: u64,
 }
 
-impl From<&HistorySettings> for Retention {
-    fn from(settings: &HistorySettings) -> Self {
+impl From<&UndoSettings> for Retention {
+    fn from(settings: &UndoSettings) -> Self {
         Self { days: settings.history_days, megabytes: settings.history_megabytes }
     }
 }

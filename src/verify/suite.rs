@@ -54,7 +54,7 @@ impl Tests {
             duration: outcome.duration,
         };
         let verdict = off_thread(move || Verdict::conclude(anchor, tested)).await??;
-        if let Some(id) = &project.settings.history.work {
+        if let Some(id) = &project.settings.git.work {
             Item::at(&project.root, id)?.record(&verdict)?;
         }
         Ok((outcome, verdict))

@@ -15,6 +15,7 @@ use crate::git;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::platform::time;
+use crate::prompts::prompt;
 use crate::verify::verdict::{Verdict, current_sha};
 use crate::workspace::rel_path::WORK_FOLDER;
 use crate::workspace::{ContentHash, FileError, Located, Workspace, diff, text};
@@ -52,7 +53,7 @@ impl Item {
 
     /// The item that the settings bind runs to, which must exist and be open.
     pub fn bound(project: &Project) -> Result<Option<Self>, Problem> {
-        let Some(id) = &project.settings.history.work else { return Ok(None) };
+        let Some(id) = &project.settings.git.work else { return Ok(None) };
         let item = Self::at(&project.root, id)?;
         if item.is_closed().map_err(|error| Problem { stop: Stop::Usage, ..error.into() })? {
             return Err(Problem::usage(format!("the work item `{id}` is closed"))
@@ -159,20 +160,18 @@ impl Item {
 
     /// What a run bound to this item is told.
     pub fn briefing(&self) -> Result<String, WorkError> {
-        let mut briefing = format!(
-            "This run belongs to the work item `{}`. Keep to its mandate, and record your progress \
-             with work_state_update before you finish.\n",
-            self.id
-        );
+        let mut briefing = prompt!(context::work_item, id = self.id) + "\n";
         for (file, text) in self.texts()? {
             let filled = text
                 .lines()
                 .filter(|line| !(line.is_empty() || line.starts_with("- ") && line.ends_with(':')));
             let text = filled.collect::<Vec<_>>().join("\n");
             let (shown, rest) = text.split_at(text.floor_char_boundary(BRIEFING_BYTES));
-            let more =
-                if rest.is_empty() { "" } else { "\n(cut short: read the file for the rest)" };
-            briefing += &format!("\n{file}:\n{shown}{more}\n");
+            briefing += &format!("\n{file}:\n{shown}\n");
+            if !rest.is_empty() {
+                briefing += prompt!(context::work_item_cut);
+                briefing.push('\n');
+            }
         }
         Ok(briefing)
     }
