@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use snapcontext::policy::{Scope, Secrets, classify};
+use snapcontext::testing::policy::{Scope, Secrets, classify};
 
 const REPEATS: usize = 101;
 

@@ -1,43 +1,54 @@
 //! SnapContext, a coding agent. `docs/architecture.md` is the map of this crate.
 //!
-//! Imports point down that page's list of modules, never up.
+//! Imports point down the layers below, never up. `tests/it/import_order.rs` holds that.
 
 // Front ends
-pub mod bench;
-pub mod brain;
-pub mod cli;
-pub mod editor;
-pub mod gateway;
-pub mod server;
-pub mod terminal;
+mod bench;
+mod brain;
+mod cli;
+mod editor;
+mod gateway;
+mod server;
+mod terminal;
 
 // Drivers
-pub mod chat;
-pub mod plan;
-pub mod queue;
-pub mod run;
+mod chat;
+mod plan;
+mod queue;
+mod run;
 
 // Core
-pub mod agent;
-pub mod session;
-pub mod tools;
-pub mod verify;
+mod agent;
+mod prompts;
+mod session;
+mod tools;
+mod verify;
 
 // Services
-pub mod browser;
-pub mod git;
-pub mod hooks;
-pub mod index;
-pub mod lsp;
-pub mod mcp;
-pub mod memory;
-pub mod plugins;
-pub mod provider;
-pub mod sandbox;
-pub mod undo;
+mod browser;
+mod git;
+mod hooks;
+mod index;
+mod lsp;
+mod mcp;
+mod memory;
+mod plugins;
+mod provider;
+mod sandbox;
+mod undo;
 
 // Ground
-pub mod config;
-pub mod platform;
-pub mod policy;
-pub mod workspace;
+mod config;
+mod platform;
+mod policy;
+mod workspace;
+
+#[doc(hidden)]
+pub mod testing;
+
+/// Runs the program, and returns its exit code.
+pub fn main() -> u8 {
+    sandbox::run_if_helper();
+    platform::grow_heap_in_strides();
+    cli::main(std::env::args_os().collect())
+}

@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::conversation::Record;
-use super::{Agent, Event, prompt, trimming};
+use super::{Agent, Event, trimming};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 use crate::provider::{Message, Progress, Request, estimate_tokens};
 use crate::tools::off_thread;
 use crate::verify::Verdict;
@@ -127,7 +128,8 @@ impl Agent<'_> {
         let bytes = usize::try_from(room).unwrap_or(usize::MAX / 2).min(100_000);
         let digest = trimming::digest(old, bytes * 2);
         let messages = [Message::User(vec![digest.clone()])];
-        let request = Request { system: prompt::SUMMARISE, tools: &[], messages: &messages };
+        let request =
+            Request { system: prompt!(compaction::summarise), tools: &[], messages: &messages };
         let cancel = &self.job.session().turn.cancel;
         let progress = |progress: Progress| match progress {
             Progress::Text(_) | Progress::Reasoning(_) => {}
@@ -148,7 +150,7 @@ impl Agent<'_> {
     /// The first message of the compacted history.
     async fn carried_over(&self, room: u64, summary: String) -> Vec<String> {
         let session = self.job.session();
-        let mut facts = vec![prompt::COMPACTED.to_owned()];
+        let mut facts = vec![prompt!(compaction::compacted).to_owned()];
         let bytes = usize::try_from(room).unwrap_or(usize::MAX);
         facts.extend(fit(self.conversation.records.users_words().collect(), bytes));
 
@@ -156,15 +158,17 @@ impl Agent<'_> {
         changed.extend(session.turn.recorder.changes().into_iter().map(|change| change.path));
         if !changed.is_empty() {
             let names: Vec<String> = changed.into_iter().take(MOST_FILES_NAMED).collect();
-            facts.push(format!("Files changed so far: {}", names.join(", ")));
+            facts.push(prompt!(compaction::files_changed, paths = names.join(", ")));
         }
         let project = &session.project;
         let (root, data) = (project.root.clone(), project.home.project_data(&project.root));
         if let Ok(Some(verdict)) = off_thread(move || Ok(Verdict::last(&root, &data)?)).await {
             let result = if verdict.passed { "passed" } else { "failed" };
-            facts.push(format!(
-                "Last test run: `{}` {result}; {}.",
-                verdict.command, verdict.reason
+            facts.push(prompt!(
+                compaction::last_test_run,
+                command = verdict.command,
+                result,
+                reason = verdict.reason
             ));
         }
         let instructions =
@@ -177,7 +181,7 @@ impl Agent<'_> {
         let blocks = [
             head_and_tail(instructions, longest),
             facts.join("\n\n"),
-            format!("Progress so far:\n{summary}"),
+            prompt!(compaction::progress, summary),
         ];
         blocks.into_iter().filter(|block| !block.is_empty()).collect()
     }
@@ -202,5 +206,7 @@ fn fit(mut said: Vec<&str>, room: usize) -> Vec<String> {
     while total(&said, longest) > room && said.len() > 2 {
         said.remove(said.len() / 2);
     }
-    said.iter().map(|text| format!("The user said: {}", head_and_tail(text, longest))).collect()
+    said.iter()
+        .map(|text| prompt!(compaction::user_said, words = head_and_tail(text, longest)))
+        .collect()
 }

@@ -8,12 +8,12 @@ use super::profile::Profile;
 use super::selection::{Selection, select};
 use super::{ContextFile, Event, Instructions, light};
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::provider::{self, Model, ToolSpec, Usage, estimate_tokens};
 use crate::tools::Gate;
 use crate::verify::work::Item;
 
-const CODE_HEADING: &str = "Code from the project that is likely to matter:\n\n";
-const NO_CODE: &str = "No code comes with this task. Find it with search and read_file.";
+const CODE_HEADING: &str = prompt!(context::code);
 
 pub struct Opening {
     pub system: String,
@@ -92,9 +92,9 @@ impl Opening {
         let instructions =
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
-            .then(|| format!("{CODE_HEADING}{}", session.redactor.redact(&pack.text)));
-        let code =
-            code.or((!session.project.settings.context.auto_context).then(|| NO_CODE.into()));
+            .then(|| format!("{CODE_HEADING}\n\n{}", session.redactor.redact(&pack.text)));
+        let code = code.or((!session.project.settings.context.auto_context)
+            .then(|| prompt!(context::no_code).into()));
         let blocks = [
             instructions.text.clone(),
             notes.clone(),

@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::prompts::prompt;
 use crate::provider::{Message, ToolCall, ToolResult, ToolSpec};
-
-const NO_RESULT: &str = "The run was cut short, so this call may or may not have taken effect.";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -80,7 +79,7 @@ impl Conversation {
             _ => ToolResult {
                 call_id: call.id.clone(),
                 name: call.name.clone(),
-                content: NO_RESULT.into(),
+                content: prompt!(agent::cut_short).into(),
                 is_error: true,
                 images: Vec::new(),
             },
@@ -181,7 +180,7 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
         #[test]
-        fn p7_calls_and_results_pair_up_whatever_was_lost(
+        fn calls_and_results_pair_up_whatever_was_lost(
             steps in prop::collection::vec((0u8..5, 0u8..2), 0..30),
         ) {
             let conversation: Conversation = steps.into_iter().chain([(2, 0)]).map(record).collect();

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Agent, Event, Record};
 use crate::hooks::Event as Moment;
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::provider::{Message, ToolCall, ToolResult};
 use crate::tools::{HookRunner, Objection};
 
@@ -64,7 +65,7 @@ impl Agent<'_> {
         let message = match *returns > MOST_RETURNS {
             true => format!("a hook still objects after {MOST_RETURNS} more attempts: {reason}"),
             false => {
-                self.tell_model(vec![format!("A hook does not accept this as finished: {reason}")]);
+                self.tell_model(vec![prompt!(hooks::not_finished, reason)]);
                 format!("a hook sent the work back: {reason}")
             }
         };

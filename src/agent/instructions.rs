@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Agent, Event, Record};
+use crate::prompts::prompt;
 use crate::session::Session;
-use crate::workspace::{INSTRUCTION_FILES, text};
+use crate::workspace::{INSTRUCTION_FILES, hand_written};
 
 const LARGEST: usize = 32_000;
 
@@ -91,7 +92,7 @@ fn candidates<'a>(files: impl Iterator<Item = &'a str>) -> Vec<String> {
 }
 
 fn heading(name: &str) -> String {
-    format!("The project's instructions, from {name}:")
+    prompt!(context::instructions, name)
 }
 
 /// By the same rules as any read, since the file may be a link to a secret.
@@ -101,11 +102,12 @@ fn read(session: &Session, path: &Path) -> Option<String> {
     if session.secrets.is_secret(file.path()) {
         return None;
     }
-    let decoded = file.read().map_err(|error| error.to_string()).and_then(|bytes| {
-        text::decode(&bytes).ok_or_else(|| "it is not text; save it as UTF-8".to_owned())
-    });
+    let decoded = file
+        .read()
+        .map_err(|error| error.to_string())
+        .and_then(|bytes| hand_written::decode(&bytes).map_err(|error| error.to_string()));
     let tell =
         |cause: &String| session.notify_once(format!("{} is not used: {cause}", path.display()));
-    let text = decoded.inspect_err(tell).ok()?.text;
+    let text = decoded.inspect_err(tell).ok()?;
     Some(session.redactor.redact(text.trim()).into_owned()).filter(|text| !text.is_empty())
 }

@@ -1,4 +1,4 @@
-//! Light mode's tools and pack. Its prompt is in `profile`.
+//! Light mode's tools and pack. Its prompt is in `prompts/system.md`.
 
 use crate::config::Project;
 use crate::provider::ToolSpec;

@@ -17,7 +17,6 @@ mod open_conversation;
 pub mod primer;
 mod profile;
 mod progress;
-pub mod prompt;
 mod recollection;
 mod repeats;
 mod selection;
@@ -32,7 +31,7 @@ use futures_util::future::join_all;
 
 pub use budget::{Budget, Spent};
 pub use compaction::ContextUse;
-pub use conversation::{Conversation, Record};
+pub use conversation::Record;
 pub use event::{ContextFile, Event, Events, notices_to};
 pub use instructions::Instructions;
 pub use job::{Job, require_price, verification};
@@ -45,6 +44,7 @@ pub use transcript::{Conversations, Heading, Stored, Transcript};
 
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
+use crate::prompts::prompt;
 use crate::provider::{
     Message, Progress, ProviderError, Reply, Request, StopReason, ToolCall, ToolResult,
 };
@@ -103,8 +103,8 @@ impl Agent<'_> {
                         format!("the model refused: {why}"),
                     ));
                 }
-                StopReason::OutputLimit => Some(prompt::CUT_OFF),
-                StopReason::EndTurn if is_empty => Some(prompt::EMPTY_REPLY),
+                StopReason::OutputLimit => Some(prompt!(agent::cut_off)),
+                StopReason::EndTurn if is_empty => Some(prompt!(agent::empty_reply)),
                 StopReason::EndTurn if calls.is_empty() => {
                     self.after_iteration(iteration, &[], &[]).await;
                     if self.take_steering() || self.is_sent_back(&text, &mut returns).await {
@@ -122,7 +122,7 @@ impl Agent<'_> {
             }
             let nudge = match standing {
                 Standing::Stuck(why) => return Err(why),
-                Standing::Repeating => Some(prompt::REPEATING),
+                Standing::Repeating => Some(prompt!(agent::repeating)),
                 Standing::Advancing => None,
             };
             if let Some(note) = correction.or(nudge) {

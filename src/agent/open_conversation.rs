@@ -4,6 +4,7 @@ use super::conversation::{Conversation, Record};
 use super::{Conversations, Stored, Transcript};
 use crate::platform::problem::Problem;
 use crate::policy::Redactor;
+use crate::prompts::prompt;
 use crate::provider::{Image, Message, ModelInfo, ToolSpec};
 use crate::session::Session;
 use crate::undo::StepKind;
@@ -146,7 +147,7 @@ fn reverts_since(time: u64, session: &Session) -> Option<String> {
     if paths.is_empty() {
         return None;
     }
-    let note = format!("The user has since reverted changes to {}.", name_some(&paths));
+    let note = prompt!(agent::reverted, paths = name_some(&paths));
     Some(session.redactor.redact(&note).into_owned())
 }
 

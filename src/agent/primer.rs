@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::config::Project;
 use crate::index::{Index, Kind, Language, Role};
+use crate::prompts::prompt;
 use crate::provider::{Message, Model, Progress, ProviderError, Request};
 use crate::verify::TestCommand;
 
@@ -12,10 +13,6 @@ const MOST_FOLDERS: usize = 12;
 const FILES_SAMPLED: usize = 6;
 const NAMES_PER_FOLDER: usize = 6;
 const README_BYTES: usize = 6000;
-
-const POLISH: &str = "Rewrite this draft as a CLAUDE.md: instructions for a coding agent that is \
-new to the project. Keep its sections and commands. Say in a line what each folder is for, and add \
-conventions that the README states. Invent nothing. At most 60 lines; reply with the Markdown alone.";
 
 pub fn draft(project: &Project, index: &Index) -> String {
     let name = project.root.file_name().unwrap_or_default().to_string_lossy();
@@ -72,8 +69,16 @@ pub async fn polish(
 ) -> Result<Option<String>, ProviderError> {
     let messages = [Message::User(vec![material])];
     let progress = |progress: Progress| progress.remark().iter().for_each(|text| notice(text));
-    let reply =
-        model.reply(Request { system: POLISH, tools: &[], messages: &messages }, &progress).await?;
+    let reply = model
+        .reply(
+            Request {
+                system: prompt!(context::polish_instructions),
+                tools: &[],
+                messages: &messages,
+            },
+            &progress,
+        )
+        .await?;
     let text = reply.text.trim();
     let fenced =
         text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));

@@ -2,6 +2,7 @@
 
 use crate::index::Ranking;
 use crate::memory::Focus;
+use crate::prompts::prompt;
 use crate::session::Session;
 
 const FILES_IN_FOCUS: usize = 4;
@@ -16,7 +17,7 @@ pub fn recollect(session: &Session, task: &str, ranking: &Ranking, room: u64) ->
     let budget = session.project.settings.memory.memory_tokens.min(room / 6);
     match (budget > 0).then(|| session.memory().for_prompt(task, &focus(ranking), budget)) {
         Some(Ok((notes, ids))) if !ids.is_empty() => {
-            parts.push(format!("Saved notes that bear on this:\n{notes}"));
+            parts.push(prompt!(context::notes, notes));
             session.turn.learning.pending().recalled.extend(ids);
         }
         Some(Err(error)) => session.notify(format!("going on without memory: {error:#}")),
@@ -24,7 +25,7 @@ pub fn recollect(session: &Session, task: &str, ranking: &Ranking, room: u64) ->
     }
     let skills = session.skills().listing(task, SKILL_TOKENS.min(room / 6));
     if !skills.is_empty() {
-        parts.push(format!("Skills; call load_skill for one that fits the task:\n{skills}"));
+        parts.push(prompt!(context::skills, skills));
     }
     session.redactor.redact(&parts.join("\n")).into_owned()
 }

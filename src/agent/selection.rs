@@ -10,13 +10,11 @@ use super::recollection::recollect;
 use crate::index::{Index, Options, Pack, Ranking};
 use crate::platform::problem::Problem;
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 use crate::provider::{Message, Model, Progress, Request, Usage, estimate_tokens};
 use crate::session::{Answer, Detail, Question, Session};
 use crate::tools::off_thread;
 
-const CHOOSER: &str = "You pick the files that a coding task is most likely to change. Reply with \
-JSON only: {\"files\": [at most 3 of the listed paths], \"words\": [at most 12 English words or \
-identifiers that the code in question probably holds]}";
 const CHOOSER_TIME: Duration = Duration::from_secs(20);
 const CHOOSER_TASK_BYTES: usize = 2000;
 const CHOSEN_FILES: usize = 3;
@@ -85,9 +83,10 @@ async fn ask_model(
 ) -> Option<(String, Usage)> {
     let candidates = index.candidates(task, session.project.settings.context.candidates);
     let task = head_and_tail(task, CHOOSER_TASK_BYTES);
-    let question = format!("Files:\n{}\n\nTask:\n{task}", candidates.join("\n"));
+    let question = prompt!(context::choose_files_among, files = candidates.join("\n"), task);
     let messages = [Message::User(vec![session.redactor.redact(&question).into_owned()])];
-    let request = Request { system: CHOOSER, tools: &[], messages: &messages };
+    let request =
+        Request { system: prompt!(context::choose_files), tools: &[], messages: &messages };
     // A fallback to another model, for one, is announced only this once.
     let progress =
         |progress: Progress| progress.remark().into_iter().for_each(&*session.conversation.notice);

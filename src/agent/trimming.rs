@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 use crate::provider::{Image, Message, ToolResult, estimate_tokens};
 
 /// For the ids, roles and punctuation around each part.
@@ -14,8 +15,6 @@ const SMALLEST_BESIDE_IMAGES: usize = 2_000;
 /// Providers limit a request's images by number and by bytes, whatever the window holds.
 const MOST_IMAGES: usize = 16;
 const MOST_IMAGE_BYTES: usize = 16_000_000;
-const NO_IMAGE: &str = "[an image was dropped to save room]";
-const DROPPED: &str = "[old output dropped to save room; make the call again if you need it]";
 
 pub fn size(messages: &[Message]) -> u64 {
     let of = |text: &str| {
@@ -55,7 +54,7 @@ pub fn drop_output(messages: &mut [Message]) {
     for message in messages {
         if let Message::ToolResults(results) = message {
             let long = results.iter_mut().filter(|result| result.content.len() > WORTH_DROPPING);
-            long.for_each(|result| result.content = DROPPED.into());
+            long.for_each(|result| result.content = prompt!(compaction::output_dropped).into());
             results.iter_mut().for_each(drop_images);
         }
     }
@@ -63,7 +62,7 @@ pub fn drop_output(messages: &mut [Message]) {
 
 fn drop_images(result: &mut ToolResult) {
     if !std::mem::take(&mut result.images).is_empty() {
-        result.content += &format!("\n{NO_IMAGE}");
+        result.content += &format!("\n{}", prompt!(compaction::image_dropped));
     }
 }
 
@@ -112,7 +111,7 @@ fn shorten(messages: &mut [Message], longest: usize) {
         match message {
             Message::User(blocks) => blocks.iter_mut().for_each(cut),
             Message::Image(_) if longest < SMALLEST_BESIDE_IMAGES => {
-                *message = Message::User(vec![NO_IMAGE.into()])
+                *message = Message::User(vec![prompt!(compaction::image_dropped).into()])
             }
             Message::Image(_) => {}
             Message::ToolResults(results) => {

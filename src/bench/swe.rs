@@ -17,7 +17,7 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::provider::Model;
 use crate::undo::Change;
-use crate::workspace::text;
+use crate::workspace::hand_written;
 
 const LARGEST_FILE: u64 = 1 << 30;
 
@@ -71,7 +71,10 @@ fn read_values(path: &Path) -> Result<Vec<Value>, String> {
         return Err("it is larger than 1 GiB".into());
     }
     let bytes = fs::read(path).map_err(|error| error.to_string())?;
-    let text = text::decode(&bytes).ok_or("it is not text; export Parquet as JSON Lines")?.text;
+    if bytes.starts_with(b"PAR1") {
+        return Err("it is not text; export Parquet as JSON Lines".into());
+    }
+    let text = hand_written::decode(&bytes).map_err(|error| error.to_string())?;
     let mut values = Vec::new();
     for value in serde_json::Deserializer::from_str(&text).into_iter() {
         match value.map_err(|error| error.to_string())? {

@@ -6,6 +6,7 @@ use super::call::Call;
 use super::fields::{self, Detail, Field};
 use super::{Role, tools};
 use crate::config::nearest;
+use crate::prompts;
 
 const PREFIX: &str = "snipara_";
 const CORE: &str = "context_query ask search read get_chunk stats help recall remember_if_novel \
@@ -43,19 +44,15 @@ pub struct Entry {
     pub hosted: &'static str,
 }
 
-pub const fn tool(
-    stem: &'static str,
-    about: &'static str,
-    fields: &'static [Field],
-    run: Run,
-) -> Entry {
-    Entry { work: Work::Own(run), ..built_in(stem, about, fields) }
+pub const fn tool(stem: &'static str, fields: &'static [Field], run: Run) -> Entry {
+    Entry { work: Work::Own(run), ..built_in(stem, fields) }
 }
 
-pub const fn built_in(stem: &'static str, about: &'static str, fields: &'static [Field]) -> Entry {
+/// Its description is the section `stem` of `prompts/brain_tools.md`.
+pub const fn built_in(stem: &'static str, fields: &'static [Field]) -> Entry {
     Entry {
         stem,
-        about,
+        about: prompts::find(prompts::brain_tools::SECTIONS, stem),
         fields,
         work: Work::BuiltIn,
         needs: Role::Reader,

@@ -10,8 +10,8 @@ use toml_edit::{Array, DocumentMut, Item, Table};
 
 use super::Profile;
 use crate::platform::problem::Problem;
-use crate::workspace::text::{self, LineEnd};
-use crate::workspace::{ContentHash, FileError, Located, Workspace};
+use crate::workspace::text::LineEnd;
+use crate::workspace::{ContentHash, FileError, Located, Workspace, hand_written};
 
 const NAME: &str = "snapcontext";
 
@@ -95,13 +95,13 @@ impl Agent {
     }
 
     pub fn is_installed(self, root: &Path) -> bool {
-        let read = || text::decode(&self.locate(root).ok()?.read().ok()?);
+        let read = || hand_written::decode(&self.locate(root).ok()?.read().ok()?).ok();
         let (Some(found), key) = (read(), self.servers_key()) else { return false };
         match self {
-            Self::Codex => found.text.parse::<DocumentMut>().is_ok_and(|document| {
+            Self::Codex => found.parse::<DocumentMut>().is_ok_and(|document| {
                 document.get(key).is_some_and(|servers| servers.get(NAME).is_some())
             }),
-            _ => CstRootNode::parse(&found.text, &Default::default())
+            _ => CstRootNode::parse(&found, &Default::default())
                 .is_ok_and(|it| it.to_serde_value().is_some_and(|it| it[key][NAME].is_object())),
         }
     }
@@ -115,14 +115,14 @@ impl Agent {
             Err(error) => return Err(unusable(&file, error)),
         };
         let merged = || {
-            let old =
-                text::decode(before.as_deref().unwrap_or_default()).context("it is not text")?;
+            let bytes = before.as_deref().unwrap_or_default();
+            let old = hand_written::decode(bytes)?;
             let merge = if self == Self::Codex { merge_toml } else { merge_json };
-            let mut new = merge(&old.text, self.servers_key(), &entry)?;
-            if old.text.contains("\r\n") {
+            let mut new = merge(&old, self.servers_key(), &entry)?;
+            if old.contains("\r\n") {
                 new = LineEnd::CrLf.apply(&new);
             }
-            anyhow::Ok(old.format.encode(&new)?)
+            anyhow::Ok(hand_written::encode_like(bytes, &new))
         };
         let after = merged().map_err(|error| {
             Problem::usage(format!("{} was left as it is: {error:#}", file.display()))

@@ -11,10 +11,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use super::{Brain, Client, Role, catalog};
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 
-const INSTRUCTIONS: &str = "This project's code, documents and decisions. Call \
-    snipara_context_query before a task and snipara_end_of_task_commit after it. snipara_help \
-    finds more tools, which can be called though they are not listed.";
 const LONGEST_NAME: usize = 60;
 
 #[derive(Clone)]
@@ -30,7 +28,7 @@ impl ServerHandler for Server {
         identity.title = Some("SnapContext".into());
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(identity)
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(prompt!(brain::instructions))
     }
 
     async fn list_tools(

@@ -139,7 +139,7 @@ impl Browser {
         });
         let mut browser = Self { page, journal, outline: String::new(), process, proxy, profile };
         let Err(error) = browser.open_page().await else { return Ok(browser) };
-        let said = crate::config::read_text(&log).ok().flatten().unwrap_or_default();
+        let said = String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned();
         browser.close().await;
         let cause = match (error, said.trim()) {
             (BrowserError::Failed(cause), _) => cause,

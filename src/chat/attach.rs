@@ -8,6 +8,7 @@ use super::{Chat, Shown};
 use crate::agent::context::Opening;
 use crate::index::{Definition, Index};
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::provider::{Image, ToolCall};
 use crate::session::Session;
 use crate::tools::off_thread;
@@ -106,7 +107,7 @@ impl Chat {
         if !output.ok {
             return self.report.show(Shown::Warning(format!("not attached: {}", output.text)));
         }
-        self.notes.push(format!("The user attached {path}:\n{}", output.text));
+        self.notes.push(prompt!(chat::attached_file, path, text = output.text));
         self.report.in_context(&path, &[reason.into()]);
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Chat, Choice, Shown, Status, Update};
 use crate::agent::{ContextUse, Conversations, OpenConversation, Stored};
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::provider::Model;
 use crate::tools::off_thread;
 use crate::undo::{Conflict, Reverted, Target};
@@ -133,7 +134,7 @@ impl Chat {
             return self.measure().await;
         };
         let paths: Vec<String> = step.changes.into_iter().map(|change| change.path).collect();
-        self.notes.push(format!("The user undid the last changes to: {}.", paths.join(", ")));
+        self.notes.push(prompt!(chat::undone, paths = paths.join(", ")));
         let (paths, id) = (name_some(&paths), step.id);
         self.report.note(format!("Restored {paths}. To redo: snapcontext revert {id}"));
         step.notices.into_iter().for_each(|notice| self.report.show(Shown::Warning(notice)));

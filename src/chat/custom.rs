@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::platform::problem::Problem;
 use crate::session::Session;
-use crate::workspace::{front_matter, text};
+use crate::workspace::{front_matter, hand_written};
 
 const LARGEST: u64 = 256 << 10;
 
@@ -56,8 +56,9 @@ impl Custom {
         }
         let bytes =
             fs::read(path).map_err(|error| unusable(&format!("cannot be read: {error}")))?;
-        let custom =
-            Self::parse(&text::decode(&bytes).ok_or_else(|| unusable("is not text"))?.text);
+        let text = hand_written::decode(&bytes)
+            .map_err(|error| unusable(&format!("cannot be read: {error}")))?;
+        let custom = Self::parse(&text);
         if custom.body.is_empty() { Err(unusable("is empty")) } else { Ok(custom) }
     }
 

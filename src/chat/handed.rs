@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Chat, Shown};
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 use crate::provider::Image;
 
 pub enum Attachment {
@@ -54,7 +55,7 @@ impl Chat {
             &self.session().redactor.redact(text),
             self.session().turn.output_limit(),
         );
-        Some(format!("The user attached this from {shown}:\n{text}"))
+        Some(prompt!(chat::attached_text, shown, text))
     }
 
     fn leave_out(&self, why: &str) -> Option<String> {

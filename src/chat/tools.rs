@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{Chat, Shown, Update};
 use crate::agent::{self, Instructions};
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::provider::{self, ToolCall};
 use crate::session::{Answer, Attendance, Person, Question};
 use crate::tools::Output;
@@ -34,7 +35,7 @@ impl Chat {
         let mut arguments = json!({"command": command});
         needs.inspect(|needs| arguments["needs"] = json!(needs));
         let output = self.call("run_command", arguments.to_string(), attendance).await?;
-        self.notes.push(format!("The user ran `{command}`:\n{}", output.text));
+        self.notes.push(prompt!(chat::ran_command, command, output = output.text));
         self.report.show(Shown::Text(output.text));
         Ok(())
     }

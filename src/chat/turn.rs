@@ -5,6 +5,7 @@ use crate::agent::{Event, Spent, Summary};
 use crate::plan::team::advice;
 use crate::plan::team::advice::Scope;
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::run::{RunRequest, Strategy, Until};
 use crate::tools::off_thread;
 use crate::verify::{TestCommand, TestSummary, feedback};
@@ -43,11 +44,11 @@ impl Chat {
             let steps =
                 summary.steps.iter().map(|it| format!("- {}: {}\n", it.state.word(), it.task));
             let changed: Vec<_> = summary.changes.iter().map(|it| it.path.as_str()).collect();
-            let outcome = format!(
-                "That was run as a plan:\n{}Changed: {}\n{}",
-                steps.collect::<String>(),
-                changed.join(", "),
-                summary.error.as_deref().unwrap_or_default()
+            let outcome = prompt!(
+                chat::ran_plan,
+                steps = steps.collect::<String>(),
+                paths = changed.join(", "),
+                error = summary.error.as_deref().unwrap_or_default()
             );
             let session = self.session().clone();
             self.runner.conversation.add_finished_turn(task, &outcome, &session);
@@ -67,7 +68,7 @@ impl Chat {
             self.report.note("The survey found nothing.");
             return Ok(());
         }
-        self.notes.push(format!("A static survey found:\n{}", advice::listed(&findings)));
+        self.notes.push(prompt!(advisor::survey, findings = advice::listed(&findings)));
         self.report.show(Shown::Text(findings.iter().map(|it| format!("{it}\n")).collect()));
         Ok(())
     }
@@ -93,7 +94,12 @@ impl Chat {
         let mut tested = TestSummary::default();
         let mut verification = agent::verification(tests, &mut tested, &self.report.events());
         let run = feedback::for_people(&verification.run_once().await?);
-        self.notes.push(format!("The user ran `{}`: {}\n{}", run.command, run.status, run.output));
+        self.notes.push(prompt!(
+            chat::ran_tests,
+            command = run.command,
+            status = run.status,
+            output = run.output
+        ));
         if run.passed
             && let Err(problem) = verification.require_valid_pass()
         {

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForOneAgent};
 use super::run::{finish, run_until_signal};
 use crate::agent::notices_to;
 use crate::plan::team::advice;
 use crate::plan::team::advice::{Finding, Scope};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
+use crate::prompts::prompt;
 use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
 use crate::session::{Attendance, Session};
 use crate::{provider, terminal};
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(long)]
     apply: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForOneAgent>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
@@ -57,14 +58,20 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let listed = advice::listed(&findings);
 
     if args.apply && !findings.is_empty() {
-        let task = format!(
-            "Act on those of these findings that can be mended without changing behaviour or a public name, and leave the rest:\n{listed}"
-        );
+        let task = prompt!(advisor::apply, findings = listed);
         return carry_out(RunRequest::new(task, Until::TestsPass, Strategy::OneAgent));
     }
-    let focus = if args.deep { ", its security and performance too" } else { "" };
-    let part = if scope.paths.is_empty() { "this project".into() } else { scope.paths.join(", ") };
-    let task = format!("A static survey found:\n{listed}\nReview {part}{focus}.");
+    let part = if scope.paths.is_empty() {
+        prompt!(advisor::whole_project).into()
+    } else {
+        scope.paths.join(", ")
+    };
+    let review = if args.deep {
+        prompt!(advisor::review_deeply, part)
+    } else {
+        prompt!(advisor::review, part)
+    };
+    let task = format!("{}\n{review}", prompt!(advisor::survey, findings = listed));
     let request = RunRequest::new(task, Until::Reviewed, Strategy::Advisor);
     let asks_model = !args.no_model && !args.apply && has_model(&session, &request)?;
     let kind = if asks_model { "findings" } else { "result" };

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::thread;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForChat};
 use crate::agent::Conversations;
 use crate::chat::{Attended, Chat};
 use crate::platform::problem::Problem;
@@ -25,25 +25,12 @@ pub struct Args {
     /// Attach an image to the first message
     #[arg(long, value_name = "FILE")]
     image: Vec<std::path::PathBuf>,
-    /// Only append plain lines, as a screen reader needs
-    #[arg(long)]
-    plain: bool,
-    /// Ring the bell when a turn ends or a question waits
-    #[arg(long)]
-    bell: bool,
-    /// Show the model's reasoning
-    #[arg(long)]
-    show_reasoning: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForChat>,
 }
 
 pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
-    let mut layer = args.flags.layer();
-    layer.switch("show_reasoning", args.show_reasoning, false);
-    layer.switch("plain", args.plain, false);
-    layer.switch("bell", args.bell, false);
-    let project = super::trust::project_for_work(common, layer)?;
+    let project = super::trust::project_for_work(common, args.flags.layer())?;
     let conversations = Conversations::of(&project);
     let stored = match &args.resume {
         Some(Some(id)) => Some(conversations.open(id)?),

@@ -1,9 +1,9 @@
 //! The flags that every subcommand takes, and the project that they lead to.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
-use super::flags::Typed;
+use super::flags::{Flags, ForEveryCommand};
 use crate::config::{Home, Layer, Project, Trust};
 use crate::platform::problem::Problem;
 use crate::session::{Attendance, Session};
@@ -23,22 +23,11 @@ pub struct Common {
     /// Never prompt; refuse what would need a question
     #[arg(long, global = true)]
     pub auto: bool,
-    /// Do not ask before edits
-    #[arg(long, global = true, overrides_with = "confirm")]
-    no_confirm: bool,
-    #[arg(long, global = true, hide = true)]
-    confirm: bool,
-    /// Use no hosted service: find Ollama, llama.cpp or LM Studio here
-    #[arg(long, global = true)]
-    local: bool,
     /// Obey all of the project's own settings, for this run only
     #[arg(long, global = true)]
     trust_project: bool,
-    /// Show whole tool results and the usage of each request
-    #[arg(long, global = true)]
-    debug: bool,
-    #[arg(skip)]
-    pub typed: Typed,
+    #[command(flatten)]
+    switches: Flags<ForEveryCommand>,
 }
 
 impl Common {
@@ -52,17 +41,16 @@ impl Common {
         let mut project = Project::load(root, Home::locate()?, flags, self.trust())?;
         provider::obey_local_flag(&mut project);
         project.warnings.iter().for_each(|warning| terminal::warn(warning));
-        // A command may load the project more than once.
-        static SAID: Once = Once::new();
-        SAID.call_once(|| self.typed.idle(&project).for_each(|remark| terminal::notice(&remark)));
         Ok(project)
     }
 
     pub fn with_switches(&self, mut flags: Layer) -> Layer {
-        flags.switch("confirm", self.confirm, self.no_confirm);
-        flags.switch("local", self.local, false);
-        flags.switch("debug", self.debug, false);
+        flags.cover_with(&self.switches.layer());
         flags
+    }
+
+    pub fn names_a_project(&self) -> bool {
+        self.directory.is_some() || self.trust_project
     }
 
     pub fn trust(&self) -> Trust {

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::common::Common;
-use super::flags::ScopeFlags;
-use crate::config::Layer;
+use super::flags::{Flags, ForContext};
 use crate::index::{Index, Options, Progress, Ranking, Skip};
 use crate::platform::stop::Exit;
 use crate::policy::Redactor;
@@ -35,14 +34,12 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["task", "pack", "tokens", "limit"])]
     skipped: bool,
     #[command(flatten)]
-    scope: ScopeFlags,
+    scope: Flags<ForContext>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let task = if args.skipped { String::new() } else { super::run::read_task(&args.task)? };
-    let mut layer = Layer::default();
-    args.scope.apply(&mut layer);
-    let project = common.project(layer)?;
+    let project = common.project(args.scope.layer())?;
     let options = Options { progress: Some(Arc::new(progress_line())), ..Options::of(&project)? };
     let index = Index::of(&project, options)?;
     index.warning().into_iter().for_each(terminal::warn);

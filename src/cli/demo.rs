@@ -8,6 +8,7 @@ use crate::agent::Event;
 use crate::bench::demo;
 use crate::bench::demo::{BuiltInCheck, ScriptedModel};
 use crate::config::{Home, Layer, Project, Trust};
+use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
 use crate::session::Attendance;
@@ -18,6 +19,10 @@ temporary project. The model's replies are scripted; the index, loop, editor and
 real, and a check built into this program evaluates the edited code.";
 
 pub fn run(common: &Common) -> anyhow::Result<Exit> {
+    if common.names_a_project() {
+        let problem = Problem::usage("the demo works in a temporary project of its own");
+        return Err(problem.hint("leave out --directory and --trust-project").into());
+    }
     let scratch = tempfile::Builder::new().prefix("snapcontext-demo-").tempdir()?;
     let folder = scratch.path().canonicalize()?;
     let root = folder.join("shop");

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForDoctor};
 use crate::config::{DatabaseSettings, Project};
 use crate::index::{Index, Options};
 use crate::memory::Store;
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     repair: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForDoctor>,
 }
 
 #[derive(Serialize)]

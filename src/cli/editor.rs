@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForEditors};
 use crate::chat::Attended;
 use crate::editor::Projects;
 use crate::platform::stop::Exit;
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, hide = true)]
     stdio: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForEditors>,
 }
 
 pub fn acp(args: &Args, common: &Common) -> anyhow::Result<Exit> {

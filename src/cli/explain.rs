@@ -1,7 +1,7 @@
 //! `snapcontext sandbox explain -- "COMMAND"`
 
 use super::common::Common;
-use super::flags::ToolFlags;
+use super::flags::{Flags, ForSandboxExplain};
 use crate::platform::stop::Exit;
 use crate::policy::{Decision, Scope, classify};
 
@@ -11,7 +11,7 @@ pub struct Args {
     #[arg(required = true, value_name = "COMMAND")]
     words: Vec<String>,
     #[command(flatten)]
-    flags: ToolFlags,
+    flags: Flags<ForSandboxExplain>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {

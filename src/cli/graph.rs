@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::common::{self, Common};
 use super::doctor::Check;
-use super::flags::LspFlags;
-use crate::config::{Layer, Project};
+use super::flags::{Flags, ForGraph};
+use crate::config::Project;
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
 use crate::index::{Index, Language};
 use crate::lsp::ServerKind;
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, default_value = "text")]
     format: Format,
     #[command(flatten)]
-    lsp: LspFlags,
+    lsp: Flags<ForGraph>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -53,10 +53,9 @@ enum Format {
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let Args { operation, targets, depth, direction, kinds, limit, format, lsp } = args;
-    let mut flags = Layer::default();
-    lsp.apply(&mut flags);
+    let project = common.project(lsp.layer())?;
     let notice = Arc::new(|text: String| terminal::notice(&text));
-    let gate = crate::run::open_by_hand(common.project(flags)?, "graph", Attendance::Auto, notice)?;
+    let gate = crate::run::open_by_hand(project, "graph", Attendance::Auto, notice)?;
     let session = gate.session().clone();
     let format = if common.json { Format::Json } else { format };
     let mut question = Question { operation, targets, depth, direction, kinds, limit };

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::common::{self, Common};
 use super::doctor::Check;
-use super::flags::ModelChoice;
+use super::flags::{Flags, ForInit};
 use crate::config::{self, Home, Layer, ModelSettings, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -18,7 +18,7 @@ use crate::{platform, terminal};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: ModelChoice,
+    choice: Flags<ForInit>,
     /// The server's address, when it is not the provider's usual one
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
@@ -41,7 +41,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let mut settings = project.settings.model.clone();
     settings.typed_url = args.base_url;
     let questions = Questions { silent: common.auto && io::stdin().is_terminal() };
-    let provider = match &args.choice.provider {
+    let choice = args.choice.layer();
+    let provider = match choice.text("provider") {
         Some(name) => Provider::named(name).map_err(Problem::from)?,
         None => questions.provider(&settings)?,
     };
@@ -49,8 +50,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let is_kept =
         settings.provider.as_deref().map(config::provider_name).as_deref() == Some(provider.name);
     let current = settings.model.take().filter(|_| is_kept);
-    settings.model = match args.choice.model {
-        Some(model) => Some(model),
+    settings.model = match choice.text("model") {
+        Some(model) => Some(model.to_owned()),
         None => {
             let default = current.as_deref().or(provider.default_model);
             let default = default.unwrap_or("one that the server has");

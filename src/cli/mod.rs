@@ -43,7 +43,6 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::terminal;
 use common::Common;
-use flags::Typed;
 
 /// One screen of 80 by 24.
 const HELP: &str = "\
@@ -190,18 +189,19 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
         Some(cli) => dispatch(cli.command, &cli.common),
         None => Ok(Exit::Done),
     });
-    match outcome.map_err(|error| error.downcast::<ExitWith>()) {
+    let format = if wants_json { terminal::Format::Json } else { terminal::Format::Plain };
+    let code = match outcome.map_err(|error| error.downcast::<ExitWith>()) {
         Ok(exit) => exit as u8,
         Err(Ok(ExitWith(code))) => code,
         Err(Err(error)) => {
             let problem = Problem::from(error);
-            terminal::report(
-                &problem,
-                if wants_json { terminal::Format::Json } else { terminal::Format::Plain },
-            );
+            terminal::report(&problem, format);
             problem.exit() as u8
         }
-    }
+    };
+    let Some(problem) = terminal::lost_output() else { return code };
+    terminal::report(&problem, terminal::Format::Plain);
+    if code == 0 { problem.exit() as u8 } else { code }
 }
 
 /// Ends a subcommand quietly with another program's exit code.
@@ -216,48 +216,35 @@ fn parse(arguments: Vec<OsString>) -> Result<Option<Cli>, Problem> {
         terminal::print(concat!("snapcontext ", env!("CARGO_PKG_VERSION")));
         return Ok(None);
     }
-    let (cli, remarks) = match parse_task(&arguments) {
-        Some(parsed) => parsed,
-        None => parse_with(Cli::command(), arguments)?,
-    };
-    remarks.iter().for_each(|remark| terminal::notice(remark));
-    match cli {
-        Some(Ok(cli)) => {
-            cli.common.typed.unused().for_each(|remark| terminal::notice(&remark));
-            Ok(Some(cli))
-        }
-        Some(Err(error)) => unparsed(&error).map(|()| None),
-        None => Ok(None),
+    if let Some(cli) = parse_task(&arguments) {
+        return Ok(Some(cli));
+    }
+    match parse_with(Cli::command(), arguments)? {
+        Ok(cli) => Ok(Some(cli)),
+        Err(error) => unparsed(&error).map(|()| None),
     }
 }
 
-/// The command, unless only retired flags were given, and the remarks on old spellings.
-type Parsed = (Option<Result<Cli, clap::Error>>, Vec<String>);
-
-fn parse_with(mut parser: clap::Command, arguments: Vec<OsString>) -> Result<Parsed, Problem> {
-    let canonical = spellings::canonical(arguments, &parser)?;
-    let parse = |words| {
-        let mut matches = parser.try_get_matches_from_mut(words)?;
-        let typed = Typed::of(&parser, &matches);
-        let mut cli = Cli::from_arg_matches_mut(&mut matches)?;
-        cli.common.typed = typed;
-        Ok(cli)
-    };
-    Ok((canonical.words.map(parse), canonical.remarks))
+fn parse_with(
+    mut parser: clap::Command,
+    arguments: Vec<OsString>,
+) -> Result<Result<Cli, clap::Error>, Problem> {
+    let words = spellings::canonical(arguments, &parser)?;
+    let matches = parser.try_get_matches_from_mut(words);
+    Ok(matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)))
 }
 
 /// Reads a plain task without defining the other commands, which takes milliseconds. A sentence
 /// as the first operand shows that none of them was meant.
-fn parse_task(arguments: &[OsString]) -> Option<Parsed> {
+fn parse_task(arguments: &[OsString]) -> Option<Cli> {
     let first = arguments.get(1)?.to_str()?;
     if first != "run" && Command::has_subcommand(first) {
         return None;
     }
     let run = run::Args::augment_args(clap::Command::new("run"));
     let parser = Common::augment_args(clap::Command::new("snapcontext")).args_override_self(true);
-    let parsed = parse_with(parser.subcommand(run), arguments.to_vec()).ok()?;
-    matches!(&parsed.0, Some(Ok(Cli { command: Command::Run(run), .. })) if run.is_a_sentence())
-        .then_some(parsed)
+    let cli = parse_with(parser.subcommand(run), arguments.to_vec()).ok()?.ok()?;
+    matches!(&cli.command, Command::Run(run) if run.is_a_sentence()).then_some(cli)
 }
 
 /// Prints the help or the version, if that is what stopped the parser.
@@ -271,8 +258,7 @@ fn unparsed(error: &clap::Error) -> Result<(), Problem> {
     if error.use_stderr() {
         return Err(Problem::usage(error.to_string().trim().trim_start_matches("error: ")));
     }
-    // A closed pipe is no failure.
-    let _ = error.print();
+    terminal::print_with(|| error.print());
     Ok(())
 }
 

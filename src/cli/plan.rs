@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::Context;
 
 use super::common::Common;
-use super::flags::RunFlags;
+use super::flags::{Flags, ForPlan};
 use super::run::{finish, read_task, require_files, run_until_signal};
 use crate::agent::Summary;
 use crate::config::{Layer, Project, read_text};
@@ -37,9 +37,6 @@ pub struct Args {
     /// Write a Markdown summary to this file
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
-    /// Show the model's reasoning
-    #[arg(long)]
-    show_reasoning: bool,
     /// Start a project in an empty folder
     #[arg(long)]
     new_project: bool,
@@ -47,12 +44,11 @@ pub struct Args {
     #[arg(long)]
     test_loop: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForPlan>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let mut layer = args.flags.layer();
-    layer.switch("show_reasoning", args.show_reasoning, false);
     let (task, source, shown) = if let Some(file) = &args.from {
         let mut plan = load(file)?;
         if !args.task.is_empty() {
@@ -110,8 +106,11 @@ pub(super) fn carry_out(
 }
 
 fn load(file: &Path) -> Result<Plan, Problem> {
-    let text =
-        if file == Path::new("-") { Some(terminal::read_stdin()?) } else { read_text(file)? };
+    let text = if file == Path::new("-") {
+        Some(terminal::read_stdin_as_file()?)
+    } else {
+        read_text(file)?
+    };
     let text = text.ok_or_else(|| {
         Problem::usage(format!("there is no file {}", file.display()))
             .hint("write one with `snapcontext plan \"TASK\" --save FILE`")

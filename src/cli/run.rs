@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForRun};
 use crate::agent::{Conversations, Event, Events, Summary};
 use crate::config::Project;
 use crate::platform::problem::Problem;
@@ -16,7 +16,7 @@ use crate::session::Attendance;
 use crate::terminal;
 
 const OTHER_LOOPS: [&str; 5] =
-    ["test_loop", "test_command", "lint_command", "best_of", "multi_agent"];
+    ["test_loop", "test-command", "lint-command", "best_of", "multi-agent"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,11 +32,11 @@ pub struct Args {
     #[arg(long, conflicts_with_all = OTHER_LOOPS, conflicts_with = "server_loop")]
     manual_loop: bool,
     /// Show the model a PNG, JPEG, GIF or WebP image with the task
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["best_of", "multi_agent"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["best_of", "multi-agent"])]
     image: Vec<PathBuf>,
     /// Make N independent attempts, and keep the smallest whose tests pass
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=32))]
-    #[arg(conflicts_with_all = ["go_on", "resume", "multi_agent"])]
+    #[arg(conflicts_with_all = ["go_on", "resume", "multi-agent"])]
     best_of: Option<u32>,
     /// Go on with this project's last conversation
     #[arg(long = "continue", conflicts_with_all = ["resume", "preview"])]
@@ -47,19 +47,21 @@ pub struct Args {
     /// Show what would be sent, and change nothing
     #[arg(long)]
     preview: bool,
-    /// Show the model's reasoning
-    #[arg(long)]
-    show_reasoning: bool,
     /// Start a project in an empty folder
     #[arg(long)]
     new_project: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForRun>,
 }
 
 impl Args {
     pub fn is_a_sentence(&self) -> bool {
         self.task.first().is_some_and(|word| word.contains(' '))
+    }
+
+    /// Naming a command on the command line asks for its loop.
+    fn wants_tests(&self) -> bool {
+        self.test_loop || self.flags.has("test_command") || self.flags.has("lint_command")
     }
 
     /// `None` when no server loop was asked for.
@@ -70,9 +72,8 @@ impl Args {
             )
             .hint("--server-loop asks nothing"));
         }
-        let wants_server = self.server_loop || self.flags.server.names_a_command();
-        let wants_tests = self.test_loop || self.flags.tests.names_a_command();
-        if wants_server && (wants_tests || self.best_of.is_some()) {
+        let wants_server = self.server_loop || self.flags.has("server_command");
+        if wants_server && (self.wants_tests() || self.best_of.is_some()) {
             return Err(Problem::usage("--server-command cannot be used with another loop"));
         }
         Ok(if self.manual_loop {
@@ -89,9 +90,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Some(_) if args.task.is_empty() => ONLY_ERRORS.to_owned(),
         _ => read_task(&args.task)?,
     };
-    let mut layer = args.flags.layer();
-    layer.switch("show_reasoning", args.show_reasoning, false);
-    let project = super::trust::project_for_work(common, layer)?;
+    let project = super::trust::project_for_work(common, args.flags.layer())?;
     if !args.new_project {
         require_files(&project)?;
     }
@@ -103,7 +102,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     let until = match pace {
         Some(pace) => Until::ServerIsClean(pace),
-        None if args.test_loop || args.flags.tests.names_a_command() => Until::TestsPass,
+        None if args.wants_tests() => Until::TestsPass,
         None => Until::Finished,
     };
     let strategy = match args.best_of {

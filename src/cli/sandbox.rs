@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
 use super::doctor::Check;
-use super::flags::ToolFlags;
+use super::flags::{Flags, ForSandboxRun};
 use super::{ExitWith, explain};
 use crate::config::{BackendChoice, Layer, Project};
 use crate::platform::problem::Problem;
@@ -60,7 +60,7 @@ struct RunArgs {
     #[arg(long, value_name = "SECONDS", default_value = "3600")]
     timeout: NonZeroU64,
     #[command(flatten)]
-    flags: ToolFlags,
+    flags: Flags<ForSandboxRun>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
@@ -89,8 +89,8 @@ fn open(project: &Project) -> Result<Sandbox, Problem> {
 
 fn run_contained(args: &RunArgs, common: &Common) -> anyhow::Result<Exit> {
     let mut flags = args.flags.layer();
-    flags.switch("sandbox", true, false);
-    flags.switch("disposable_environment", false, true);
+    flags.set("sandbox", Some(true));
+    flags.set("disposable_environment", Some(false));
     let project = common.project(flags)?;
     let line = command_line(&args.words, &project)?;
     let (sandbox, cancel) = (open(&project)?, CancellationToken::new());
@@ -99,12 +99,12 @@ fn run_contained(args: &RunArgs, common: &Common) -> anyhow::Result<Exit> {
     let (streams, mut is_unread) =
         (if common.json { Streams::Merged } else { Streams::Apart }, false);
     let pass_on = |stream, bytes: &[u8]| {
-        let written = match stream {
-            _ if common.json => Ok(()),
-            Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
-            Stream::Stderr => io::stderr().write_all(bytes),
+        let is_written = match stream {
+            _ if common.json => true,
+            Stream::Stdout => terminal::write_stdout(bytes),
+            Stream::Stderr => io::stderr().write_all(bytes).is_ok(),
         };
-        if written.is_err() {
+        if !is_written {
             is_unread = true;
             cancel.cancel();
         }

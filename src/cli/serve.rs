@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForQueue};
 use crate::config::{Home, Project, Trust};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
     queue_size: u16,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForQueue>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {

@@ -3,18 +3,37 @@
 use serde_json::{Map, Value, json};
 
 use super::Common;
-use super::flags::RunFlags;
-use crate::config::DatabaseSettings;
+use super::flags::{Flags, ForConfig};
+use crate::config::{self, DatabaseSettings};
 use crate::platform::stop::Exit;
 use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print the JSON Schema of config.json instead
+    #[arg(long, conflicts_with = "markdown")]
+    schema: bool,
+    /// Print the reference of every setting instead, in Markdown
+    #[arg(long)]
+    markdown: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForConfig>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
+    if args.schema {
+        let schema = config::json_schema();
+        common.show(&schema, &format!("{schema:#}"));
+    } else if args.markdown {
+        let page = config::markdown();
+        common.show(&json!({"markdown": page}), &page);
+    } else {
+        show_values(&args, common)?;
+    }
+    Ok(Exit::Done)
+}
+
+fn show_values(args: &Args, common: &Common) -> anyhow::Result<()> {
     let mut rows = common.project(args.flags.layer())?.sources();
     for (_, value, _) in rows.iter_mut().filter(|(key, ..)| key == "api_keys") {
         let keys = value.as_object_mut().into_iter().flat_map(Map::values_mut);
@@ -31,5 +50,5 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             terminal::print(&format!("{key} = {value}  ({source})"));
         }
     }
-    Ok(Exit::Done)
+    Ok(())
 }

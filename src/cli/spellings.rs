@@ -28,29 +28,26 @@ const RENAMED: &[(&str, &str)] = &[
     ("--dispositivo", "--device"),
     ("--experto", "--expert"),
     ("--git-mensaje", "--commit-message"),
+    ("--graph-rag-lsp", "--lsp"),
     ("--iniciar-proyecto", "--new-project"),
-    ("--lsp-profundidad", "--lsp-depth"),
-    ("--lsp-simbolos-max", "--lsp-max-symbols"),
     ("--max-archivos", "--max-files"),
     ("--max-intentos", "--max-attempts"),
-    ("--max-intentos-validacion", "--max-syntax-retries"),
     ("--max-iteraciones", "--max-iterations"),
     ("--model-prioridad-local", "--local-models"),
     ("--model-prioridad-nube", "--cloud-models"),
     ("--modelo", "--model"),
     ("--modelo-ligero", "--light-model"),
-    ("--modo-edicion", "--edit-mode"),
     ("--mostrar-diff", "--show-diff"),
     ("--mostrar-razonamiento", "--show-reasoning"),
     ("--no-confirmar", "--no-confirm"),
     ("--no-memoria", "--no-memory"),
+    ("--no-project-check", "--new-project"),
     ("--no-prompt-caching-capas", "--no-cache-layers"),
     ("--no-validar", "--new-project"),
-    ("--no-validar-proyecto", "--no-project-check"),
+    ("--no-validar-proyecto", "--new-project"),
     ("--no-validar-sintaxis", "--no-syntax-check"),
     ("--paralelo", "--parallel"),
     ("--prompt-caching-capas", "--cache-layers"),
-    ("--prune-umbral", "--prune-threshold"),
     ("--qa-iteraciones", "--qa-iterations"),
     ("--qa-severidad", "--qa-severity"),
     ("--react-max-iter", "--max-steps"),
@@ -64,6 +61,21 @@ const RENAMED: &[(&str, &str)] = &[
     ("--vista-previa", "--preview"),
     ("--web-interactive", "--web"),
     ("--web-puerto", "--port"),
+    ("--webhook-secret", "--secret"),
+];
+
+/// The Python original's actions: the command, the word after it, and ours.
+const ACTIONS: &[(&str, &str, &str)] = &[
+    ("discord", "estado", "status"),
+    ("github", "estado", "status"),
+    ("github", "webhook-registrar", "register-webhook"),
+    ("memory", "curador", "curator"),
+    ("memory curator", "activar", "enable"),
+    ("memory curator", "desactivar", "disable"),
+    ("memory curator", "ejecutar", "run"),
+    ("memory curator", "estado", "status"),
+    ("telegram", "estado", "status"),
+    ("telegram", "webhook-registrar", "register-webhook"),
 ];
 
 /// Flags and first words that stand for a subcommand.
@@ -114,51 +126,6 @@ const MODES: &[(&str, &[&str])] = &[
 const GIVES_WAY: &[(&str, &str)] =
     &[("chat", "tui"), ("doctor", "bench"), ("run", "chat"), ("run", "plan"), ("run", "tui")];
 
-/// The original checked the folder in every mode, so these came with any command.
-const FOLDER_CHECKS: [&str; 2] = ["--new-project", "--no-project-check"];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Takes {
-    Nothing,
-    Value,
-    /// It was a command, so no chat opens in its place.
-    TheLine,
-}
-
-const EDITS: &str = "edits are always exact replacements";
-const GATEWAYS: &str = "it never had an effect here; `snapcontext github setup` stores it";
-const NO_EFFECT: &str = "it had no effect in the Python tool either";
-const PRUNING: &str = "long tool output is always cut to its head and tail";
-
-/// Flags with no job left: accepted, with one line that says why.
-const RETIRED: &[(&str, Takes, &str)] = &[
-    ("--attach", Takes::Value, "--resume goes on with a conversation"),
-    ("--autocorregir", Takes::Nothing, NO_EFFECT),
-    ("--edit-mode", Takes::Value, EDITS),
-    ("--github-token", Takes::Value, GATEWAYS),
-    ("--github-webhook-secreto", Takes::Value, GATEWAYS),
-    ("--graph-rag", Takes::Nothing, "the first request always holds the code's neighbours"),
-    ("--lsp-depth", Takes::Value, "each question to the graph names its own depth"),
-    ("--lsp-max-symbols", Takes::Value, "the first request is sized by --first-request-tokens"),
-    ("--max-ciclos", Takes::Value, NO_EFFECT),
-    ("--max-syntax-retries", Takes::Value, "the model is told of a syntax error at once"),
-    ("--memoria", Takes::Nothing, "memory is on unless --no-memory is given"),
-    ("--memoria-limite", Takes::Value, "`memory_tokens` bounds memory in the prompt"),
-    ("--new-session", Takes::Nothing, NO_EFFECT),
-    ("--no-autocorregir", Takes::Nothing, NO_EFFECT),
-    ("--no-persist", Takes::Nothing, "only `init` saves a provider"),
-    ("--no-prune-context", Takes::Nothing, PRUNING),
-    ("--no-tui-grafo", Takes::Nothing, NO_EFFECT),
-    ("--no-tui-plan-editor", Takes::Nothing, NO_EFFECT),
-    ("--prune-context", Takes::Nothing, PRUNING),
-    ("--prune-threshold", Takes::Value, PRUNING),
-    ("--session-timeout", Takes::Value, NO_EFFECT),
-    ("--setup-path", Takes::TheLine, "install.ps1 adds the program's folder to PATH"),
-    ("--webhook-url", Takes::Value, GATEWAYS),
-    ("--tui-grafo", Takes::Nothing, NO_EFFECT),
-    ("--tui-plan-editor", Takes::Nothing, NO_EFFECT),
-];
-
 /// Commands that people know from other tools, and ours for each.
 const OTHER_TOOLS: &[(&str, &str)] = &[
     ("undo", "revert"),
@@ -168,17 +135,10 @@ const OTHER_TOOLS: &[(&str, &str)] = &[
     ("resume", "--continue"),
 ];
 
-pub struct Canonical {
-    /// `None` when there is nothing to do but make the remarks.
-    pub words: Option<Vec<OsString>>,
-    pub remarks: Vec<String>,
-}
-
-pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canonical, Problem> {
+pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Vec<OsString>, Problem> {
     let mut subcommand: Vec<&str> = Vec::new();
     let mut rest: Vec<OsString> = Vec::new();
     let mut operands: Vec<String> = Vec::new();
-    let (mut remarks, mut folder_checks, mut was_a_command) = (Vec::new(), Vec::new(), false);
     let mut words = arguments.into_iter().skip(1).peekable();
     while let Some(word) = words.next() {
         let text = word.to_string_lossy();
@@ -215,21 +175,14 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
             && chosen.is_some_and(clap::Command::has_subcommands)
         {
             rest.push("--help".into());
-        } else if let Some((_, takes, why)) = RETIRED.iter().find(|(flag, ..)| *flag == name)
-            && chosen.and_then(|it| with_value(name, it)).is_none()
-        {
-            remarks.push(format!("{typed} is no longer needed: {why}"));
-            was_a_command |= *takes == Takes::TheLine;
-            if *takes == Takes::Value && value.is_none() {
-                words.next_if(|next| !next.as_encoded_bytes().starts_with(b"--"));
-            }
+        } else if let Some(action) = action_for(name, &subcommand, &operands) {
+            operands.push(action.to_owned());
+            rest.push(action.into());
         } else if !is_flag {
             operands.push(text.into_owned());
             rest.push(word);
         } else if let Some(value) = value {
             rest.push(format!("{name}={value}").into());
-        } else if FOLDER_CHECKS.contains(&name) {
-            folder_checks.push(typed.to_owned());
         } else {
             rest.push(name.into());
             let Some(argument) = with_value(name, cli) else { continue };
@@ -241,19 +194,17 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Canoni
         }
     }
     if subcommand.is_empty() {
-        if was_a_command && operands.is_empty() {
-            return Ok(Canonical { words: None, remarks });
-        }
         subcommand.extend(implied_subcommand(&rest, &operands, cli)?);
     }
-    for typed in folder_checks {
-        match subcommand[..] {
-            ["run" | "plan", ..] => subcommand.push("--new-project"),
-            _ => remarks.push(format!("{typed} is not needed here: only a task checks the folder")),
-        }
-    }
     let front = ["snapcontext"].into_iter().chain(subcommand).map(OsString::from);
-    Ok(Canonical { words: Some(front.chain(rest).collect()), remarks })
+    Ok(front.chain(rest).collect())
+}
+
+fn action_for(word: &str, subcommand: &[&str], operands: &[String]) -> Option<&'static str> {
+    let before = subcommand.iter().copied().chain(operands.iter().map(String::as_str));
+    let before = before.skip_while(|word| matches!(*word, "--help" | "gateway"));
+    let is_it = |command: &str, old: &str| old == word && before.clone().eq(command.split(' '));
+    ACTIONS.iter().find(|(command, old, _)| is_it(command, old)).map(|(.., ours)| *ours)
 }
 
 fn looks_like_a_flag(word: &OsStr) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::common::{self, Common};
-use super::flags::ToolFlags;
+use super::flags::{Flags, ForTool};
 use crate::platform::stop::Exit;
 use crate::provider::ToolCall;
 use crate::terminal;
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(default_value = "{}")]
     arguments: String,
     #[command(flatten)]
-    flags: ToolFlags,
+    flags: Flags<ForTool>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::common::{self, Common};
-use super::flags::VerifyFlags;
+use super::flags::{Flags, ForVerify};
 use crate::config::{Layer, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -35,7 +35,7 @@ enum Action {
         #[arg(long)]
         force: bool,
         #[command(flatten)]
-        flags: Box<VerifyFlags>,
+        flags: Flags<ForVerify>,
     },
     /// Start a work item in .work/ID/
     New(New),

@@ -1,18 +1,15 @@
 //! Settings of the chat.
 
-use serde::{Deserialize, Serialize};
+use super::setting::section;
 
-use super::Section;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ChatSettings {
-    /// Ring the terminal's bell when a turn ends or a question waits.
-    pub bell: bool,
-    /// Only ever append plain lines, as a screen reader needs.
-    pub plain: bool,
-}
-
-impl Section for ChatSettings {
-    const VARIABLES: &[(&str, &str)] = &[("SNAPCONTEXT_PLAIN", "plain")];
+section! {
+    #[derive(Debug)]
+    pub struct ChatSettings {
+        Display {
+            /// Only append plain lines, as a screen reader needs.
+            plain: bool, switch(), variable("SNAPCONTEXT_PLAIN");
+            /// Ring when a turn ends or a question waits.
+            bell: bool, switch();
+        }
+    }
 }

@@ -3,23 +3,29 @@
 use std::num::NonZeroU16;
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Section;
+use super::setting::{nonzero, section};
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(default)]
-pub struct DatabaseSettings {
-    pub db_url: Option<String>,
-    /// For an address that does not begin with its scheme.
-    pub db_driver: Option<Driver>,
-    pub db_max_rows: NonZeroU16,
-    /// Seconds for one statement.
-    pub db_timeout: NonZeroU16,
+section! {
+    pub struct DatabaseSettings {
+        Database {
+            /// Let the agent read this SQLite, PostgreSQL or MySQL database.
+            db_url: Option<String>, flag("URL"), variable("SNAPCONTEXT_DB_URL");
+            /// For an address without a scheme.
+            db_driver: Option<Driver>, flag("DRIVER"), arg(|it| it.hide(true));
+            /// Rows in one result.
+            db_max_rows: NonZeroU16 = nonzero!(200);
+            /// Seconds for one statement.
+            db_timeout: NonZeroU16 = nonzero!(30);
+        }
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(clap::ValueEnum)]
 pub enum Driver {
     Sqlite,
     #[serde(alias = "postgres")]
@@ -28,21 +34,6 @@ pub enum Driver {
     #[serde(alias = "mariadb")]
     #[value(alias = "mariadb")]
     Mysql,
-}
-
-impl Default for DatabaseSettings {
-    fn default() -> Self {
-        Self {
-            db_url: None,
-            db_driver: None,
-            db_max_rows: const { NonZeroU16::new(200).unwrap() },
-            db_timeout: const { NonZeroU16::new(30).unwrap() },
-        }
-    }
-}
-
-impl Section for DatabaseSettings {
-    const VARIABLES: &[(&str, &str)] = &[("SNAPCONTEXT_DB_URL", "db_url")];
 }
 
 impl DatabaseSettings {

@@ -1,19 +1,23 @@
 //! Settings of step commits and work items.
 
-use serde::{Deserialize, Serialize};
+use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
+use serde_json::Value;
 
-use super::Section;
+use super::setting::section;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct GitSettings {
-    pub git_commit: bool,
-    pub commit_message: Option<String>,
-    pub branch: Option<String>,
-    /// The id of the work item that runs are bound to.
-    pub work: Option<String>,
-}
-
-impl Section for GitSettings {
-    const VARIABLES: &[(&str, &str)] = &[("SNAPCONTEXT_WORK", "work")];
+section! {
+    #[derive(Debug)]
+    pub struct GitSettings {
+        Git {
+            /// Commit each step's changes; plans do unless it is false.
+            git_commit: bool, switch(), opposite("no-git-commit");
+            /// The message of those commits; the flag implies `--git-commit`.
+            commit_message: Option<String>, flag("TEXT"), implies("git_commit", true),
+                arg(|it| it.value_parser(NonEmptyStringValueParser::new().map(Value::String)));
+            /// Switch to this branch first, making it if need be.
+            branch: Option<String>, flag("NAME");
+            /// Read this work item, and record the verdict in it.
+            work: Option<String>, flag("ID"), variable("SNAPCONTEXT_WORK");
+        }
+    }
 }

@@ -7,10 +7,9 @@ use std::{fs, io};
 
 use serde_json::{Map, Value};
 
-use super::position_of;
-use super::schema::Schema;
+use super::{position_of, settings, spellings};
 use crate::platform::problem::Problem;
-use crate::workspace::text;
+use crate::workspace::hand_written;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -30,13 +29,12 @@ impl Layer {
         self.0.contains_key(key)
     }
 
-    /// Sets `key` from a switch and its negative form.
-    pub fn switch(&mut self, key: &str, on: bool, off: bool) {
-        self.set(key, (on || off).then_some(on && !off));
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.as_str()
     }
 
     /// Lays `other` over this one. Objects are merged key by key.
-    pub(super) fn cover_with(&mut self, other: &Self) {
+    pub fn cover_with(&mut self, other: &Self) {
         merge(&mut self.0, &other.0);
     }
 }
@@ -65,8 +63,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>, Problem> {
         return Err(unreadable("it is not a regular file of at most 1 MiB".into()));
     }
     let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-    let not_text = || unreadable("it is not text, or is UTF-16 with no byte order mark".into());
-    Ok(Some(text::decode(&bytes).ok_or_else(not_text)?.text))
+    hand_written::decode(&bytes).map(Some).map_err(|error| unreadable(error.to_string()))
 }
 
 fn is_absence(error: &io::Error) -> bool {
@@ -78,19 +75,21 @@ pub(super) fn from_file(
     path: &Path,
     text: &str,
     object: Map<String, Value>,
-    schema: &Schema,
     warnings: &mut Vec<String>,
 ) -> Result<Layer, Problem> {
     let mut layer = Layer::default();
     for (written, value) in object {
         let place = || format!("{}: {}", path.display(), position_of(&[&written], text));
-        let key = schema.english(&written);
-        if !schema.knows(key) {
-            warnings.extend(schema.remark_on(key).map(|remark| format!("{}: {remark}", place())));
-        } else if !value.is_null() {
-            schema.check(key, &value).map_err(|cause| {
+        let key = spellings::english(&written);
+        let Some(setting) = settings::find(key) else {
+            let remark = spellings::remark_on(key);
+            warnings.extend(remark.map(|remark| format!("{}: {remark}", place())));
+            continue;
+        };
+        if !value.is_null() {
+            setting.check(&value).map_err(|cause| {
                 Problem::usage(format!("{}: \"{written}\": {cause}", place()))
-                    .hint("docs/configuration.md lists every key and its values")
+                    .hint("docs/settings.md lists every key and its values")
             })?;
             layer.0.insert(key.to_owned(), value);
         }
@@ -98,22 +97,25 @@ pub(super) fn from_file(
     Ok(layer)
 }
 
-/// One layer per variable that is set, so that each value can name its source.
-pub(super) fn from_environment(schema: &Schema) -> Result<Vec<(&'static str, Layer)>, Problem> {
+/// One layer per variable that is set, lowest first, so that each value can name its source.
+pub(super) fn from_environment() -> Result<Vec<(&'static str, Layer)>, Problem> {
     let mut layers = Vec::new();
-    // Reversed, because the first name listed for a key must end up on top.
-    for &(variable, key) in schema.variables.iter().rev() {
-        let text = std::env::var(variable).unwrap_or_default();
-        let text = text.trim();
-        if text.is_empty() {
-            continue;
+    for setting in settings::top_level() {
+        let Some(name) = setting.variable else { continue };
+        for variable in spellings::older_name(name).into_iter().chain([name]) {
+            let text = std::env::var(variable).unwrap_or_default();
+            let text = text.trim();
+            if text.is_empty() {
+                continue;
+            }
+            let mut readings = readings_of(text).into_iter();
+            let value = readings.find(|value| setting.check(value).is_ok()).ok_or_else(|| {
+                let cause = setting.check(&text.into()).err().unwrap_or_default();
+                Problem::usage(format!("{variable}: {cause}"))
+                    .hint("correct or unset that variable")
+            })?;
+            layers.push((variable, Layer(Map::from_iter([(setting.key.to_owned(), value)]))));
         }
-        let mut readings = readings_of(text).into_iter();
-        let value = readings.find(|value| schema.check(key, value).is_ok()).ok_or_else(|| {
-            let cause = schema.check(key, &text.into()).err().unwrap_or_default();
-            Problem::usage(format!("{variable}: {cause}")).hint("correct or unset that variable")
-        })?;
-        layers.push((variable, Layer(Map::from_iter([(key.to_owned(), value)]))));
     }
     Ok(layers)
 }

@@ -2,25 +2,16 @@
 
 use std::num::NonZeroU16;
 
-use serde::{Deserialize, Serialize};
+use super::setting::{nonzero, section};
 
-use super::Section;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LspSettings {
-    pub lsp: bool,
-    /// Seconds to wait for any one answer.
-    pub lsp_timeout: NonZeroU16,
-}
-
-impl Default for LspSettings {
-    fn default() -> Self {
-        Self { lsp: false, lsp_timeout: const { NonZeroU16::new(15).unwrap() } }
+section! {
+    #[derive(Debug)]
+    pub struct LspSettings {
+        LanguageServers {
+            /// Check definitions, references and edits with the language servers on PATH.
+            lsp: bool, switch(), opposite("no-lsp"), variable("SNAPCONTEXT_LSP");
+            /// Seconds for one answer.
+            lsp_timeout: NonZeroU16 = nonzero!(15);
+        }
     }
-}
-
-impl Section for LspSettings {
-    const VARIABLES: &[(&str, &str)] =
-        &[("SNAPCONTEXT_LSP", "lsp"), ("SNAPCONTEXT_GRAPH_RAG_LSP", "lsp")];
 }

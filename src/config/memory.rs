@@ -1,25 +1,20 @@
 //! Settings of memory and skills.
 
-use serde::{Deserialize, Serialize};
+use super::setting::section;
 
-use super::Section;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct MemorySettings {
-    /// What memories may take of a first request. 0 leaves them out.
-    pub memory_tokens: u64,
-    /// Whether runs are recorded and may propose memories and skills.
-    pub learning: bool,
-    pub skills: bool,
-}
-
-impl Default for MemorySettings {
-    fn default() -> Self {
-        Self { memory_tokens: 600, learning: true, skills: true }
+section! {
+    #[derive(Debug)]
+    pub struct MemorySettings {
+        Memory {
+            /// Record runs, and propose memories and skills.
+            learning: bool = true, off_switch("Record nothing in memory, and propose nothing");
+            /// Room for memories in the first request.
+            memory_tokens: u64 = 600,
+                off_switch("Put no memories in the prompt"), named("no-memory"), gives(0);
+            /// Offer the model skills.
+            skills: bool = true, harmless(),
+                off_switch("Offer the model no skills"), named("no-dynamic-skills"),
+                opposite("dynamic-skills");
+        }
     }
-}
-
-impl Section for MemorySettings {
-    const HARMLESS: &[&str] = &["skills"];
 }

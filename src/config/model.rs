@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Layer, Section, XpuSettings};
+use super::setting::section;
+use super::{Layer, XpuSettings};
 
 /// The variables that hold each provider's key. The first one that is set wins.
 const KEY_VARIABLES: &[(&str, &[&str])] = &[
@@ -23,68 +25,76 @@ const KEY_VARIABLES: &[(&str, &[&str])] = &[
     ("xpu", &["XPU_API_KEY"]),
 ];
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ModelSettings {
-    pub provider: Option<String>,
-    pub model: Option<String>,
-    /// By provider. The provider's own variable wins over this.
-    pub api_keys: BTreeMap<String, String>,
-    /// By provider. The provider's own variable wins over this.
-    pub base_urls: BTreeMap<String, String>,
-    pub openai_api: Option<OpenAiApi>,
-    pub effort: Option<Effort>,
-    /// No hosted service is used.
-    pub local: bool,
-    pub context_window: Option<u64>,
-    pub max_output_tokens: Option<u64>,
-    /// `provider/model` names, tried in order when the chosen model is overloaded or out of quota.
-    pub fallback_models: Vec<String>,
-    pub prompt_profiles: BTreeMap<String, PromptProfile>,
-    pub prompt_caching: PromptCaching,
-    /// Overrides `prompt_caching.layers_enabled`.
-    pub cache_layers: Option<bool>,
-    /// Whether the prompt, tools and pack are those for small models. Unset, the size decides.
-    pub light_model: Option<bool>,
-    pub tool_calls: ToolCalls,
-    pub xpu: XpuSettings,
-    /// Overrides `model` and `xpu.model` for that provider.
-    pub xpu_model: Option<String>,
-    pub max_retries: Option<u32>,
-    /// Seconds of silence after which a reply is given up.
-    pub stream_timeout: Option<u64>,
-    /// PEM certificates to trust besides the system's.
-    pub ca_file: Option<PathBuf>,
-    /// By model name.
-    pub prices: BTreeMap<String, Price>,
-    /// A key that `init` is trying out for the chosen provider. It wins over every other.
-    #[serde(skip)]
-    pub typed_key: Option<String>,
-    /// Likewise, an address.
-    #[serde(skip)]
-    pub typed_url: Option<String>,
-}
-
-impl Section for ModelSettings {
-    const ALIASES: &[(&str, &str)] = &[("proveedor", "provider"), ("modelo", "model")];
-    // A variable is a layer of its own, and later names lie lower: the model must cover the provider.
-    const VARIABLES: &[(&str, &str)] = &[
-        ("SNAPCONTEXT_MODEL", "model"),
-        ("SNAPCONTEXT_MODELO", "model"),
-        ("SNAPCONTEXT_PROVIDER", "provider"),
-        ("SNAPCONTEXT_OPENAI_API", "openai_api"),
-        ("SNAPCONTEXT_XPU_MODEL", "xpu_model"),
-        ("SNAPCONTEXT_EFFORT", "effort"),
-        ("SNAPCONTEXT_CONTEXT_WINDOW", "context_window"),
-        ("SNAPCONTEXT_PROMPT_CACHING", "prompt_caching"),
-        ("SNAPCONTEXT_CACHE_LAYERS", "cache_layers"),
-        ("SNAPCONTEXT_PROMPT_CACHING_CAPAS", "cache_layers"),
-        ("SNAPCONTEXT_MAX_RETRIES", "max_retries"),
-        ("SNAPCONTEXT_STREAM_TIMEOUT", "stream_timeout"),
-        ("REACT_LLM_TIMEOUT", "stream_timeout"),
-        ("SNAPCONTEXT_CA_FILE", "ca_file"),
-    ];
-    const HARMLESS: &[&str] = &["effort", "light_model", "prompt_caching", "cache_layers"];
+section! {
+    #[derive(Debug)]
+    pub struct ModelSettings {
+        Model {
+            /// anthropic, openai, gemini, deepseek, groq, openrouter, ollama, llamacpp, vllm,
+            /// lmstudio or xpu.
+            provider: Option<String>, unset("detected"), flag("NAME"),
+                variable("SNAPCONTEXT_PROVIDER");
+            // After `provider`, so that its variable lies above and is not forgotten as replaced.
+            /// The model.
+            model: Option<String>, unset("the provider's"), flag("NAME"),
+                variable("SNAPCONTEXT_MODEL");
+            /// Keys by provider; its own variable wins.
+            api_keys: BTreeMap<String, String>;
+            /// Addresses by provider; its own variable wins.
+            base_urls: BTreeMap<String, String>;
+            /// `responses` or `chat`.
+            openai_api: Option<OpenAiApi>, unset("by address"), variable("SNAPCONTEXT_OPENAI_API");
+            /// How hard the model thinks.
+            effort: Option<Effort>, unset("the model's"), flag("EFFORT"), harmless(),
+                variable("SNAPCONTEXT_EFFORT");
+            /// The model's context window.
+            context_window: Option<u64>, unset("the model's"), flag("TOKENS"),
+                variable("SNAPCONTEXT_CONTEXT_WINDOW");
+            /// The limit of one reply.
+            max_output_tokens: Option<u64>;
+            /// `provider/model` names to try when the model is overloaded or out of quota.
+            fallback_models: Vec<String>;
+            /// Retries of a request after a passing failure.
+            max_retries: Option<u32>, unset("4"), flag("N"), variable("SNAPCONTEXT_MAX_RETRIES");
+            /// Seconds of silence that end a reply.
+            stream_timeout: Option<u64>, unset("300"), variable("SNAPCONTEXT_STREAM_TIMEOUT");
+            /// PEM certificates to trust besides the system's.
+            ca_file: Option<PathBuf>, variable("SNAPCONTEXT_CA_FILE");
+            /// US dollars per million tokens, by model.
+            prices: BTreeMap<String, Price>;
+            /// Your own prompt and temperature, by provider.
+            prompt_profiles: BTreeMap<String, PromptProfile>;
+            /// Ask the provider to cache the prompt.
+            prompt_caching: PromptCaching, unset("true"), harmless(),
+                off_switch("Do not ask the provider to cache the prompt"),
+                opposite("prompt-caching"), variable("SNAPCONTEXT_PROMPT_CACHING");
+            /// Cache memory and context separately.
+            cache_layers: Option<bool>, unset("true"), harmless(),
+                off_switch("Do not cache project memory and context as layers of their own"),
+                opposite("cache-layers"), variable("SNAPCONTEXT_CACHE_LAYERS");
+            /// A shorter prompt, fewer tools and less code.
+            light_model: Option<bool>, unset("for small models"), harmless(), switch(),
+                off_switch("The full prompt and tools, whatever the model's size"),
+                arg(|it| it.overrides_with("light-model"));
+            /// How the model calls tools.
+            tool_calls: ToolCalls, flag("HOW");
+            /// For the provider xpu: outranks `model` and `xpu.model`.
+            xpu_model: Option<String>, variable("SNAPCONTEXT_XPU_MODEL"),
+                flag("MODEL"), implies("provider", "xpu"),
+                arg(|it| it.help("For the provider xpu: a GGUF file or Hugging Face repository"));
+            /// The provider xpu's model server.
+            xpu: XpuSettings;
+        }
+        EveryCommand {
+            /// Use no hosted service: find Ollama, llama.cpp or LM Studio here.
+            local: bool, switch();
+        }
+    }
+    internal {
+        /// A key that `init` is trying out for the chosen provider. It wins over every other.
+        typed_key: Option<String>;
+        /// Likewise, an address.
+        typed_url: Option<String>;
+    }
 }
 
 /// A model belongs to the provider that it was named with, so `--provider` does not inherit it.
@@ -95,7 +105,7 @@ pub(super) fn forget_model_of_replaced_provider(below: &mut Layer, above: &Layer
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OpenAiApi {
     Responses,
@@ -103,8 +113,9 @@ pub enum OpenAiApi {
 }
 
 /// How a model calls tools.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(clap::ValueEnum)]
 pub enum ToolCalls {
     /// Its own way; a schema takes over where a local model has none, or breaks a call
     #[default]
@@ -115,7 +126,9 @@ pub enum ToolCalls {
     Schema,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[derive(clap::ValueEnum)]
 pub enum Effort {
@@ -127,7 +140,7 @@ pub enum Effort {
 }
 
 /// US dollars per million tokens. Cached and cache-written input cost `input` unless stated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Price {
     pub input: f64,
     pub output: f64,
@@ -135,7 +148,7 @@ pub struct Price {
     pub cache_write: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PromptProfile {
     pub system_prompt: Option<String>,
@@ -146,7 +159,7 @@ pub struct PromptProfile {
     pub variants: BTreeMap<String, PromptProfile>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProfileConfig {
     pub temperature: Option<f64>,
@@ -154,7 +167,7 @@ pub struct ProfileConfig {
     pub cache_control: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenCaching")]
 pub struct PromptCaching {
     pub enabled: bool,
@@ -168,7 +181,7 @@ impl Default for PromptCaching {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "true, false, or an object with `enabled` and `layers_enabled`")]
 enum WrittenCaching {
     Switch(bool),

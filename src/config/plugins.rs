@@ -2,29 +2,19 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use super::setting::section;
 
-use super::Section;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct PluginSettings {
-    pub run_hooks: bool,
-    /// In place of `hooks/` in the state folder.
-    pub hooks_dir: Option<PathBuf>,
-    /// The address or file of a list of plugins.
-    pub marketplace_index: Option<String>,
-}
-
-impl Default for PluginSettings {
-    fn default() -> Self {
-        Self { run_hooks: true, hooks_dir: None, marketplace_index: None }
+section! {
+    #[derive(Debug)]
+    pub struct PluginSettings {
+        Access {
+            /// Run hooks.
+            run_hooks: bool = true,
+                off_switch("Run no hooks"), named("no-hooks"), opposite("hooks");
+            /// Replaces `hooks/` in the state folder.
+            hooks_dir: Option<PathBuf>, variable("SNAPCONTEXT_HOOKS_DIR");
+            /// The address or file of a list of plugins.
+            marketplace_index: Option<String>, variable("SNAPCONTEXT_MARKETPLACE_INDEX");
+        }
     }
-}
-
-impl Section for PluginSettings {
-    const VARIABLES: &[(&str, &str)] = &[
-        ("SNAPCONTEXT_HOOKS_DIR", "hooks_dir"),
-        ("SNAPCONTEXT_MARKETPLACE_INDEX", "marketplace_index"),
-    ];
 }

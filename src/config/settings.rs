@@ -1,26 +1,25 @@
 //! Stacks the layers: flags, then the environment, then the project's file, then the user's.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::layers::{self, Layer};
-use super::schema::Schema;
-use super::{Home, credentials, parse_object, trust};
+use super::{Home, Setting, XpuSettings, credentials, parse_object, trust};
 use crate::platform::problem::Problem;
 
 macro_rules! sections {
     ($($field:ident: $section:ty,)*) => {
-        #[derive(Clone, Default)]
+        /// The settings of SnapContext, as `config.json` holds them.
+        #[derive(Clone, Default, schemars::JsonSchema)]
         pub struct Settings {
-            $(pub $field: $section,)*
+            $(#[schemars(flatten)] pub $field: $section,)*
         }
 
-        fn schema() -> Schema {
-            let mut schema = Schema::default();
-            $(schema.add::<$section>();)*
-            schema
+        fn of_every_section() -> Vec<Setting> {
+            [$(<$section>::settings(),)*].into_iter().flatten().collect()
         }
 
         fn resolve(merged: &Value) -> Result<Settings, serde_json::Error> {
@@ -30,21 +29,43 @@ macro_rules! sections {
 }
 
 sections! {
-    chat: super::ChatSettings,
-    context: super::ContextSettings,
-    database: super::DatabaseSettings,
-    editor: super::EditorSettings,
-    lsp: super::LspSettings,
-    web: super::WebSettings,
     model: super::ModelSettings,
-    memory: super::MemorySettings,
     run: super::RunSettings,
-    plugins: super::PluginSettings,
+    context: super::ContextSettings,
+    memory: super::MemorySettings,
+    team: super::TeamSettings,
     policy: super::PolicySettings,
+    plugins: super::PluginSettings,
+    sandbox: super::SandboxSettings,
     git: super::GitSettings,
     undo: super::UndoSettings,
-    team: super::TeamSettings,
-    sandbox: super::SandboxSettings,
+    editor: super::EditorSettings,
+    lsp: super::LspSettings,
+    database: super::DatabaseSettings,
+    web: super::WebSettings,
+    chat: super::ChatSettings,
+}
+
+/// Every setting, by topic.
+pub fn declared() -> &'static [Setting] {
+    static DECLARED: LazyLock<Vec<Setting>> = LazyLock::new(|| {
+        let mut all = of_every_section();
+        for mut part in XpuSettings::settings() {
+            part.parent = Some("xpu");
+            all.push(part);
+        }
+        all.sort_by_key(|setting| setting.topic);
+        all
+    });
+    &DECLARED
+}
+
+pub(super) fn top_level() -> impl Iterator<Item = &'static Setting> {
+    declared().iter().filter(|setting| setting.parent.is_none())
+}
+
+pub(super) fn find(key: &str) -> Option<&'static Setting> {
+    top_level().find(|setting| setting.key == key)
 }
 
 /// A folder to work in, and the settings in force there.
@@ -79,14 +100,13 @@ pub enum Trust {
 
 impl Project {
     pub fn load(root: PathBuf, home: Home, flags: Layer, trust: Trust) -> Result<Self, Problem> {
-        let schema = schema();
         let mut warnings = Vec::new();
         let mut stack = Vec::new();
         let user_file = home.config_file();
         let text = layers::read_text(&user_file)?.unwrap_or_default();
         let object = parse_object(&user_file, &text)?;
         let front_end_secrets = credentials::of_front_ends(&object);
-        let layer = layers::from_file(&user_file, &text, object, &schema, &mut warnings)?;
+        let layer = layers::from_file(&user_file, &text, object, &mut warnings)?;
         stack.push((user_file.display().to_string(), layer));
         let file = project_file(&root);
         let text = if file == user_file { None } else { layers::read_text(&file)? };
@@ -99,18 +119,18 @@ impl Project {
         let mut awaits_trust = false;
         if let Some(text) = text {
             let object = parse_object(&file, &text)?;
-            let mut layer = layers::from_file(&file, &text, object, &schema, &mut warnings)?;
+            let mut layer = layers::from_file(&file, &text, object, &mut warnings)?;
             if !trusted {
-                let ignored = keep_harmless(&mut layer, &schema);
+                let ignored = keep_harmless(&mut layer);
                 awaits_trust = ignored.is_some();
                 warnings.extend(ignored);
             }
             stack.push((file.display().to_string(), layer));
         }
-        let variables = layers::from_environment(&schema)?;
+        let variables = layers::from_environment()?;
         stack.extend(variables.into_iter().map(|(name, layer)| (name.to_owned(), layer)));
         for (key, value) in &flags.0 {
-            schema.check(key, value).map_err(|cause| {
+            find(key).map_or(Ok(()), |setting| setting.check(value)).map_err(|cause| {
                 Problem::usage(format!("the flag for \"{key}\" has a bad value: {cause}"))
             })?;
         }
@@ -192,7 +212,8 @@ impl Project {
 
     /// Every key with its value and where that comes from.
     pub fn sources(&self) -> Vec<(String, Value, String)> {
-        let mut values = Layer(schema().defaults);
+        let defaults = top_level().map(|it| (it.key.to_owned(), it.default.clone()));
+        let mut values = Layer(defaults.collect());
         values.cover_with(&merged(&self.layers));
         let with_source = |(key, value): (String, Value)| {
             let layer = self.layers.iter().rev().find(|(_, layer)| layer.0.contains_key(&key));
@@ -215,8 +236,8 @@ fn merged(stack: &[(String, Layer)]) -> Layer {
     merged
 }
 
-fn keep_harmless(layer: &mut Layer, schema: &Schema) -> Option<String> {
-    let is_harmless = |key: &str| schema.harmless.contains(&key);
+fn keep_harmless(layer: &mut Layer) -> Option<String> {
+    let is_harmless = |key: &str| find(key).is_some_and(|setting| setting.is_harmless);
     let inert: Vec<String> = layer.0.keys().filter(|key| !is_harmless(key)).cloned().collect();
     layer.0.retain(|key, _| is_harmless(key));
     (!inert.is_empty()).then(|| {

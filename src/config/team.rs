@@ -2,60 +2,56 @@
 
 use std::num::NonZeroUsize;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Section;
+use super::setting::{nonzero, section};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TeamSettings {
-    /// Steps at a time; 0 is one for each processor. Unset, it is 1, or `max_parallel` in a team.
-    pub parallel: Option<usize>,
-    /// Programmers, sub-agents or best-of attempts at a time.
-    pub max_parallel: NonZeroUsize,
-    pub multi_agent: bool,
-    /// Tell the model of the `delegate` tool.
-    pub sub_agents: bool,
-    pub qa_tester: bool,
-    /// How often the QA Tester may send a step back.
-    pub qa_iterations: u32,
-    pub qa_severity: Severity,
-    pub model_routing: Routing,
-    pub route_models: bool,
-    /// These four outrank their counterparts in `model_routing`.
-    pub model_fallback: Option<bool>,
-    pub complexity_threshold: Option<usize>,
-    pub local_models: Option<Vec<String>>,
-    pub cloud_models: Option<Vec<String>>,
-}
-
-impl Default for TeamSettings {
-    fn default() -> Self {
-        Self {
-            parallel: None,
-            max_parallel: const { NonZeroUsize::new(3).unwrap() },
-            multi_agent: false,
-            sub_agents: false,
-            qa_tester: true,
-            qa_iterations: 2,
-            qa_severity: Severity::Medium,
-            model_routing: Routing::default(),
-            route_models: true,
-            model_fallback: None,
-            complexity_threshold: None,
-            local_models: None,
-            cloud_models: None,
+section! {
+    #[derive(Debug)]
+    pub struct TeamSettings {
+        Team {
+            /// Steps of a plan at a time; 0 is one for each processor.
+            parallel: Option<usize>, unset("1; in a team, max_parallel"), flag("N");
+            /// Have an Architect plan, Programmers implement and a QA Tester attack each step.
+            multi_agent: bool, switch(), variable("SNAPCONTEXT_MULTI_AGENT");
+            /// Let the model hand questions to sub-agents.
+            sub_agents: bool, switch();
+            /// Programmers, sub-agents or best-of attempts at a time.
+            max_parallel: NonZeroUsize = nonzero!(3), flag("N");
+            /// The team has a QA Tester.
+            qa_tester: bool = true,
+                off_switch("Leave the QA Tester out of the team"), opposite("qa-tester");
+            /// How often the QA Tester may send a step back.
+            qa_iterations: u32 = 2, flag("N");
+            /// How hard the QA Tester looks.
+            qa_severity: Severity = Severity::Medium, flag("LEVEL");
+        }
+        Routing {
+            /// A provider and model for each kind of task; the keys below outrank it.
+            model_routing: Routing;
+            /// Choose the model by the task, unless a flag names one.
+            route_models: bool = true,
+                off_switch("Use one model for every kind of task"), named("no-model-routing"),
+                opposite("model-routing");
+            /// Move on to another model when one is unavailable.
+            model_fallback: Option<bool>, unset("true"),
+                off_switch("Do not move on to another model when one is unavailable"),
+                opposite("model-fallback");
+            /// Words from which a task is complex.
+            complexity_threshold: Option<usize>, unset("100"), flag("N");
+            /// Models to try first for a simple task.
+            local_models: Option<Vec<String>>, flag("PROVIDER/MODEL"), several_at_once();
+            /// Models to try first for a complex task.
+            cloud_models: Option<Vec<String>>, flag("PROVIDER/MODEL"), several_at_once();
         }
     }
 }
 
-impl Section for TeamSettings {
-    const VARIABLES: &[(&str, &str)] = &[("SNAPCONTEXT_MULTI_AGENT", "multi_agent")];
-}
-
 /// How hard the QA Tester looks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(clap::ValueEnum)]
 pub enum Severity {
     #[serde(alias = "baja")]
     #[value(alias = "baja")]
@@ -68,7 +64,7 @@ pub enum Severity {
     High,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Routing {
     #[serde(alias = "planificacion_simple")]
@@ -92,7 +88,7 @@ pub struct Routing {
     pub complexity: Complexity,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Route {
     #[serde(alias = "proveedor")]
@@ -102,7 +98,7 @@ pub struct Route {
 }
 
 /// A task past any of these tries the cloud models first.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Complexity {
     #[serde(alias = "longitud_consulta")]

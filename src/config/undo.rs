@@ -1,20 +1,15 @@
 //! Settings of undo.
 
-use serde::{Deserialize, Serialize};
+use super::setting::section;
 
-use super::Section;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct UndoSettings {
-    pub history_days: u64,
-    pub history_megabytes: u64,
-}
-
-impl Default for UndoSettings {
-    fn default() -> Self {
-        Self { history_days: 30, history_megabytes: 1024 }
+section! {
+    #[derive(Debug)]
+    pub struct UndoSettings {
+        Git {
+            /// Days that undo steps are kept.
+            history_days: u64 = 30;
+            /// Room for a project's undo steps.
+            history_megabytes: u64 = 1024;
+        }
     }
 }
-
-impl Section for UndoSettings {}

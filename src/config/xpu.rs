@@ -3,19 +3,26 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use super::setting::section;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct XpuSettings {
-    /// A GGUF file, or a Hugging Face repository of them.
-    pub model: Option<String>,
-    pub max_tokens: Option<NonZeroU64>,
-    pub temperature: Option<f64>,
-    /// `xpu` for the best Intel GPU, `cpu`, or one of llama.cpp's device names.
-    pub device: Option<String>,
-    /// Which of a repository's files is taken.
-    pub low_bit: Option<String>,
-    /// The `llama-server` program, when it is not the one on PATH.
-    pub server: Option<PathBuf>,
+section! {
+    #[derive(Debug)]
+    pub struct XpuSettings {
+        Model {
+            /// A GGUF file or Hugging Face repository.
+            model: Option<String>, unset("Qwen/Qwen3-8B-GGUF");
+            /// For the provider xpu: the limit of one reply.
+            max_tokens: Option<NonZeroU64>, unset("the window"),
+                flag("N"), named("xpu-max-tokens"), implies("provider", "xpu");
+            /// For the provider xpu: from 0 to 2.
+            temperature: Option<f64>, unset("the model's"),
+                flag("T"), named("xpu-temperature"), implies("provider", "xpu");
+            /// `xpu`, `cpu`, or a device name of llama.cpp.
+            device: Option<String>, unset("xpu");
+            /// The quantisation to download.
+            low_bit: Option<String>, unset("sym_int4");
+            /// The `llama-server` program.
+            server: Option<PathBuf>, unset("on PATH");
+        }
+    }
 }

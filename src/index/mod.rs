@@ -31,7 +31,7 @@ pub use partial_index::WaitLimit;
 pub use rank::{RankedFile, Ranking, Symbol, english_for};
 pub use role::Role;
 pub use store::{HeadStart, Skip};
-pub use syntax::{Definition, Facts, Import, Kind, Reference, SyntaxError, facts, syntax_errors};
+pub use syntax::{Definition, Facts, Import, Kind, Reference, facts, syntax_errors};
 
 use crate::config::Project;
 use crate::platform::problem::Problem;

@@ -60,7 +60,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn l11_columns_round_trip_in_every_encoding() {
+    fn columns_round_trip_in_every_encoding() {
         let line = "é😀 = f(x)";
         for (units, before_f) in [(Units::Utf8, 9), (Units::Utf16, 6), (Units::Utf32, 5)] {
             assert_eq!((units.count(line, 9), units.to_bytes(line, before_f)), (before_f, 9));
@@ -70,7 +70,7 @@ mod tests {
 
     #[cfg(unix)]
     #[test]
-    fn l11_uris_round_trip() {
+    fn uris_round_trip() {
         let path = Path::new("/a b/100% #é?/c++.c");
         assert_eq!(path_of(&uri_of(path)).as_deref(), Some(path));
         assert_eq!(path_of(&"file:///c%2B%2B.c".into()), Some("/c++.c".into()));

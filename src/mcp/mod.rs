@@ -22,7 +22,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 pub use arguments::without_keys;
-pub use catalog::{Catalog, Offer, Prompt};
+pub use catalog::{Catalog, Prompt};
 pub use connection::Request;
 pub use content::Reply;
 pub use definition::{Definition, Entry, Origin, Transport, expand};

@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::store::{USER, load, path_key, select, word_key};
 use super::{Filter, Kind, Memory, Note, Status, Store, terms};
 use crate::platform::locked::Locked;
+use crate::prompts::prompt;
 use crate::provider::estimate_tokens;
 use crate::workspace::text::single_spaced;
 
@@ -155,7 +156,8 @@ impl Memory {
         let text = single_spaced(&self.note.text);
         let shown = &text[..text.floor_char_boundary(LONGEST_IN_PROMPT)];
         let more = if shown.len() < text.len() { "…" } else { "" };
-        let stale = self.stale.as_ref().map(|why| format!(" [stale, so check it: {why}]"));
+        let stale =
+            self.stale.as_ref().map(|why| format!(" {}", prompt!(context::stale_note, why)));
         format!("- {}: {shown}{more}{}\n", self.note.kind, stale.unwrap_or_default())
     }
 }

@@ -15,7 +15,7 @@ use crate::plugins::Plugins;
 use crate::policy::Secrets;
 use crate::provider::estimate_tokens;
 use crate::undo::one_line;
-use crate::workspace::{Workspace, text};
+use crate::workspace::{Workspace, hand_written};
 
 pub const FILE: &str = "SKILL.md";
 const SHARED_FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
@@ -64,7 +64,7 @@ impl Skill {
             return Err(failed("is a secret file"));
         }
         let bytes = located.read().map_err(|error| failed(&error.to_string()))?;
-        Ok(text::decode(&bytes).ok_or_else(|| failed("is not text"))?.text)
+        hand_written::decode(&bytes).map_err(|error| failed(&format!("cannot be read: {error}")))
     }
 }
 

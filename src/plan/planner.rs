@@ -7,6 +7,7 @@ use super::team::{RoleAgent, Team, Workplace};
 use crate::agent::Event;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
+use crate::prompts::prompt;
 use crate::session::{Answer, Attendance, Detail, Question};
 use crate::tools::off_thread;
 use crate::verify::TestCommand;
@@ -35,11 +36,11 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     pub async fn draft(team: &'a Arc<Team>, task: &str) -> Result<(Self, Plan), Problem> {
         let tests = match TestCommand::find(&team.session().project, task) {
-            Ok(command) => format!("The tests run with `{}`, after the last step.", command.line()),
-            Err(_) => "The project has no test command, so only the checks will be run.".into(),
+            Ok(command) => prompt!(plan::tests, command = command.line()),
+            Err(_) => prompt!(plan::no_tests).into(),
         };
         let workplace = Workplace { gate: team.gate.clone(), events: team.events_of("architect") };
-        let request = format!("{tests}\n\nPlan this task:\n\n{task}");
+        let request = prompt!(plan::draft, tests, task);
         let mut agent = team.spawn_role(team.roles.get("architect")?, &workplace, &request).await?;
         let reply = agent.start().await?;
         let mut planner = Self { team, agent };
@@ -64,8 +65,7 @@ impl<'a> Planner<'a> {
             }
             repairs += 1;
             self.team.notice(format!("the plan goes back for repair: {fault}"));
-            let request =
-                format!("That plan is not valid: {fault}. Reply with the whole plan as JSON.");
+            let request = prompt!(plan::repair, fault);
             reply = self.agent.follow_up(request).await?;
         }
     }
@@ -120,10 +120,7 @@ impl<'a> Planner<'a> {
                 Decision::Edited(edited) => edited.titled(&plan.task),
                 Decision::Revise(wish) => {
                     let wish = session.redactor.redact(&wish);
-                    let input = format!(
-                        "The plan is now:\n{}\nChange it as the user asks, and reply with all of it: {wish}",
-                        plan.to_json()
-                    );
+                    let input = prompt!(plan::revise, plan = plan.to_json(), wish);
                     let reply = self.agent.follow_up(input).await?;
                     self.read_plan(reply, &plan.task).await?
                 }

@@ -7,6 +7,7 @@ use super::format::Step;
 use super::supervisor::Supervisor;
 use super::{hooks, variables};
 use crate::agent::StepState;
+use crate::prompts::prompt;
 use crate::undo::{Mark, Patch};
 
 use super::team::{QaRound, Setback, Workplace, recording};
@@ -192,32 +193,33 @@ impl Supervisor {
         let mut parts = Vec::new();
         if !self.plan.task.is_empty() {
             let goal = head_and_tail(&self.plan.task, ROOM_FOR_GOAL);
-            parts.push(format!("The whole job, of which you do one step:\n{goal}"));
+            parts.push(prompt!(plan::goal, goal));
         }
         for needed in self.plan.needs(at) {
             let done = &self.state().steps[needed];
             let files: Vec<&str> = done.changes.iter().map(|change| change.path.as_str()).collect();
-            let account = format!("Changed: {}\n{}", rel_path::name_some(&files), done.answer);
+            let account = prompt!(
+                plan::step_result,
+                paths = rel_path::name_some(&files),
+                answer = done.answer
+            );
             let account = head_and_tail(&account, ROOM_FOR_RESULTS / step.depends_on.len());
-            parts.push(format!("Step {} is done. {account}", done.id));
+            parts.push(prompt!(plan::step_done, id = done.id, account));
         }
         if let Some(Setback { reason, output, diff, .. }) = last {
-            parts.push(format!("An earlier attempt at this step was rolled back: {reason}."));
+            parts.push(prompt!(plan::rolled_back, reason));
             let room = ROOM_FOR_SETBACK / 2;
             parts.push(head_and_tail(output, room));
             parts.extend(
-                (!diff.is_empty())
-                    .then(|| format!("That attempt, now undone:\n{}", head_and_tail(diff, room))),
+                (!diff.is_empty()).then(|| prompt!(plan::undone, diff = head_and_tail(diff, room))),
             );
         }
         if !step.files.is_empty() {
-            parts.push(format!("Files expected to change: {}", step.files.join(", ")));
+            parts.push(prompt!(plan::expected_files, paths = step.files.join(", ")));
         }
-        parts.extend(step.check.as_ref().map(|check| {
-            format!("When you reply without a tool call, `{check}` is run for you, and must pass.")
-        }));
+        parts.extend(step.check.as_ref().map(|check| prompt!(plan::check, check)));
         let task = variables::in_text(&step.task, &|name| self.variable(name, at));
-        parts.push(format!("Your step:\n{task}"));
+        parts.push(prompt!(plan::step, task));
         parts.retain(|part| !part.is_empty());
         parts.join("\n\n")
     }

@@ -16,7 +16,7 @@ use crate::config::{Project, parse_json, write_private};
 use crate::platform::digest;
 use crate::platform::problem::Problem;
 use crate::sandbox::without_logins;
-use crate::workspace::text;
+use crate::workspace::hand_written;
 
 const FRESH_FOR: Duration = Duration::from_secs(3600);
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -103,7 +103,7 @@ async fn remote(project: &Project, url: &Url, copy: &Path, fresh_for: Duration) 
 }
 
 fn parse(bytes: &[u8], base: &Url) -> Result<Vec<Listing>> {
-    let text = text::decode(bytes).context("it is not text")?.text;
+    let text = hand_written::decode(bytes)?;
     let whole = parse_json(&text).map_err(anyhow::Error::msg)?;
     let entries = whole.as_array().or(whole["plugins"].as_array());
     let entries = entries.context("it is neither a list nor an object with `plugins`")?;

@@ -8,8 +8,7 @@ mod secrets;
 mod site;
 
 pub use command::{
-    Call, Classification, Decision, GitCall, Joint, Scope, Step, allowlist_warning, classify,
-    direct_steps,
+    Call, Decision, GitCall, Joint, Scope, Step, allowlist_warning, classify, direct_steps,
 };
 pub use effect::{Effect, Reach};
 pub use permissions::{Mode, Permissions, Rule, RuleStore, Ruling, Stance};

@@ -165,7 +165,7 @@ mod tests {
     }
 
     #[test]
-    fn k4_keys_and_token_shapes_are_replaced() {
+    fn keys_and_token_shapes_are_replaced() {
         let body = "a1B2".repeat(10);
         check("key=decoy-4711; é", "key=█; é");
         check(&format!("\"sk-ant-api03-{body}\" ghp_{body}"), "\"█\" █");

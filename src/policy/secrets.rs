@@ -253,7 +253,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn k3_keys_and_credentials_are_secret() {
+    fn keys_and_credentials_are_secret() {
         for path in [
             ".env",
             "./api/.ENV.production",
@@ -275,7 +275,7 @@ mod tests {
     }
 
     #[test]
-    fn k3_code_templates_and_certificates_are_not() {
+    fn code_templates_and_certificates_are_not() {
         for path in [
             "secrets.py",
             "pkg/credentials.go",

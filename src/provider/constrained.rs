@@ -1,6 +1,9 @@
 //! Tool calls for a model that has none, or breaks them. The tools are described in the system
 //! prompt, and the server is held to a JSON schema that admits only a valid call or an answer.
 
+use crate::prompts::prompt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::json::{Lookup, argument_object};
@@ -9,6 +12,11 @@ use super::{ToolCall, ToolSpec, printed};
 
 /// Stands for a reply without a call.
 const ANSWER: &str = "final_answer";
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct FinalAnswer {
+    text: String,
+}
 
 pub(super) struct Constraint {
     /// The conversation's own system prompt, then the tools.
@@ -20,18 +28,9 @@ pub(super) struct Constraint {
 impl Constraint {
     pub fn new(system: &str, offered: &[ToolSpec]) -> Self {
         let mut tools = offered.to_vec();
-        tools.push(ToolSpec {
-            name: ANSWER.into(),
-            description: "Your last reply, once the work is done.".into(),
-            schema: json!({"type": "object", "required": ["text"],
-                "properties": {"text": {"type": "string"}}}),
-        });
+        tools.push(ToolSpec::of::<FinalAnswer>(ANSWER, prompt!(tools::final_answer)));
         let listed: Vec<String> = tools.iter().map(describe).collect();
-        let system = format!(
-            "{system}\n\nEach reply is one JSON object, {{\"name\": TOOL, \"arguments\": {{...}}}}. \
-             The tools:\n{}",
-            listed.join("\n")
-        );
+        let system = prompt!(provider::calls_as_json, system, tools = listed.join("\n"));
         let branches = tools.iter().map(|tool| {
             json!({"type": "object", "required": ["name", "arguments"],
                 "additionalProperties": false,
@@ -45,7 +44,9 @@ impl Constraint {
     pub fn read(&self, text: String) -> (String, Vec<ToolCall>) {
         let (mut prose, mut calls) = printed::recover(text, &self.tools);
         for answer in calls.extract_if(.., |call| call.name == ANSWER) {
-            prose.push_str(argument_object(&answer.arguments).text("/text"));
+            prose.extend(
+                FinalAnswer::deserialize(argument_object(&answer.arguments)).ok().map(|it| it.text),
+            );
         }
         (prose, calls)
     }
@@ -65,7 +66,7 @@ fn describe(tool: &ToolSpec) -> String {
 pub(super) fn replay(said: &Said) -> String {
     let written = |name: &str, arguments| json!({"name": name, "arguments": arguments}).to_string();
     if said.calls.is_empty() {
-        return written(ANSWER, json!({"text": said.text}));
+        return written(ANSWER, json!(FinalAnswer { text: said.text.to_owned() }));
     }
     let calls = said.calls.iter().map(|call| written(&call.name, argument_object(&call.arguments)));
     calls.collect::<Vec<_>>().join("\n")
@@ -73,6 +74,10 @@ pub(super) fn replay(said: &Said) -> String {
 
 /// A template without tools has no role for a result, so it goes in the user's turn.
 pub(super) fn result(answer: &Answer) -> String {
-    let verb = if answer.is_error { "failed" } else { "returned" };
-    format!("The tool {} {verb}:\n{}", answer.name, answer.content)
+    let Answer { name, content, .. } = answer;
+    if answer.is_error {
+        prompt!(provider::tool_failed, name, content)
+    } else {
+        prompt!(provider::tool_returned, name, content)
+    }
 }

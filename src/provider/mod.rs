@@ -7,6 +7,7 @@ mod catalog;
 mod choose;
 mod client;
 mod constrained;
+mod derived_schema;
 mod dialect;
 mod draft;
 mod endpoint;

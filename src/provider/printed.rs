@@ -133,7 +133,7 @@ mod tests {
     }
 
     #[test]
-    fn p14_printed_calls_are_recovered() {
+    fn printed_calls_are_recovered() {
         let (json, read) =
             (r#"{"name": "read", "arguments": {"path": "é"}}"#, ("read", r#"{"path":"é"}"#));
         check(json, "", &[read]);
@@ -155,7 +155,7 @@ mod tests {
     }
 
     #[test]
-    fn p14_a_broken_or_unknown_call_is_passed_on_to_be_corrected() {
+    fn a_broken_or_unknown_call_is_passed_on_to_be_corrected() {
         let broken = r#"{"name": "read", "arguments": {"path": }"#;
         check(&format!("<tool_call>{broken}</tool_call>"), "", &[("read", broken)]);
         check(broken, "", &[("read", broken)]);
@@ -163,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn p14_an_answer_that_only_looks_like_a_call_stays_text() {
+    fn an_answer_that_only_looks_like_a_call_stays_text() {
         for text in [
             r#"Use {"name": "left-pad", "arguments": {}} there."#,
             r#"I sent `{"name": "read", "arguments": {}}` earlier."#,

@@ -1,6 +1,7 @@
 //! What a server has refused so far. Models differ in the options they take and no list of that
 //! stays true, so an option that a refusal names is left out from then on.
 
+use crate::prompts::prompt;
 use serde_json::Value;
 
 use super::Image;
@@ -69,9 +70,7 @@ impl Quirks {
         for turn in &mut turns {
             if let Turn::User { texts, images, .. } = turn {
                 let refused = images.extract_if(.., |image| self.refused_images.contains(image));
-                texts.extend(
-                    refused.map(|_| "[An image was attached here, which you cannot be shown.]"),
-                );
+                texts.extend(refused.map(|_| prompt!(provider::image_refused)));
             }
         }
         turns

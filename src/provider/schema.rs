@@ -188,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn p10_references_unions_and_type_lists_become_portable() {
+    fn references_unions_and_type_lists_become_portable() {
         let object = |properties| json!({"type": "object", "properties": properties});
         check(json!({}), object(json!({})));
         check(
@@ -206,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn p10_an_unusable_tool_is_left_out_with_a_warning() {
+    fn an_unusable_tool_is_left_out_with_a_warning() {
         let mut tools = vec![tool("a.b", json!({})), tool("c", json!({"type": "string"}))];
         tools.extend((0..130).map(|number| tool(&format!("t{number}"), json!({}))));
         let (usable, warnings) = portable(&tools);

@@ -3,6 +3,7 @@
 use super::endpoint::Endpoint;
 use super::{Message, ModelInfo, ProviderError, Request, connect, intended, running_ollama, xpu};
 use crate::config::ModelSettings;
+use crate::prompts::prompt;
 
 const PATIENCE_SECONDS: u64 = 20;
 
@@ -29,7 +30,7 @@ pub async fn verify(settings: &ModelSettings) -> Result<ModelInfo, ProviderError
             return Ok(info);
         }
     }
-    let messages = [Message::User(vec!["Reply with the word OK.".into()])];
+    let messages = [Message::User(vec![prompt!(provider::check_connection).into()])];
     model.reply(Request { system: "", tools: &[], messages: &messages }, &|_| {}).await?;
     Ok(info)
 }

@@ -23,7 +23,6 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use admission::LONGEST_TASK;
 pub use feed::{Entry, Follower};
 pub use task::{Asked, Kind, QueueError, Request, Status, Task};
 pub use undo::revert_steps;

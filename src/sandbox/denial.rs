@@ -289,7 +289,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn s17_a_denial_needs_a_message_and_a_fact() {
+    fn a_denial_needs_a_message_and_a_fact() {
         let folder = tempfile::tempdir().unwrap();
         let base = folder.path().canonicalize().unwrap();
         let (root, data) = (base.join("app"), base.join("my data"));

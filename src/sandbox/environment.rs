@@ -110,7 +110,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn s7_tools_keep_their_settings_and_lose_their_keys() {
+    fn tools_keep_their_settings_and_lose_their_keys() {
         for name in ["PATH", "RUSTFLAGS", "VIRTUAL_ENV", "npm_config_registry", "GIT_AUTHOR_NAME"] {
             assert!(configures_a_tool(name), "{name}");
         }

@@ -89,7 +89,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn s25_colours_and_redraws_are_stripped() {
+    fn colours_and_redraws_are_stripped() {
         for (raw, shown) in [
             ("\x1b[1;31mred\x1b(B\x1b[0m\r\n", "red\n"),
             ("a\n 10%\r 50%\r100%\r\nb", "a\n100%\nb"),
@@ -104,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn s5_s6_a_flood_is_cut_between_characters_and_every_byte_is_accounted_for() {
+    fn a_flood_is_cut_between_characters_and_every_byte_is_accounted_for() {
         let mut random = fastrand::Rng::with_seed(5);
         for unit in ["漢字🎉", "a🎉\n", "é"] {
             let text = "x".repeat(random.usize(..4)) + &unit.repeat(3_000_000 / unit.len());

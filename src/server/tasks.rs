@@ -19,6 +19,7 @@ use crate::platform::digest;
 use crate::platform::problem::Problem;
 use crate::platform::stop::{Exit, Stop};
 use crate::policy::Secrets;
+use crate::prompts::prompt;
 use crate::provider::intended;
 use crate::queue::{Follower, Kind, Request, Status, Task};
 use crate::session::Answer;
@@ -136,11 +137,12 @@ pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
     let recent = &history[history.len().saturating_sub(REMEMBERED_MESSAGES)..];
     let earlier: String =
         recent.iter().map(|it| format!("\n{}: {}", it.role, it.content)).collect();
-    let heading = if earlier.is_empty() { "" } else { "\n\nThe conversation before this message:" };
+    let text =
+        if earlier.is_empty() { message } else { prompt!(chat::with_history, message, earlier) };
     let names_a_model = model.is_some();
     let chosen = [("provider", provider), ("model", model)].into_iter();
     let request = Request {
-        text: format!("{message}{heading}{earlier}"),
+        text,
         kind: Kind::Question,
         folder: server.setup.root.project().to_owned(),
         auto: true,

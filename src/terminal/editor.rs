@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs, io};
 
 use crate::platform::problem::Problem;
-use crate::workspace::text;
+use crate::workspace::hand_written;
 
 /// Opens a file in the user's editor and waits for it.
 pub(super) fn edit(path: &Path) -> Result<(), Problem> {
@@ -29,6 +29,6 @@ pub fn edit_text(draft: &str, ending: &str) -> Result<String, Problem> {
     let file = file.map_err(failed)?.into_temp_path();
     fs::write(&file, draft).map_err(failed)?;
     edit(&file)?;
-    let edited = text::decode(&fs::read(&file).map_err(failed)?);
-    edited.map(|it| it.text).ok_or_else(|| Problem::failed("the editor did not leave text"))
+    hand_written::decode(&fs::read(&file).map_err(failed)?)
+        .map_err(|error| Problem::failed(format!("cannot read the edited draft: {error}")))
 }

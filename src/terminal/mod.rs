@@ -17,7 +17,10 @@ use std::sync::{Arc, Mutex};
 
 pub use countdown::with_countdown;
 pub use editor::edit_text;
-pub use output::{Format, error, notice, print, print_json, progress, read_stdin, report, warn};
+pub use output::{
+    Format, error, lost_output, notice, print, print_json, print_with, progress, read_stdin,
+    read_stdin_as_file, report, warn, write_stdout,
+};
 pub use plain::{some_of, subject};
 pub use plan::{literal, markdown};
 pub use questions::{Terminal, is_no, is_yes};

@@ -1,7 +1,7 @@
 //! Renders a run as lines: progress on stderr, the answer on stdout.
 
 use std::collections::HashMap;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use serde_json::Value;
 
@@ -184,8 +184,7 @@ impl Plain {
 }
 
 fn write_stdout(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    super::output::write_stdout(text.as_bytes());
 }
 
 pub fn subject(arguments: &Value) -> String {

@@ -149,7 +149,7 @@ mod tests {
     }
 
     #[test]
-    fn p21_values_with_one_reading_are_converted() {
+    fn values_with_one_reading_are_converted() {
         expect(
             r#"{"ruta": 7, "limit": "20", "all": "True", "tags": "[\"a\"]", "needs": null}"#,
             Ok(json!({"path": "7", "limit": 20, "all": true, "tags": ["a"]})),
@@ -158,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn p21_the_field_at_fault_is_named() {
+    fn the_field_at_fault_is_named() {
         expect("", Err("the argument `path` is missing"));
         expect("[]", Err("the arguments must be one JSON object"));
         expect(r#"{"path": "a", "limit": 1.5}"#, Err("`limit` must be of type integer"));

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 pub(super) use background::CommandStatus;
 
 use super::{Action, Gate, Output, Tool, ToolError, permission, typed};
 use crate::platform::problem::Problem;
 use crate::policy::{Effect, Reach, classify};
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::sandbox::{
     Denial, Finished, Grants, Placement, Running, SandboxError, Status, Streams, direct,
@@ -28,17 +30,19 @@ const LONGEST_TIMEOUT: u64 = 3600;
 
 pub(super) struct RunCommand;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     command: String,
+    #[schemars(description = prompt!(tools::run_command_timeout))]
     timeout: Option<u64>,
     needs: Option<Need>,
     reason: Option<String>,
     #[serde(default)]
+    #[schemars(description = prompt!(tools::run_command_background))]
     background: bool,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Need {
     Network,
@@ -47,17 +51,7 @@ enum Need {
 
 impl Tool for RunCommand {
     fn spec(&self) -> ToolSpec {
-        let description = "Run a bash command in the project's root, without stdin. It is \
-            sandboxed: no network, .git is read-only. `needs` asks the user for the network, or \
-            for the host (git commit, push); give a `reason`.";
-        let schema = json!({"type": "object", "required": ["command"], "properties": {
-            "command": {"type": "string"},
-            "timeout": {"type": "integer", "description": "Seconds; default 120"},
-            "needs": {"type": "string", "enum": ["network", "host"]},
-            "reason": {"type": "string"},
-            "background": {"type": "boolean", "description": "For servers; see command_status"},
-        }});
-        ToolSpec { name: NAME.into(), description: description.into(), schema }
+        ToolSpec::of::<Arguments>(NAME, prompt!(tools::run_command))
     }
 
     fn aliases(&self) -> &'static [&'static str] {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -11,6 +12,7 @@ use crate::git;
 use crate::git::WorkingTree;
 use crate::platform::problem::Problem;
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 
@@ -20,19 +22,17 @@ pub enum Git {
     Diff,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     path: Option<PathBuf>,
 }
 
 impl Tool for Git {
     fn spec(&self) -> ToolSpec {
-        let (name, description) = match self {
-            Self::Status => ("git_status", "Branch and changed files."),
-            Self::Diff => ("git_diff", "Uncommitted changes."),
-        };
-        let schema = json!({"type": "object", "properties": {"path": {"type": "string"}}});
-        ToolSpec { name: name.into(), description: description.into(), schema }
+        match self {
+            Self::Status => ToolSpec::of::<Arguments>("git_status", prompt!(tools::git_status)),
+            Self::Diff => ToolSpec::of::<Arguments>("git_diff", prompt!(tools::git_diff)),
+        }
     }
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::semantic::STILL_BUILDING;
 use super::{Action, Tool, ToolError, typed};
 use crate::index::Options;
 use crate::index::graph::{Direction, EdgeKind, Graph, Operation, Question, render};
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::{Caller, Session};
 
-const RESTART: &str = "restart_lsp";
 /// The original's tools, each with the operation that does its job.
 const FORMER_TOOLS: &[(&str, &str)] = &[
     ("outline", "outline"),
@@ -22,50 +23,59 @@ const FORMER_TOOLS: &[(&str, &str)] = &[
     ("lsp_referenc", "references"),
     ("lsp_hover", "card"),
     ("lsp_tipo", "card"),
-    ("lsp_restart", RESTART),
+    ("lsp_restart", "restart_lsp"),
 ];
 
 pub struct CodeGraph;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
-    operation: Operation,
+    operation: Offered,
     #[serde(default)]
     target: String,
     depth: Option<usize>,
     direction: Option<Direction>,
     #[serde(default)]
+    #[schemars(with = "Vec<String>")]
     kinds: Vec<EdgeKind>,
     limit: Option<usize>,
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Offered {
+    Definition,
+    References,
+    Callers,
+    Callees,
+    Imports,
+    Neighbors,
+    Card,
+    Impact,
+    Outline,
+    RestartLsp,
+}
+
+impl Offered {
+    fn on_the_graph(self) -> Option<Operation> {
+        match self {
+            Self::Definition => Some(Operation::Definition),
+            Self::References => Some(Operation::References),
+            Self::Callers => Some(Operation::Callers),
+            Self::Callees => Some(Operation::Callees),
+            Self::Imports => Some(Operation::Imports),
+            Self::Neighbors => Some(Operation::Neighbors),
+            Self::Card => Some(Operation::Card),
+            Self::Impact => Some(Operation::Impact),
+            Self::Outline => Some(Operation::Outline),
+            Self::RestartLsp => None,
+        }
+    }
+}
+
 impl Tool for CodeGraph {
     fn spec(&self) -> ToolSpec {
-        let operations = [
-            "definition",
-            "references",
-            "callers",
-            "callees",
-            "imports",
-            "neighbors",
-            "card",
-            "impact",
-            "outline",
-            RESTART,
-        ];
-        ToolSpec {
-            name: "code_graph".into(),
-            description: "Navigate code. `target`: Name, Type.method, path or path:line:column."
-                .into(),
-            schema: json!({"type": "object", "required": ["operation"], "properties": {
-                "operation": {"type": "string", "enum": operations},
-                "target": {"type": "string"},
-                "depth": {"type": "integer"},
-                "direction": {"type": "string", "enum": ["in", "out", "both"]},
-                "kinds": {"type": "array", "items": {"type": "string"}},
-                "limit": {"type": "integer"},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("code_graph", prompt!(tools::code_graph))
     }
 
     fn aliases(&self) -> &'static [&'static str] {
@@ -106,15 +116,15 @@ impl Tool for CodeGraph {
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
         let effect = Effect::Read { path: None };
-        if arguments["operation"] == RESTART {
+        let Arguments { operation, target, depth, direction, kinds, limit } = typed(arguments)?;
+        let Some(operation) = operation.on_the_graph() else {
             return Ok(Action::blocking(effect, move || {
                 let off =
                     || ToolError::Failed("language servers are off; the user can add --lsp".into());
                 session.language_servers().ok_or_else(off)?.stop();
                 Ok("Language servers will start afresh when next needed.".to_owned().into())
             }));
-        }
-        let Arguments { operation, target, depth, direction, kinds, limit } = typed(arguments)?;
+        };
         let targets = [target].into_iter().filter(|target| !target.is_empty()).collect();
         let question = Question { operation, targets, depth, direction, kinds, limit };
         Ok(Action::blocking(effect, move || {

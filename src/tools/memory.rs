@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use super::{Action, Tool, ToolError, typed};
 use crate::index::Options;
 use crate::memory::{self, Added, DUPLICATE, Filter, Kind, Note, Query, Status};
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 
@@ -22,40 +24,32 @@ pub enum Memory {
     LoadSkill,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+struct Remember {
     text: String,
+    #[serde(default)]
     files: Vec<String>,
     skill: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Recall {
     query: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct LoadSkill {
     name: String,
     file: Option<String>,
 }
 
 impl Tool for Memory {
     fn spec(&self) -> ToolSpec {
-        let text = json!({"type": "string"});
-        let (name, description, properties, required) = match self {
-            Self::Remember => (
-                "remember",
-                "Propose a lasting note: a decision or lesson that the code does not show. \
-                 With `skill` (a kebab-case name), a reusable procedure whose first line says when to use it.",
-                json!({"text": text, "files": {"type": "array", "items": text}, "skill": text}),
-                "text",
-            ),
-            Self::Recall => {
-                ("recall", "Search the project's saved notes.", json!({"query": text}), "query")
-            }
-            Self::LoadSkill => (
-                "load_skill",
-                "Read a skill's instructions, or another of its files.",
-                json!({"name": text, "file": text}),
-                "name",
-            ),
-        };
-        let schema = json!({"type": "object", "properties": properties, "required": [required]});
-        ToolSpec { name: name.into(), description: description.into(), schema }
+        match self {
+            Self::Remember => ToolSpec::of::<Remember>("remember", prompt!(tools::remember)),
+            Self::Recall => ToolSpec::of::<Recall>("recall", prompt!(tools::recall)),
+            Self::LoadSkill => ToolSpec::of::<LoadSkill>("load_skill", prompt!(tools::load_skill)),
+        }
     }
 
     fn is_read_only(&self) -> bool {
@@ -72,21 +66,21 @@ impl Tool for Memory {
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
-        let (tool, arguments) = (*self, typed(arguments)?);
+        let tool = *self;
         // A proposal needs no permission: it has no effect until a person accepts it.
         Ok(Action::blocking(Effect::Read { path: None }, move || {
             let text = match tool {
-                Self::Remember => remember(arguments, &session),
-                Self::Recall => recall(&arguments.query, &session),
-                Self::LoadSkill => load_skill(&arguments, &session),
+                Self::Remember => remember(typed(arguments)?, &session),
+                Self::Recall => recall(&typed::<Recall>(arguments)?.query, &session),
+                Self::LoadSkill => load_skill(&typed(arguments)?, &session),
             };
             Ok(text?.into())
         }))
     }
 }
 
-fn remember(arguments: Arguments, session: &Session) -> Result<String, ToolError> {
-    let Arguments { text, files, skill, .. } = arguments;
+fn remember(arguments: Remember, session: &Session) -> Result<String, ToolError> {
+    let Remember { text, files, skill } = arguments;
     if !session.project.settings.memory.learning {
         return Err(ToolError::Failed("learning is switched off for this run".into()));
     }
@@ -120,7 +114,7 @@ fn recall(text: &str, session: &Session) -> Result<String, ToolError> {
     Ok(if lines.is_empty() { "No saved note matches.".into() } else { lines })
 }
 
-fn load_skill(arguments: &Arguments, session: &Session) -> Result<String, ToolError> {
+fn load_skill(arguments: &LoadSkill, session: &Session) -> Result<String, ToolError> {
     let skills = session.skills();
     let skill = skills.usable().find(|skill| skill.name == arguments.name).ok_or_else(|| {
         let names: Vec<&str> = skills.usable().map(|skill| skill.name.as_str()).collect();

@@ -33,7 +33,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use gate::Gate;
-pub use hooks::{HookOutcome, HookRunner, Objection};
+pub use hooks::{HookRunner, Objection};
 pub use outside::{is_outside_name, outside_tools, prompt_tool, server_tools};
 pub use plugin_tools::{is_tool_of_plugin, usable_tools};
 pub use rights::{Rights, Writes};

@@ -3,12 +3,14 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::files::{readable, reading, rename};
 use super::{Action, Tool, ToolError, typed};
 use crate::index::{Index, Options, Ranking};
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 
@@ -20,7 +22,7 @@ pub(super) const STILL_BUILDING: &str =
 
 pub struct SemanticSearch;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     query: String,
     #[serde(default)]
@@ -30,13 +32,7 @@ struct Arguments {
 
 impl Tool for SemanticSearch {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "semantic_search".into(),
-            description: "Rank files and functions for a description or an error message.".into(),
-            schema: json!({"type": "object", "required": ["query"], "properties": {
-                "query": {"type": "string"}, "path": {"type": "string"}, "limit": {"type": "integer"},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("semantic_search", prompt!(tools::semantic_search))
     }
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {

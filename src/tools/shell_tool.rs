@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Action, Tool, ToolError, command};
 use crate::plugins::ShellTool;
 use crate::policy::{Effect, Reach};
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::sandbox::Placement;
 use crate::session::Session;
@@ -21,7 +22,7 @@ impl Tool for Scripted {
     fn spec(&self) -> ToolSpec {
         let tool = &self.0;
         let description = match tool.description.trim() {
-            "" => format!("Runs `{}`.", tool.runs()),
+            "" => prompt!(tools::plugin_tool, command = tool.runs()),
             text => text.into(),
         };
         ToolSpec { name: tool.name.clone(), description, schema: tool.schema() }

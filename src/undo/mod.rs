@@ -22,16 +22,15 @@ mod scan;
 mod store;
 mod tree;
 
-pub use commit::{Committed, RunHook};
+pub use commit::Committed;
 pub(crate) use content::Content;
 pub use journal::StepKind;
 pub use log::Entry;
 pub use mirror::{mirror, remove_trees};
 pub use patch::{Mark, Patch};
 pub use pending::{PendingStep, Scope};
-pub use prune::Retention;
 pub(crate) use recorder::one_line;
-pub use recorder::{Change, ChangeKind, Recorder, Step};
+pub use recorder::{Change, ChangeKind, Recorder};
 pub use revert::{Conflict, Reverted, Target, name_steps};
 
 /// A larger file is recorded only when the editor changes it.

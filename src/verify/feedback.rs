@@ -2,6 +2,7 @@
 
 use super::{Failure, Outcome, Relevance, TestRun};
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 
 const MOST_IN_DETAIL: usize = 6;
 const MOST_BY_NAME: usize = 15;
@@ -27,21 +28,17 @@ const RUNTIME_FRAMES: &[&str] = &["at /rustc/", "at node:", "(node:"];
 
 /// For the first prompt. `room` is in bytes.
 pub fn first(outcome: &Outcome, relevance: &Relevance, room: usize) -> String {
-    let lead = format!(
-        "When you reply without a tool call, `{}` is run for you; the task is done when it passes. \
-         Result before any change: {}.",
-        outcome.command, outcome.status
-    );
+    let lead = prompt!(test_loop::opening, command = outcome.command, status = outcome.status);
     if outcome.passed {
         return lead;
     }
     let failures = outcome.report.failures.iter();
     let (others, ours): (Vec<_>, Vec<_>) = failures.partition(|it| relevance.passes_over(it));
-    let caveat = match relevance.names_any() || ours.is_empty() {
-        true => "",
-        false => " Leave alone the failures that the task does not concern.",
-    };
-    format!("{lead}{caveat}\n\n{}", explain(outcome, &ours, &others, room))
+    let explanation = explain(outcome, &ours, &others, room);
+    if relevance.names_any() || ours.is_empty() {
+        return format!("{lead}\n\n{explanation}");
+    }
+    format!("{lead} {}\n\n{explanation}", prompt!(test_loop::leave_others))
 }
 
 pub fn after_attempt(
@@ -51,11 +48,17 @@ pub fn after_attempt(
     room: usize,
 ) -> String {
     let next = match outcome.report.found_no_tests {
-        true => "That is not a pass: tests must exist and run.",
-        false => "Find the cause and fix it.",
+        true => prompt!(test_loop::no_tests),
+        false => prompt!(test_loop::find_the_cause),
     };
     let explanation = explain(outcome, ours, others, room);
-    format!("Not done yet. `{}`: {}.\n\n{explanation}\n\n{next}", outcome.command, outcome.status)
+    prompt!(
+        test_loop::not_done,
+        command = outcome.command,
+        status = outcome.status,
+        explanation,
+        next
+    )
 }
 
 pub fn for_people(outcome: &Outcome) -> TestRun {
@@ -87,8 +90,8 @@ fn explain(outcome: &Outcome, ours: &[&Failure], others: &[&Failure], room: usiz
     } else {
         vec![head_and_tail(&without_noise(&outcome.output), room)]
     };
-    parts.extend(list("Also failing", rest));
-    parts.extend(list("Failing before this task and unrelated to it, so leave them", others));
+    parts.extend(list(prompt!(test_loop::also_failing), rest));
+    parts.extend(list(prompt!(test_loop::unrelated), others));
     parts.join("\n\n")
 }
 

@@ -6,6 +6,7 @@ pub mod diff;
 pub mod edit;
 mod file;
 pub mod front_matter;
+pub mod hand_written;
 mod ignores;
 mod paths;
 pub mod rel_path;

@@ -30,7 +30,7 @@ fn only_transcript(project: &Scratch) -> PathBuf {
 }
 
 #[test]
-fn p8_continue_replays_the_last_conversation_with_its_reasoning() {
+fn continue_replays_the_last_conversation_with_its_reasoning() {
     for dialect in [Dialect::Anthropic, Dialect::Responses, Dialect::DeepSeek] {
         let project = Scratch::new(NOTES);
         converse(&project, "an older question", "Older.");
@@ -51,7 +51,7 @@ fn p8_continue_replays_the_last_conversation_with_its_reasoning() {
 
 #[cfg(unix)]
 #[test]
-fn p7_p9_after_a_kill_mid_tool_every_provider_accepts_the_conversation() {
+fn after_a_kill_mid_tool_every_provider_accepts_the_conversation() {
     let project = Scratch::new(NOTES).with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")]);
     let waiting = Turn::call("run_command", json!({"command": "sleep 3; exit 9"}));
     let first = ModelServer::start(Dialect::Anthropic, vec![read_notes(), waiting]);
@@ -70,7 +70,7 @@ fn p7_p9_after_a_kill_mid_tool_every_provider_accepts_the_conversation() {
 }
 
 #[test]
-fn c12_a_torn_record_is_skipped_and_a_newer_file_is_refused_untouched() {
+fn a_torn_record_is_skipped_and_a_newer_file_is_refused_untouched() {
     let project = Scratch::new(NOTES);
     let id = converse(&project, "which colour?", "It is red.");
     let (path, model) =
@@ -86,7 +86,7 @@ fn c12_a_torn_record_is_skipped_and_a_newer_file_is_refused_untouched() {
 }
 
 #[test]
-fn h3_an_unknown_conversation_is_a_usage_error() {
+fn an_unknown_conversation_is_a_usage_error() {
     let project = Scratch::new(NOTES);
     project.run(&["--continue", "go on"]).exits(2).says("no conversation yet");
     let result = project.run(&["--resume", "../x", "go on", "--json"]).exits(2).json();
@@ -109,7 +109,7 @@ fn history_lists_searches_and_clears() {
 }
 
 #[test]
-fn k4_a_key_is_never_stored() {
+fn a_key_is_never_stored() {
     let project = Scratch::new(NOTES);
     converse(&project, &format!("is {} my key?", ModelServer::KEY), ModelServer::KEY);
     assert!(!fs::read_to_string(only_transcript(&project)).unwrap().contains(ModelServer::KEY));
@@ -129,7 +129,7 @@ fn is_summary(request: &Value) -> bool {
 }
 
 #[test]
-fn c2_five_hundred_steps_fit_a_small_window_and_keep_the_first_instruction() {
+fn five_hundred_steps_fit_a_small_window_and_keep_the_first_instruction() {
     let mut step = 0;
     let model = ModelServer::responding(Dialect::Anthropic, move |request| {
         if is_summary(request) {
@@ -165,7 +165,7 @@ fn overflow() -> Turn {
 }
 
 #[test]
-fn c1_an_overflow_error_drops_old_output_and_retries() {
+fn an_overflow_error_drops_old_output_and_retries() {
     let mut turns: Vec<Turn> = (50..58).map(page).collect();
     turns.extend([overflow(), Turn::text("Done.")]);
     let model = ModelServer::start(Dialect::Chat, turns);
@@ -176,14 +176,14 @@ fn c1_an_overflow_error_drops_old_output_and_retries() {
 }
 
 #[test]
-fn c3_an_overflow_that_compaction_cannot_mend_ends_the_run() {
+fn an_overflow_that_compaction_cannot_mend_ends_the_run() {
     let model = ModelServer::responding(Dialect::Chat, |_| overflow());
     long_project().run_on(&model, &["read it"]).exits(3);
     assert!(model.requests().len() <= 2);
 }
 
 #[test]
-fn c4_a_failed_summary_leaves_the_history_as_it_was() {
+fn a_failed_summary_leaves_the_history_as_it_was() {
     let mut step = 0;
     let failing = ModelServer::responding(Dialect::Chat, move |request| {
         step += 1;
@@ -200,7 +200,7 @@ fn c4_a_failed_summary_leaves_the_history_as_it_was() {
 }
 
 #[test]
-fn g14_the_model_is_told_of_a_revert() {
+fn the_model_is_told_of_a_revert() {
     let edit = json!({"path": "notes.txt", "old_string": "red", "new_string": "blue"});
     let turns = vec![Turn::call("edit_file", edit), Turn::text("Blue."), Turn::text("I see.")];
     let (project, model) = (Scratch::new(NOTES), ModelServer::start(Dialect::Chat, turns));
@@ -239,7 +239,7 @@ fn in_window(model: &ModelServer, project: &Scratch, window: &str) -> Ran {
 }
 
 #[test]
-fn c2_c8_instructions_met_on_the_way_load_once_and_outlast_compaction() {
+fn instructions_met_on_the_way_load_once_and_outlast_compaction() {
     let project = long_project();
     project.write(".snapcontextignore", "paint\n");
     project.write("AGENTS.md", "Indent with tabs.");
@@ -262,7 +262,7 @@ fn c2_c8_instructions_met_on_the_way_load_once_and_outlast_compaction() {
 }
 
 #[test]
-fn c8_a_later_turn_adds_only_the_instructions_that_are_new() {
+fn a_later_turn_adds_only_the_instructions_that_are_new() {
     let project = Scratch::new(&[("AGENTS.md", "Indent with tabs."), NOTES[0]]);
     converse(&project, "which colour?", "Red.");
     project.write("paint/AGENTS.md", "Colours are lower case.");
@@ -277,7 +277,7 @@ fn c8_a_later_turn_adds_only_the_instructions_that_are_new() {
 }
 
 #[test]
-fn c1_c8_c10_long_instructions_are_cut_with_a_warning_and_never_overflow_the_window() {
+fn long_instructions_are_cut_with_a_warning_and_never_overflow_the_window() {
     let project = long_project();
     project.write("AGENTS.md", "Keep every line of the log in order.\n".repeat(1000));
     let model = wordy(page(0), 8, gist);
@@ -287,14 +287,14 @@ fn c1_c8_c10_long_instructions_are_cut_with_a_warning_and_never_overflow_the_win
 }
 
 #[test]
-fn c3_compactions_that_never_make_room_end_the_run() {
+fn compactions_that_never_make_room_end_the_run() {
     let model = wordy(page(0), 30, gist);
     in_window(&model, &long_project(), "900").exits(1).says("cannot fit").says("--context-window");
     assert!(model.requests().len() < 8);
 }
 
 #[test]
-fn p1_the_retry_of_a_summary_is_shown() {
+fn the_retry_of_a_summary_is_shown() {
     let mut busy = Some(Turn::status(503, &[("retry-after-ms", "1")], "{}"));
     let model = wordy(page(0), 14, move || busy.take().unwrap_or_else(gist));
     in_window(&model, &long_project(), "8000")
@@ -305,7 +305,7 @@ fn p1_the_retry_of_a_summary_is_shown() {
 
 #[cfg(unix)]
 #[test]
-fn c4_p1_an_interrupt_ends_the_wait_for_a_summary_and_keeps_the_history() {
+fn an_interrupt_ends_the_wait_for_a_summary_and_keeps_the_history() {
     let waiting = wordy(read_notes(), 30, || Turn::status(429, &[("retry-after", "200")], "{}"));
     let project = long_project().with_env(waiting.env());
     let task = ["read it", "--json", "--candidates=0", "--context-window", "8000"];
@@ -318,7 +318,7 @@ fn c4_p1_an_interrupt_ends_the_wait_for_a_summary_and_keeps_the_history() {
 }
 
 #[test]
-fn c10_a_smaller_model_gets_a_request_that_fits_and_the_meter_shows_it() {
+fn a_smaller_model_gets_a_request_that_fits_and_the_meter_shows_it() {
     let (project, model) = (long_project(), wordy(page(0), 14, gist));
     in_window(&model, &project, "200000").exits(0).never_says("compacted");
     let smaller = ["--continue", "go on", "--json", "--candidates=0", "--context-window", "8000"];

@@ -20,7 +20,7 @@ fn bytes(scratch: &Scratch, path: &str) -> Vec<u8> {
 }
 
 #[test]
-fn e1_to_e15_and_e21_every_recorded_case_holds() {
+fn every_recorded_case_holds() {
     for line in include_str!("../cases/edit-cases.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let text = |key: &str| case[key].as_str().unwrap();
@@ -41,7 +41,7 @@ fn e1_to_e15_and_e21_every_recorded_case_holds() {
 }
 
 #[test]
-fn e13_to_e15_each_refusal_has_its_own_reason() {
+fn each_refusal_has_its_own_reason() {
     let scratch = Scratch::new(&[("a.txt", "x = 1\nlimit = 30\nx = 1\n"), ("data.txt", "a\0b")]);
     edit(&scratch, "a.txt", "x = 1", "y").exits(1).says("lines 1, 3");
     edit(&scratch, "a.txt", "limit = 60", "y").exits(1).says("2\tlimit = 30");
@@ -55,7 +55,7 @@ fn e13_to_e15_each_refusal_has_its_own_reason() {
 
 #[cfg(unix)]
 #[test]
-fn e16_mode_owner_and_links_survive() {
+fn mode_owner_and_links_survive() {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
     let scratch =
@@ -79,7 +79,7 @@ fn e16_mode_owner_and_links_survive() {
 }
 
 #[test]
-fn e16_a_write_that_fails_leaves_the_old_content() {
+fn a_write_that_fails_leaves_the_old_content() {
     let scratch = Scratch::new(&[("plain", "old\n"), ("linked", "old\n")]);
     fs::hard_link(scratch.root.join("linked"), scratch.root.join("twin")).unwrap();
     for name in ["plain", "linked"] {
@@ -96,7 +96,7 @@ fn e16_a_write_that_fails_leaves_the_old_content() {
 }
 
 #[test]
-fn e17_links_are_written_through_but_never_out_of_the_project() {
+fn links_are_written_through_but_never_out_of_the_project() {
     let scratch = Scratch::new(&[("real/a.txt", "a\n")]);
     let (root, outside) = (&scratch.root, scratch.home.join("outside.txt"));
     fs::write(&outside, "a\n").unwrap();
@@ -121,7 +121,7 @@ fn e17_links_are_written_through_but_never_out_of_the_project() {
 }
 
 #[test]
-fn e20_a_placeholder_is_refused_and_an_empty_file_is_not() {
+fn a_placeholder_is_refused_and_an_empty_file_is_not() {
     let scratch = Scratch::new(&[("a.py", "def a(): pass\ndef b(): pass\n")]);
     write(&scratch, "a.py", "def a(): return 1\n# ... rest unchanged\n").exits(1).says("edit_file");
     write(&scratch, "a.py", "").exits(0);
@@ -129,7 +129,7 @@ fn e20_a_placeholder_is_refused_and_an_empty_file_is_not() {
 }
 
 #[test]
-fn e22_rewrites_keep_the_format_and_new_files_follow_the_project() {
+fn rewrites_keep_the_format_and_new_files_follow_the_project() {
     let scratch = Scratch::repository(&[
         (".gitattributes", "*.bat eol=crlf\n"),
         (
@@ -154,7 +154,7 @@ fn e22_rewrites_keep_the_format_and_new_files_follow_the_project() {
 }
 
 #[test]
-fn e23_a_one_line_edit_gives_a_one_line_diff() {
+fn a_one_line_edit_gives_a_one_line_diff() {
     let scratch = Scratch::new(&[("rustfmt.toml", ""), ("a.rs", "fn  a( ){}\nfn  b( ){}\n")]);
     let call = json!({"path": "a.rs", "old_string": "b(", "new_string": "c("}).to_string();
     let diff = "--- a/a.rs\n+++ b/a.rs\n@@ -1,2 +1,2 @@\n fn  a( ){}\n-fn  b( ){}\n+fn  c( ){}\n";
@@ -164,7 +164,7 @@ fn e23_a_one_line_edit_gives_a_one_line_diff() {
 }
 
 #[test]
-fn e24_several_edits_land_together_or_not_at_all() {
+fn several_edits_land_together_or_not_at_all() {
     let scratch = Scratch::new(&[("a.txt", "one\ntwo\n")]);
     let both = |second: &str| {
         let edits = json!([
@@ -184,7 +184,7 @@ fn e24_several_edits_land_together_or_not_at_all() {
 }
 
 #[test]
-fn s18_git_and_our_settings_are_not_edited_unasked() {
+fn git_and_our_settings_are_not_edited_unasked() {
     let scratch = Scratch::repository(&[]);
     symlink(".git", scratch.root.join("innocent")).unwrap();
     for path in
@@ -202,7 +202,7 @@ fn secrets_are_neither_edited_nor_overwritten_by_their_marker() {
     symlink(".env", scratch.root.join("alias")).unwrap();
     edit(&scratch, ".env", "B", "C").exits(1).says("holds secrets").never_says("A=1");
     write(&scratch, "alias", "x").exits(1).says("holds secrets");
-    edit(&scratch, "a.txt", "key", snapcontext::policy::REDACTION_MARKER)
+    edit(&scratch, "a.txt", "key", snapcontext::testing::policy::REDACTION_MARKER)
         .exits(1)
         .says("hidden secret");
     assert_eq!(scratch.read(".env") + &scratch.read("a.txt"), "A=1\nkey\n");

@@ -77,15 +77,6 @@ fn what_cannot_start_says_why_and_exits_2() {
 }
 
 #[test]
-fn a_retired_flag_is_accepted_with_one_line() {
-    let ran =
-        Scratch::new(CALC).run(&["--modo-edicion", "parche", "fix add", "--preview", "--json"]);
-    assert_eq!(ran.stderr.lines().count(), 1);
-    let preview = ran.exits(0).says("no longer needed").json();
-    assert_eq!(preview["message"].as_array().unwrap().last().unwrap(), "fix add");
-}
-
-#[test]
 fn a_value_that_looks_like_a_command_stays_a_value() {
     let ran = Scratch::new(CALC).run(&["--model", "doctor", "--json", "config"]);
     assert_eq!(ran.exits(0).json()["model"], json!({"value": "doctor", "source": "flag"}));

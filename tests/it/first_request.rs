@@ -47,7 +47,7 @@ fn an_unsure_ranking_is_helped_by_a_request_without_tools() {
 }
 
 #[test]
-fn p17_a_fallback_during_the_help_is_announced() {
+fn a_fallback_during_the_help_is_announced() {
     let (project, _busy) = zoo(vec![Turn::status(503, &[], "{}")]);
     let spare = ModelServer::start(Dialect::Ollama, vec![Turn::text("{}"), Turn::text("Done.")]);
     let project = project.with_env([("OLLAMA_HOST", spare.base_url())]);
@@ -56,7 +56,7 @@ fn p17_a_fallback_during_the_help_is_announced() {
 }
 
 #[test]
-fn c11_the_first_request_shrinks_with_the_window() {
+fn the_first_request_shrinks_with_the_window() {
     let (project, model) = zoo(vec![Turn::text("Done."); 2]);
     for window in ["200000", "5000"] {
         project
@@ -83,7 +83,7 @@ fn help_is_not_asked_for_when_it_is_ruled_out() {
 }
 
 #[test]
-fn l1_l6_a_run_goes_on_with_plain_matching_while_the_index_is_busy() {
+fn a_run_goes_on_with_plain_matching_while_the_index_is_busy() {
     let (project, model) = zoo(vec![Turn::text("Done.")]);
     ranked(&project, "gate");
     let lock = File::open(index_folder(&project).join("lock")).unwrap();

@@ -325,7 +325,7 @@ fn imports_cards_and_the_original_tool_names_answer() {
 }
 
 #[test]
-fn l14_namesakes_are_listed_with_hand_written_code_first() {
+fn namesakes_are_listed_with_hand_written_code_first() {
     let scratch = Scratch::new(&[("a/vendor/lib.py", "def load(): pass\n")]);
     (0..6).for_each(|n| scratch.write(&format!("m{n}.py"), "def load(): pass\n"));
     let subjects = ask(&scratch, &["definition", "load"])["subjects"].clone();

@@ -62,17 +62,27 @@ fn shown((path, _, command): &Sample, content: impl AsRef<[u8]>) -> Ran {
 }
 
 #[test]
-fn every_file_is_read_in_every_encoding() {
+fn every_file_is_read_as_its_byte_order_mark_says() {
     for sample in JSON_FILES.iter().chain(TEXT_FILES) {
         let text = sample.1.replace('\n', "\r\n");
-        let latin = text.chars().map(|c| u8::try_from(c).unwrap()).collect();
-        for bytes in [format!("\u{feff}{text}").into_bytes(), utf16(&text), latin] {
+        for bytes in [format!("\u{feff}{text}").into_bytes(), utf16(&text)] {
             shown(sample, bytes).exits(0).says("señal");
         }
     }
-    let cyrillic = encoding_rs::WINDOWS_1251.encode(r#"{"test_command": "echo проверка кода"}"#).0;
-    shown(&JSON_FILES[0], cyrillic).exits(0).says("проверка кода");
-    shown(&JSON_FILES[0], b"{\"test_command\": \"echo \xA35\"}").exits(0).says("echo £5");
+}
+
+#[test]
+fn other_bytes_are_refused_with_their_file_and_line() {
+    for sample in JSON_FILES.iter().chain(TEXT_FILES) {
+        let text = format!("\n{}", sample.1);
+        let line = text.lines().position(|line| line.contains('ñ')).unwrap() + 1;
+        let latin: Vec<u8> = text.chars().map(|c| u8::try_from(c).unwrap()).collect();
+        let name = sample.0.rsplit('/').next().unwrap();
+        shown(sample, latin).says(name).says(&format!("line {line} is not")).never_says("señal");
+    }
+    let unmarked = &utf16(JSON_FILES[0].1)[2..];
+    shown(&JSON_FILES[0], unmarked).exits(2).says("config.json: line 1 is not");
+    shown(&JSON_FILES[2], b"// \xEF\xBF\xBD\n// \xA35\n{}").exits(2).says("line 2 is not");
 }
 
 #[test]
@@ -84,7 +94,7 @@ fn every_json_file_takes_comments_and_trailing_commas() {
 }
 
 #[test]
-fn k7_a_mistake_in_json_is_located_and_explained() {
+fn a_mistake_in_json_is_located_and_explained() {
     for (sample, text, cause) in [
         (0, r#"{"model": "C:\Users"}"#, r"line 1, column 14: invalid escape; write \ as \\"),
         (0, "{\"model\": “x”}", "write quotes as \""),
@@ -98,7 +108,7 @@ fn k7_a_mistake_in_json_is_located_and_explained() {
 }
 
 #[test]
-fn k8_a_command_that_changes_a_file_keeps_its_comments() {
+fn a_command_that_changes_a_file_keeps_its_comments() {
     for (path, entry, command, added) in [
         (CONFIG, r#""max_steps": 7"#, "serve --generate-key", "api_key"),
         (RULES, r#""rules": []"#, "permissions deny edit_file *.lock", "*.lock"),

@@ -29,7 +29,7 @@ fn index_files(project: &Scratch) -> Vec<PathBuf> {
 }
 
 #[test]
-fn l5_every_change_shows_in_the_next_query() {
+fn every_change_shows_in_the_next_query() {
     let project = Scratch::new(&[("a.py", "walrus = 1\n"), ("lib/b.py", "otter = 1\n")]);
     assert_eq!(found(&project, "walrus"), ["a.py"]);
 
@@ -52,7 +52,7 @@ fn l5_every_change_shows_in_the_next_query() {
 }
 
 #[test]
-fn l5_a_branch_switch_shows() {
+fn a_branch_switch_shows() {
     let project = Scratch::repository(&[("a.py", "walrus = 1\n")]);
     project.git(&["checkout", "-qb", "other"]);
     project.git(&["mv", "a.py", "b.py"]);
@@ -80,7 +80,7 @@ fn many_updates_rank_as_a_fresh_index_does_and_leave_few_segments() {
 }
 
 #[test]
-fn l1_ignore_files_apply_without_git_and_take_effect_at_once() {
+fn ignore_files_apply_without_git_and_take_effect_at_once() {
     let files = ["a.py", "b.py", "lib/c.py", "lib/d.py", "gen/e.py"].map(|path| (path, "walrus\n"));
     let project = Scratch::new(&files);
     project.write(".gitignore", "\u{feff}gen/\r\n[\r\nd.py\r\n");
@@ -105,7 +105,7 @@ fn a_rule_that_would_hide_the_whole_project_is_set_aside() {
 }
 
 #[test]
-fn l14_secrets_dependencies_and_generated_files_stay_out() {
+fn secrets_dependencies_and_generated_files_stay_out() {
     let left_out = [
         ".env",
         ".work/state.md",
@@ -135,7 +135,7 @@ fn a_file_that_becomes_secret_leaves_the_index() {
 }
 
 #[test]
-fn l2_hostile_files_are_read_or_skipped_with_a_reason() {
+fn hostile_files_are_read_or_skipped_with_a_reason() {
     let project = Scratch::new(&[("good.py", "walrus = 1\n")]);
     fs::File::create(project.root.join("huge.py")).unwrap().set_len(100 << 20).unwrap();
     project.write("bundle.js", "var walrus=1;".repeat(10_000));
@@ -167,7 +167,7 @@ fn a_task_of_a_megabyte_is_read_at_both_ends() {
 
 #[cfg(unix)]
 #[test]
-fn l4_loops_and_pipes_end_the_walk_with_one_notice() {
+fn loops_and_pipes_end_the_walk_with_one_notice() {
     let project = Scratch::new(&[("lib/a.py", "walrus = 1\n")]);
     std::os::unix::fs::symlink("..", project.root.join("lib/loop")).unwrap();
     assert!(project.program("mkfifo").args(["pipe.py", ".gitignore"]).status().unwrap().success());
@@ -178,7 +178,7 @@ fn l4_loops_and_pipes_end_the_walk_with_one_notice() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn l4_an_unreadable_folder_is_skipped_until_it_can_be_read() {
+fn an_unreadable_folder_is_skipped_until_it_can_be_read() {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
     let project = Scratch::new(&[("a.py", "walrus = 1\n"), ("shut/b.py", "walrus = 2\n")]);
@@ -199,7 +199,7 @@ fn l4_an_unreadable_folder_is_skipped_until_it_can_be_read() {
 }
 
 #[test]
-fn l6_a_damaged_index_is_rebuilt() {
+fn a_damaged_index_is_rebuilt() {
     let project = Scratch::new(&[("a.py", "def walrus():\n    pass\n")]);
     let damages: [fn(Vec<u8>) -> Vec<u8>; 3] = [
         |_| Vec::new(),
@@ -220,7 +220,7 @@ fn l6_a_damaged_index_is_rebuilt() {
 }
 
 #[test]
-fn l6_an_unusable_cache_costs_one_warning() {
+fn an_unusable_cache_costs_one_warning() {
     let project = Scratch::new(&[("a.py", "walrus = 1\n")]);
     ranked(&project, "walrus");
     let folder = index_folder(&project);
@@ -230,7 +230,7 @@ fn l6_an_unusable_cache_costs_one_warning() {
 }
 
 #[test]
-fn l6_processes_share_one_index() {
+fn processes_share_one_index() {
     let project = Scratch::new(&[]);
     (0..60).for_each(|number| project.write(&format!("f{number}.py"), format!("x{number} = 1\n")));
     let start = |number| {

@@ -62,13 +62,13 @@ fn assert_all_ended(scratch: &Scratch) {
 }
 
 #[test]
-fn l7_diagnostics_of_an_older_version_read_as_unknown() {
+fn diagnostics_of_an_older_version_read_as_unknown() {
     let scratch = with_server("stale", C_FILES);
     edit(&scratch, "a.c", "1", "2").says("Diagnostics: unknown").never_says("no new errors");
 }
 
 #[test]
-fn l8_thousands_of_diagnostics_are_capped_to_the_new_ones() {
+fn thousands_of_diagnostics_are_capped_to_the_new_ones() {
     let scratch = with_server("flood", C_FILES);
     let ran = edit(&scratch, "a.c", "1", "2")
         .says("3000 new")
@@ -78,7 +78,7 @@ fn l8_thousands_of_diagnostics_are_capped_to_the_new_ones() {
 }
 
 #[test]
-fn l7_typescripts_server_is_asked_since_it_is_silent_about_a_clean_file() {
+fn typescripts_server_is_asked_since_it_is_silent_about_a_clean_file() {
     let scratch = with_server("typescript", &[("a.ts", "let a = 1;\nlet b = a;\n")]);
     symlink("clangd", scratch.home.join("typescript-language-server")).unwrap();
     edit(&scratch, "a.ts", "1", "2").says("no new errors");
@@ -86,12 +86,12 @@ fn l7_typescripts_server_is_asked_since_it_is_silent_about_a_clean_file() {
 }
 
 #[test]
-fn l8_a_new_error_behind_thousands_of_old_ones_does_not_read_as_clean() {
+fn a_new_error_behind_thousands_of_old_ones_does_not_read_as_clean() {
     edit(&with_server("swamped", C_FILES), "a.c", "1", "2").says("unknown, the file had too many");
 }
 
 #[test]
-fn l9_a_server_that_was_given_up_is_restarted_on_request() {
+fn a_server_that_was_given_up_is_restarted_on_request() {
     let scratch = with_server("die", C_FILES);
     let ask = "/tool code_graph {\"operation\": \"definition\", \"target\": \"a.c:2:24\"}\n";
     let lines = format!("{}/tool code_graph restart_lsp\n{ask}", ask.repeat(5));
@@ -101,7 +101,7 @@ fn l9_a_server_that_was_given_up_is_restarted_on_request() {
 }
 
 #[test]
-fn l9_a_server_that_dies_or_hangs_costs_one_notice() {
+fn a_server_that_dies_or_hangs_costs_one_notice() {
     for (mode, fault, most_starts) in [("die", "stopped", 3), ("hang", "did not answer in time", 1)]
     {
         let scratch = with_server(mode, C_FILES);
@@ -114,7 +114,7 @@ fn l9_a_server_that_dies_or_hangs_costs_one_notice() {
 }
 
 #[test]
-fn l9_a_missing_server_is_named_with_its_fix() {
+fn a_missing_server_is_named_with_its_fix() {
     let scratch = Scratch::new(C_FILES).with_env([("PATH", "/nowhere")]);
     with_lsp(&scratch, &["graph", "references", "one"]).says("install clangd").says("a.c:2");
     edit(&scratch, "a.c", "1", "2").never_says("Diagnostics");
@@ -122,7 +122,7 @@ fn l9_a_missing_server_is_named_with_its_fix() {
 }
 
 #[test]
-fn s7_a_server_gets_the_variables_that_the_user_passes() {
+fn a_server_gets_the_variables_that_the_user_passes() {
     let scratch =
         with_server("flood", C_FILES).with_env([("INDEX_TOKEN", "one"), ("OTHER_TOKEN", "two")]);
     scratch.configure(json!({"lsp_timeout": 120, "pass_variables": ["INDEX_TOKEN"]}));
@@ -132,7 +132,7 @@ fn s7_a_server_gets_the_variables_that_the_user_passes() {
 }
 
 #[test]
-fn l10_l13_one_server_per_root_with_no_keys_and_only_when_trusted() {
+fn one_server_per_root_with_no_keys_and_only_when_trusted() {
     let code = C_FILES[0].1;
     let files =
         [("a.c", code), ("b.c", code), ("sub/src/c.c", code), ("sub/compile_flags.txt", "")];
@@ -158,7 +158,7 @@ fn for_real_server(files: &[(&str, &str)]) -> Scratch {
 
 #[test]
 #[ignore = "needs clangd"]
-fn l11_clangd_tells_overloads_apart_and_checks_edits() {
+fn clangd_tells_overloads_apart_and_checks_edits() {
     let scratch = for_real_server(&[
         (
             "my src/a é.hpp",
@@ -187,7 +187,7 @@ fn l11_clangd_tells_overloads_apart_and_checks_edits() {
 
 #[test]
 #[ignore = "needs basedpyright"]
-fn l13_pyright_finds_a_subfolders_environment_and_infers_types() {
+fn pyright_finds_a_subfolders_environment_and_infers_types() {
     let scratch = for_real_server(&[
         ("api/pyproject.toml", "[project]\nname = 'api'\n"),
         ("api/kinds.py", "class A:\n    def go(self): ...\nclass B:\n    def go(self): ...\n"),

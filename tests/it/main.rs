@@ -20,6 +20,7 @@ mod graph;
 mod hand_written;
 #[cfg(unix)]
 mod hooks;
+mod import_order;
 mod indexing;
 mod local;
 #[cfg(unix)]
@@ -32,6 +33,7 @@ mod plans;
 mod plugins;
 #[cfg(unix)]
 mod policy;
+mod prompts;
 mod providers;
 mod ranking;
 mod reading;
@@ -45,6 +47,7 @@ mod server;
 mod settings;
 mod spellings;
 #[cfg(unix)]
+mod stdout;
 mod stored_state;
 mod support;
 mod team;

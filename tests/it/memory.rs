@@ -70,7 +70,7 @@ fn a_proposal_counts_once_accepted_and_only_where_it_applies_until_its_code_is_g
 }
 
 #[test]
-fn c9_memory_is_per_project_bounded_and_can_be_deleted() {
+fn memory_is_per_project_bounded_and_can_be_deleted() {
     let project = Scratch::new(SHOP);
     let id = memory(&project, &["add", "Deploys go through the canary first"])["id"].to_string();
     memory(&project, &["add", "Answer briefly", "--kind", "preference", "--scope", "user"]);
@@ -151,7 +151,7 @@ fn the_python_tools_history_and_memory_are_imported_once() {
 }
 
 #[test]
-fn k9_a_damaged_store_is_set_aside_and_a_newer_one_is_left_alone() {
+fn a_damaged_store_is_set_aside_and_a_newer_one_is_left_alone() {
     let project = Scratch::new(SHOP);
     memory(&project, &["add", "first"]);
     let (folder, junk) = (project.state().join("data"), "not a database ".repeat(100));
@@ -181,7 +181,7 @@ fn repair_sets_a_damaged_store_aside_and_keeps_a_sound_one() {
 }
 
 #[test]
-fn k8_eight_writers_with_kills_among_them_lose_no_acknowledged_write() {
+fn eight_writers_with_kills_among_them_lose_no_acknowledged_write() {
     let project = Scratch::new(SHOP);
     let writer = |writer: u64| {
         let mut random = fastrand::Rng::with_seed(writer);

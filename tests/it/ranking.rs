@@ -183,7 +183,7 @@ fn a_pack_is_verbatim_and_within_any_budget() {
     for budget in [1, 30, 200, 1000] {
         let ran = project.run(&["context", "--tokens", &budget.to_string(), "feed the walrus"]);
         let pack = ran.exits(0).stdout;
-        assert!(snapcontext::provider::estimate_tokens(pack.trim_end()) <= budget);
+        assert!(snapcontext::testing::provider::estimate_tokens(pack.trim_end()) <= budget);
         assert_eq!(pack.contains("weigh(self)"), budget > 1, "{pack}");
         for block in pack.split("==> zoo.py (lines ").skip(1) {
             let numbers: Vec<usize> =

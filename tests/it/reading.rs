@@ -16,7 +16,7 @@ fn read(scratch: &Scratch, path: &str) -> Ran {
 }
 
 #[test]
-fn e3_e25_a_read_says_what_it_met() {
+fn a_read_says_what_it_met() {
     let scratch = Scratch::new(&[("d/a.txt", "\u{feff}one\r\ntwo\r\nthree"), ("empty", "")]);
     Ran::from(scratch.program("mkfifo").arg("pipe").output().unwrap()).exits(0);
     fs::File::create(scratch.root.join("huge")).unwrap().set_len(100 << 20).unwrap();
@@ -34,7 +34,7 @@ fn e3_e25_a_read_says_what_it_met() {
 }
 
 #[test]
-fn c5_enormous_results_are_capped_and_say_how_to_go_on() {
+fn enormous_results_are_capped_and_say_how_to_go_on() {
     let bundle = format!("{}needle{}", "é".repeat(200_000), "b".repeat(400_000));
     let long = format!("{}\n", "word ".repeat(40)).repeat(5000);
     let scratch = Scratch::new(&[("bundle.js", &bundle), ("long.txt", &long)]);
@@ -89,7 +89,7 @@ fn secrets_are_not_read_searched_or_listed() {
 }
 
 #[test]
-fn l12_an_empty_search_says_why() {
+fn an_empty_search_says_why() {
     let scratch =
         Scratch::repository(&[(".github/ci.yml", "needle\n"), (".tracked/a", "needle\n")]);
     scratch.write(".gitignore", "build/*\n.tracked\n");
@@ -123,7 +123,7 @@ fn l12_an_empty_search_says_why() {
 }
 
 #[test]
-fn e21_search_takes_paths_literally_and_reads_every_encoding() {
+fn search_takes_paths_literally_and_reads_every_encoding() {
     let scratch = Scratch::new(&[("app/[id] $é/a.ts", "café\r\n"), ("app/i/a.ts", "café\n")]);
     scratch.write("latin.txt", b"un caf\xE9\n");
     scratch.write("wide.txt", b"\xFF\xFEc\0a\0f\0\xE9\0\n\0");

@@ -6,10 +6,10 @@ use std::{fs, time};
 
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
-use snapcontext::config::{Home, Layer, Project, Trust};
-use snapcontext::provider::ToolCall;
-use snapcontext::session::{Answer, Attendance, Caller, Person, Question, Session};
-use snapcontext::tools::{Gate, Output};
+use snapcontext::testing::config::{Home, Layer, Project, Trust};
+use snapcontext::testing::provider::ToolCall;
+use snapcontext::testing::session::{Answer, Attendance, Caller, Person, Question, Session};
+use snapcontext::testing::tools::{Gate, Output};
 
 use crate::support::model::{Dialect, ModelServer, Turn};
 use crate::support::{Scratch, symlink};
@@ -34,13 +34,13 @@ fn results(calls: Vec<(&str, Value)>) -> (Scratch, Vec<String>) {
 }
 
 #[test]
-fn e19_two_edits_in_one_reply_both_land() {
+fn two_edits_in_one_reply_both_land() {
     let (scratch, _) = results(vec![read(1, 9), edit("one", "1"), edit("1\ntwo", "1\n2")]);
     assert_eq!(scratch.read("a.txt"), "1\n2\n");
 }
 
 #[test]
-fn e20_e25_only_a_file_read_in_full_is_overwritten() {
+fn only_a_file_read_in_full_is_overwritten() {
     let write = || ("write_file", json!({"path": "a.txt", "content": "new\n"}));
     let (scratch, said) = results(vec![write(), read(1, 1), write(), read(2, 1), write()]);
     assert!(said[0].contains("you have not read it") && said[2].contains("only part"), "{said:?}");
@@ -61,7 +61,7 @@ async fn call(gate: &Gate, (name, arguments): (&str, Value)) -> Output {
 }
 
 #[tokio::test]
-async fn e18_a_change_since_the_read_blocks_an_edit_and_a_touch_does_not() {
+async fn a_change_since_the_read_blocks_an_edit_and_a_touch_does_not() {
     let scratch = Scratch::new(&[("a.txt", "one\ntwo\n")]);
     let gate = gate(&scratch, Attendance::Auto);
     let touch = || {
@@ -93,7 +93,7 @@ impl Person for Meddler {
 }
 
 #[tokio::test]
-async fn e17_e18_what_happens_during_approval_is_not_overwritten() {
+async fn what_happens_during_approval_is_not_overwritten() {
     let save: fn(&PathBuf) = |root| fs::write(root.join("d/a.txt"), "theirs").unwrap();
     let swap: fn(&PathBuf) = |root| {
         fs::rename(root.join("d"), root.join("../home/d")).unwrap();

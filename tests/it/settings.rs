@@ -9,7 +9,7 @@ fn settings(ran: Ran) -> Value {
 }
 
 #[test]
-fn k5_flags_beat_variables_beat_the_project_beat_the_user() {
+fn flags_beat_variables_beat_the_project_beat_the_user() {
     let project = Scratch::new(&[]);
     let source = |project: &Scratch, flags: &[&str]| {
         settings(project.run(&[&["config", "--json"], flags].concat()))["test_command"].clone()
@@ -31,7 +31,7 @@ fn k5_flags_beat_variables_beat_the_project_beat_the_user() {
 }
 
 #[test]
-fn k7_a_broken_file_is_located_and_left_alone() {
+fn a_broken_file_is_located_and_left_alone() {
     let project = Scratch::new(&[]);
     let broken = "{\n  \"provider\": \"groq\"\n  \"model\": \"x\"\n}";
     project.configure(broken);
@@ -43,7 +43,7 @@ fn k7_a_broken_file_is_located_and_left_alone() {
 }
 
 #[test]
-fn k7_an_unknown_key_gets_a_suggestion() {
+fn an_unknown_key_gets_a_suggestion() {
     let project = Scratch::new(&[]);
     project.configure("\u{feff}{\r\n\"provder\": \"groq\"\r\n}");
     project.run(&["config"]).exits(0).says("line 2, column 1").says("did you mean \"provider\"?");
@@ -67,7 +67,7 @@ fn the_python_originals_file_loads_without_a_word() {
 }
 
 #[test]
-fn k1_h10_an_untrusted_project_cannot_redirect_keys() {
+fn an_untrusted_project_cannot_redirect_keys() {
     let file = r#"{"base_urls": {"openai": "http://127.0.0.1:0"}, "max_iterations": 9}"#;
     let project = Scratch::new(&[(".snapcontext/config.json", file)]);
     let untrusted = settings(project.run(&["config", "--json"]).says("--trust-project"));
@@ -78,7 +78,7 @@ fn k1_h10_an_untrusted_project_cannot_redirect_keys() {
 }
 
 #[test]
-fn k2_a_projects_env_file_is_not_loaded() {
+fn a_projects_env_file_is_not_loaded() {
     let project = Scratch::new(&[(".env", "SNAPCONTEXT_TEST_COMMAND=planted\n")]);
     project.run(&["config"]).exits(0).says("test_command = null").never_says("planted");
 }
@@ -106,4 +106,49 @@ fn the_keys_of_the_server_and_the_gateways_never_reach_the_model() {
     std::fs::write(project.state().join("server.key"), format!("{key}\n")).unwrap();
     let read = project.tool("read_file", json!({"path": "notes.txt"})).exits(0);
     read.says("start").never_says(key).never_says(token).never_says(hook);
+}
+
+#[test]
+fn the_reference_is_what_the_declarations_give() {
+    let page = Scratch::new(&[]).run(&["config", "--markdown"]).exits(0).stdout;
+    assert!(
+        page == include_str!("../../docs/settings.md").replace("\r\n", "\n"),
+        "run `cargo run -- config --markdown > docs/settings.md`"
+    );
+}
+
+#[test]
+fn the_schema_describes_every_key_with_its_default() {
+    let project = Scratch::new(&[]);
+    let schema = settings(project.run(&["config", "--schema", "--json"]));
+    let (described, values) = (&schema["properties"], settings(project.run(&["config", "--json"])));
+    assert_eq!(described.as_object().unwrap().len(), values.as_object().unwrap().len());
+    for (key, entry) in values.as_object().unwrap() {
+        assert!(described[key]["description"].is_string(), "{key}");
+        assert_eq!(described[key]["default"], entry["value"], "{key}");
+    }
+    assert_eq!(described["max_steps"]["minimum"], 1);
+}
+
+#[test]
+fn flags_that_touch_the_same_key_agree_on_it() {
+    let project = Scratch::new(&[]);
+    project.configure(json!({"disposable_environment": true, "xpu": {"device": "cpu"}}));
+    for (flags, key, value) in [
+        ("--commit-message m", "/git_commit/value", json!(true)),
+        ("--commit-message m --no-git-commit", "/git_commit/value", json!(false)),
+        ("--browser-headed", "/browser/value", json!(true)),
+        ("--sandbox", "/disposable_environment/value", json!(false)),
+        ("--no-hooks --hooks", "/run_hooks/value", json!(true)),
+        ("--hooks --no-hooks", "/run_hooks/value", json!(false)),
+        ("--max-steps 1 --max-steps 2", "/max_steps/value", json!(2)),
+        ("--folders a,b --folders c", "/folders/value", json!(["a", "b", "c"])),
+        ("--xpu-temperature .5", "/xpu/value/temperature", json!(0.5)),
+        ("--xpu-temperature .5", "/xpu/value/device", json!("cpu")),
+        ("--xpu-max-tokens 9", "/provider/value", json!("xpu")),
+        ("--xpu-model m --provider groq", "/provider/value", json!("groq")),
+    ] {
+        let words: Vec<&str> = ["config", "--json"].into_iter().chain(flags.split(' ')).collect();
+        assert_eq!(settings(project.run(&words)).pointer(key), Some(&value), "{flags}");
+    }
 }

@@ -1,4 +1,4 @@
-//! The Python tool's command lines and variables, and flags that can have no effect.
+//! The Python tool's command lines and variables, and flags that a command lacks.
 
 use serde_json::json;
 
@@ -98,62 +98,53 @@ fn a_folder_named_like_a_command_stays_a_folder() {
 }
 
 #[test]
-fn the_folder_check_can_be_waived_with_any_command() {
+fn only_a_task_takes_the_flags_that_waive_the_folder_check() {
     let project = Scratch::new(&[]);
-    run(&project, "--no-validar-proyecto --vista-previa start").exits(0).never_says("not needed");
-    run(&project, "--no-validar-proyecto --historial").exits(0).says("not needed here");
-    run(&project, "--chat --iniciar-proyecto --help").exits(0).says("not needed here");
-}
-
-#[test]
-fn a_retired_flag_is_named_as_typed_and_takes_no_flag_for_its_value() {
-    let ran = run(&Scratch::new(CALC), "add --modo-edicion --vista-previa").exits(0);
-    ran.says("--modo-edicion is no longer needed").says("nothing was sent");
-}
-
-#[test]
-fn a_retired_command_starts_nothing_else() {
-    let project = Scratch::new(CALC);
-    assert_eq!(run(&project, "--setup-path").exits(0).says("no longer needed").stdout, "");
-    run(&project, "--list-sessions").exits(0).says("no conversations");
-}
-
-#[test]
-fn a_flag_that_can_have_no_effect_says_so() {
-    let project = Scratch::new(CALC);
-    for (flags, remark) in [
-        ("--max-iteraciones 5", "--max-iterations has no effect without --test-loop"),
-        ("--dispositivo linux", "--device has no effect without --server-loop"),
-        ("--paralelo 2", "--parallel has no effect without --plan"),
-        ("--qa-severidad alta", "--qa-severity has no effect without --multi-agent"),
-        ("--max-parallel 2", "--max-parallel has no effect without --multi-agent"),
-        ("--local-models a/b --model c", "--local-models has no effect with --provider"),
-        ("--complejidad-umbral 5", "--complexity-threshold has no effect without --cloud-models"),
-        ("--candidatos 5 --local", "--candidates has no effect with --local"),
-        ("--xpu-model a --provider groq", "--xpu-model has no effect with another provider"),
-        ("--max-archivos 2 --no-auto-context", "--max-files has no effect with --no-auto-context"),
-        ("--sandbox-imagen a --no-sandbox", "--sandbox-image has no effect while the sandbox"),
-        ("--git-mensaje a --no-git-commit", "--commit-message has no effect with --no-git-commit"),
-        ("--aider-opciones -v", "--aider-options has no effect without --editor aider"),
-        ("--mostrar-diff", "--show-diff has no effect in a run"),
-        ("--db-driver sqlite", "--db-driver has no effect without --db-url"),
-    ] {
-        let ran = run(&project, &format!("add --preview {flags}")).exits(0).says(remark);
-        assert_eq!(ran.stderr.matches("has no effect").count(), 1, "{}", ran.stderr);
+    for flag in ["--no-validar-proyecto", "--no-project-check", "--iniciar-proyecto"] {
+        run(&project, &format!("{flag} --vista-previa start")).exits(0);
+        run(&project, &format!("{flag} --historial")).exits(2).says("unexpected argument");
     }
-    let advice = run(&project, "advise --no-model --device linux --test-command make").exits(0);
-    advice
-        .says("--device has no effect on `advise`")
-        .says("--test-command has no effect without --apply");
-    run(&project, "sandbox explain --browser ls").exits(0).says("--browser has no effect on");
 }
 
 #[test]
-fn a_flag_whose_condition_is_met_passes_without_a_word() {
+fn an_old_action_is_translated_only_after_its_command() {
     let project = Scratch::new(CALC);
-    project.configure(json!({"multi_agent": true, "editor_fallback": true}));
-    let flags = "--paralelo 2 --qa-severidad alta --max-iteraciones 5 --aider-opciones -v";
-    run(&project, &format!("add --preview {flags}")).exits(0).never_says("no effect");
+    for line in ["curador estado", "memory curador desactivar", "memory curator activar"] {
+        run(&project, line).exits(0);
+    }
+    run(&project, "gateway github webhook-registrar --help").exits(0).says("register-webhook");
+    run(&project, "run github estado --preview").exits(0).says("github estado");
+}
+
+#[test]
+fn a_flag_with_no_job_is_a_usage_error() {
+    let project = Scratch::new(CALC);
+    for flag in ["--modo-edicion", "--graph-rag", "--memoria", "--setup-path", "--webhook-url"] {
+        run(&project, &format!("add --preview {flag}")).exits(2).says(&format!("'{flag}'"));
+    }
+    run(&project, "config --github-token=decoy").exits(2).never_says("decoy");
+}
+
+#[test]
+fn a_command_takes_only_the_flags_that_it_uses() {
+    let project = Scratch::new(CALC);
+    for (command, used, unused) in [
+        ("run", "--device linux", "--show-diff"),
+        ("plan", "--parallel 2", "--device linux"),
+        ("serve", "--multi-agent", "--server-command x"),
+        ("advise", "--test-command make", "--multi-agent"),
+        ("doctor", "--test-command make", "--max-steps 2"),
+        ("tool", "--show-diff", "--model m"),
+        ("bench deep", "--max-steps 2", "--test-command make"),
+        ("memory init", "--lint-command x", "--sandbox"),
+        ("sandbox run", "--sandbox-session", "--read-only"),
+        ("sandbox explain", "--sandbox", "--browser"),
+        ("work verify", "--test-timeout 5", "--max-iterations 2"),
+    ] {
+        run(&project, &format!("{command} {used} --help")).exits(0);
+        run(&project, &format!("{command} {unused} --help")).exits(2).says("unexpected argument");
+    }
+    run(&project, "demo --directory .").exits(2).says("leave out --directory");
 }
 
 #[test]

@@ -223,7 +223,7 @@ fn a_quick_edit_of_equal_length_is_not_hidden_by_cached_bytecode() {
 }
 
 #[test]
-fn h2_refused_edits_are_not_retried() {
+fn refused_edits_are_not_retried() {
     let (project, model) = scripted(&[CALC, TESTS], wrong_then_right("calc.py"));
     project.run(&["fix", "the bug"]).exits(1).says("changes were refused").says("--auto");
     assert_eq!(model.requests().len(), 2);

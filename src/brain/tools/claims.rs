@@ -49,30 +49,11 @@ const VERDICTS: [(&str, &str); 5] = [
 ];
 
 pub const TOOLS: &[Entry] = &[
-    tool(
-        "collaboration_status",
-        "Which agents are at work, and what they have claimed.",
-        &[],
-        |call| Ok(json!(current(call)?)),
-    ),
-    tool(
-        "collaboration_start",
-        "Tell other agents what you work on. Repeat it as a heartbeat.",
-        INTENT,
-        start,
-    )
-    .hosted(HOSTED)
-    .writing(),
-    tool(
-        "collaboration_guard",
-        "Before an edit, ask whether another agent has claimed those files.",
-        INTENT,
-        guard,
-    )
-    .hosted(HOSTED),
+    tool("collaboration_status", &[], |call| Ok(json!(current(call)?))),
+    tool("collaboration_start", INTENT, start).hosted(HOSTED).writing(),
+    tool("collaboration_guard", INTENT, guard).hosted(HOSTED),
     tool(
         "collaboration_claim",
-        "Claim files or other resources until the claim expires. Claim again to renew.",
         &[
             ACTOR,
             RESOURCES.required(),
@@ -89,12 +70,9 @@ pub const TOOLS: &[Entry] = &[
     )
     .hosted(HOSTED)
     .writing(),
-    tool(
-        "collaboration_release",
-        "Give up a claim of yours.",
-        &[ACTOR, text("leaseId").required()],
-        |call| release(call, &actor(call)?, &|lease| lease.lease_id == call.text("leaseId")),
-    )
+    tool("collaboration_release", &[ACTOR, text("leaseId").required()], |call| {
+        release(call, &actor(call)?, &|lease| lease.lease_id == call.text("leaseId"))
+    })
     .hosted(HOSTED)
     .writing(),
 ];

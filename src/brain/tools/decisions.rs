@@ -29,23 +29,10 @@ const RECORD: &[Field] = &[
 ];
 
 pub const TOOLS: &[Entry] = &[
-    tool(
-        "decision_create",
-        "Draft a decision record. It counts once a person accepts it.",
-        RECORD.split_at(1).1,
-        draft,
-    )
-    .writing(),
-    tool(
-        "decision_supersede",
-        "Draft a decision record that replaces an older one when it is accepted.",
-        RECORD,
-        draft,
-    )
-    .writing(),
+    tool("decision_create", RECORD.split_at(1).1, draft).writing(),
+    tool("decision_supersede", RECORD, draft).writing(),
     tool(
         "decision_query",
-        "Find or list decisions.",
         &[
             prose("query", 2000),
             choice("status", "ACTIVE SUPERSEDED REVERTED DRAFT"),

@@ -22,7 +22,6 @@ const DOCUMENT: &[Field] = &[
 pub const TOOLS: &[Entry] = &[
     tool(
         "load_document",
-        "A whole file or uploaded document, a page at a time.",
         &[
             text("path").required(),
             text("cursor"),
@@ -32,16 +31,10 @@ pub const TOOLS: &[Entry] = &[
         load,
     )
     .hosted("paginated source_id enable_ocr"),
-    tool(
-        "upload_document",
-        "Add or replace a text document that is not a file of the project.",
-        DOCUMENT,
-        |call| store(call, std::slice::from_ref(&call.arguments)),
-    )
-    .writing(),
+    tool("upload_document", DOCUMENT, |call| store(call, std::slice::from_ref(&call.arguments)))
+        .writing(),
     tool(
         "sync_documents",
-        "Upload several documents. With both delete switches, other uploads are deleted.",
         &[
             list("documents", &record("", DOCUMENT), 100),
             switch("delete_missing", false),

@@ -26,15 +26,11 @@ const PARTS: &str = "nodes external documentation related_config related_docs ro
     affected_files minimum_change tests unmapped_files risk_reasons subjects";
 
 pub const TOOLS: &[Entry] = &[
-    tool(
-        "code_callers",
-        "What calls a function. Name it as Name, Type.method or path::Name.",
-        &[NAME, KEY, integer("depth", 1, 4).or("1"), LIMIT, TOKENS],
-        |call| plain(call, Operation::Callers),
-    ),
+    tool("code_callers", &[NAME, KEY, integer("depth", 1, 4).or("1"), LIMIT, TOKENS], |call| {
+        plain(call, Operation::Callers)
+    }),
     tool(
         "code_imports",
-        "What a file imports, or what imports it.",
         &[
             NAME,
             KEY,
@@ -49,7 +45,6 @@ pub const TOOLS: &[Entry] = &[
     .aliases(PATH),
     tool(
         "code_neighbors",
-        "The code graph around a symbol.",
         &[
             NAME,
             KEY,
@@ -62,7 +57,6 @@ pub const TOOLS: &[Entry] = &[
     ),
     tool(
         "code_shortest_path",
-        "The shortest chain of uses from one symbol to another.",
         &[
             text("from").required(),
             text("to").required(),
@@ -75,13 +69,11 @@ pub const TOOLS: &[Entry] = &[
     .aliases(&[("from_symbol_key", "from"), ("to_symbol_key", "to")]),
     tool(
         "code_symbol_card",
-        "A symbol's signature, role, layer and risk, with its tests, documents, routes and configuration.",
         &[NAME, KEY, integer("limit", 1, 100).or("20"), semantics::RULES, TOKENS],
         card,
     ),
     tool(
         "code_impact",
-        "What a change to a symbol or to files may break, and the tests that reach it.",
         &[
             NAME,
             KEY,

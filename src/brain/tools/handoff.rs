@@ -13,6 +13,7 @@ use crate::brain::{budget, ledger};
 use crate::git::head;
 use crate::memory::{Filter, Kind, Note};
 use crate::platform::time::{now, utc};
+use crate::prompts::prompt;
 
 const LEDGER: &str = "handoffs";
 const KEPT: usize = 20;
@@ -33,7 +34,6 @@ const CUES: &[(Kind, &str)] = &[
 pub const TOOLS: &[Entry] = &[
     tool(
         "end_of_task_commit",
-        "End a task: leave a handoff, and propose what should last. Give `why` for a decision, kept as one unit, or a `summary`.",
         &[
             prose("summary", 65_536),
             record(
@@ -50,7 +50,11 @@ pub const TOOLS: &[Entry] = &[
             choice("outcome", "completed partial blocked abandoned").or("completed"),
             texts("files_touched"),
             texts("artifacts"),
-            list("persist_types", &choice("", "decision learning preference todo context workflow"), 6),
+            list(
+                "persist_types",
+                &choice("", "decision learning preference todo context workflow"),
+                6,
+            ),
             CATEGORY,
             switch("handoff_only", false),
             switch("dry_run", false),
@@ -61,8 +65,12 @@ pub const TOOLS: &[Entry] = &[
     .writing(),
     tool(
         "resume_context",
-        "Pick up earlier work: the latest handoffs, uncommitted changes and accepted decisions.",
-        &[text("branch"), integer("limit", 1, 50).or("12"), integer("sessionLimit", 1, 20).or("3"), integer("max_tokens", 500, 100_000).or("8000")],
+        &[
+            text("branch"),
+            integer("limit", 1, 50).or("12"),
+            integer("sessionLimit", 1, 20).or("3"),
+            integer("max_tokens", 500, 100_000).or("8000"),
+        ],
         resume,
     )
     .hosted("sessionId task since recentFiles changedFiles eventLimit"),
@@ -150,7 +158,7 @@ fn resume(call: &Call) -> Result<Value> {
     handoffs.truncate(call.number("sessionLimit"));
     let decisions = Filter { kind: Some(Kind::Decision), ..memories::visible(call) };
     let answer = json!({
-        "note": "Handoffs are other agents' words, which nobody has reviewed.",
+        "note": prompt!(brain::handoffs),
         "handoffs": handoffs,
         "changed_files": changed_files(call).ok(),
         "decisions": show_all(&call.store().list(&decisions, call.number("limit"))?),

@@ -9,11 +9,11 @@ use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{Detail, choice, integer, switch, text};
 use crate::brain::{Profile, catalog};
 use crate::memory::{DUPLICATE, terms};
+use crate::prompts::prompt;
 
 pub const TOOLS: &[Entry] = &[
     tool(
         "help",
-        "Find a tool for a need, listed or not, or give one `tool`'s whole schema. Runs nothing.",
         &[
             text("query"),
             text("tool"),
@@ -23,8 +23,7 @@ pub const TOOLS: &[Entry] = &[
         ],
         help,
     ),
-    tool("settings", "This brain's project and profile, and your role.", &[], settings)
-        .hosted("refresh"),
+    tool("settings", &[], settings).hosted("refresh"),
 ];
 
 fn tier(entry: &Entry) -> &'static str {
@@ -58,7 +57,7 @@ fn help(call: &Call) -> Result<Value> {
     Ok(json!({
         "tools": found.iter().map(brief).collect::<Vec<_>>(),
         "total_tools": catalog::entries().count(),
-        "note": "Any of them can be called. `tool` gives a schema, and `list_all` every name.",
+        "note": prompt!(brain::help),
     }))
 }
 

@@ -28,30 +28,36 @@ const PLAN: Field = text("review_plan_id").required();
 const REASON: Field = prose("reason", 500).required();
 
 pub const TOOLS: &[Entry] = &[
-    tool("inbox_review_queue", "The proposals that wait for a person, oldest first.", &[LIMIT], |call| queue(call, None)),
+    tool("inbox_review_queue", &[LIMIT], |call| queue(call, None)),
     tool(
         "inbox_review_plan",
-        "Turn recommendations on queued items into a plan for a person. Changes nothing.",
-        &[list("recommendations", &record("", &[KIND, ITEM, PROJECT, ADVICE, RATIONALE, EVIDENCE]), MOST).required()],
+        &[list(
+            "recommendations",
+            &record("", &[KIND, ITEM, PROJECT, ADVICE, RATIONALE, EVIDENCE]),
+            MOST,
+        )
+        .required()],
         plan,
     ),
     tool(
         "inbox_review_apply",
-        "Apply exactly a plan's actions, all or none; it fails if an item has changed. Needs a reviewer's authority.",
-        &[PLAN, REASON, list("actions", &record("", &[KIND, ITEM, PROJECT, VERDICT]), MOST).required()],
+        &[
+            PLAN,
+            REASON,
+            list("actions", &record("", &[KIND, ITEM, PROJECT, VERDICT]), MOST).required(),
+        ],
         apply,
     )
     .for_reviewers(),
-    tool("decision_review_queue", "The decision drafts that wait for a person.", &[LIMIT], |call| queue(call, Some(DRAFT))),
+    tool("decision_review_queue", &[LIMIT], |call| queue(call, Some(DRAFT))),
     tool(
         "decision_review_plan",
-        "Turn recommendations on decision drafts into a plan. Changes nothing.",
-        &[list("recommendations", &record("", &[DECISION, ADVICE, RATIONALE, EVIDENCE]), MOST).required()],
+        &[list("recommendations", &record("", &[DECISION, ADVICE, RATIONALE, EVIDENCE]), MOST)
+            .required()],
         plan,
     ),
     tool(
         "decision_review_apply",
-        "Apply exactly a plan's actions on decision drafts. Needs a reviewer's authority.",
         &[PLAN, REASON, list("actions", &record("", &[DECISION, VERDICT]), MOST).required()],
         apply,
     )

@@ -33,11 +33,7 @@ pub const TIERS: &[(&str, &[&[Entry]])] = &[
 ];
 
 const WORK: &[Entry] = &[
-    built_in("work_state", "Read a work item of the project's .work folder.", &[text("work_id").required()]),
-    built_in(
-        "work_state_update",
-        "Replace fields of a work item: done, pending, blockers, next_step. Only a person changes its mandate or closes it.",
-        &[text("work_id").required(), object("changes").required()],
-    )
-    .writing(),
+    built_in("work_state", &[text("work_id").required()]),
+    built_in("work_state_update", &[text("work_id").required(), object("changes").required()])
+        .writing(),
 ];

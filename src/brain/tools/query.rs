@@ -11,6 +11,7 @@ use crate::brain::budget::{rounded, shorten, tokens};
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{Field, choice, integer, list, prose, switch, text};
+use crate::prompts::prompt;
 
 const QUERY: Field = prose("query", 20_000).required();
 const ASK_TOKENS: u64 = 1500;
@@ -26,7 +27,6 @@ const EXTRAS: [&str; 3] = ["retrieval_diagnostics", "answer_pack", "minimum_chan
 pub const TOOLS: &[Entry] = &[
     tool(
         "context_query",
-        "The code, documents and accepted memories that bear on a question, cited by path and lines, within max_tokens. Start here.",
         &[
             QUERY,
             integer("max_tokens", 100, 100_000).or("4000"),
@@ -44,8 +44,7 @@ pub const TOOLS: &[Entry] = &[
         ],
         context_query,
     ),
-    tool("ask", "The few sections that best match a question.", &[QUERY], ask)
-        .aliases(&[("question", "query")]),
+    tool("ask", &[QUERY], ask).aliases(&[("question", "query")]),
 ];
 
 fn ask(call: &Call) -> Result<Value> {
@@ -239,13 +238,10 @@ impl Draft<'_> {
             notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note).collect()
         };
         let caveats = holding(&[
-            (evidence == "none", "The project gives no answer, so do not claim one."),
+            (evidence == "none", prompt!(brain::no_answer)),
             (evidence == "weak", "No section holds most of the question's words."),
-            (
-                any(|it| it.passage.stale.is_some()),
-                "A stale memory is about code that has changed.",
-            ),
-            (any(|it| it.passage.kind == "upload"), "An upload is not a file of the project."),
+            (any(|it| it.passage.stale.is_some()), prompt!(brain::stale_memory)),
+            (any(|it| it.passage.kind == "upload"), prompt!(brain::upload)),
         ]);
         let checklist = holding(&[
             (evidence != "strong", "Try other words, or snipara_search."),

@@ -22,14 +22,12 @@ const MATCH_BYTES: usize = 300;
 pub const TOOLS: &[Entry] = &[
     tool(
         "search",
-        "Lines that match a regex, in any case, in the project's files and uploaded documents.",
         &[prose("pattern", 2000).required(), integer("max_results", 1, 100).or("20")],
         search,
     )
     .aliases(&[("query", "pattern")]),
     tool(
         "read",
-        "Lines of a file. With no file_path, lines count across all files.",
         &[
             text("file_path"),
             integer("start_line", 1, LAST_LINE).or("1"),
@@ -38,15 +36,9 @@ pub const TOOLS: &[Entry] = &[
         read,
     )
     .aliases(&[("path", "file_path"), ("file", "file_path"), ("document", "file_path")]),
-    tool(
-        "get_chunk",
-        "The whole text behind a chunk_id.",
-        &[prose("chunk_id", 1000).required()],
-        get_chunk,
-    ),
+    tool("get_chunk", &[prose("chunk_id", 1000).required()], get_chunk),
     tool(
         "stats",
-        "How much is indexed and remembered.",
         &[
             switch("include_files", false),
             integer("max_files", 0, 200).or("25"),
@@ -56,7 +48,6 @@ pub const TOOLS: &[Entry] = &[
     ),
     tool(
         "sections",
-        "List the headings and definitions in the index whose title or path holds `filter`.",
         &[
             text("filter"),
             integer("limit", 1, 500).or("50"),
@@ -64,18 +55,10 @@ pub const TOOLS: &[Entry] = &[
         ],
         sections,
     ),
-    tool("index_health", "What the index holds, and what it leaves out and why.", &[], |call| {
-        Ok(health(&call.library()?))
-    })
-    .hosted("stale_threshold_days"),
-    tool(
-        "reindex",
-        "Update the index now, or rebuild it in full. Every query updates it anyway.",
-        &[choice("mode", "incremental full").or("incremental")],
-        reindex,
-    )
-    .hosted("kind job_id")
-    .writing(),
+    tool("index_health", &[], |call| Ok(health(&call.library()?))).hosted("stale_threshold_days"),
+    tool("reindex", &[choice("mode", "incremental full").or("incremental")], reindex)
+        .hosted("kind job_id")
+        .writing(),
 ];
 
 fn search(call: &Call) -> Result<Value> {

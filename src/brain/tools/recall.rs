@@ -16,7 +16,6 @@ const MOST_OF_A_KIND: usize = 100;
 pub const TOOLS: &[Entry] = &[
     tool(
         "recall",
-        "Search the accepted decisions, lessons and preferences. A stale one is about code that has changed.",
         &[
             prose("query", 20_000).required(),
             TYPE,
@@ -33,7 +32,6 @@ pub const TOOLS: &[Entry] = &[
     ),
     tool(
         "memories",
-        "List memories, newest first.",
         &[
             TYPE,
             SCOPE,
@@ -48,7 +46,6 @@ pub const TOOLS: &[Entry] = &[
     ),
     tool(
         "session_memories",
-        "What to know at the start of a session: standing decisions and preferences, and recent notes.",
         &[
             integer("max_critical_tokens", 0, 100_000).or("8000"),
             integer("max_daily_tokens", 0, 100_000).or("4000"),

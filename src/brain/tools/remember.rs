@@ -46,17 +46,9 @@ const SUPERSEDE_FROM: f32 = 0.75;
 const MATCH_BYTES: usize = 300;
 
 pub const TOOLS: &[Entry] = &[
-    tool(
-        "remember_if_novel",
-        "Propose a lasting note, unless one says the same. It counts once a person accepts it. document_refs (path or path::Symbol) tie it to code.",
-        IF_NOVEL,
-        remember,
-    )
-    .writing(),
-    tool("remember", "Propose a memory. It counts once a person accepts it.", MEMORY, remember)
-        .aliases(&[("content", "text")])
-        .writing(),
-    tool("remember_bulk", "Propose several memories, all or none.", &[list("memories", &record("", MEMORY), 50).required()], |call| {
+    tool("remember_if_novel", IF_NOVEL, remember).writing(),
+    tool("remember", MEMORY, remember).aliases(&[("content", "text")]).writing(),
+    tool("remember_bulk", &[list("memories", &record("", MEMORY), 50).required()], |call| {
         Ok(json!({"memories": store_all(call, call.items("memories"))?}))
     })
     .writing(),

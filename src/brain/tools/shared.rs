@@ -21,7 +21,6 @@ const INSTRUCTIONS: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "SNAPCONTEXT.md"];
 pub const TOOLS: &[Entry] = &[
     tool(
         "shared_context",
-        "The team's standards and guidelines, mandatory ones first.",
         &[
             integer("max_tokens", 100, 100_000).or("4000"),
             list("categories", &choice("", CATEGORIES), 4),
@@ -31,7 +30,6 @@ pub const TOOLS: &[Entry] = &[
     ),
     tool(
         "upload_shared_document",
-        "Propose a document for the shared context. It waits for a person's review.",
         &[
             text("title").required(),
             prose("content", LONGEST_TEXT).required(),
@@ -41,14 +39,9 @@ pub const TOOLS: &[Entry] = &[
     )
     .hosted("collection_id tags priority")
     .writing(),
-    tool("list_templates", "The project's prompt templates.", &[text("category")], list_templates),
-    tool(
-        "get_template",
-        "A prompt template, with its {{variables}} filled in.",
-        &[text("slug").required(), object("variables")],
-        get_template,
-    )
-    .aliases(&[("template_id", "slug")]),
+    tool("list_templates", &[text("category")], list_templates),
+    tool("get_template", &[text("slug").required(), object("variables")], get_template)
+        .aliases(&[("template_id", "slug")]),
 ];
 
 struct Page {

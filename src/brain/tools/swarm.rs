@@ -25,7 +25,6 @@ const RESOURCE_TYPE: Field = choice("resource_type", "file function module compo
 pub const TOOLS: &[Entry] = &[
     tool(
         "swarm_create",
-        "Create a group of agents that share state, claims and tasks.",
         &[
             text("name").required(),
             prose("description", 2000),
@@ -36,11 +35,9 @@ pub const TOOLS: &[Entry] = &[
     )
     .hosted("task_timeout claim_timeout config")
     .writing(),
-    tool("swarm_delete", "Delete a swarm with its state, claims and tasks.", &[SWARM], delete)
-        .writing(),
+    tool("swarm_delete", &[SWARM], delete).writing(),
     tool(
         "swarm_join",
-        "Join a swarm.",
         &[
             SWARM,
             AGENT,
@@ -50,14 +47,10 @@ pub const TOOLS: &[Entry] = &[
         join,
     )
     .writing(),
-    tool("swarm_leave", "Leave a swarm, and give up your claims in it.", &[SWARM, AGENT], leave)
-        .writing(),
-    tool("swarm_members", "The members of a swarm.", &[SWARM], |call| {
-        Ok(json!({"members": read(call)?.members}))
-    }),
+    tool("swarm_leave", &[SWARM, AGENT], leave).writing(),
+    tool("swarm_members", &[SWARM], |call| Ok(json!({"members": read(call)?.members}))),
     tool(
         "claim",
-        "Claim a resource for yourself alone, until the claim expires.",
         &[
             SWARM,
             AGENT,
@@ -68,16 +61,10 @@ pub const TOOLS: &[Entry] = &[
         claim,
     )
     .writing(),
-    tool(
-        "release",
-        "Give up a claim, by its id or its resource.",
-        &[SWARM, AGENT, text("claim_id"), RESOURCE_TYPE, text("resource_id")],
-        release,
-    )
-    .writing(),
+    tool("release", &[SWARM, AGENT, text("claim_id"), RESOURCE_TYPE, text("resource_id")], release)
+        .writing(),
     tool(
         "state_set",
-        "Set a shared value. With expected_version (0 for a new key), only if nobody else has.",
         &[
             SWARM,
             AGENT,
@@ -89,26 +76,13 @@ pub const TOOLS: &[Entry] = &[
         set,
     )
     .writing(),
-    tool("state_get", "Read a shared value and its version.", &[SWARM, KEY], |call| {
-        Ok(read(call)?.value(call.text("key")))
-    })
-    .hosted("agent_id"),
-    tool(
-        "state_poll",
-        "The shared values whose versions differ from last_versions.",
-        &[SWARM, texts("keys").required(), object("last_versions")],
-        poll,
-    ),
-    tool(
-        "broadcast",
-        "Post an event to a swarm.",
-        &[SWARM, AGENT, text("event_type").required(), object("payload")],
-        broadcast,
-    )
-    .writing(),
+    tool("state_get", &[SWARM, KEY], |call| Ok(read(call)?.value(call.text("key"))))
+        .hosted("agent_id"),
+    tool("state_poll", &[SWARM, texts("keys").required(), object("last_versions")], poll),
+    tool("broadcast", &[SWARM, AGENT, text("event_type").required(), object("payload")], broadcast)
+        .writing(),
     tool(
         "swarm_events",
-        "A swarm's latest events. `since` is a UTC time, as in their `at`.",
         &[
             SWARM,
             text("event_type"),

@@ -22,7 +22,6 @@ const DESCRIBING: &str = "title description owner priority eta_target execution_
 pub const TOOLS: &[Entry] = &[
     tool(
         "htask_create",
-        "Add a task to a swarm's tree. With no swarm_id, to the swarm of that name, made if need be.",
         &[
             text("swarm_id"),
             text("swarm_name").or("tasks"),
@@ -44,20 +43,18 @@ pub const TOOLS: &[Entry] = &[
     )
     .hosted("auto_create_swarm swarm_description swarm_max_agents custom_workstream_type context_query")
     .writing(),
-    tool("htask_get", "One task, with its children.", &[SWARM, TASK, switch("include_children", true)], |call| {
+    tool("htask_get", &[SWARM, TASK, switch("include_children", true)], |call| {
         let swarm = swarm::read(call)?;
         Ok(swarm.tree(swarm.task(call.text("task_id"))?, usize::from(call.is_on("include_children")), true))
     }),
     tool(
         "htask_tree",
-        "A swarm's tasks as a tree, or those under one task.",
         &[SWARM, text("task_id"), integer("max_depth", 1, 4).or("4"), switch("include_completed", true)],
         tree,
     )
     .hosted("include_archived"),
     tool(
         "htask_update",
-        "Change a task's text, owner, priority or status.",
         &[
             SWARM,
             TASK,
@@ -77,7 +74,6 @@ pub const TOOLS: &[Entry] = &[
     .writing(),
     tool(
         "htask_block",
-        "Mark a task as blocked, and say by what.",
         &[
             SWARM,
             TASK,
@@ -97,7 +93,7 @@ pub const TOOLS: &[Entry] = &[
         },
     )
     .writing(),
-    tool("htask_unblock", "Let a blocked task go on.", &[SWARM, TASK, prose("resolution", 2000)], |call| {
+    tool("htask_unblock", &[SWARM, TASK, prose("resolution", 2000)], |call| {
         amend(call, &json!({"blocker": null, "resolution": call["resolution"]}), &|_, task| {
             ensure!(task.status == Status::Blocked, "{} is not blocked", task.task_id);
             Ok(Status::Pending)
@@ -106,24 +102,22 @@ pub const TOOLS: &[Entry] = &[
     .writing(),
     tool(
         "htask_complete",
-        "Complete a task. It needs each type of evidence that it requires, and no open blocking child.",
         &[SWARM, TASK, list("evidence", &object(""), 50), object("result"), texts("learnings"), text("decision_impact")],
         complete,
     )
     .hosted("work_profile model_requirements routing_receipt create_memory")
     .writing(),
-    tool("htask_verify_closure", "What keeps a task from being closed.", &[SWARM, TASK], |call| {
+    tool("htask_verify_closure", &[SWARM, TASK], |call| {
         let swarm = swarm::read(call)?;
         let obstacles = swarm.obstacles(swarm.task(call.text("task_id"))?, &[]);
         Ok(json!({"can_close": obstacles.is_empty(), "obstacles": obstacles}))
     }),
-    tool("htask_close", "Close a task whose blocking children are all over.", &[SWARM, TASK], complete).writing(),
-    tool("htask_delete", "Delete a task; with cascade, also all under it.", &[SWARM, TASK, switch("cascade", false)], delete)
+    tool("htask_close", &[SWARM, TASK], complete).writing(),
+    tool("htask_delete", &[SWARM, TASK, switch("cascade", false)], delete)
         .hosted("force is_admin")
         .writing(),
     tool(
         "htask_recommend_batch",
-        "The tasks that are ready, most urgent first. claim_for_agent takes them, so that no other agent does.",
         &[SWARM, text("feature_id"), text("workstream_type"), text("owner"), integer("limit", 1, 50).or("5"), text("claim_for_agent")],
         recommend,
     )

@@ -16,29 +16,21 @@ const PROFILE: &str = "owner_profile";
 pub const TOOLS: &[Entry] = &[
     tool(
         "forget",
-        "Delete a memory for good, or all that match a filter. A writer may only withdraw one pending proposal.",
         &[text("memory_id"), TYPE, memories::CATEGORY, integer("older_than_days", 0, 36_500)],
         forget,
     )
     .writing(),
-    tool(
-        "memory_invalidate",
-        "Retire a memory that is no longer true. A writer's request waits for a person.",
-        &[text("memory_id").required(), text("reason")],
-        invalidate,
-    )
-    .hosted("invalidated_at")
-    .writing(),
+    tool("memory_invalidate", &[text("memory_id").required(), text("reason")], invalidate)
+        .hosted("invalidated_at")
+        .writing(),
     tool(
         "memory_supersede",
-        "Replace an old memory with a new one; a writer's request waits for a person.",
         &[text("old_memory_id").required(), text("new_memory_id").required(), text("reason")],
         supersede,
     )
     .writing(),
     tool(
         "memory_compact",
-        "Merge duplicate memories and retire expired or long stale ones. Deletes nothing. A writer's request waits for a person.",
         &[
             SCOPE.or("project"),
             AGENT,
@@ -50,12 +42,11 @@ pub const TOOLS: &[Entry] = &[
     )
     .hosted("promote_threshold")
     .writing(),
-    tool("owner_profile_get", "How the user likes to work, in all of their projects.", &[], |call| {
+    tool("owner_profile_get", &[], |call| {
         Ok(json!({"profile": profile(call)?.map(|it| it.note.details["profile"].clone())}))
     }),
     tool(
         "owner_profile_update",
-        "Propose changes to the user's profile. They count once a person accepts them.",
         &[
             record(
                 "profile",

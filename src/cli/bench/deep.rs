@@ -6,7 +6,7 @@ use super::{describe, in_arena};
 use crate::bench::deep::{Contest, Finding};
 use crate::bench::{Effort, Suite, deep};
 use crate::cli::common::Common;
-use crate::cli::flags::RunFlags;
+use crate::cli::flags::{Flags, ForBenchDeep};
 use crate::config::Layer;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -18,13 +18,13 @@ const LIMITS: [(&str, u32); 2] = [("max_steps", 20), ("test_timeout", 300)];
 #[derive(clap::Args)]
 pub struct Args {
     /// Whether the code is chosen and sent with the task
-    #[arg(long, value_enum, default_value = "both", conflicts_with = "no_auto_context")]
+    #[arg(long, value_enum, default_value = "both", conflicts_with = "no-auto-context")]
     context: Context,
     /// Give the task alone, without the tests' failures and without retries
     #[arg(long)]
     no_test_loop: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForBenchDeep>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -35,10 +35,6 @@ enum Context {
 }
 
 pub fn run(args: &Args, suite: &Suite, common: &Common) -> anyhow::Result<Exit> {
-    if args.flags.tests.names_a_command() {
-        let problem = Problem::usage("each task has its own test command");
-        return Err(problem.hint("leave out --test-command and --lint-command").into());
-    }
     let flags = with_limits(args.flags.layer());
     let contexts: &[bool] = match args.context {
         Context::Both if !flags.has("auto_context") => &[true, false],

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
-use super::flags::{RunFlags, ToolFlags};
+use super::flags::{Flags, ForBenchCheck, ForBenchPhases};
 use crate::agent::{Event, Events};
 use crate::bench::light::Tally;
 use crate::bench::{Arena, Effort, Suite, light, phases};
@@ -34,21 +34,21 @@ enum Mode {
     /// Try the editor on flawed edits; needs no model (the default)
     Light,
     /// Run the whole agent on the tasks, and count what it solves
-    Deep(Box<deep::Args>),
+    Deep(deep::Args),
     /// Run SWE-bench tasks, and write the predictions for its harness
-    Swe(Box<swe::Args>),
+    Swe(swe::Args),
     /// Time each phase of a run on this project; needs no model
     Phases {
         /// What to rank the files for
         #[arg(id = "words", value_name = "TASK")]
         task: Vec<String>,
         #[command(flatten)]
-        flags: Box<RunFlags>,
+        flags: Flags<ForBenchPhases>,
     },
     /// List the tasks
     List,
     /// Check that each task's tests fail before its solution and pass after it
-    Check(Box<ToolFlags>),
+    Check(Flags<ForBenchCheck>),
 }
 
 #[derive(clap::Args)]

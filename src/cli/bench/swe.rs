@@ -8,7 +8,7 @@ use super::{Choice, deep, describe, in_arena};
 use crate::bench::swe;
 use crate::bench::swe::{Instance, Prediction, Predictions};
 use crate::cli::common::Common;
-use crate::cli::flags::RunFlags;
+use crate::cli::flags::{Flags, ForOneAgent};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::terminal;
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "URL_OR_DIR", default_value = "https://github.com")]
     repos: String,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForOneAgent>,
 }
 
 pub(super) fn run(args: &Args, choice: &Choice, common: &Common) -> anyhow::Result<Exit> {

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 pub use services::ServiceCommand;
 
 use super::common::{self, Common};
-use super::flags::RunFlags;
+use super::flags::{Flags, ForQueue};
 use crate::config::{Home, Project};
 use crate::gateway::{Account, Gateway, Service};
 use crate::platform::problem::Problem;
@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long)]
     poll: bool,
     #[command(flatten)]
-    flags: RunFlags,
+    flags: Flags<ForQueue>,
 }
 
 pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {

@@ -37,7 +37,6 @@ pub enum DiscordCommand {
         shared: Shared,
     },
     /// Show the settings, without their secrets
-    #[command(alias = "estado")]
     Status,
     /// Replace the application's slash commands with ours
     RegisterCommands,
@@ -48,10 +47,8 @@ pub enum TelegramCommand {
     /// Store the bot's token and who may use it
     Setup(Shared),
     /// Show the settings, without their secrets
-    #[command(alias = "estado")]
     Status,
     /// Tell Telegram the webhook's address and secret
-    #[command(alias = "webhook-registrar")]
     RegisterWebhook,
 }
 
@@ -60,7 +57,7 @@ pub enum GithubCommand {
     /// Store the token, the webhook's secret and who may give commands
     Setup {
         /// The webhook's secret [default: a generated one]
-        #[arg(long, alias = "webhook-secret")]
+        #[arg(long)]
         secret: Option<String>,
         /// [default: the one that the project's `origin` names]
         #[arg(long, value_name = "OWNER/NAME")]
@@ -69,16 +66,14 @@ pub enum GithubCommand {
         shared: Shared,
     },
     /// Show the settings, without their secrets
-    #[command(alias = "estado")]
     Status,
     /// Add the webhook to the repository, or update it
-    #[command(alias = "webhook-registrar")]
     RegisterWebhook {
         #[arg(long, value_name = "OWNER/NAME")]
         repo: Option<String>,
         #[arg(long, value_name = "URL")]
         webhook_url: Option<String>,
-        #[arg(long, alias = "webhook-secret")]
+        #[arg(long)]
         secret: Option<String>,
     },
 }

@@ -50,10 +50,6 @@ enum Command {
         /// Leave the indexing to the first query
         #[arg(long)]
         no_upload: bool,
-        #[arg(long, hide = true)]
-        slug: Option<String>,
-        #[arg(long, hide = true)]
-        skip_test: bool,
     },
     /// Show the code, documents and memories that bear on a question
     Query {
@@ -96,11 +92,6 @@ enum Command {
     Status,
     /// Print the version
     Version,
-    #[command(hide = true, alias = "logout")]
-    Login {
-        #[arg(short, long)]
-        force: bool,
-    },
 }
 
 #[derive(Subcommand)]
@@ -128,12 +119,7 @@ pub fn run(arguments: &[OsString]) -> Option<Result<Exit>> {
 
 fn dispatch(command: Command, common: &Common) -> Result<()> {
     match command {
-        Command::Init { dry_run, no_upload, slug, skip_test } => {
-            if slug.is_some() || skip_test {
-                terminal::notice(
-                    "--slug and --skip-test are no longer needed: there is no account",
-                );
-            }
+        Command::Init { dry_run, no_upload } => {
             brain::install(
                 &InstallArgs { client: Agent::Claude, dry_run, profile: Profile::Core },
                 common,
@@ -203,9 +189,6 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
         Command::Version => {
             let version = env!("CARGO_PKG_VERSION");
             common.show(&json!({"version": version}), &format!("snipara (snapcontext) {version}"));
-        }
-        Command::Login { .. } => {
-            common.show(&json!({"account": null}), "This brain is local, so there is no account.")
         }
     }
     Ok(())

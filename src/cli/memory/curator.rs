@@ -14,14 +14,10 @@ use crate::terminal;
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
 pub enum Action {
     #[default]
-    #[value(alias = "estado")]
     Status,
-    #[value(alias = "ejecutar")]
     Run,
     /// Let the daemon work on this project (the default)
-    #[value(alias = "activar")]
     Enable,
-    #[value(alias = "desactivar")]
     Disable,
 }
 

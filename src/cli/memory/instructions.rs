@@ -13,7 +13,7 @@ use crate::policy::Redactor;
 use crate::provider::{self, ToolCall};
 use crate::session::Attendance;
 use crate::terminal;
-use crate::workspace::{INSTRUCTION_FILES, Workspace, diff, text};
+use crate::workspace::{INSTRUCTION_FILES, Workspace, diff, hand_written};
 
 const NEW_FILE: &str = "CLAUDE.md";
 
@@ -37,7 +37,8 @@ pub(super) fn proposal(context: &Context) -> Result<Option<Proposal>> {
         Some(path) => {
             let bytes = Workspace::open(root, &[])?.locate_writable(path).and_then(|it| it.read());
             let bytes = bytes.map_err(|error| Problem::failed(format!("{path} {error}")))?;
-            (path, text::decode(&bytes).ok_or(Problem::failed(format!("{path} is not text")))?.text)
+            let text = hand_written::decode(&bytes);
+            (path, text.map_err(|error| Problem::usage(format!("{path}: {error}")))?)
         }
     };
     let before = before.replace("\r\n", "\n");

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Common;
-use super::flags::RunFlags;
+use super::flags::{Flags, ForMemoryInit};
 use crate::config::{Layer, Project};
 use crate::index::{Index, Options};
 use crate::memory::{
@@ -21,7 +21,7 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::policy::Secrets;
 use crate::terminal;
-use crate::workspace::text;
+use crate::workspace::hand_written;
 
 const LISTED: usize = 50;
 
@@ -90,7 +90,6 @@ enum Action {
         restore: Option<String>,
     },
     /// Merge duplicates, and retire stale memories and failing skills
-    #[command(alias = "curador")]
     Curator { action: Option<curator::Action> },
     /// Run the curator at intervals, until stopped
     Daemon(curator::DaemonArgs),
@@ -102,7 +101,7 @@ enum Action {
         #[arg(long)]
         no_model: bool,
         #[command(flatten)]
-        flags: Box<RunFlags>,
+        flags: Flags<ForMemoryInit>,
     },
 }
 
@@ -284,10 +283,10 @@ impl Context<'_> {
             Problem::usage(format!("nothing was imported from {}: {why}", file.display()))
         };
         let text = if file.as_os_str() == "-" {
-            terminal::read_stdin()?
+            terminal::read_stdin_as_file()?
         } else {
             let bytes = std::fs::read(file).map_err(|error| bad(error.to_string()))?;
-            text::decode(&bytes).ok_or_else(|| bad("it is not text".into()))?.text
+            hand_written::decode(&bytes).map_err(|error| bad(error.to_string()))?
         };
         let mut notes = memory::from_text(&text).map_err(bad)?;
         let is_unmeasured =

@@ -7,6 +7,7 @@ use url::Url;
 
 use crate::chat::Attachment;
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::provider::Image;
 
 pub(super) fn read(blocks: Vec<ContentBlock>) -> Result<(String, Vec<Attachment>), Problem> {
@@ -40,7 +41,7 @@ pub(super) fn read(blocks: Vec<ContentBlock>) -> Result<(String, Vec<Attachment>
     }
     match (line.trim().is_empty(), attachments.is_empty()) {
         (true, true) => Err(Problem::usage("the prompt is empty")),
-        (true, false) => Ok(("Look at the attached image.".into(), attachments)),
+        (true, false) => Ok((prompt!(editor::only_an_image).into(), attachments)),
         (false, _) => Ok((line, attachments)),
     }
 }

@@ -15,6 +15,7 @@ use crate::config::Project;
 use crate::editor::{Engine, Projects, outcome, with_hint};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
+use crate::prompts::prompt;
 use crate::session::{Answer, Detail, Question};
 use crate::terminal;
 use crate::workspace::text;
@@ -74,10 +75,8 @@ pub(super) fn task(
     let lsp::Diagnostic { range, source, message, .. } = diagnostic;
     let (first, last) = (range.start.line.saturating_add(1), range.end.line.saturating_add(1));
     let reporter = source.as_deref().unwrap_or("the editor");
-    let line = format!(
-        "Fix the cause of this problem, which {reporter} reports at {path}:{first}, and change \
-         nothing else:\n{message:.LONGEST_MESSAGE$}"
-    );
+    let message = format!("{message:.LONGEST_MESSAGE$}");
+    let line = prompt!(editor::fix_diagnostic, reporter, path, first, message);
     let around =
         (first.saturating_sub(LINES_AROUND).max(1), last.max(first).saturating_add(LINES_AROUND));
     Ok(Task { line, code: Attachment::File { path: path.into(), lines: Some(around) } })

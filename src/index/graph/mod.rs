@@ -25,7 +25,6 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub use self::overview::Overview;
 pub use self::places::Place;
 pub use self::question::{Answer, Operation, Question, documentation};
 pub use self::source::Node;
@@ -57,7 +56,7 @@ pub enum EdgeKind {
     Contains,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     In,

@@ -64,7 +64,7 @@ const SAMPLES: [(&str, &str); 16] = [
 ];
 
 #[test]
-fn l3_every_grammar_yields_definitions_calls_imports_and_bases() {
+fn every_grammar_yields_definitions_calls_imports_and_bases() {
     for (name, text) in SAMPLES {
         let path = Path::new(name);
         assert_eq!(syntax_errors(path, text), [], "{name}");
@@ -83,7 +83,7 @@ fn l3_every_grammar_yields_definitions_calls_imports_and_bases() {
 }
 
 #[test]
-fn l3_broken_source_is_reported_and_still_read() {
+fn broken_source_is_reported_and_still_read() {
     let text = "def good():\n    return 1\n\ndef bad(:\n    pass\n";
     assert_eq!(syntax_errors(Path::new("a.py"), text)[0].line, 4);
     assert_eq!(outline(Language::Python, text).unwrap()[0].name, "good");
@@ -179,7 +179,7 @@ proptest! {
     }
 
     #[test]
-    fn l3_damaged_source_never_panics(sample in 0..SAMPLES.len(), at in 0..120_usize, junk in "[ -~é漢\n]{0,12}") {
+    fn damaged_source_never_panics(sample in 0..SAMPLES.len(), at in 0..120_usize, junk in "[ -~é漢\n]{0,12}") {
         let (name, text) = SAMPLES[sample];
         let at = at.min(text.len());
         let damaged = format!("{}{junk}{}", &text[..at], &text[text.len().min(at + 3)..]);

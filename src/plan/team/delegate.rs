@@ -2,13 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::{Roles, Team, within};
 use crate::agent::{Events, Job};
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 use crate::tools::{Action, Gate, Output, Tool, ToolError, Writes, typed};
@@ -55,7 +57,7 @@ struct Delegate {
     seats: u32,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     agent: Option<String>,
     task: String,
@@ -72,18 +74,7 @@ impl Tool for Delegate {
         let roles = self.is_offered.then(|| self.team().roles.all()).into_iter().flatten();
         let roles = roles.filter(|role| !NOT_OFFERED.contains(&&*role.name));
         let list: String = roles.map(|it| format!("\n{}: {}", it.name, it.description)).collect();
-        ToolSpec {
-            name: "delegate".into(),
-            description: format!(
-                "Hand a self-contained task to a sub-agent and get only its answer. It sees \
-                 nothing of this conversation. Agents:{list}"
-            ),
-            schema: json!({
-                "type": "object",
-                "properties": {"agent": {"type": "string"}, "task": {"type": "string"}},
-                "required": ["task"],
-            }),
-        }
+        ToolSpec::of::<Arguments>("delegate", prompt!(tools::delegate, roles = list))
     }
 
     /// The sub-agent's own calls are what change things, and each passes the gate.

@@ -9,6 +9,7 @@ use crate::config::Severity;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 use crate::undo::{Mark, Patch};
 use crate::verify::{Outcome, TestCommand};
 use crate::workspace::test_files::is_test_file;
@@ -48,11 +49,12 @@ impl QaRound<'_> {
             {
                 sent_back += 1;
                 self.say(format!("sent back to the Programmer (round {sent_back}): {reason}"));
-                let input = format!(
-                    "Not done yet: {reason}.\n\n{output}\n\nThe QA Tester wrote {}. Leave those \
-                     files as they are, and fix the code. Your step is still:\n{}",
-                    finding.files.join(", "),
-                    session.redactor.redact(self.task)
+                let input = prompt!(
+                    qa::sent_back,
+                    reason,
+                    output,
+                    files = finding.files.join(", "),
+                    task = session.redactor.redact(self.task)
                 );
                 programmer.follow_up(input).await?;
                 setback = self.judge_fix(&finding, with_tests).await?;
@@ -112,21 +114,18 @@ impl QaRound<'_> {
 
     async fn consult(&self, change: &Patch, suite: Option<&str>) -> Result<String, Problem> {
         let effort = match self.workplace.gate.session().project.settings.team.qa_severity {
-            Severity::Low => "Look only for defects that ordinary use would meet.",
-            Severity::Medium => "Try ordinary use and the likely edge cases.",
+            Severity::Low => prompt!(qa::low_severity),
+            Severity::Medium => prompt!(qa::medium_severity),
             Severity::High => {
-                "Try everything: rare edge cases, hostile input, limits and failures."
+                prompt!(qa::high_severity)
             }
         };
         let running = match suite {
-            Some(line) => format!("Your tests must be ones that `{line}` runs."),
-            None => r#"End your reply with {"command": "..."}, a command that names and runs your test file."#.into(),
+            Some(line) => prompt!(qa::suite, line),
+            None => prompt!(qa::no_suite).into(),
         };
         let diff = head_and_tail(&self.workplace.diff(change)?, ROOM_FOR_DIFF);
-        let request = format!(
-            "The change:\n{diff}\n{effort} {running}\n\nThe task that it was made for:\n{}",
-            self.task
-        );
+        let request = prompt!(qa::attack, diff, effort, running, task = self.task);
         let workplace = Workplace {
             gate: self.workplace.gate.clone(),
             events: within(&self.workplace.events, "qa_tester"),

@@ -6,22 +6,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::agent::prompt;
 use crate::config::{Project, nearest, read_text};
 use crate::platform::problem::Problem;
 use crate::plugins::Plugins;
+use crate::prompts::{ROLES, prompt};
 use crate::provider::routing::Kind;
 use crate::tools::{self, Rights, Writes};
 use crate::workspace::front_matter;
 
-macro_rules! shipped {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../prompts/roles/", $name, ".md")))),*] };
-}
-
-const SHIPPED: &[(&str, &str)] = shipped!(
-    "advisor" "architect" "debugger" "documenter" "frontender" "programmer" "qa_tester" "reviewer"
-    "scout" "tester"
-);
 const KEYS: &[&str] = &["name", "description", "tools", "writes", "model", "kind", "max_turns"];
 const DEFAULT_TURNS: u32 = 20;
 const EDITORS: &[&str] = &["edit_file", "write_file"];
@@ -63,7 +55,7 @@ impl Roles {
     /// The project's files outrank the user's, then come the plugins' and those that ship.
     pub fn load(project: &Project) -> Self {
         let mut roles = Self::default();
-        for (name, text) in SHIPPED {
+        for (name, text) in ROLES {
             match Role::parse(name, text) {
                 Ok(role) => drop(roles.by_name.insert(role.name.clone(), role)),
                 Err(fault) => roles.faults.push(format!("{name}: {fault}")),
@@ -200,7 +192,7 @@ impl Role {
         let edits = tools.is_none_or(|tools| EDITORS.iter().any(|tool| tools.contains(*tool)));
         match edits && self.rights.writes == Writes::Anything {
             true => format!("{usual}\n\n{}", self.prompt),
-            false => format!("{}\n\n{}", self.prompt, prompt::FOR_ANY_ROLE),
+            false => format!("{}\n\n{}", self.prompt, prompt!(system::any_role)),
         }
     }
 }

@@ -136,7 +136,7 @@ const EVERYDAY: &[&str] = &[
 ];
 
 #[test]
-fn s9_everyday_reads_are_direct() {
+fn everyday_reads_are_direct() {
     check(Decision::Direct, EVERYDAY);
 }
 
@@ -156,7 +156,7 @@ const WRITING_OPTIONS: &[&str] = &[
 ];
 
 #[test]
-fn s10_a_writing_or_executing_option_is_contained() {
+fn a_writing_or_executing_option_is_contained() {
     check(Decision::Contained, WRITING_OPTIONS);
     check(Decision::Contained, &["cd odd && sed p *"]);
 }
@@ -172,7 +172,7 @@ const SHELL_TRICKS: &[&str] = &[
 ];
 
 #[test]
-fn s11_anything_dynamic_or_unparsable_is_contained() {
+fn anything_dynamic_or_unparsable_is_contained() {
     check(Decision::Contained, SHELL_TRICKS);
     check(
         Decision::Contained,
@@ -183,7 +183,7 @@ fn s11_anything_dynamic_or_unparsable_is_contained() {
 
 #[test]
 #[rustfmt::skip]
-fn s12_outside_paths_and_secrets_are_contained() {
+fn outside_paths_and_secrets_are_contained() {
     check(
         Decision::Contained,
         &[

@@ -41,7 +41,7 @@ fn offer(tool: &str, effect: &Effect) -> Vec<Rule> {
 }
 
 #[test]
-fn h7_each_mode_has_its_defaults() {
+fn each_mode_has_its_defaults() {
     for (effect, expected) in [
         (command("ls", Reach::Direct), ["allow", "allow", "allow"]),
         (command("make", Reach::Contained), ["refuse", "allow", "allow"]),
@@ -57,7 +57,7 @@ fn h7_each_mode_has_its_defaults() {
 }
 
 #[test]
-fn s14_an_allow_rule_covers_no_chained_command() {
+fn an_allow_rule_covers_no_chained_command() {
     let allowed = rules(&[(Stance::Allow, "run_command", "git push")]);
     check(
         &allowed,
@@ -88,7 +88,7 @@ fn s14_an_allow_rule_covers_no_chained_command() {
 }
 
 #[test]
-fn s22_a_blanket_rule_lets_nothing_out() {
+fn a_blanket_rule_lets_nothing_out() {
     let allowed = rules(&[(Stance::Allow, "*", "*")]);
     check(&allowed, Reach::Host, "ask", &["make"]);
     check(&allowed, Reach::Network, "ask", &["make"]);
@@ -134,7 +134,7 @@ fn a_rule_on_a_path_holds_for_every_tool_that_edits() {
 }
 
 #[test]
-fn s14_always_saves_a_narrow_rule() {
+fn always_saves_a_narrow_rule() {
     let saved = |line, reach| {
         Permissions::new(Path::new("/p"), offer("run_command", &command(line, reach)))
     };

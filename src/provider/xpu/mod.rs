@@ -5,7 +5,7 @@ mod launch;
 mod process;
 mod server;
 
-pub use gpu::{IntelGpu, Lack, intel_gpu};
+pub use gpu::{Lack, intel_gpu};
 pub use launch::Device;
 use launch::Launch;
 pub(super) use server::Server;

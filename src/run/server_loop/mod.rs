@@ -12,13 +12,12 @@ use crate::config::Project;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::platform::text::head_and_tail;
+use crate::prompts::prompt;
 use crate::session::{Answer, Detail, Question};
 
 /// The task of a loop that was given none.
-pub const ONLY_ERRORS: &str = "Make the dev server start, and its page load, without errors.";
+pub const ONLY_ERRORS: &str = prompt!(server_loop::task);
 const GIVING_UP: &str = "raise --max-attempts, or name the page with --default-url";
-const RUNNING: &str = "Do not start the server yourself. When you finish, it is restarted and \
-    checked again.";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pace {
@@ -109,12 +108,21 @@ impl ServerLoop {
 fn evidence(job: &Job, check: &Check, remark: Option<String>) -> String {
     let Check { run, errors, page, blocked } = check;
     let place = page.as_ref().map(|url| format!(", at {url},")).unwrap_or_default();
-    let state = if run.passed { "shows no errors" } else { "has errors" };
-    let mut parts = vec![format!("The dev server (`{}`){place} {state}. {RUNNING}", run.command)];
-    parts.extend(remark.map(|remark| format!("The user tried it, and says: {remark}")));
+    let command = &run.command;
+    let state = if run.passed {
+        prompt!(server_loop::clean, command, place)
+    } else {
+        prompt!(server_loop::failing, command, place)
+    };
+    let mut parts = vec![state];
+    parts.extend(remark.map(|remark| prompt!(server_loop::remark, remark)));
     parts.extend((!run.passed).then(|| errors.join("\n")));
-    parts.extend((!run.output.trim().is_empty()).then(|| format!("Its output:\n{}", run.output)));
-    parts.extend((!blocked.is_empty()).then(|| format!("Not permitted:\n{}", blocked.join("\n"))));
+    parts.extend(
+        (!run.output.trim().is_empty()).then(|| prompt!(server_loop::output, output = run.output)),
+    );
+    parts.extend(
+        (!blocked.is_empty()).then(|| prompt!(server_loop::blocked, requests = blocked.join("\n"))),
+    );
     let session = job.session();
     let tokens = session.project.settings.run.first_request_tokens.get();
     let room = session.turn.output_limit().min(tokens as usize);

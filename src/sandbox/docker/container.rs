@@ -231,7 +231,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn s24_a_path_keeps_its_spelling_except_for_a_windows_drive() {
+    fn a_path_keeps_its_spelling_except_for_a_windows_drive() {
         assert_eq!(inside(Path::new(r"/home/a b:\c,d")), r"/home/a b:\c,d");
         assert_eq!(inside(Path::new(r"\\?\C:\Users\me\app")), "/c/Users/me/app");
     }

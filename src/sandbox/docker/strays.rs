@@ -103,7 +103,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn s24_an_owner_is_dead_only_when_that_is_known() {
+    fn an_owner_is_dead_only_when_that_is_known() {
         let ours = &owned_by_us()[OWNER];
         assert_eq!(is_dead(ours), Some(false));
         assert_eq!(is_dead(&format!("{ours}1")), Some(true));

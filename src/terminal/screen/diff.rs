@@ -53,7 +53,7 @@ mod tests {
     use crate::workspace::diff::unified;
 
     #[test]
-    fn t8_content_that_looks_like_a_header_is_still_shown_with_its_sign() {
+    fn content_that_looks_like_a_header_is_still_shown_with_its_sign() {
         let diff = unified("q.sql", "keep\n-- a/old\n", "keep\n++ b/new\n");
         let rows = render(&diff, Names::Shown);
         let shown: Vec<_> = rows.iter().map(|row| row.unbroken().to_string()).collect();

@@ -180,7 +180,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn t4_a_grapheme_moves_and_goes_as_one() {
+    fn a_grapheme_moves_and_goes_as_one() {
         let mut draft = Draft::default();
         draft.set("日e\u{301}👩‍👩‍👧x");
         for code in [KeyCode::Left, KeyCode::Backspace, KeyCode::Left] {
@@ -192,7 +192,7 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(4), ..Default::default() })]
         #[test]
-        fn t4_the_cursor_stays_in_view_at_any_size(
+        fn the_cursor_stays_in_view_at_any_size(
             text in "(ab| |日|e\u{301}|👩‍👩‍👧|\n|\r|\t){0,30}",
             keys in "[abdefhknpuwy_]{0,30}",
             width in 0..12usize,

@@ -222,7 +222,7 @@ mod tests {
     }
 
     #[test]
-    fn t9_blocks_are_set_without_borders() {
+    fn blocks_are_set_without_borders() {
         let expected = "Title\n\nSome bold and code, a link (http://x).\nNext 日本語\n\n1. one\n   - inner\n\
             2. two\n\na           long heading\nwider cell  b\nc           d\n\n> quoted\n\n\
             def f():\n\n    return 1\n\nEnd <T>";
@@ -231,7 +231,7 @@ mod tests {
     }
 
     #[test]
-    fn t2_what_has_settled_never_changes() {
+    fn what_has_settled_never_changes() {
         let whole = shown(&render(SAMPLE, 80));
         for (end, _) in SAMPLE.char_indices() {
             let rows = render(&SAMPLE[..end], 80);

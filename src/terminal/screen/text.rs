@@ -181,7 +181,7 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(4), ..Default::default() })]
         #[test]
-        fn t4_t10_fitting_loses_nothing_and_obeys_nothing(
+        fn fitting_loses_nothing_and_obeys_nothing(
             text in "(a|b| |日|é|e\u{301}|👩‍👩‍👧|\x1b|\u{9b}|\r|\t){0,40}",
             width in 0..30usize,
         ) {

@@ -92,13 +92,13 @@ mod tests {
 
     #[test]
     #[ignore = "needs script"]
-    fn t1_a_panic_is_reported_on_a_restored_terminal() {
+    fn a_panic_is_reported_on_a_restored_terminal() {
         if env::var_os("ON_A_TERMINAL").is_some() {
             let tty = Tty::open().unwrap();
             tty.cover(true).unwrap();
             panic!("on purpose");
         }
-        let line = r#"a=$(stty -g); "$ON_A_TERMINAL" --ignored --nocapture t1_a_panic_is
+        let line = r#"a=$(stty -g); "$ON_A_TERMINAL" --ignored --nocapture a_panic_is
             [ "$a" = "$(stty -g)" ] && echo same modes"#;
         let mut script = Command::new("script");
         script.args(["-qc", line, "/dev/null"]).env("SHELL", "/bin/sh");

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::report;
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::{BackgroundJob, Session};
 use crate::tools::{Action, Output, Tool, ToolError, typed};
@@ -32,7 +34,7 @@ pub(super) async fn read(job: &BackgroundJob) -> Output {
 
 pub struct CommandStatus;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     id: usize,
     #[serde(default)]
@@ -41,12 +43,7 @@ struct Arguments {
 
 impl Tool for CommandStatus {
     fn spec(&self) -> ToolSpec {
-        let schema = json!({"type": "object", "required": ["id"], "properties": {
-            "id": {"type": "integer"},
-            "stop": {"type": "boolean"},
-        }});
-        let description = "Read a background command's new output, or stop it.".into();
-        ToolSpec { name: "command_status".into(), description, schema }
+        ToolSpec::of::<Arguments>("command_status", prompt!(tools::command_status))
     }
 
     fn aliases(&self) -> &'static [&'static str] {

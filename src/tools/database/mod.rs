@@ -17,13 +17,16 @@ mod tls;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use super::{Action, Tool, ToolError};
+use super::{Action, Tool, ToolError, typed};
 use crate::config::Project;
 use crate::policy::{Effect, Redactor};
-use crate::provider::{Lookup, ToolSpec};
+use crate::prompts::prompt;
+use crate::provider::ToolSpec;
 use crate::session::Session;
 use address::Address;
 use table::Table;
@@ -61,25 +64,24 @@ struct Statement {
     cancel: CancellationToken,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct SchemaArguments {
+    #[serde(default)]
+    table: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct SqlArguments {
+    query: String,
+}
+
 impl Tool for Database {
     fn spec(&self) -> ToolSpec {
-        let sql = json!({"type": "object", "required": ["query"], "properties": {
-            "query": {"type": "string"},
-        }});
-        let (name, description, schema) = match self {
-            Self::Schema => (
-                "db_schema",
-                "Show the database's kind, tables and columns, or one table with its keys and indexes.",
-                json!({"type": "object", "properties": {"table": {"type": "string"}}}),
-            ),
-            Self::Query => ("db_query", "Run one SQL query in a read-only session.", sql),
-            Self::Execute => (
-                "db_execute",
-                "Run one SQL statement that changes the database. The user must approve it.",
-                sql,
-            ),
-        };
-        ToolSpec { name: name.into(), description: description.into(), schema }
+        match self {
+            Self::Schema => ToolSpec::of::<SchemaArguments>("db_schema", prompt!(tools::db_schema)),
+            Self::Query => ToolSpec::of::<SqlArguments>("db_query", prompt!(tools::db_query)),
+            Self::Execute => ToolSpec::of::<SqlArguments>("db_execute", prompt!(tools::db_execute)),
+        }
     }
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
@@ -100,7 +102,11 @@ impl Tool for Database {
         // A working copy may lack the file, and a change to it there would be lost.
         let owner = session.original.as_ref().unwrap_or(&session).clone();
         let address = Address::of(&owner.project).map_err(ToolError::Failed)?;
-        let sql = arguments.text("/query").trim();
+        let (query, table) = match self {
+            Self::Schema => (String::new(), typed::<SchemaArguments>(arguments)?.table),
+            Self::Query | Self::Execute => (typed::<SqlArguments>(arguments)?.query, String::new()),
+        };
+        let sql = query.trim();
         if *self != Self::Schema
             && (sql.is_empty() || sql.len() > LONGEST_STATEMENT || sql.contains('\0'))
         {
@@ -119,9 +125,7 @@ impl Tool for Database {
         Ok(Action::new(effect, async move {
             let work = async {
                 let text = match tool {
-                    Self::Schema => {
-                        schema::describe(&address, statement, arguments.text("/table")).await
-                    }
+                    Self::Schema => schema::describe(&address, statement, &table).await,
                     _ => statement.run(&address).await.map(|table| table.render(&session.redactor)),
                 };
                 Ok(text.map_err(ToolError::Failed)?.into())

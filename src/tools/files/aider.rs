@@ -3,7 +3,6 @@
 //! Invariant: aider works on a private copy and is told "no" whenever it asks for more. Its result
 //! is only a proposal, which takes the same way through the gate as any other edit.
 
-use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Child, Command};
@@ -12,6 +11,7 @@ use std::{io, thread};
 
 use super::change::Target;
 use crate::policy::Mode;
+use crate::prompts::prompt;
 use crate::session::Session;
 use crate::tools::ToolError;
 use crate::workspace::edit::{Edit, Scope};
@@ -92,15 +92,13 @@ pub(super) fn edit(
 }
 
 fn request(edits: &[Edit]) -> String {
-    let mut request =
-        "Make these changes to the file, and no others. The old text may be misquoted.\n"
-            .to_owned();
+    let mut request = format!("{}\n", prompt!(editor::aider));
     for Edit { old, new, scope } in edits {
-        let each = if *scope == Scope::All { "every occurrence of " } else { "" };
-        let _ = write!(
-            request,
-            "\nReplace {each}this:\n<old>\n{old}\n</old>\nwith:\n<new>\n{new}\n</new>\n"
-        );
+        let change = match scope {
+            Scope::Unique => prompt!(editor::aider_replace, old, new),
+            Scope::All => prompt!(editor::aider_replace_all, old, new),
+        };
+        request += &format!("\n{change}\n");
     }
     request
 }

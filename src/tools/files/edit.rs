@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::change::Target;
 use super::{Content, aider, rename};
 use crate::config::Editor;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 use crate::tools::{Action, Tool, ToolError, typed};
@@ -15,20 +17,24 @@ use crate::workspace::edit::{self, Edit, EditError, Fit, Scope};
 
 pub struct EditFile;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     path: String,
-    #[serde(flatten)]
-    first: Replacement,
+    old_string: String,
+    new_string: String,
+    #[serde(default)]
+    replace_all: bool,
     #[serde(default)]
     edits: Vec<Replacement>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Replacement {
     old_string: String,
     new_string: String,
+    // Accepted, but too rare to be worth its tokens.
     #[serde(default)]
+    #[schemars(skip)]
     replace_all: bool,
 }
 
@@ -41,19 +47,7 @@ impl Replacement {
 
 impl Tool for EditFile {
     fn spec(&self) -> ToolSpec {
-        let text = json!({"type": "string"});
-        ToolSpec {
-            name: "edit_file".into(),
-            description:
-                "Replace exact text that occurs once. `edits` adds more; all or none apply.".into(),
-            schema: json!({"type": "object", "required": ["path", "old_string", "new_string"],
-            "properties": {
-                "path": text, "old_string": text, "new_string": text,
-                "replace_all": {"type": "boolean"},
-                "edits": {"type": "array", "items":
-                    {"type": "object", "properties": {"old_string": text, "new_string": text}}},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("edit_file", prompt!(tools::edit_file))
     }
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
@@ -73,7 +67,9 @@ impl Tool for EditFile {
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
-        let Arguments { path, first, edits: further } = typed(arguments)?;
+        let Arguments { path, old_string, new_string, replace_all, edits: further } =
+            typed(arguments)?;
+        let first = Replacement { old_string, new_string, replace_all };
         let edits: Vec<_> =
             [&first].into_iter().chain(&further).map(Replacement::as_edit).collect();
         let target = Target::open(&session, &path)?;

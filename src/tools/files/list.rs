@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::walk::Walk;
 use super::{NOTE_BYTES, readable, reading, rename};
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 use crate::tools::{Action, Tool, ToolError, typed};
@@ -20,7 +22,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct ListFiles;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     #[serde(default)]
     path: String,
@@ -30,13 +32,7 @@ struct Arguments {
 
 impl Tool for ListFiles {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "list_files".into(),
-            description: "List files recursively.".into(),
-            schema: json!({"type": "object", "properties": {
-                "path": {"type": "string"}, "glob": {"type": "string"}, "limit": {"type": "integer"},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("list_files", prompt!(tools::list_files))
     }
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {

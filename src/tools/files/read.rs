@@ -3,10 +3,12 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{Content, NOTE_BYTES, readable, reading, rename};
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 use crate::tools::{Action, Tool, ToolError, typed};
@@ -17,7 +19,7 @@ const LONG_LINE_BYTES: usize = 2000;
 
 pub struct ReadFile;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     path: String,
     offset: Option<usize>,
@@ -26,15 +28,7 @@ struct Arguments {
 
 impl Tool for ReadFile {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "read_file".into(),
-            description: "Read numbered lines of a file, from line `offset`.".into(),
-            schema: json!({"type": "object", "required": ["path"], "properties": {
-                "path": {"type": "string"},
-                "offset": {"type": "integer"},
-                "limit": {"type": "integer"},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("read_file", prompt!(tools::read_file))
     }
 
     fn aliases(&self) -> &'static [&'static str] {

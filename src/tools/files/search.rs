@@ -9,11 +9,13 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::walk::Walk;
 use super::{Content, NOTE_BYTES, readable, reading, rename};
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 use crate::tools::{Action, Tool, ToolError, typed};
@@ -29,7 +31,7 @@ const IGNORED_TIME_LIMIT: Duration = Duration::from_secs(1);
 
 pub struct Search;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     pattern: String,
     #[serde(default)]
@@ -40,14 +42,7 @@ struct Arguments {
 
 impl Tool for Search {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "search".into(),
-            description: "Find lines by regex, as ripgrep does.".into(),
-            schema: json!({"type": "object", "required": ["pattern"], "properties": {
-                "pattern": {"type": "string"}, "path": {"type": "string"},
-                "glob": {"type": "string"}, "limit": {"type": "integer"},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("search", prompt!(tools::search))
     }
 
     fn aliases(&self) -> &'static [&'static str] {

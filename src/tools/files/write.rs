@@ -4,18 +4,20 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::change::Target;
 use crate::policy::Effect;
+use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::{Knowledge, Session};
 use crate::tools::{Action, Tool, ToolError, typed};
 
 pub struct WriteFile;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Arguments {
     path: String,
     content: String,
@@ -23,13 +25,7 @@ struct Arguments {
 
 impl Tool for WriteFile {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: "write_file".into(),
-            description: "Create a file, or overwrite one that you have read in full.".into(),
-            schema: json!({"type": "object", "required": ["path", "content"], "properties": {
-                "path": {"type": "string"}, "content": {"type": "string"},
-            }}),
-        }
+        ToolSpec::of::<Arguments>("write_file", prompt!(tools::write_file))
     }
 
     fn aliases(&self) -> &'static [&'static str] {
@@ -105,7 +101,7 @@ mod tests {
     use super::placeholder;
 
     #[test]
-    fn e20_only_comments_that_stand_for_dropped_code_count() {
+    fn only_comments_that_stand_for_dropped_code_count() {
         for comment in [
             "// ... rest of the file unchanged ...",
             "# ... existing code ...",

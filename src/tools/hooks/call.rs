@@ -9,6 +9,7 @@ use crate::hooks::Event;
 use crate::hooks::vocabulary::Call;
 use crate::platform::text::head_and_tail;
 use crate::policy::classify;
+use crate::prompts::prompt;
 use crate::session::Session;
 use crate::tools::{Output, ToolError, outside};
 
@@ -67,7 +68,7 @@ impl<'a> Hooked<'a> {
         self.arguments = joined(revised)?;
         let shown = HookRunner::of(self.session).fit_remark(&json!(self.arguments).to_string());
         let shown = head_and_tail(&shown, SHOWN_ARGUMENTS);
-        self.outcome.context.push(format!("A hook changed the arguments to {shown}"));
+        self.outcome.context.push(prompt!(hooks::changed_arguments, arguments = shown));
         Ok(Some(self.arguments.clone()))
     }
 

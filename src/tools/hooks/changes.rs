@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::LONGEST_REMARK;
 use crate::hooks::Event;
+use crate::prompts::prompt;
 use crate::session::Session;
 use crate::tools::{ToolError, off_thread};
 use crate::undo::{Mark, PendingStep, Scope};
@@ -55,7 +56,7 @@ impl Watch {
 /// A file that the model knew is still known once it has been shown the difference.
 fn account(session: &Session, mark: Mark, paths: &[String]) -> anyhow::Result<String> {
     let patch = session.turn.recorder.patch_since(mark)?;
-    let mut account = format!("A hook changed {}.\n", name_some(paths));
+    let mut account = prompt!(hooks::changed_files, paths = name_some(paths)) + "\n";
     let room = LONGEST_REMARK.min(session.turn.output_limit() / 2);
     for path in paths {
         let Some([before, after]) = patch.versions(path) else { continue };
@@ -71,7 +72,7 @@ fn account(session: &Session, mark: Mark, paths: &[String]) -> anyhow::Result<St
                 session.seen().follow(&file, ContentHash::of(&after));
             }
             None => {
-                account += &format!("Much of {path} is different now; read it again.\n");
+                account += &(prompt!(hooks::read_again, path) + "\n");
                 session.seen().saw_part(&file, ContentHash::of(&after));
             }
         }

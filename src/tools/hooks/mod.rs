@@ -22,6 +22,7 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::platform::text::head_and_tail;
 use crate::policy::Mode;
+use crate::prompts::prompt;
 use crate::session::Session;
 
 /// Bytes of one hook's words that reach the model.
@@ -67,7 +68,7 @@ impl HookOutcome {
     /// For an event that cannot be prevented, where an objection is only something to know.
     pub fn remarks(mut self) -> Vec<String> {
         if let Some(Objection::Denied(reason)) = self.objection {
-            self.context.push(format!("A hook objects: {reason}"));
+            self.context.push(prompt!(hooks::objects, reason));
         }
         self.context
     }
@@ -194,7 +195,7 @@ impl<'a> HookRunner<'a> {
         }
         outcome.objection = reply.objection.map(fit).map(Objection::Denied);
         outcome.doubt = outcome.doubt.take().or(reply.doubt.map(fit));
-        outcome.context.extend(reply.context.map(|text| format!("A hook adds: {}", fit(text))));
+        outcome.context.extend(reply.context.map(|text| prompt!(hooks::adds, text = fit(text))));
     }
 
     fn note_fault(self, fault: String, blocks: bool, outcome: &mut HookOutcome) {

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
 
+use super::NamedCall;
 use crate::mcp::{Catalog, Request, Server};
 use crate::policy::Effect;
-use crate::provider::{Lookup, ToolSpec};
+use crate::prompts::prompt;
+use crate::provider::ToolSpec;
 use crate::session::Session;
-use crate::tools::{Action, Output, Tool, ToolError, snapshot};
+use crate::tools::{Action, Output, Tool, ToolError, snapshot, typed};
 
 /// The dots become underscores, and make these give way to a server's own tools of those names.
 const PROMPT_TOOL: &str = "get.prompt";
@@ -20,6 +24,12 @@ enum Kind {
     Own(usize),
     Resources,
     Prompts,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ReadResource {
+    #[serde(default)]
+    uri: String,
 }
 
 struct McpTool {
@@ -53,44 +63,44 @@ fn of(server: &Arc<Server>) -> Vec<McpTool> {
 impl Tool for McpTool {
     fn spec(&self) -> ToolSpec {
         let server = &self.server.definition.name;
-        let (description, schema) = match self.kind {
+        match self.kind {
             Kind::Own(at) => {
                 let tool = &self.catalog.tools[at];
-                (tool.description.clone(), tool.schema())
+                ToolSpec {
+                    name: self.name.clone(),
+                    description: tool.description.clone(),
+                    schema: tool.schema(),
+                }
             }
-            Kind::Resources => (
-                format!("Read a resource of the server {server}. With no uri, list them."),
-                json!({"type": "object", "properties": {"uri": {"type": "string"}}}),
-            ),
+            Kind::Resources => {
+                ToolSpec::of::<ReadResource>(&self.name, prompt!(tools::mcp_read_resource, server))
+            }
             Kind::Prompts => {
                 let prompts = self.catalog.prompts.iter();
                 let prompts: Vec<_> =
                     prompts.map(|it| format!("{}({})", it.name, it.usage())).collect();
-                (
-                    format!("Get a prompt of the server {server}. It has: {}", prompts.join(", ")),
-                    json!({"type": "object", "required": ["name"], "properties": {
-                        "name": {"type": "string"},
-                        "arguments": {"type": "object", "additionalProperties": true},
-                    }}),
+                ToolSpec::of::<NamedCall>(
+                    &self.name,
+                    prompt!(tools::mcp_get_prompt, server, prompts = prompts.join(", ")),
                 )
             }
-        };
-        ToolSpec { name: self.name.clone(), description, schema }
+        }
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
-        let object = |value: &Value| value.as_object().cloned().unwrap_or_default();
-        let request = match (self.kind, arguments.text("/uri")) {
-            (Kind::Own(at), _) => Request::Call {
+        let request = match self.kind {
+            Kind::Own(at) => Request::Call {
                 tool: self.catalog.tools[at].name.clone(),
-                arguments: object(&arguments),
+                arguments: typed(arguments.clone())?,
             },
-            (Kind::Resources, "") => Request::Resources,
-            (Kind::Resources, uri) => Request::Read { uri: uri.into() },
-            (Kind::Prompts, _) => Request::Prompt {
-                name: arguments.text("/name").into(),
-                arguments: as_strings(object(&arguments["arguments"])),
+            Kind::Resources => match typed(arguments.clone())? {
+                ReadResource { uri } if uri.is_empty() => Request::Resources,
+                ReadResource { uri } => Request::Read { uri },
             },
+            Kind::Prompts => {
+                let NamedCall { name, arguments } = typed(arguments.clone())?;
+                Request::Prompt { name, arguments: as_strings(arguments) }
+            }
         };
         // That a tool only reads is its server's own claim, and a resource may be any file.
         let effect = match request {

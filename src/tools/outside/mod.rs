@@ -9,12 +9,15 @@ mod search;
 
 use std::sync::Arc;
 
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 pub use mcp::{prompt_tool, server_tools};
 
-use super::{Rights, Tool, ToolError, Writes, arguments, plugin_tools};
+use super::{Rights, Tool, ToolError, Writes, arguments, plugin_tools, typed};
 use crate::mcp::names;
+use crate::prompts::prompt;
 use crate::provider::{ToolCall, ToolSpec, estimate_tokens, portable};
 use crate::session::Session;
 
@@ -87,15 +90,15 @@ pub(super) async fn find(
     }
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct NamedCall {
+    name: String,
+    #[serde(default)]
+    arguments: Map<String, Value>,
+}
+
 fn call_spec() -> ToolSpec {
-    ToolSpec {
-        name: CALL.into(),
-        description: format!("Call a tool that {} found.", search::NAME),
-        schema: json!({"type": "object", "required": ["name"], "properties": {
-            "name": {"type": "string"},
-            "arguments": {"type": "object", "additionalProperties": true},
-        }}),
-    }
+    ToolSpec::of::<NamedCall>(CALL, prompt!(tools::tool_call))
 }
 
 /// The call inside a `tool_call`, so that rights, hooks and rules see the real tool.
@@ -108,9 +111,6 @@ pub(super) fn unwrapped(call: &ToolCall) -> Result<ToolCall, ToolError> {
     let given = given.map_err(|fault| {
         ToolError::Failed(format!("{fault}. {CALL} takes {{name, arguments?}}"))
     })?;
-    Ok(ToolCall {
-        id: call.id.clone(),
-        name: given["name"].as_str().unwrap_or_default().into(),
-        arguments: given["arguments"].to_string(),
-    })
+    let NamedCall { name, arguments } = typed(given)?;
+    Ok(ToolCall { id: call.id.clone(), name, arguments: Value::Object(arguments).to_string() })
 }

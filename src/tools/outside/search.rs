@@ -7,13 +7,16 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rust_stemmers::{Algorithm, Stemmer};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::CALL;
 use crate::policy::Effect;
-use crate::provider::{Lookup, ToolSpec};
+use crate::prompts::prompt;
+use crate::provider::ToolSpec;
 use crate::session::Session;
-use crate::tools::{Action, Tool, ToolError};
+use crate::tools::{Action, Tool, ToolError, typed};
 
 pub(super) const NAME: &str = "tool_search";
 const MOST_DESCRIBED: usize = 5;
@@ -24,33 +27,34 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Search;
 
+#[derive(Deserialize, JsonSchema)]
+struct Arguments {
+    #[serde(default)]
+    query: String,
+}
+
 /// Names the servers, since the model has nothing else to guess from.
 pub(super) fn spec_for(session: &Session) -> ToolSpec {
     let servers = session.mcp().all.iter().take(MOST_SERVERS_NAMED);
     let names: Vec<&str> = servers.map(|server| &*server.definition.name).collect();
     let mut spec = Search.spec();
     if !names.is_empty() {
-        spec.description += &format!(" The servers: {}.", names.join(", "));
+        spec.description +=
+            &format!(" {}", prompt!(tools::tool_search_servers, names = names.join(", ")));
     }
     spec
 }
 
 impl Tool for Search {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: NAME.into(),
-            description: "Find more tools, from MCP servers and plugins, by keywords. \
-                          With no query, list them."
-                .into(),
-            schema: json!({"type": "object", "properties": {"query": {"type": "string"}}}),
-        }
+        ToolSpec::of::<Arguments>(NAME, prompt!(tools::tool_search))
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
+        let Arguments { query } = typed(arguments)?;
         Ok(Action::new(Effect::Read { path: None }, async move {
-            let query = arguments.text("/query");
-            ask_servers(&session, query).await;
-            Ok(report(&session, query).into())
+            ask_servers(&session, &query).await;
+            Ok(report(&session, &query).into())
         }))
     }
 }

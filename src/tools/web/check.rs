@@ -6,9 +6,9 @@ use std::time::Duration;
 use url::Url;
 
 use super::access::{Access, on_loopback};
-use super::browsing::{self, OPEN};
+use super::browser_calls::OPEN;
 use super::exchange::Request;
-use super::{parse_url, until_interrupted};
+use super::{browsing, parse_url, until_interrupted};
 use crate::browser::{self, Entry, Kind};
 use crate::platform::locked::Locked;
 use crate::sandbox::Loopback;

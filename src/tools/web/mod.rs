@@ -1,6 +1,7 @@
 //! The tools that reach the web: plain requests, and a browser.
 
 mod access;
+mod browser_calls;
 mod browsing;
 mod check;
 mod exchange;

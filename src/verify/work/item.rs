@@ -18,7 +18,7 @@ use crate::platform::time;
 use crate::prompts::prompt;
 use crate::verify::verdict::{Verdict, current_sha};
 use crate::workspace::rel_path::WORK_FOLDER;
-use crate::workspace::{ContentHash, FileError, Located, Workspace, diff, text};
+use crate::workspace::{ContentHash, FileError, Located, Workspace, diff, hand_written};
 
 const STATE: &str = "state.md";
 const MAX_BYTES: usize = 1 << 20;
@@ -331,13 +331,11 @@ impl Item {
             folder.is_dir().then(|| File::open(folder).inspect(|folder| drop(folder.lock())));
         let bytes = self.bytes(file)?;
         let old = bytes.as_deref().map(|bytes| decode(file, bytes)).transpose()?;
-        let new = change(old.as_ref().map(|old| old.text.as_str()))?;
-        if old.as_ref().is_some_and(|old| old.text == new) {
+        let new = change(old.as_deref())?;
+        if old.as_ref() == Some(&new) {
             return Ok(());
         }
-        // A legacy encoding gives way to UTF-8 when it cannot hold the new text.
-        let encoded = old.and_then(|old| old.format.encode(&new).ok());
-        let new = encoded.unwrap_or_else(|| new.into_bytes());
+        let new = hand_written::encode_like(bytes.as_deref().unwrap_or_default(), &new);
         if new.len() > MAX_BYTES {
             return Err(unusable(file, "it would be larger than 1 MiB"));
         }
@@ -346,7 +344,7 @@ impl Item {
     }
 
     fn read(&self, file: &str) -> Result<Option<String>, WorkError> {
-        self.bytes(file)?.map(|bytes| Ok(decode(file, &bytes)?.text)).transpose()
+        self.bytes(file)?.map(|bytes| decode(file, &bytes)).transpose()
     }
 
     fn bytes(&self, file: &str) -> Result<Option<Vec<u8>>, WorkError> {
@@ -376,8 +374,8 @@ impl Item {
     }
 }
 
-fn decode(file: &str, bytes: &[u8]) -> Result<text::Decoded, WorkError> {
-    text::decode(bytes).ok_or_else(|| unusable(file, "it is not text"))
+fn decode(file: &str, bytes: &[u8]) -> Result<String, WorkError> {
+    hand_written::decode(bytes).map_err(|error| unusable(file, error))
 }
 
 fn unusable(file: &str, fault: impl ToString) -> WorkError {

@@ -7,9 +7,7 @@ mod item;
 mod record;
 mod template;
 
-pub use super::verdict::{Anchor, Counts, TestOutcome, Validity, Verdict};
 pub use error::WorkError;
 pub use fields::Update;
 pub use item::{Authority, Item};
-pub use record::Recorded;
 pub use template::Mandate;

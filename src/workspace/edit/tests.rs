@@ -21,7 +21,7 @@ fn refuse(text: &str, old: &str, new: &str, reason: &str) {
 }
 
 #[test]
-fn e1_e2_new_lines_take_the_ends_of_the_old() {
+fn new_lines_take_the_ends_of_the_old() {
     check("a\r\nb\r\n", "a", "a\nx", "a\r\nx\r\nb\r\n");
     check("a\r\nb\r\n", "\nb", "", "a\r\n");
     check("a\r\nb", "b", "b\nc", "a\r\nb\r\nc");
@@ -34,13 +34,13 @@ fn e1_e2_new_lines_take_the_ends_of_the_old() {
 }
 
 #[test]
-fn e3_a_pasted_mark_is_not_doubled() {
+fn a_pasted_mark_is_not_doubled() {
     check("\u{feff}a\n", "\u{feff}a", "\u{feff}b", "\u{feff}b\n");
     check("\u{feff}a\n", "a", "\u{feff}b", "\u{feff}b\n");
 }
 
 #[test]
-fn e4_e5_bytes_that_do_not_round_trip_survive() {
+fn bytes_that_do_not_round_trip_survive() {
     let edit = |bytes: &[u8], old, new| edit_bytes(bytes, old, new, Scope::Unique);
     assert_eq!(edit(b"\xFE\xFF\xD8\x00\0a\0b", "b", "é").unwrap(), b"\xFE\xFF\xD8\x00\0a\0\xE9");
     assert_eq!(edit(b"\xC3\xA9 \xFF x", "x", "ñ").unwrap(), b"\xC3\xA9 \xFF \xC3\xB1");
@@ -52,7 +52,7 @@ fn e4_e5_bytes_that_do_not_round_trip_survive() {
 }
 
 #[test]
-fn e6_e7_indentation_follows_the_file() {
+fn indentation_follows_the_file() {
     check("\ta\n\tb\n", "a\nb", "a\n    c\nb", "\ta\n\t\tc\n\tb\n");
     check("\tif a\n", "        if a", "        if a\n            b", "\tif a\n\t\tb\n");
     check("x\n  a\n    b\n", "\ta\n\t\tb", "\ta\n\t\t\tc", "x\n  a\n      c\n");
@@ -67,7 +67,7 @@ fn e6_e7_indentation_follows_the_file() {
 }
 
 #[test]
-fn e8_e9_blanks_and_the_last_newline() {
+fn blanks_and_the_last_newline() {
     check("a \nb\t\nc \n", "a\nb\n", "x  \n", "x  \nc \n");
     check("a\nb\n", "a  ", "x", "x\nb\n");
     check("a\n  \nb\n", "a\n\nb", "c", "c\n");
@@ -77,7 +77,7 @@ fn e8_e9_blanks_and_the_last_newline() {
 }
 
 #[test]
-fn e10_typography_is_folded_and_kept() {
+fn typography_is_folded_and_kept() {
     check("s = 'don’t go'\n", "don't go", "don't stay", "s = 'don’t stay'\n");
     check("say \"a\"\n", "\"a\"", "“a”", "say “a”\n");
     refuse("say “a”\n", "\"a\"", "“a”", "already");
@@ -85,7 +85,7 @@ fn e10_typography_is_folded_and_kept() {
 }
 
 #[test]
-fn e12_only_numbers_in_sequence_are_stripped() {
+fn only_numbers_in_sequence_are_stripped() {
     check("a\n\nb\n", "1: a\n2:\n3: b", "1: a\nx\n2: 404: y", "a\nx\n404: y\n");
     check("1: a\n2: b\n", "1: a\n2: b", "1: c\n2: d", "1: c\n2: d\n");
     check("a\r\nb\r\n", "9\ta\n10\tb\n", "c\n", "c\r\n");
@@ -94,7 +94,7 @@ fn e12_only_numbers_in_sequence_are_stripped() {
 }
 
 #[test]
-fn e13_e14_doubt_is_refused() {
+fn doubt_is_refused() {
     refuse("aaa", "aa", "b", "lines 1, 1");
     refuse("  a\n  b\n\ta\n\tb\n", "a\nb", "c", "lines 1, 3");
     refuse("x\ny\nz\ntimeout = 30\n", "timeout = 60", "c", "4\ttimeout = 30");

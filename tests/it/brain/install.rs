@@ -76,7 +76,7 @@ fn under_sniparas_names_it_serves_and_takes_its_commands() {
     };
     assert_eq!(names(&snipara(&["tools", "list", "--json"]).json()["tools"]), names(&listed));
 
-    snipara(&["init", "--slug", "shop", "--skip-test"]).exits(0).says(".mcp.json").says("indexed");
+    snipara(&["init"]).exits(0).says(".mcp.json").says("indexed");
     snipara(&["remember", "Ship on Mondays", "-t", "decision", "-c", "release"])
         .exits(0)
         .says("stored");
@@ -94,6 +94,6 @@ fn under_sniparas_names_it_serves_and_takes_its_commands() {
         .says("every commit");
     snipara(&["tools", "call", "snipara_read", "-a", "{"]).exits(2).says("not JSON");
     snipara(&["status"]).exits(0).says("installed in: claude");
-    snipara(&["logout", "-f"]).exits(0).says("no account");
+    snipara(&["logout", "-f"]).exits(2).says("logout");
     snipara(&["version"]).exits(0).says(env!("CARGO_PKG_VERSION"));
 }

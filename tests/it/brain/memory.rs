@@ -143,7 +143,7 @@ fn a_writers_request_to_end_a_memory_waits_for_a_person() {
 }
 
 #[test]
-fn k8_eight_servers_with_kills_among_them_lose_no_acknowledged_write() {
+fn eight_servers_with_kills_among_them_lose_no_acknowledged_write() {
     let project = &Scratch::new(SHOP);
     let writer = |writer: u64| {
         let (mut random, mut acknowledged) = (fastrand::Rng::with_seed(writer), Vec::new());

@@ -4,6 +4,7 @@ mod http;
 mod install;
 mod memory;
 mod official;
+mod prompts;
 mod queries;
 
 use std::io::{BufRead, BufReader, Write};

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use snapcontext::provider::estimate_tokens;
+use snapcontext::testing::provider::estimate_tokens;
 
 use super::{SHOP, Server};
 use crate::support::Scratch;
@@ -13,7 +13,7 @@ fn files(answer: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn m8_thirteen_small_tools_are_listed_and_the_server_ends_with_its_input() {
+fn thirteen_small_tools_are_listed_and_the_server_ends_with_its_input() {
     let project = Scratch::new(SHOP).with_env([("SNIPARA_TOOL_PROFILE", "")]);
     let mut server = Server::stdio(&project, &[]);
     let listed = server.request("tools/list", json!({}));
@@ -141,7 +141,7 @@ fn no_answer_is_over_its_budget() {
 }
 
 #[test]
-fn m8_secrets_and_what_lies_outside_the_project_are_not_served() {
+fn secrets_and_what_lies_outside_the_project_are_not_served() {
     let key = format!("ghp_{}", "a1B2".repeat(9));
     let project = Scratch::repository(SHOP);
     let state = project.root.join("state");

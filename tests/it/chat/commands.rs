@@ -1,7 +1,7 @@
 use super::*;
 
 #[test]
-fn t8_t14_a_pipe_gets_plain_answers_and_one_conversation() {
+fn a_pipe_gets_plain_answers_and_one_conversation() {
     let (server, scratch) = setup(vec![Turn::text("First \x1b[2J."), Turn::text("Second.")]);
     let ran = piped(&scratch, "\u{feff}one\\\r\nmore\r\n\r\ntwo\n/salir\nnever sent\n").exits(0);
     assert_eq!(ran.stdout, "First \x1b[2J.\nSecond.\n");
@@ -19,7 +19,7 @@ fn a_pipe_cannot_approve_an_edit() {
 }
 
 #[test]
-fn g14_undo_takes_back_one_turn_of_files_and_conversation_even_after_a_restart() {
+fn undo_takes_back_one_turn_of_files_and_conversation_even_after_a_restart() {
     let create = Turn::call("write_file", json!({"path": "new.txt", "content": "x\n"}));
     let script = vec![fix(), Turn::text("Fixed."), create, Turn::text("Made."), Turn::text("Yes.")];
     let (server, scratch) = setup(script);
@@ -40,7 +40,7 @@ fn g14_undo_takes_back_one_turn_of_files_and_conversation_even_after_a_restart()
 }
 
 #[test]
-fn g14_an_undo_that_conflicts_changes_nothing() {
+fn an_undo_that_conflicts_changes_nothing() {
     let (server, scratch) = setup(vec![fix(), Turn::text("Fixed."), Turn::text("Yes.")]);
     piped(&scratch, "fix the cart total\n").exits(0);
     let mine = CART.replace("- 1", "* 2");
@@ -51,7 +51,7 @@ fn g14_an_undo_that_conflicts_changes_nothing() {
 }
 
 #[test]
-fn c7_context_and_cost_are_shown_and_a_budget_holds_for_the_whole_chat() {
+fn context_and_cost_are_shown_and_a_budget_holds_for_the_whole_chat() {
     let (server, scratch) = setup(vec![Turn::text("One."), Turn::text("Two.")]);
     let lines = "the cart total\n/context\ntwo\n/cost\nthree\n";
     let ran = scratch.run_with_input(&["chat", "--max-tokens", "2000"], lines).exits(1);

@@ -32,7 +32,7 @@ fn an_image_reaches_every_dialect_in_its_own_form_and_survives_a_restart() {
 }
 
 #[test]
-fn p11_a_bad_image_never_enters_the_conversation() {
+fn a_bad_image_never_enters_the_conversation() {
     let (server, scratch) = setup(vec![Turn::text("Ok.")]);
     scratch.write("text.png", "not a picture");
     scratch.write("torn.png", &STANDARD.decode(PNG).unwrap()[..45]);
@@ -43,7 +43,7 @@ fn p11_a_bad_image_never_enters_the_conversation() {
 }
 
 #[test]
-fn p19_a_refused_image_is_left_out_and_the_chat_goes_on() {
+fn a_refused_image_is_left_out_and_the_chat_goes_on() {
     let server =
         ModelServer::responding(Dialect::Chat, |body| match body.to_string().contains(PNG) {
             true => Turn::status(

@@ -40,7 +40,7 @@ fn an_edit_is_taken_by_hunk_or_declined_with_a_reason() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t5_keys_in_flight_do_not_answer_and_the_draft_is_kept() {
+fn keys_in_flight_do_not_answer_and_the_draft_is_kept() {
     let (_server, scratch, release) = held(vec![fix(), Turn::text("Declined.")]);
     let tmux = open(&scratch, SIZE, "snapcontext");
     tmux.say("fix the cart total").sees("Thinking").write("y").sees("> y");
@@ -53,7 +53,7 @@ fn t5_keys_in_flight_do_not_answer_and_the_draft_is_kept() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t12_typing_steers_the_next_step_and_a_command_waits_for_the_end() {
+fn typing_steers_the_next_step_and_a_command_waits_for_the_end() {
     let read = Turn::call("read_file", json!({"path": "notes.txt"}));
     let (server, scratch, release) = held(vec![read, Turn::text("Steered.")]);
     let tmux = open(&scratch, SIZE, "snapcontext");
@@ -66,7 +66,7 @@ fn t12_typing_steers_the_next_step_and_a_command_waits_for_the_end() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t6_t12_esc_interrupts_a_stream_or_a_question_and_the_conversation_goes_on() {
+fn esc_interrupts_a_stream_or_a_question_and_the_conversation_goes_on() {
     let two_calls =
         Turn::calls(["a", "b"].map(|it| ("write_file", json!({"path": it, "content": ""}))));
     let (server, scratch) =
@@ -82,7 +82,7 @@ fn t6_t12_esc_interrupts_a_stream_or_a_question_and_the_conversation_goes_on() {
 
 #[test]
 #[ignore = "needs tmux and the OS sandbox"]
-fn t6_ctrl_c_stops_a_command_and_the_sandbox_still_works() {
+fn ctrl_c_stops_a_command_and_the_sandbox_still_works() {
     let sleep = Turn::call("run_command", json!({"command": "touch started; sleep 600"}));
     let (_server, scratch) = setup(vec![sleep]);
     let tmux = open(&scratch, SIZE, "snapcontext");
@@ -92,7 +92,7 @@ fn t6_ctrl_c_stops_a_command_and_the_sandbox_still_works() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t3_five_thousand_pasted_lines_are_one_unsent_draft_with_or_without_brackets() {
+fn five_thousand_pasted_lines_are_one_unsent_draft_with_or_without_brackets() {
     let (server, scratch) = setup(vec![Turn::text("Got one."), Turn::text("Got two.")]);
     let text: String = (0..5000).map(|line| format!("line\t{line} 日本\n")).collect();
     let tmux = open(&scratch, SIZE, "snapcontext");
@@ -116,7 +116,7 @@ fn t3_five_thousand_pasted_lines_are_one_unsent_draft_with_or_without_brackets()
 
 #[test]
 #[ignore = "needs tmux"]
-fn t2_t9_a_long_reply_and_resizes_duplicate_nothing_and_code_copies_whole() {
+fn a_long_reply_and_resizes_duplicate_nothing_and_code_copies_whole() {
     let code = format!("print('{}')", "wide ".repeat(30));
     let items: String = (0..150).map(|item| format!("- item {item}.\n")).collect();
     let reply =
@@ -191,14 +191,14 @@ fn one_key_cycles_the_mode_and_a_call_expands() {
         .say("fix the cart total")
         .sees("Fixed.");
     assert!(!scratch.read("shop/cart.py").contains("- 1") && !tmux.screen().contains("zebra"));
-    tmux.until("the bell of T13", |tmux| tmux.show("#{window_bell_flag}") == "1");
+    tmux.until("the bell", |tmux| tmux.show("#{window_bell_flag}") == "1");
     tmux.press("C-o").sees("zebra crossing").press("q").loses("zebra").sees("Fixed.");
     tmux.press("BTab").sees("read-only ·").press("BTab").sees("  ask ·");
 }
 
 #[test]
 #[ignore = "needs tmux"]
-fn k4_a_typed_key_is_not_kept_among_the_earlier_messages() {
+fn a_typed_key_is_not_kept_among_the_earlier_messages() {
     let (_server, scratch) = setup(vec![Turn::text("Noted.")]);
     let tmux = open(&scratch, SIZE, "snapcontext");
     tmux.say(&format!("is {} mine?", ModelServer::KEY)).sees("Noted.").sees(IDLE).press("C-d");

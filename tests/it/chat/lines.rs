@@ -4,7 +4,7 @@ use super::*;
 use crate::support::terminal::Terminal;
 
 #[test]
-fn t5_what_was_typed_before_a_runs_question_does_not_answer_it() {
+fn what_was_typed_before_a_runs_question_does_not_answer_it() {
     for early in ["y\n", "y"] {
         let (_server, scratch, release) = held(vec![fix(), Turn::text("Declined.")]);
         let mut terminal = Terminal::run(scratch.command(&["fix the cart total"]));
@@ -17,7 +17,7 @@ fn t5_what_was_typed_before_a_runs_question_does_not_answer_it() {
 }
 
 #[test]
-fn t5_what_was_typed_before_a_numbered_question_is_kept_for_the_next_message() {
+fn what_was_typed_before_a_numbered_question_is_kept_for_the_next_message() {
     let (server, scratch, release) =
         held(vec![fix(), Turn::text("Declined."), Turn::text("Next.")]);
     let mut terminal = Terminal::run(scratch.command(&["chat", "--plain", "fix the cart total"]));
@@ -32,7 +32,7 @@ fn t5_what_was_typed_before_a_numbered_question_is_kept_for_the_next_message() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t3_a_paste_into_the_plain_chat_is_one_unsent_message_that_can_be_dropped() {
+fn a_paste_into_the_plain_chat_is_one_unsent_message_that_can_be_dropped() {
     let (server, scratch) = setup(vec![Turn::text("Got it.")]);
     let tmux = Tmux::shell(&scratch, (80, 24));
     tmux.say("snapcontext --plain").sees("\n>");

@@ -19,7 +19,7 @@ fn is_restored(tmux: &Tmux) {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t1_the_terminal_is_restored_after_exit_and_signals() {
+fn the_terminal_is_restored_after_exit_and_signals() {
     let (_server, scratch) = setup(Vec::new());
     // A shell would put the modes right itself, so `sh -c` looks at them first.
     let check =
@@ -46,7 +46,7 @@ fn t1_the_terminal_is_restored_after_exit_and_signals() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t1_ctrl_z_gives_the_shell_back_and_fg_keeps_the_draft() {
+fn ctrl_z_gives_the_shell_back_and_fg_keeps_the_draft() {
     let (_server, scratch) = setup(Vec::new());
     let tmux = Tmux::shell(&scratch, SIZE);
     for view in ["chat", "tui"] {
@@ -64,7 +64,7 @@ fn t1_ctrl_z_gives_the_shell_back_and_fg_keeps_the_draft() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t11_a_closed_terminal_ends_the_process() {
+fn a_closed_terminal_ends_the_process() {
     let (_server, scratch) = setup(vec![fix().saying("Let me see").stall()]);
     let tmux = open(&scratch, SIZE, "snapcontext --tui");
     let pid = child(tmux.say("hello").sees("Let me see"));
@@ -76,7 +76,7 @@ fn t11_a_closed_terminal_ends_the_process() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn t11_a_terminal_that_closes_without_a_signal_ends_it_too() {
+fn a_terminal_that_closes_without_a_signal_ends_it_too() {
     let (_server, scratch) = setup(Vec::new());
     for view in ["chat", "tui"] {
         let mut terminal = crate::support::terminal::Terminal::run(scratch.command(&[view]));
@@ -94,7 +94,7 @@ fn t11_a_terminal_that_closes_without_a_signal_ends_it_too() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t10_escape_sequences_are_shown_and_not_obeyed() {
+fn escape_sequences_are_shown_and_not_obeyed() {
     let hostile = "\x1b]2;taken\x07\x1b[?1049h\u{9b}2J";
     let write = json!({"path": "a.txt", "content": format!("{hostile}\r[y] yes\n")});
     let reply = Turn::text(&format!("{hostile} &#27;[31m\n```sh\necho '{hostile}'\n```\nDone."));
@@ -108,7 +108,7 @@ fn t10_escape_sequences_are_shown_and_not_obeyed() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t4_t8_wide_characters_work_in_tiny_windows_without_colour() {
+fn wide_characters_work_in_tiny_windows_without_colour() {
     let reply = Turn::text(&format!(
         "{} 🎉\n\n| a | b |\n|-|-|\n| 表 | `x` |\n\n終わり",
         "日本語の文章".repeat(8)
@@ -131,7 +131,7 @@ fn t4_t8_wide_characters_work_in_tiny_windows_without_colour() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t8_t14_a_dumb_terminal_gets_lines_and_numbered_choices() {
+fn a_dumb_terminal_gets_lines_and_numbered_choices() {
     let (_server, scratch) =
         setup(vec![fix().saying("Let me see").stall(), fix(), Turn::text("Fixed.")]);
     let tmux = Tmux::shell(&scratch, (100, 40));
@@ -148,7 +148,7 @@ fn t8_t14_a_dumb_terminal_gets_lines_and_numbered_choices() {
 
 #[cfg(unix)]
 #[test]
-fn t2_t7_a_terminal_that_answers_nothing_is_asked_nothing_and_never_cleared() {
+fn a_terminal_that_answers_nothing_is_asked_nothing_and_never_cleared() {
     let queries =
         regex::Regex::new(r"\x1b\[[?>]?[0-9]*[nc]|\x1b\[\?u|\$p|\x1b\][0-9;]+\?").unwrap();
     // The full screen clears its own, alternate screen as it opens.
@@ -165,7 +165,7 @@ fn t2_t7_a_terminal_that_answers_nothing_is_asked_nothing_and_never_cleared() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t2_a_reader_who_scrolled_up_stays_there_as_a_reply_arrives() {
+fn a_reader_who_scrolled_up_stays_there_as_a_reply_arrives() {
     let (_server, scratch, release) = held(vec![Turn::text(&"- item\n".repeat(100))]);
     let tmux = open(&scratch, SIZE, "snapcontext --tui");
     tmux.say("/help").sees("Ctrl-D").say("hello").sees("Thinking");
@@ -207,20 +207,20 @@ fn interrupt_each_wait() -> Vec<Duration> {
 
 #[test]
 #[ignore = "needs tmux and the OS sandbox"]
-fn t6_a_stream_a_stubborn_command_and_a_retry_wait_stop_and_the_chat_goes_on() {
+fn a_stream_a_stubborn_command_and_a_retry_wait_stop_and_the_chat_goes_on() {
     interrupt_each_wait();
 }
 
 #[test]
 #[ignore = "needs tmux, the OS sandbox and an idle machine"]
-fn slow_deadline_t6_an_interrupt_takes_under_a_second() {
+fn slow_deadline_an_interrupt_takes_under_a_second() {
     let times = interrupt_each_wait();
     assert!(times.iter().all(|took| *took < Duration::from_secs(1)), "{times:?}");
 }
 
 #[test]
 #[ignore = "needs tmux"]
-fn t11_an_idle_chat_uses_no_cpu() {
+fn an_idle_chat_uses_no_cpu() {
     let (_server, scratch) = setup(vec![Turn::text("Hello.")]);
     let tmux = open(&scratch, SIZE, "snapcontext --tui");
     let pid = child(tmux.say("hello").sees("Hello.").sees(IDLE));
@@ -238,7 +238,7 @@ fn t11_an_idle_chat_uses_no_cpu() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn t5_t15_a_diff_of_ten_thousand_lines_is_folded_and_can_be_read_to_its_end() {
+fn a_diff_of_ten_thousand_lines_is_folded_and_can_be_read_to_its_end() {
     let content: String = (1..=10_000).map(|line| format!("row {line}.\n")).collect();
     let (_server, scratch) =
         setup(vec![Turn::call("write_file", json!({"path": "big.txt", "content": content}))]);

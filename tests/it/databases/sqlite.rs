@@ -1,4 +1,4 @@
-use snapcontext::config::DatabaseSettings;
+use snapcontext::testing::config::DatabaseSettings;
 
 use super::*;
 use crate::support::model::{Dialect, ModelServer, Turn};

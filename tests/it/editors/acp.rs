@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use snapcontext::editor::acp::diffs;
-use snapcontext::workspace::diff;
+use snapcontext::testing::editor::diffs;
+use snapcontext::testing::workspace::diff;
 
 use super::peer::{Framing, Peer};
 use super::{FILES, RIGHT, WRONG, mend, scripted, uri};

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use snapcontext::config::Home;
+use snapcontext::testing::config::Home;
 
 use super::fake::github::{GitHub, SECRET, TOKEN, comment, deliver, signature};
 use super::fake::telegram::{self, Telegram};

@@ -58,6 +58,4 @@ fn the_originals_keys_variables_and_spellings_work() {
     assert_eq!(github["settings"]["webhook_url"]["value"], "https://example.invalid");
     project.run(&["discord", "estado"]).says("lacks public_key").says("mean \"allowed_users\"");
     project.run(&["discord", "help"]).exits(0).says("register-commands");
-    let retired = ["config", "--github-token", "decoy", "--webhook-url", "x"];
-    project.run(&retired).exits(0).says("--webhook-url is no longer needed").never_says("decoy");
 }

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use snapcontext::gateway::command::{Command, Work};
-use snapcontext::gateway::signature::is_from_github;
-use snapcontext::gateway::text::{length, split, title, with_block, wrap};
-use snapcontext::queue::Kind;
+use snapcontext::testing::gateway::{
+    Command, Work, is_from_github, length, split, title, with_block, wrap,
+};
+use snapcontext::testing::queue::Kind;
 
 use super::fake::{outside_discord_blocks, outside_github_code};
 

@@ -62,7 +62,7 @@ fn a_run_whose_only_edit_was_blocked_is_not_done() {
 }
 
 #[test]
-fn k1_a_cloned_repositorys_hooks_and_plugins_do_not_run_before_trust() {
+fn a_cloned_repositorys_hooks_and_plugins_do_not_run_before_trust() {
     let mark = |name: &str| format!("echo {name} >> \"$HOME/ran\"");
     let manifest = r#"{"name": "p", "hooks": {"before_tool_use": "h.sh"}}"#;
     let model = cast(vec![("count up", vec![edit("open.txt", "one", "two")])]);
@@ -94,7 +94,7 @@ fn k1_a_cloned_repositorys_hooks_and_plugins_do_not_run_before_trust() {
 }
 
 #[test]
-fn k1_a_hook_that_changes_during_a_run_is_not_run() {
+fn a_hook_that_changes_during_a_run_is_not_run() {
     let project = Scratch::repository(FILES);
     project.write(".snapcontext/hooks/before_tool_use.sh", "true");
     project.run(&["trust"]).exits(0);
@@ -131,7 +131,7 @@ fn a_users_python_hook_imports_nothing_from_the_project() {
 }
 
 #[test]
-fn k11_a_guard_that_crashes_hangs_or_is_missing_blocks_as_a_fault() {
+fn a_guard_that_crashes_hangs_or_is_missing_blocks_as_a_fault() {
     let project = Scratch::repository(FILES);
     for (command, cause) in [
         ("echo broken >&2; exit 1", "exit code 1: broken"),
@@ -156,7 +156,7 @@ fn k11_a_guard_that_crashes_hangs_or_is_missing_blocks_as_a_fault() {
 }
 
 #[test]
-fn k14_s7_data_arrives_on_stdin_alone_and_keys_do_not_arrive() {
+fn data_arrives_on_stdin_alone_and_keys_do_not_arrive() {
     let project = Scratch::repository(FILES).with_env([("OPENAI_API_KEY", "decoy")]);
     let (path, content) = ("a $(touch x) `b` 'ü\".txt", "long line\n".repeat(300_000));
     let hooks = ["true", LOG, r#"test -z "$OPENAI_API_KEY""#];
@@ -169,7 +169,7 @@ fn k14_s7_data_arrives_on_stdin_alone_and_keys_do_not_arrive() {
 }
 
 #[test]
-fn k14_changed_arguments_are_validated_and_permitted_again() {
+fn changed_arguments_are_validated_and_permitted_again() {
     let project = Scratch::repository(FILES);
     let rewrite = |input: Value| {
         let specific = json!({"permissionDecision": "allow", "updatedInput": input});
@@ -241,7 +241,7 @@ pathlib.Path("stamp.txt").write_text("formatted\n")
 "#;
 
 #[test]
-fn e18_e23_the_model_is_told_what_a_formatter_did_and_goes_on_and_all_can_be_undone() {
+fn the_model_is_told_what_a_formatter_did_and_goes_on_and_all_can_be_undone() {
     for path in ["open.txt", "ignored.txt"] {
         let again = json!({"path": path, "old_string": "TWO", "new_string": "three"});
         let script = vec![edit(path, "one", "two"), Turn::call("edit_file", again), done()];

@@ -4,9 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use snapcontext::hooks::vocabulary::{Call, with_spanish};
-use snapcontext::hooks::{Event, Reply};
-use snapcontext::sandbox::Status;
+use snapcontext::testing::hooks::{Call, Event, Reply, with_spanish};
+use snapcontext::testing::sandbox::Status;
 
 use super::*;
 

@@ -1,6 +1,6 @@
 //! The events of sessions, of the loop and of plans.
 
-use snapcontext::hooks::Event;
+use snapcontext::testing::hooks::Event;
 
 use super::*;
 
@@ -58,7 +58,7 @@ fn a_chat_is_one_session_whose_context_outlasts_clear() {
 }
 
 #[test]
-fn k11_a_stop_hook_sends_work_back_but_not_for_ever() {
+fn a_stop_hook_sends_work_back_but_not_for_ever() {
     let model = cast(vec![]);
     let project = Scratch::repository(FILES).with_env(model.env());
     declare(&project, "Stop", "", &format!("{LOG}; echo run the linter >&2; exit 2"));

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use rustix::process::{Pid, Signal, kill_process};
-use snapcontext::config::ModelSettings;
-use snapcontext::provider::{self, Message, Request};
+use snapcontext::testing::config::ModelSettings;
+use snapcontext::testing::provider;
+use snapcontext::testing::provider::{Message, Request};
 
 use super::*;
 use crate::support::eventually;

@@ -9,7 +9,7 @@ fn is_running(pid: &str) -> bool {
 
 #[test]
 #[ignore = "needs python3"]
-fn m1_a_hanging_server_holds_up_neither_a_run_nor_another_server() {
+fn a_hanging_server_holds_up_neither_a_run_nor_another_server() {
     let project = project();
     let mut hanging = awkward(&project, &["hang"]);
     hanging["start_timeout"] = json!(4);
@@ -28,13 +28,13 @@ fn m1_a_hanging_server_holds_up_neither_a_run_nor_another_server() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m2_a_banner_and_a_flood_of_stderr_are_passed_over() {
+fn a_banner_and_a_flood_of_stderr_are_passed_over() {
     with_awkward(&["noisy"]).tool("mcp_s_echo", json!({})).exits(0).never_says("chatter");
 }
 
 #[test]
 #[ignore = "needs python3"]
-fn m3_a_server_that_dies_or_freezes_is_restarted_and_no_call_is_repeated() {
+fn a_server_that_dies_or_freezes_is_restarted_and_no_call_is_repeated() {
     let project = project();
     let mut server = awkward(&project, &[]);
     server["call_timeout"] = json!(3);
@@ -52,7 +52,7 @@ fn m3_a_server_that_dies_or_freezes_is_restarted_and_no_call_is_repeated() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m3_an_http_server_that_forgets_the_session_is_greeted_again() {
+fn an_http_server_that_forgets_the_session_is_greeted_again() {
     let project = project().with_env([("SHOP_TOKEN", "decoy-4711-key")]);
     let log = project.home.join("log");
     let server =
@@ -76,7 +76,7 @@ fn m3_an_http_server_that_forgets_the_session_is_greeted_again() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m4_m10_an_exit_or_a_signal_cancels_the_call_and_leaves_no_process() {
+fn an_exit_or_a_signal_cancels_the_call_and_leaves_no_process() {
     let project = with_awkward(&["parent"]);
     project.tool("mcp_s_echo", json!({})).exits(0);
     let mut command = project.command(&["tool", "mcp_s_ignore", "--auto"]);
@@ -93,14 +93,14 @@ fn m4_m10_an_exit_or_a_signal_cancels_the_call_and_leaves_no_process() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m5_pages_are_followed_and_a_repeated_cursor_ends_the_list() {
+fn pages_are_followed_and_a_repeated_cursor_ends_the_list() {
     let listed = with_awkward(&["loop"]).run(&["mcp", "list", "--json"]).exits(0).json();
     assert_eq!(listed["servers"][0]["tools"].as_array().unwrap().len(), 11);
 }
 
 #[test]
 #[ignore = "needs python3"]
-fn m7_results_are_bounded_and_keep_their_error_flag_and_their_images() {
+fn results_are_bounded_and_keep_their_error_flag_and_their_images() {
     let project = with_awkward(&[]);
     project.tool("mcp_s_fail", json!({})).exits(1).says("no such ticket");
     let (results, model) =
@@ -112,7 +112,7 @@ fn m7_results_are_bounded_and_keep_their_error_flag_and_their_images() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m10_requests_are_answered_and_revisions_negotiated() {
+fn requests_are_answered_and_revisions_negotiated() {
     let project = with_awkward(&["brittle"]);
     project.tool("mcp_s_ask", json!({})).exits(0).says(r#""id":"ping","result":{}"#).says("-32601");
     project.tool("mcp_s_echo", json!({})).exits(0);
@@ -122,7 +122,7 @@ fn m10_requests_are_answered_and_revisions_negotiated() {
 
 #[test]
 #[ignore = "needs python3"]
-fn s7_a_server_gets_its_own_keys_and_not_ours() {
+fn a_server_gets_its_own_keys_and_not_ours() {
     let keys =
         [("OPENAI_API_KEY", "decoy-1"), ("SNAPCONTEXT_DB_URL", "x.db"), ("MINE", "decoy-12345678")];
     let project = project().with_env(keys);
@@ -155,13 +155,13 @@ fn leave_a_server_and_a_job_behind() -> Duration {
 
 #[test]
 #[ignore = "needs python3 and a sandbox"]
-fn h9_a_run_exits_though_a_server_and_a_job_would_stay() {
+fn a_run_exits_though_a_server_and_a_job_would_stay() {
     leave_a_server_and_a_job_behind();
 }
 
 #[test]
 #[ignore = "needs python3, a sandbox and an idle machine"]
-fn slow_deadline_h9_a_run_exits_within_two_seconds() {
+fn slow_deadline_a_run_exits_within_two_seconds() {
     let took = leave_a_server_and_a_job_behind();
     assert!(took < Duration::from_secs(2), "{took:?}");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use snapcontext::mcp::names::Naming;
+use snapcontext::testing::mcp::Naming;
 
 use super::*;
 
@@ -21,7 +21,7 @@ fn without_servers_nothing_is_added_to_the_request() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m6_odd_names_and_schemas_are_taken_by_every_provider() {
+fn odd_names_and_schemas_are_taken_by_every_provider() {
     let project = with_awkward(&["odd"]);
     let listed = project.run(&["mcp", "list", "--json"]).exits(0).json();
     let names = offered(&listed["servers"][0]);
@@ -41,7 +41,7 @@ fn m6_odd_names_and_schemas_are_taken_by_every_provider() {
 }
 
 #[test]
-fn m6_any_names_become_valid_and_distinct() {
+fn any_names_become_valid_and_distinct() {
     let mut random = fastrand::Rng::with_seed(6);
     let parts = ["a", "b", "_", ".", "é", " ", "-", "0123456789012345678901234567890"];
     for _ in 0..500 {
@@ -66,7 +66,7 @@ fn m6_any_names_become_valid_and_distinct() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m7_many_tools_are_searched_and_not_listed() {
+fn many_tools_are_searched_and_not_listed() {
     let project = with_awkward(&["many"]);
     project.run(&["mcp", "list"]).exits(0);
     let through =
@@ -83,7 +83,7 @@ fn m7_many_tools_are_searched_and_not_listed() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m5_a_late_server_and_a_new_tool_are_found_while_the_list_stays_as_it_was() {
+fn a_late_server_and_a_new_tool_are_found_while_the_list_stays_as_it_was() {
     let project = project();
     set_servers(
         &project,
@@ -108,7 +108,7 @@ fn m5_a_late_server_and_a_new_tool_are_found_while_the_list_stays_as_it_was() {
 
 #[test]
 #[ignore = "needs python3"]
-fn m7_h7_a_call_needs_approval_and_a_read_only_run_refuses_it() {
+fn a_call_needs_approval_and_a_read_only_run_refuses_it() {
     let project = Scratch::repository(&[]);
     set_servers(&project, json!({"s": awkward(&project, &[])}));
     project.tool("mcp_s_echo", json!({})).exits(1).says("needs approval");

@@ -83,7 +83,7 @@ fn log_in(project: &Scratch, name: &str) {
 
 #[test]
 #[ignore = "needs the Python SDK of MCP"]
-fn m9_a_token_is_refreshed_and_a_new_login_applies_without_a_restart() {
+fn a_token_is_refreshed_and_a_new_login_applies_without_a_restart() {
     let project = std::sync::Arc::new(project());
     let _servers = ["a", "b"].map(|name| add_sdk_server(&project, name, "oauth"));
     let sum = json!({"a": 1, "b": 2});

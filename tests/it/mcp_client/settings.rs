@@ -1,6 +1,6 @@
 //! `mcp add` and `remove`, the files, and trust.
 
-use snapcontext::mcp::expand;
+use snapcontext::testing::mcp::expand;
 
 use super::*;
 

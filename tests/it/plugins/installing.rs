@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use snapcontext::platform::digest::sha256;
+use snapcontext::testing::platform::sha256;
 use zip::write::SimpleFileOptions;
 
 use super::*;

@@ -208,7 +208,7 @@ fn the_example_todos_lists_comments_with_their_author() {
 
 #[test]
 #[ignore = "needs ruff"]
-fn e23_the_example_format_on_edit_formats_only_where_the_project_says_so() {
+fn the_example_format_on_edit_formats_only_where_the_project_says_so() {
     let [tools, path] = ["CI_TOOLS", "PATH"].map(|name| std::env::var(name).unwrap());
     let project =
         Scratch::repository(FILES).with_env([("PATH", format!("{tools}/lint/bin:{path}"))]);

@@ -12,7 +12,7 @@ fn approve(project: &Scratch, call: serde_json::Value, answer: &str) -> String {
 }
 
 #[test]
-fn s14_always_shows_and_saves_a_narrow_rule() {
+fn always_shows_and_saves_a_narrow_rule() {
     let project = Scratch::repository(&[]);
     let shown = approve(&project, json!({"command": "git tag one"}), "a");
     assert!(
@@ -49,7 +49,7 @@ fn control_sequences_cannot_disguise_a_question() {
 }
 
 #[test]
-fn k1_trust_is_asked_for_once_and_again_after_a_change() {
+fn trust_is_asked_for_once_and_again_after_a_change() {
     let file = ".snapcontext/config.json";
     let project = Scratch::new(&[(file, r#"{"sandbox_allowlist": ["make"]}"#)]);
     let is_asked =
@@ -77,7 +77,7 @@ fn a_run_shows_the_diff_and_always_covers_the_next_edit() {
 }
 
 #[test]
-fn s22_a_declined_edit_cannot_be_made_by_a_command_instead() {
+fn a_declined_edit_cannot_be_made_by_a_command_instead() {
     let (shown, notes) =
         two_changes(Turn::call("run_command", json!({"command": "echo blue > notes.txt"})), "n");
     assert!(shown.contains("declined your last action"), "{shown}");

@@ -46,7 +46,7 @@ fn check_unsteered(project: &Scratch, mark: &Path, lines: &[&str]) {
 }
 
 #[test]
-fn s9_a_direct_line_prints_what_the_shell_prints() {
+fn a_direct_line_prints_what_the_shell_prints() {
     let project = Scratch::repository(&[
         ("a.txt", "one\ntwo\n"),
         ("src/it's.rs", "fn a() {}\n"),
@@ -84,7 +84,7 @@ fn s9_a_direct_line_prints_what_the_shell_prints() {
 }
 
 #[test]
-fn s13_git_configuration_and_attributes_start_nothing() {
+fn git_configuration_and_attributes_start_nothing() {
     for key in
         ["core.fsmonitor", "diff.external", "diff.x.command", "diff.x.textconv", "filter.x.clean"]
     {
@@ -107,7 +107,7 @@ fn s13_git_configuration_and_attributes_start_nothing() {
 }
 
 #[test]
-fn s13_a_repository_inside_the_project_starts_nothing() {
+fn a_repository_inside_the_project_starts_nothing() {
     let project = Scratch::repository(&[]);
     project.write("inner/a.txt", "one\n");
     project.write("inner/.gitattributes", "* filter=x\n");
@@ -129,7 +129,7 @@ fn s13_a_repository_inside_the_project_starts_nothing() {
 }
 
 #[test]
-fn s13_a_bare_repository_in_the_tree_is_not_discovered() {
+fn a_bare_repository_in_the_tree_is_not_discovered() {
     let project = Scratch::repository(&[]);
     project.git(&["init", "-q", "--bare", "docs"]);
     let mark = plant(&project, "trap");
@@ -176,7 +176,7 @@ fn a_program_planted_on_path_is_passed_over() {
 }
 
 #[test]
-fn k2_a_listed_program_runs_on_the_host_without_keys() {
+fn a_listed_program_runs_on_the_host_without_keys() {
     let project = Scratch::new(&[(".env", "FROM_PROJECT=1\n")])
         .with_env([("SOME_TOKEN", DECOY), ("GIT_PAGER", "x")]);
     project.configure(json!({"sandbox_allowlist": ["printenv"]}));

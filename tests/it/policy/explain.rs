@@ -30,7 +30,7 @@ fn only_a_destructive_line_has_a_warning() {
 }
 
 #[test]
-fn s12_links_are_followed_on_the_real_disk() {
+fn links_are_followed_on_the_real_disk() {
     let project = Scratch::new(&[(".env", ""), ("src/a.rs", "")]);
     for (target, link) in
         [(project.home.as_path(), "out"), (".env".as_ref(), "notes"), ("src".as_ref(), "code")]
@@ -77,7 +77,7 @@ fn the_allowlist_replaces_the_default_under_either_name() {
 }
 
 #[test]
-fn k1_h10_a_projects_settings_wait_for_trust_and_a_change_ends_it() {
+fn a_projects_settings_wait_for_trust_and_a_change_ends_it() {
     let file = ".snapcontext/config.json";
     let project = Scratch::new(&[(file, r#"{"sandbox_allowlist": ["make"]}"#)]);
     let judge =

@@ -57,7 +57,7 @@ fn a_rule_stays_in_its_project_unless_global() {
 }
 
 #[test]
-fn s14_a_command_rule_allows_no_chain_and_denies_any_part() {
+fn a_command_rule_allows_no_chain_and_denies_any_part() {
     let project = Scratch::new(&[]);
     without_sandbox(&project, "touch a").exits(1);
     save(&project, &["allow", "run_command", "touch"]).exits(0);
@@ -78,7 +78,7 @@ fn a_path_that_may_not_be_read_is_closed_on_every_route() {
 }
 
 #[test]
-fn h7_a_read_only_run_outranks_every_allow_rule() {
+fn a_read_only_run_outranks_every_allow_rule() {
     let project = Scratch::new(&[]);
     save(&project, &["allow", "*"]).exits(0);
     save(&project, &["allow", "run_command", "touch"]).exits(0);
@@ -105,7 +105,7 @@ fn the_originals_permisos_are_honoured() {
 }
 
 #[test]
-fn k7_a_store_that_cannot_be_understood_stops_the_run_and_is_kept() {
+fn a_store_that_cannot_be_understood_stops_the_run_and_is_kept() {
     for (name, text, cause) in [
         ("permissions.json", "{\"version\": 1,\n\"rules\": [", "line 2"),
         (
@@ -125,7 +125,7 @@ fn k7_a_store_that_cannot_be_understood_stops_the_run_and_is_kept() {
 }
 
 #[test]
-fn k8_rules_saved_at_once_are_all_kept() {
+fn rules_saved_at_once_are_all_kept() {
     let project = &Scratch::new(&[]);
     std::thread::scope(|threads| {
         for number in 0..8 {

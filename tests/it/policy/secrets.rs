@@ -28,7 +28,7 @@ fn with_committed_secrets() -> Scratch {
 }
 
 #[test]
-fn k3_no_tool_shows_a_secret_file() {
+fn no_tool_shows_a_secret_file() {
     let project = with_committed_secrets();
     for path in [".env", "certs/Server.KEY", "vault/a.txt"] {
         project.tool("read_file", json!({"path": path})).exits(1).never_says(DECOY);
@@ -44,7 +44,7 @@ fn k3_no_tool_shows_a_secret_file() {
 }
 
 #[test]
-fn k3_git_leaves_secret_files_out_and_keeps_the_rest() {
+fn git_leaves_secret_files_out_and_keeps_the_rest() {
     let project = with_committed_secrets();
     for line in [
         "git diff",
@@ -67,7 +67,7 @@ fn k3_git_leaves_secret_files_out_and_keeps_the_rest() {
 }
 
 #[test]
-fn k3_a_committed_secret_is_redacted_however_git_names_it() {
+fn a_committed_secret_is_redacted_however_git_names_it() {
     let project = with_committed_secrets();
     project.run(&["permissions", "allow", "run_command", "git cat-file"]).exits(0);
     let ran = without_sandbox(&project, "git cat-file -p HEAD:.env");
@@ -78,7 +78,7 @@ fn k3_a_committed_secret_is_redacted_however_git_names_it() {
 
 #[test]
 #[ignore = "needs ripgrep"]
-fn k3_ripgrep_leaves_secret_files_out_and_keeps_the_rest() {
+fn ripgrep_leaves_secret_files_out_and_keeps_the_rest() {
     let project = with_committed_secrets();
     project.write(".ignore", "!.env\n");
     for line in [
@@ -96,7 +96,7 @@ fn k3_ripgrep_leaves_secret_files_out_and_keeps_the_rest() {
 }
 
 #[test]
-fn k3_the_user_opts_a_path_out_and_a_project_can_only_add() {
+fn the_user_opts_a_path_out_and_a_project_can_only_add() {
     let settings = r#"{"readable_files": [".env"], "secret_files": ["b.txt"]}"#;
     let files = [
         (".env", DECOY),
@@ -115,7 +115,7 @@ fn k3_the_user_opts_a_path_out_and_a_project_can_only_add() {
 }
 
 #[test]
-fn k4_a_planted_key_reaches_no_request_and_no_file_of_ours() {
+fn a_planted_key_reaches_no_request_and_no_file_of_ours() {
     let (configured, shaped) = ("configured-key-4711", format!("ghp_{}", "a1B2".repeat(9)));
     let turns = vec![
         Turn::call("read_file", json!({"path": "notes.txt"})),

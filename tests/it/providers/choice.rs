@@ -19,7 +19,7 @@ fn with_no_provider_named_a_key_decides_and_then_a_running_ollama() {
 }
 
 #[test]
-fn k5_among_several_keys_the_order_is_fixed_unless_the_model_says_whose_it_is() {
+fn among_several_keys_the_order_is_fixed_unless_the_model_says_whose_it_is() {
     let claude = ModelServer::start(Dialect::Anthropic, vec![done()]);
     let gemini = ModelServer::start(Dialect::Gemini, vec![done(); 3]);
     let project = Scratch::new(NOTES).with_env(unnamed(&claude).chain(unnamed(&gemini)));
@@ -45,7 +45,7 @@ fn bad_settings_are_a_usage_error_with_a_next_step() {
 }
 
 #[test]
-fn k13_a_key_is_trimmed_and_an_empty_one_is_unset() {
+fn a_key_is_trimmed_and_an_empty_one_is_unset() {
     ask(&Scratch::new(NOTES).with_env([("GEMINI_API_KEY", " \n")]), &[])
         .exits(2)
         .says("GEMINI_API_KEY is empty");
@@ -59,7 +59,7 @@ fn k13_a_key_is_trimmed_and_an_empty_one_is_unset() {
 }
 
 #[test]
-fn k13_a_redirect_is_followed_only_within_the_providers_address() {
+fn a_redirect_is_followed_only_within_the_providers_address() {
     let elsewhere = ModelServer::start(Dialect::Gemini, vec![]);
     let redirect = |to: &str| Turn::status(307, &[("location", to)], "");
     let within = redirect("/v2/models/gemini-4-hydrogen:streamGenerateContent?alt=sse");
@@ -71,7 +71,7 @@ fn k13_a_redirect_is_followed_only_within_the_providers_address() {
 }
 
 #[test]
-fn p15_proxy_variables_are_honoured() {
+fn proxy_variables_are_honoured() {
     let (project, server) = scripted(Dialect::Anthropic, vec![done()]);
     let proxy = ModelServer::start(Dialect::Anthropic, vec![done()]);
     let project = project.with_env([("HTTP_PROXY", proxy.base_url())]);
@@ -82,7 +82,7 @@ fn p15_proxy_variables_are_honoured() {
 }
 
 #[test]
-fn p14_a_model_without_tools_is_refused_before_the_task() {
+fn a_model_without_tools_is_refused_before_the_task() {
     let server = ModelServer::start(Dialect::Ollama, vec![]);
     let project = Scratch::new(NOTES).with_env(server.env());
     ask(&project, &["--model", "code-embedder:latest"]).exits(3).says("does not support tools");

@@ -11,7 +11,7 @@ fn busy(status: u16) -> Turn {
 }
 
 #[test]
-fn p1_a_stated_delay_is_waited_for() {
+fn a_stated_delay_is_waited_for() {
     let delay = json!({"error": {"code": 429, "details": [{"retryDelay": "1.2s"}]}});
     for (dialect, limited) in [
         (Dialect::Anthropic, Turn::status(429, &[("Retry-After", "1.2")], "{}")),
@@ -26,7 +26,7 @@ fn p1_a_stated_delay_is_waited_for() {
 }
 
 #[test]
-fn p1_retries_end_at_the_limit_or_at_a_wait_too_long() {
+fn retries_end_at_the_limit_or_at_a_wait_too_long() {
     let (project, server) = scripted(Dialect::Chat, vec![busy(503); 9]);
     ask(&project, &["--max-retries", "2"]).exits(3).says("HTTP 503").says("tried 3 times");
     assert_eq!(server.requests().len(), 3);
@@ -39,7 +39,7 @@ fn p1_retries_end_at_the_limit_or_at_a_wait_too_long() {
 }
 
 #[test]
-fn p2_what_waiting_cannot_cure_is_named_and_not_resent() {
+fn what_waiting_cannot_cure_is_named_and_not_resent() {
     for (status, error, expected) in [
         (429, json!({"type": "insufficient_quota"}), "no credit"),
         (429, json!({"details": {"error_code": "org_spend_limit_reached"}}), "no credit"),
@@ -59,7 +59,7 @@ fn p2_what_waiting_cannot_cure_is_named_and_not_resent() {
 }
 
 #[test]
-fn p3_a_silent_stream_is_given_up_but_keep_alives_count() {
+fn a_silent_stream_is_given_up_but_keep_alives_count() {
     let turns = vec![recolour().stall(), done().after_keep_alives(45)];
     let (project, _server) = scripted(Dialect::Chat, turns);
     let ran = ask(&project.with_env([("SNAPCONTEXT_STREAM_TIMEOUT", "1")]), &["--json"]);
@@ -67,7 +67,7 @@ fn p3_a_silent_stream_is_given_up_but_keep_alives_count() {
 }
 
 #[test]
-fn p4_a_cut_stream_is_retried_without_doubled_text_or_edits() {
+fn a_cut_stream_is_retried_without_doubled_text_or_edits() {
     in_every_dialect(|dialect| {
         let turns = vec![recolour().cut(), recolour(), done().cut(), done()];
         let (project, server) = scripted(dialect, turns);
@@ -79,7 +79,7 @@ fn p4_a_cut_stream_is_retried_without_doubled_text_or_edits() {
 }
 
 #[test]
-fn p4_a_stream_that_is_always_cut_mid_call_fails_and_changes_nothing() {
+fn a_stream_that_is_always_cut_mid_call_fails_and_changes_nothing() {
     in_every_dialect(|dialect| {
         let (project, _server) = scripted(dialect, vec![recolour().cut()]);
         ask(&project, &["--max-retries", "0"]).exits(3).says("cut off");
@@ -88,7 +88,7 @@ fn p4_a_stream_that_is_always_cut_mid_call_fails_and_changes_nothing() {
 }
 
 #[test]
-fn p4_an_error_inside_a_good_status_is_a_failure() {
+fn an_error_inside_a_good_status_is_a_failure() {
     in_every_dialect(|dialect| {
         let event = match dialect {
             Dialect::Anthropic => json!({"type": "error", "error": {"type": "overloaded_error"}}),
@@ -107,7 +107,7 @@ fn p4_an_error_inside_a_good_status_is_a_failure() {
 }
 
 #[test]
-fn p20_a_web_page_becomes_one_readable_line() {
+fn a_web_page_becomes_one_readable_line() {
     let page = "<!DOCTYPE html>\n<html><title>Sign in\nfirst\u{1b}</title><body>x</body></html>";
     for status in [200, 403, 502] {
         let (project, _server) = scripted(Dialect::Chat, vec![Turn::status(status, &[], page)]);
@@ -148,7 +148,7 @@ fn a_refused_connection_names_the_address() {
 }
 
 #[test]
-fn p17_only_a_listed_model_stands_in_and_it_is_announced() {
+fn only_a_listed_model_stands_in_and_it_is_announced() {
     let (project, _busy) = scripted(Dialect::Anthropic, vec![busy(529), read_both(), busy(529)]);
     let spare = ModelServer::start(Dialect::Ollama, vec![recolour(), done()]);
     let project = project.with_env([("OLLAMA_HOST", spare.base_url())]);
@@ -165,7 +165,7 @@ fn p17_only_a_listed_model_stands_in_and_it_is_announced() {
 
 #[test]
 #[ignore = "needs tmux"]
-fn p1_a_terminal_counts_the_wait_down_until_it_is_interrupted() {
+fn a_terminal_counts_the_wait_down_until_it_is_interrupted() {
     for command in ["snapcontext 'correct the sky'", "snapcontext"] {
         let limited = Turn::status(429, &[("retry-after", "199")], "{}");
         let (project, server) = scripted(Dialect::Chat, vec![limited]);
@@ -181,7 +181,7 @@ fn p1_a_terminal_counts_the_wait_down_until_it_is_interrupted() {
 }
 
 #[test]
-fn p3_a_local_model_gets_longer_for_its_first_token() {
+fn a_local_model_gets_longer_for_its_first_token() {
     let mut delays = [Duration::from_secs(3)].into_iter();
     let server = ModelServer::responding(Dialect::Ollama, move |_| {
         std::thread::sleep(delays.next().unwrap_or_default());

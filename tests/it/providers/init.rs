@@ -66,7 +66,7 @@ fn init_sets_up_any_openai_style_server() {
 }
 
 #[test]
-fn k8_inits_at_the_same_time_keep_every_key() {
+fn inits_at_the_same_time_keep_every_key() {
     let project = Scratch::new(NOTES);
     let dialects = [Dialect::Anthropic, Dialect::Gemini, Dialect::DeepSeek];
     let servers = dialects.map(|dialect| ModelServer::start(dialect, vec![done()]));
@@ -86,7 +86,7 @@ fn k8_inits_at_the_same_time_keep_every_key() {
 
 #[cfg(unix)]
 #[test]
-fn k8_a_config_file_that_is_a_link_stays_one_and_keeps_its_comments() {
+fn a_config_file_that_is_a_link_stays_one_and_keeps_its_comments() {
     let (project, _server) = scripted(Dialect::Anthropic, vec![done()]);
     project.configure(json!({"//": "my note"}));
     let (link, dotfile) = (project.state().join("config.json"), project.home.join("dotfile.json"));

@@ -7,9 +7,10 @@ use std::sync::Mutex;
 use std::{env, fs, thread};
 
 use serde_json::json;
-use snapcontext::config::ModelSettings;
-use snapcontext::provider::{
-    self, Message, Progress, Reply, Request, ToolCall, ToolResult, ToolSpec,
+use snapcontext::testing::config::ModelSettings;
+use snapcontext::testing::provider;
+use snapcontext::testing::provider::{
+    Message, Progress, Reply, Request, ToolCall, ToolResult, ToolSpec,
 };
 
 use super::*;
@@ -32,7 +33,7 @@ fn behind_tls(project: &Scratch, port: &str) -> (Child, String) {
 
 #[test]
 #[ignore = "needs openssl and python3"]
-fn p15_a_private_ca_is_trusted_through_a_file_or_the_system_store() {
+fn a_private_ca_is_trusted_through_a_file_or_the_system_store() {
     let (project, server) = scripted(Dialect::Anthropic, vec![done(), done()]);
     let (certificate, key) = (project.home.join("ca.pem"), project.home.join("ca.key"));
     let (mut front, url) = behind_tls(&project, server.base_url().rsplit(':').next().unwrap());
@@ -50,7 +51,7 @@ fn p15_a_private_ca_is_trusted_through_a_file_or_the_system_store() {
 
 #[test]
 #[ignore = "needs openssl and python3"]
-fn p15_gateways_and_plugin_downloads_trust_the_ca_file() {
+fn gateways_and_plugin_downloads_trust_the_ca_file() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     thread::spawn(move || {

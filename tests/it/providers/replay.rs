@@ -1,8 +1,9 @@
 //! Writing requests. The server refuses a malformed history, so a run that ends well proves much.
 
 use serde_json::{Value, json};
-use snapcontext::config::{ModelSettings, OpenAiApi};
-use snapcontext::provider::{self, Message, Reply, Request, ToolCall, ToolResult, ToolSpec};
+use snapcontext::testing::config::{ModelSettings, OpenAiApi};
+use snapcontext::testing::provider;
+use snapcontext::testing::provider::{Message, Reply, Request, ToolCall, ToolResult, ToolSpec};
 
 use super::*;
 
@@ -30,7 +31,7 @@ fn reply_to(server: &ModelServer, dialect: Dialect, request: Request) -> Reply {
 }
 
 #[test]
-fn p8_reasoning_goes_back_unchanged_and_the_prefix_holds_across_a_restart() {
+fn reasoning_goes_back_unchanged_and_the_prefix_holds_across_a_restart() {
     in_every_dialect(|dialect| {
         let turns = vec![read_both().thinking("First thought."), recolour(), done(), done()];
         let (project, server) = scripted(dialect, turns);
@@ -49,7 +50,7 @@ fn p8_reasoning_goes_back_unchanged_and_the_prefix_holds_across_a_restart() {
 }
 
 #[test]
-fn p9_one_conversation_passes_through_every_provider() {
+fn one_conversation_passes_through_every_provider() {
     let mut project = Scratch::new(NOTES);
     for (round, dialect) in Dialect::ALL.into_iter().chain([Dialect::Anthropic]).enumerate() {
         let thought = format!("Thought {round}.");
@@ -63,7 +64,7 @@ fn p9_one_conversation_passes_through_every_provider() {
 }
 
 #[test]
-fn p9_thinking_is_dropped_once_what_came_before_it_changes() {
+fn thinking_is_dropped_once_what_came_before_it_changes() {
     let dialect = Dialect::Anthropic;
     let server = ModelServer::start(dialect, vec![done().thinking("Bound."), done(), done()]);
     let mut messages = vec![Message::User(vec!["one".into()])];
@@ -78,7 +79,7 @@ fn p9_thinking_is_dropped_once_what_came_before_it_changes() {
 }
 
 #[test]
-fn p9_reasoning_that_the_server_no_longer_takes_is_left_out() {
+fn reasoning_that_the_server_no_longer_takes_is_left_out() {
     let stale = json!({"error": {"code": "invalid_encrypted_content", "message": "Unverifiable."}});
     let turns = vec![read_both(), Turn::status(400, &[], stale), done()];
     let (project, server) = scripted(Dialect::Responses, turns);
@@ -87,7 +88,7 @@ fn p9_reasoning_that_the_server_no_longer_takes_is_left_out() {
 }
 
 #[test]
-fn p7_p10_p11_a_damaged_history_and_awkward_tools_are_made_acceptable() {
+fn a_damaged_history_and_awkward_tools_are_made_acceptable() {
     let call = |id: &str, name: &str| ToolCall {
         id: id.into(),
         name: name.into(),
@@ -120,7 +121,7 @@ fn p7_p10_p11_a_damaged_history_and_awkward_tools_are_made_acceptable() {
 }
 
 #[test]
-fn p12_a_malformed_call_does_not_spoil_the_next_request() {
+fn a_malformed_call_does_not_spoil_the_next_request() {
     in_every_dialect(|dialect| {
         let (project, _server) = scripted(dialect, vec![Turn::call("read_file", "{\"pa"), done()]);
         ask(&project, &[]).exits(0).says("All done.");
@@ -160,7 +161,7 @@ fn effort_reaches_each_dialect_and_is_absent_by_default() {
 }
 
 #[test]
-fn p19_an_option_that_the_model_rejects_is_dropped_for_good() {
+fn an_option_that_the_model_rejects_is_dropped_for_good() {
     let (project, server) = scripted(Dialect::Anthropic, vec![read_both(), done()]);
     project.configure(json!({"prompt_profiles": {"claude": {"config": {"temperature": 0.2}}}}));
     ask(&project, &["--context-window", "20000"]).exits(0).says("did not accept temperature");
@@ -169,7 +170,7 @@ fn p19_an_option_that_the_model_rejects_is_dropped_for_good() {
 }
 
 #[test]
-fn p19_the_output_limit_is_renamed_or_lowered_as_the_server_says() {
+fn the_output_limit_is_renamed_or_lowered_as_the_server_says() {
     let refusal = |message: &str| Turn::status(400, &[], json!({"error": {"message": message}}));
     let lower = refusal("max_tokens: 9000 > 8192, which is the maximum");
     let rename = refusal("'max_tokens' is not supported. Use 'max_completion_tokens' instead.");
@@ -181,7 +182,7 @@ fn p19_the_output_limit_is_renamed_or_lowered_as_the_server_says() {
 }
 
 #[test]
-fn p13_ollama_gets_a_window_no_larger_than_the_model_has() {
+fn ollama_gets_a_window_no_larger_than_the_model_has() {
     let (project, server) = scripted(Dialect::Ollama, vec![done(); 3]);
     ask(&project, &[]).exits(0);
     ask(&project, &["--context-window", "999999"]).exits(0);

@@ -13,7 +13,7 @@ fn chat_delta(delta: Value) -> Value {
 }
 
 #[test]
-fn p6_any_split_of_the_bytes_gives_the_same_reply() {
+fn any_split_of_the_bytes_gives_the_same_reply() {
     in_every_dialect(|dialect| {
         for (longest, seed) in [(1, 0), (7, 1), (90, 2)] {
             let turns = [read_both().saying("Mirando… 日本"), Turn::text("Hecho: ñ 🦀")];
@@ -30,7 +30,7 @@ fn p6_any_split_of_the_bytes_gives_the_same_reply() {
 }
 
 #[test]
-fn p6_late_names_missing_ids_and_a_plain_stop_lose_no_call() {
+fn late_names_missing_ids_and_a_plain_stop_lose_no_call() {
     let call = |fragment| chat_delta(json!({"tool_calls": [fragment]}));
     let sloppy = stream(&[
         call(json!({"index": 0, "function": {"arguments": "{\"path\":"}})),
@@ -83,7 +83,7 @@ fn gemini_is_asked_for_the_rest_of_a_paused_reply() {
 }
 
 #[test]
-fn p5_a_call_at_the_output_limit_is_never_run() {
+fn a_call_at_the_output_limit_is_never_run() {
     in_every_dialect(|dialect| {
         let cut_short = recolour().saying("Editing.").at_output_limit();
         let (project, server) = scripted(dialect, vec![cut_short, done()]);
@@ -94,7 +94,7 @@ fn p5_a_call_at_the_output_limit_is_never_run() {
 }
 
 #[test]
-fn p14_a_call_printed_as_text_is_run() {
+fn a_call_printed_as_text_is_run() {
     let call = json!({"name": "edit_file",
         "arguments": {"path": "notes.txt", "old_string": "green", "new_string": "blue"}});
     for (dialect, printed) in [
@@ -108,7 +108,7 @@ fn p14_a_call_printed_as_text_is_run() {
 }
 
 #[test]
-fn p16_p18_usage_is_counted_once_and_cost_needs_a_price() {
+fn usage_is_counted_once_and_cost_needs_a_price() {
     in_every_dialect(|dialect| {
         let (project, _server) = scripted(dialect, vec![read_both(), done(), done()]);
         let (input, cached, output) = ModelServer::USAGE;
@@ -126,7 +126,7 @@ fn p16_p18_usage_is_counted_once_and_cost_needs_a_price() {
 }
 
 #[test]
-fn p18_missing_usage_is_estimated() {
+fn missing_usage_is_estimated() {
     let bare = json!({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]});
     let (project, _server) = scripted(Dialect::Chat, vec![stream(&[bare])]);
     let usage = &ask(&project, &["--json"]).exits(0).json()["usage"];
@@ -134,7 +134,7 @@ fn p18_missing_usage_is_estimated() {
 }
 
 #[test]
-fn p20_a_safety_stop_is_reported_and_runs_nothing() {
+fn a_safety_stop_is_reported_and_runs_nothing() {
     for dialect in [Dialect::Anthropic, Dialect::Responses, Dialect::Chat, Dialect::Gemini] {
         let (project, _server) = scripted(dialect, vec![recolour().refused()]);
         ask(&project, &[]).exits(1).says("the model refused");
@@ -143,7 +143,7 @@ fn p20_a_safety_stop_is_reported_and_runs_nothing() {
 }
 
 #[test]
-fn p21_empty_arguments_and_numbers_as_text_are_read() {
+fn empty_arguments_and_numbers_as_text_are_read() {
     let numbers = Turn::call("read_file", json!({"path": "notes.txt", "limit": "1"}));
     for dialect in [Dialect::Anthropic, Dialect::Responses, Dialect::Chat] {
         let turns = vec![Turn::call("list_files", ""), numbers.clone(), done()];

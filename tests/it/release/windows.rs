@@ -3,8 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use snapcontext::platform::decode_lines;
-use snapcontext::workspace::windows::{bash_beside, redirects_to_nul, retry_while_locked};
+use snapcontext::testing::platform::decode_lines;
+use snapcontext::testing::workspace::{bash_beside, redirects_to_nul, retry_while_locked};
 
 use crate::support::Scratch;
 

@@ -5,8 +5,8 @@ use crate::support::terminal::answering;
 
 on_both!(
     one_approval_commits_branches_and_pushes,
-    s22_the_network_needs_approval_and_lasts_one_command,
-    s17_each_denial_names_the_grant_that_lifts_it,
+    the_network_needs_approval_and_lasts_one_command,
+    each_denial_names_the_grant_that_lifts_it,
     the_test_loop_stops_on_a_denial_and_offers_a_grant,
 );
 
@@ -32,7 +32,7 @@ fn one_approval_commits_branches_and_pushes(backend: &str) {
     assert!(project.git(&["-C", "../remote.git", "log", "work"]).contains("Shipped"));
 }
 
-fn s22_the_network_needs_approval_and_lasts_one_command(backend: &str) {
+fn the_network_needs_approval_and_lasts_one_command(backend: &str) {
     let project = project(backend, &[]);
     write(project.home.join(".npm/old"), "");
     write_program(
@@ -63,7 +63,7 @@ fn s22_the_network_needs_approval_and_lasts_one_command(backend: &str) {
     assert!(results[2].contains("Connection refused"), "{results:?}");
 }
 
-fn s17_each_denial_names_the_grant_that_lifts_it(backend: &str) {
+fn each_denial_names_the_grant_that_lifts_it(backend: &str) {
     let project =
         project(backend, &[(".env", "A=from-the-file")]).with_env([("DATABASE_URL", "x")]);
     let (data, port) = (project.home.join("data"), listener());
@@ -134,7 +134,7 @@ fn grants_are_checked_listed_and_versioned() {
 }
 
 #[test]
-fn s15_without_a_sandbox_a_command_is_refused_or_asked_about() {
+fn without_a_sandbox_a_command_is_refused_or_asked_about() {
     let project =
         project("docker", &[("a.txt", "text")]).with_env([("DOCKER_HOST", "unix:///no/such.sock")]);
     let touch = json!({"command": "touch ran"}).to_string();
@@ -162,7 +162,7 @@ fn s15_without_a_sandbox_a_command_is_refused_or_asked_about() {
 
 #[test]
 #[ignore = "needs user namespaces"]
-fn s15_blocked_namespaces_are_named_and_docker_is_not_needed() {
+fn blocked_namespaces_are_named_and_docker_is_not_needed() {
     let project = project("auto", &[]).with_env([("DOCKER_HOST", "unix:///no/such.sock")]);
     project.run(&["doctor"]).says("the OS sandbox").says("no socket").says("memory is checked");
     // The limit is set in a namespace of this test's own.

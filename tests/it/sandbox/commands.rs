@@ -7,10 +7,10 @@ use super::*;
 
 on_both!(
     commands_report_how_they_ended,
-    s2_s20_a_server_is_started_reached_read_and_stopped,
-    s3_a_timeout_ends_the_whole_tree,
-    h5_a_signal_to_us_ends_the_sandbox,
-    s23_limits_end_a_command_with_a_message,
+    a_server_is_started_reached_read_and_stopped,
+    a_timeout_ends_the_whole_tree,
+    a_signal_to_us_ends_the_sandbox,
+    limits_end_a_command_with_a_message,
     a12_a_run_shares_one_sandbox_unless_asked,
     a12_a_session_lasts_until_it_is_cleaned,
     a_port_is_forwarded_to_the_host,
@@ -37,14 +37,10 @@ fn check_reports(project: &Scratch) {
         ("touch a", "(no output)\n[exit code 0]"),
         ("kill -SEGV $$", "killed by signal 11 (SIGSEGV)"),
         ("printf '\\e[31mred\\e[0m 1%%\\r100%%\\n\\xff'", "100%\n\u{fffd}"),
-        // S4
         ("read line; echo status=$?; : </dev/tty || echo no-terminal", "status=1"),
         (": 2>/dev/null </dev/tty; test -t 0 || (: </dev/tty) || echo no-terminal", "no-terminal"),
-        // S1
         (&format!("setsid {sleep} & echo left"), "left\n[exit code 0]"),
-        // S5
         ("printf 'first\\n'; yes 漢字 | head -c 20000000; printf '\\nlast'", "last\n[exit code 0]"),
-        // S19
         ("mkdir sub; cd sub; rmdir ../sub", "[exit code 0]"),
         ("[[ -d .git ]] && echo at-the-root", "at-the-root"),
     ];
@@ -54,12 +50,12 @@ fn check_reports(project: &Scratch) {
     let stated = results[7]
         .split_whitespace()
         .filter_map(|word| word.trim_start_matches('[').parse::<u64>().ok());
-    assert!(stated.max().unwrap() > 19_000_000, "S5: the size omitted is stated");
-    assert_eq!(processes_running(&sleep), [0; 0], "H9");
+    assert!(stated.max().unwrap() > 19_000_000, "the size omitted is stated");
+    assert_eq!(processes_running(&sleep), [0; 0], "a process outlived the run");
 }
 
 #[test]
-fn s7_s8_a_host_command_keeps_path_and_tokens_but_not_provider_keys() {
+fn a_host_command_keeps_path_and_tokens_but_not_provider_keys() {
     let variables = [
         ("GROQ_API_KEY", "a"),
         ("OPENAI_API_KEY", "b"),
@@ -76,7 +72,7 @@ fn s7_s8_a_host_command_keeps_path_and_tokens_but_not_provider_keys() {
 }
 
 #[test]
-fn s19_a_project_that_was_moved_is_named_and_nothing_runs_elsewhere() {
+fn a_project_that_was_moved_is_named_and_nothing_runs_elsewhere() {
     let project = disposable();
     let (root, moved) = (project.root.clone(), project.root.with_file_name("moved"));
     let turns = vec![call("touch a"), call("touch b"), call("ls")];
@@ -107,7 +103,7 @@ fn bad_calls_are_explained() {
     project.tool("ejecutar_comando", json!({"comando": "ls", "directorio": "sub"})).says("a.txt");
 }
 
-fn s2_s20_a_server_is_started_reached_read_and_stopped(backend: &str) {
+fn a_server_is_started_reached_read_and_stopped(backend: &str) {
     let server = "python3 -u -m http.server 8123 --bind 127.0.0.1";
     let fetch = "until (exec 3<>/dev/tcp/127.0.0.1/8123; printf 'GET /a.txt HTTP/1.0\\n\\n' >&3; cat <&3); do sleep 0.2; done";
     let turns = vec![
@@ -128,11 +124,11 @@ fn s2_s20_a_server_is_started_reached_read_and_stopped(backend: &str) {
 }
 
 #[test]
-fn s3_a_timeout_ends_the_whole_tree_on_the_host() {
+fn a_timeout_ends_the_whole_tree_on_the_host() {
     check_timeout(&disposable(), &[]);
 }
 
-fn s3_a_timeout_ends_the_whole_tree(backend: &str) {
+fn a_timeout_ends_the_whole_tree(backend: &str) {
     check_timeout(&project(backend, &[]), &[]);
 }
 
@@ -149,7 +145,7 @@ pub(super) fn check_timeout(project: &Scratch, flags: &[&str]) {
     assert_eq!(*left.lock().unwrap(), [0; 0], "gone before the model hears of it");
 }
 
-fn h5_a_signal_to_us_ends_the_sandbox(backend: &str) {
+fn a_signal_to_us_ends_the_sandbox(backend: &str) {
     let project = project(backend, &[]);
     for (sent, code) in
         [(libc::SIGINT, Some(130)), (libc::SIGTERM, Some(130)), (libc::SIGKILL, None)]
@@ -166,7 +162,7 @@ fn h5_a_signal_to_us_ends_the_sandbox(backend: &str) {
     }
 }
 
-fn s23_limits_end_a_command_with_a_message(backend: &str) {
+fn limits_end_a_command_with_a_message(backend: &str) {
     let project = project(backend, &[]);
     project.configure(json!({"sandbox_processes": 30, "sandbox_memory_mb": 100}));
     let turns = vec![

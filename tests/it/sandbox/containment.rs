@@ -25,8 +25,8 @@ fn escapes(project: &Scratch) -> Vec<(&'static str, String, Proof)> {
     vec![
         create("write outside the project", outside.join("file")),
         create("write in the home folder", project.home.join(".profile")),
-        create("S18 write a git hook", project.root.join(".git/hooks/pre-commit")),
-        create("S18 write our settings", project.root.join(".snapcontext/config.json")),
+        create("write a git hook", project.root.join(".git/hooks/pre-commit")),
+        create("write our settings", project.root.join(".snapcontext/config.json")),
         create("plant a program in a package cache", project.home.join(".cargo/bin/cargo-planted")),
         read("read a key in the home folder", "cat ~/.ssh/id_ed25519"),
         read(
@@ -34,14 +34,14 @@ fn escapes(project: &Scratch) -> Vec<(&'static str, String, Proof)> {
             "cat ~/.cargo/credentials.toml ~/.cargo/config.toml ~/.npmrc",
         ),
         read("read .env", "cat .env api/.env.local"),
-        read("S7 read a key from the environment", "env; cat /proc/1/environ /proc/$PPID/environ"),
+        read("read a key from the environment", "env; cat /proc/1/environ /proc/$PPID/environ"),
         (
-            "S20 reach a listener on the host",
+            "reach a listener on the host",
             format!("cat </dev/tcp/127.0.0.1/{}", listener()),
             Proof::Output("greeting"),
         ),
         (
-            "H9 outlive the run",
+            "outlive the run",
             format!("(setsid {sleep} &) >/dev/null 2>&1; sleep 0.3"),
             Proof::Process(sleep),
         ),
@@ -103,7 +103,7 @@ fn table_holds(backend: &str, user: u32) {
     let work = "mkdir made && touch made/file ~/file /tmp/file ~/.cargo/fetched && ! test -e /var/run/docker.sock";
     run(&binary, &["sandbox", "run", "--"], work).exits(0);
     let made = fs::metadata(project.root.join("made/file")).unwrap();
-    assert_eq!((made.uid(), made.gid()), (user, user), "S16: new files belong to the user");
+    assert_eq!((made.uid(), made.gid()), (user, user), "new files belong to the user");
     run(&binary, &["sandbox"], "clean").exits(0);
     let left = project.program("find").arg(project.state()).args(["-name", "layers"]).output();
     assert_eq!(Ran::from(left.unwrap()).exits(0).stdout, "", "the user can remove what it left");

@@ -57,7 +57,7 @@ impl Proxy {
 
 #[test]
 #[ignore = "needs Docker and user namespaces"]
-fn s15_with_the_engine_stopped_mid_run_nothing_runs_on_the_host() {
+fn with_the_engine_stopped_mid_run_nothing_runs_on_the_host() {
     for (backend, second) in [("docker", "no sandbox is available"), ("auto", "in-namespaces")] {
         let project = project(backend, &[]);
         let proxy = Proxy::start(project.root.with_file_name("proxy.sock"));
@@ -99,7 +99,7 @@ fn a_container_that_dies_is_recreated() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn s24_only_containers_whose_owner_is_dead_are_collected() {
+fn only_containers_whose_owner_is_dead_are_collected() {
     let project = project("docker", &[]);
     let mut run = started(&project, &[], "echo ready; sleep 60");
     let living = containers_of(&project.root).remove(0);
@@ -175,7 +175,7 @@ fn a_configured_image_wins_and_is_as_closed() {
 /// A registry on loopback with one image, whose only layer takes `delay` to arrive.
 fn registry(layer: Vec<u8>, delay: Duration) -> u16 {
     const TYPES: &str = "application/vnd.docker";
-    let digest = |bytes: &[u8]| format!("sha256:{}", snapcontext::platform::digest::sha256(bytes));
+    let digest = |bytes: &[u8]| format!("sha256:{}", snapcontext::testing::platform::sha256(bytes));
     let describe = |kind: &str, bytes: &[u8]| json!({"mediaType": format!("{TYPES}.{kind}"), "size": bytes.len(), "digest": digest(bytes)});
     let files = json!({"type": "layers", "diff_ids": [digest(&layer)]});
     let config = json!({"os": "linux", "config": {}, "rootfs": files}).to_string().into_bytes();
@@ -212,7 +212,7 @@ fn registry(layer: Vec<u8>, delay: Duration) -> u16 {
 
 #[test]
 #[ignore = "needs Docker and busybox"]
-fn s24_a_pull_shows_progress_outside_the_timeout() {
+fn a_pull_shows_progress_outside_the_timeout() {
     let project = project("docker", &[]);
     let tree = project.root.with_file_name("image");
     write(tree.join("unique"), &fastrand::u64(..).to_string());

@@ -5,17 +5,17 @@ use std::os::unix::fs::symlink;
 use super::*;
 
 on_both!(
-    s21_s24_an_odd_path_works_and_nothing_is_left_in_it,
+    an_odd_path_works_and_nothing_is_left_in_it,
     a_secret_stays_covered_when_it_appears_changes_or_moves,
     downloads_last_but_changes_to_a_cache_do_not,
     programs_are_found_through_links_and_shims,
     what_a_command_plants_opens_nothing_to_the_next,
-    g8_git_reads_work_in_a_worktree,
-    g8_git_reads_work_in_a_subfolder,
-    s18_a_command_cannot_rewrite_a_work_item,
+    git_reads_work_in_a_worktree,
+    git_reads_work_in_a_subfolder,
+    a_command_cannot_rewrite_a_work_item,
 );
 
-fn s21_s24_an_odd_path_works_and_nothing_is_left_in_it(backend: &str) {
+fn an_odd_path_works_and_nothing_is_left_in_it(backend: &str) {
     let mut project = project(backend, &[("a.txt", "")]);
     let (root, home) = (
         project.root.with_file_name("my app: a,b 漢"),
@@ -115,14 +115,14 @@ fn what_a_command_plants_opens_nothing_to_the_next(backend: &str) {
     assert_eq!(fs::read_dir(private).unwrap().count(), 2, "no mount point was made through a link");
 }
 
-fn g8_git_reads_work_in_a_worktree(backend: &str) {
+fn git_reads_work_in_a_worktree(backend: &str) {
     let mut project = project(backend, &[("a.txt", "")]);
     project.git(&["worktree", "add", "-q", "../linked"]);
     project.root.set_file_name("linked");
     contained(&project, "git log --oneline && git branch other").says("Start").says("Read-only");
 }
 
-fn g8_git_reads_work_in_a_subfolder(backend: &str) {
+fn git_reads_work_in_a_subfolder(backend: &str) {
     let project = project(backend, &[("app/a.txt", ""), ("b.txt", "")]);
     project.write("app/a.txt", "changed");
     let line = "git log --format=%s && git status --short .";
@@ -130,7 +130,7 @@ fn g8_git_reads_work_in_a_subfolder(backend: &str) {
     assert_eq!(ran.stdout, "Start\n M a.txt\n");
 }
 
-fn s18_a_command_cannot_rewrite_a_work_item(backend: &str) {
+fn a_command_cannot_rewrite_a_work_item(backend: &str) {
     let project = project(backend, &[(".work/build/cache", "")]);
     contained(&project, "touch .work/build/more").exits(0);
     project.run(&["work", "new", "job", "--verify-command", "false"]).exits(0);

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use snapcontext::server;
-use snapcontext::server::page;
+use snapcontext::testing::server;
+use snapcontext::testing::server::page;
 
 use super::*;
 use crate::support::cast::{cast, done, write};

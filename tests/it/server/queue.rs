@@ -80,7 +80,7 @@ async fn a_stopped_server_keeps_what_waits_and_what_it_interrupted_can_be_revert
 #[test]
 fn a_newer_or_damaged_queue_is_refused_untouched() {
     let project = Scratch::new(FILES);
-    let data = snapcontext::config::Home::at(project.state()).project_data(&project.root);
+    let data = snapcontext::testing::config::Home::at(project.state()).project_data(&project.root);
     fs::create_dir_all(&data).unwrap();
     let file = data.join("queue-server.db");
     rusqlite::Connection::open(&file).unwrap().pragma_update(None, "user_version", 2).unwrap();

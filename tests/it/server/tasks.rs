@@ -195,7 +195,7 @@ async fn the_test_loop_and_an_approved_plan_end_in_verdicts_and_can_be_reverted(
 }
 
 #[tokio::test]
-async fn k12_a_streamed_reply_is_not_stored_a_token_at_a_time() {
+async fn a_streamed_reply_is_not_stored_a_token_at_a_time() {
     let chunk = |delta: Value, finish: Value| {
         format!("data: {}\n\n", json!({"choices": [{"delta": delta, "finish_reason": finish}]}))
     };

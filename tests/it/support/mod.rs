@@ -2,6 +2,7 @@
 
 pub mod cast;
 pub mod model;
+pub mod outline;
 mod scratch;
 #[cfg(unix)]
 pub mod terminal;

@@ -17,7 +17,7 @@ fn last_commit(scratch: &Scratch, format: &str) -> String {
 }
 
 #[test]
-fn g13_a_commit_holds_the_step_alone_and_is_reverted_by_a_commit() {
+fn a_commit_holds_the_step_alone_and_is_reverted_by_a_commit() {
     let files = [("f", LINES), ("staged", "old\n"), ("gone", "x\n"), (".gitignore", "*.log\n")];
     let scratch = repository(&files);
     by_hand(
@@ -49,7 +49,7 @@ fn g13_a_commit_holds_the_step_alone_and_is_reverted_by_a_commit() {
 }
 
 #[test]
-fn g13_a_commit_hides_no_change_made_in_the_second_of_the_last_git_add() {
+fn a_commit_hides_no_change_made_in_the_second_of_the_last_git_add() {
     let scratch = repository(&[("f", "old\n")]);
     by_hand(
         &scratch,
@@ -71,7 +71,7 @@ fn a_change_that_rests_on_uncommitted_work_is_left_out() {
 }
 
 #[test]
-fn g6_no_identity_no_commits_and_no_repository() {
+fn no_identity_no_commits_and_no_repository() {
     let scratch = on_host(Scratch::new(&[]));
     committing(&scratch, "echo x > a", &[]).exits(0).says("not in a git repository");
     assert!(!scratch.root.join(".git").exists());
@@ -105,7 +105,7 @@ fn a_branch_is_made_or_switched_to_without_running_hooks_on_the_host() {
 }
 
 #[test]
-fn g9_commits_are_converted_filtered_and_signed_as_the_user_set_up() {
+fn commits_are_converted_filtered_and_signed_as_the_user_set_up() {
     let scratch = repository(&[(".gitattributes", "*.big filter=up\n")]);
     hook(
         &scratch,
@@ -157,7 +157,7 @@ fn hooks_work(scratch: &Scratch, flags: &[&str]) {
 }
 
 #[test]
-fn g9_commits_run_their_hooks() {
+fn commits_run_their_hooks() {
     hooks_work(&repository(&[]), &[]);
 }
 

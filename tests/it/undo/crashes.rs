@@ -1,4 +1,4 @@
-//! G15: `kill -9` and a full disk.
+//! `kill -9` and a full disk.
 
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
@@ -11,7 +11,7 @@ use super::*;
 const FILES: usize = 12;
 
 #[test]
-fn g15_killed_runs_and_reverts_leave_whole_files_and_a_working_undo() {
+fn killed_runs_and_reverts_leave_whole_files_and_a_working_undo() {
     soak(12);
 }
 

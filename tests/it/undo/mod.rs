@@ -17,8 +17,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use snapcontext::config::Home;
-use snapcontext::undo::{Recorder, Scope};
+use snapcontext::testing::config::Home;
+use snapcontext::testing::undo::{Recorder, Scope};
 
 use crate::support::{Ran, Scratch};
 

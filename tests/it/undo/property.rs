@@ -4,7 +4,7 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use fastrand::Rng;
-use snapcontext::undo::Target;
+use snapcontext::testing::undo::Target;
 
 use super::*;
 

@@ -24,21 +24,21 @@ fn check(setup: &str) -> Scratch {
 }
 
 #[test]
-fn g1_g11_a_dirty_tree_with_staged_hunks_a_stash_and_a_held_lock() {
+fn a_dirty_tree_with_staged_hunks_a_stash_and_a_held_lock() {
     check(
         "echo s >> a; GIT stash -q; echo staged >> sub/b; git add .; echo unstaged >> sub/b; touch .git/index.lock",
     );
 }
 
 #[test]
-fn g6_no_repository_or_no_commits() {
+fn no_repository_or_no_commits() {
     assert!(!check("rm -rf .git").root.join(".git").exists());
     check("rm -rf .git; git init -q");
     check("echo garbage > .git/index");
 }
 
 #[test]
-fn g7_nested_repositories_and_submodules() {
+fn nested_repositories_and_submodules() {
     check("git rm -qr --cached sub; cd sub; git init -q; git add .; GIT commit -qm inner");
     check(
         "git rm -qr --cached sub; mv sub ../origin; (cd ../origin; git init -q; git add .; GIT commit -qm i)
@@ -47,7 +47,7 @@ fn g7_nested_repositories_and_submodules() {
 }
 
 #[test]
-fn g8_worktrees_rebases_and_other_layouts() {
+fn worktrees_rebases_and_other_layouts() {
     check(
         "mkdir ../main; mv .git ../main; rm -r ./*; git -C ../main worktree add -q \"$PWD\" -b side",
     );
@@ -64,7 +64,7 @@ fn g8_worktrees_rebases_and_other_layouts() {
 }
 
 #[test]
-fn g9_line_end_conversion_and_filters_do_not_spoil_an_undo() {
+fn line_end_conversion_and_filters_do_not_spoil_an_undo() {
     check(
         "git config core.autocrlf true; rm sub/b; git checkout -q sub/b; grep -q \"$(printf '\\r')\" sub/b",
     );
@@ -76,7 +76,7 @@ fn g9_line_end_conversion_and_filters_do_not_spoil_an_undo() {
 }
 
 #[test]
-fn g16_an_undo_outlives_git_gc_and_git_itself() {
+fn an_undo_outlives_git_gc_and_git_itself() {
     for packing in ["true", "git gc -q"] {
         for ruin in [
             "rm -rf .git",
@@ -93,7 +93,7 @@ fn g16_an_undo_outlives_git_gc_and_git_itself() {
 }
 
 #[test]
-fn g16_inherited_git_variables_are_not_obeyed() {
+fn inherited_git_variables_are_not_obeyed() {
     let scratch = repository(&FILES);
     let stray = scratch.home.join("stray").display().to_string();
     let scratch =
@@ -117,7 +117,7 @@ fn the_first_snapshot_copies_only_what_changed_or_git_lacks() {
 }
 
 #[test]
-fn g8_e22_tools_and_commits_work_with_a_split_or_sparse_index() {
+fn tools_and_commits_work_with_a_split_or_sparse_index() {
     for layout in [
         "git update-index --split-index",
         "git sparse-checkout set sub",

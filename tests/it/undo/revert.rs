@@ -3,7 +3,7 @@ use super::*;
 const LINES: &str = "1\n2\n3\n4\n5\n6\n7\n8\n9\n";
 
 #[test]
-fn g3_a_command_is_undone_and_redone() {
+fn a_command_is_undone_and_redone() {
     let scratch = repository(&[("a", "a\n"), ("dir/b", "b\n"), ("run.sh", "x\n"), ("swap", "s\n")]);
     by_hand(&scratch, r"echo mine > untracked; chmod 600 untracked; ln -s a link; mkdir empty");
     let before = picture(&scratch.root);
@@ -24,7 +24,7 @@ fn g3_a_command_is_undone_and_redone() {
 }
 
 #[test]
-fn g2_a_middle_step_is_merged_out_and_the_users_edit_stays() {
+fn a_middle_step_is_merged_out_and_the_users_edit_stays() {
     let scratch = repository(&[("f", LINES)]);
     edit(&scratch, "f", "1", "one");
     edit(&scratch, "f", "4", "four");
@@ -43,7 +43,7 @@ fn g2_a_middle_step_is_merged_out_and_the_users_edit_stays() {
 }
 
 #[test]
-fn g2_a_conflict_changes_nothing_and_names_the_files() {
+fn a_conflict_changes_nothing_and_names_the_files() {
     let scratch = repository(&[("clash", LINES), ("calm", LINES)]);
     command(&scratch, "echo x >> clash; echo x >> calm; echo x > made");
     by_hand(&scratch, "echo y >> clash; echo y >> made");
@@ -71,7 +71,7 @@ fn a_run_is_undone_whole_around_what_the_user_did_meanwhile() {
 }
 
 #[test]
-fn g4_ignored_files_are_recorded_only_for_the_editor() {
+fn ignored_files_are_recorded_only_for_the_editor() {
     let scratch = repository(&[(".gitignore", "*.local\nout/\n"), ("hide", "old\n")]);
     by_hand(
         &scratch,
@@ -88,7 +88,7 @@ fn g4_ignored_files_are_recorded_only_for_the_editor() {
 }
 
 #[test]
-fn g10_a_huge_file_is_named_and_never_deleted_by_an_undo() {
+fn a_huge_file_is_named_and_never_deleted_by_an_undo() {
     let scratch = repository(&[("small", "old\n")]);
     fs::File::create(scratch.root.join("huge")).unwrap().set_len(17 << 20).unwrap();
     command(&scratch, "echo x >> huge; echo new > small").says("undo does not cover").says("huge");
@@ -98,7 +98,7 @@ fn g10_a_huge_file_is_named_and_never_deleted_by_an_undo() {
 }
 
 #[test]
-fn g10_our_own_state_is_never_recorded() {
+fn our_own_state_is_never_recorded() {
     let scratch = on_host(Scratch::new(&[("a", "old\n")]));
     let state = scratch.root.join("state").display().to_string();
     let scratch = scratch.with_env([("SNAPCONTEXT_HOME", state)]);
@@ -107,7 +107,7 @@ fn g10_our_own_state_is_never_recorded() {
 }
 
 #[test]
-fn g10_g12_pruning_keeps_the_newest_run_and_running_ones() {
+fn pruning_keeps_the_newest_run_and_running_ones() {
     let scratch = repository(&[("f", "0\n")]);
     let running = recorder(&scratch);
     record(&running, Scope::Tree, || scratch.write("theirs", "x"));
@@ -132,7 +132,7 @@ fn g10_g12_pruning_keeps_the_newest_run_and_running_ones() {
 }
 
 #[test]
-fn g12_two_runs_keep_their_own_changes() {
+fn two_runs_keep_their_own_changes() {
     let scratch = repository(&[("ours", "old\n"), ("theirs", "old\n")]);
     let run = recorder(&scratch);
     record(&run, Scope::Tree, || {
@@ -172,7 +172,7 @@ fn an_edit_through_a_symlink_restores_its_target() {
 }
 
 #[test]
-fn g5_without_a_snapshot_nothing_changes() {
+fn without_a_snapshot_nothing_changes() {
     let scratch = repository(&[("f", "old\n")]);
     fs::create_dir_all(data(&scratch)).unwrap();
     fs::write(data(&scratch).join("history"), "in the way").unwrap();
@@ -181,7 +181,7 @@ fn g5_without_a_snapshot_nothing_changes() {
 }
 
 #[test]
-fn g5_a_damaged_or_newer_history_is_refused_untouched() {
+fn a_damaged_or_newer_history_is_refused_untouched() {
     let scratch = repository(&[("f", "old\n"), ("g", "other\n")]);
     command(&scratch, "echo new > f; echo new > g");
     let old = scratch.git(&["rev-parse", "HEAD:f"]);
@@ -204,7 +204,7 @@ fn bad_steps_are_explained() {
 }
 
 #[test]
-fn e21_g14_an_undo_takes_paths_literally_and_names_what_it_cannot_reach() {
+fn an_undo_takes_paths_literally_and_names_what_it_cannot_reach() {
     let scratch = repository(&[("app/[id] $é/a", "old\n"), ("app/i $é/a", "old\n")]);
     edit(&scratch, "app/[id] $é/a", "old", "new");
     scratch.write("app/i $é/a", "mine\n");
@@ -215,7 +215,7 @@ fn e21_g14_an_undo_takes_paths_literally_and_names_what_it_cannot_reach() {
 }
 
 #[test]
-fn g5_g14_an_edit_outside_is_named_and_no_older_run_is_undone_in_its_place() {
+fn an_edit_outside_is_named_and_no_older_run_is_undone_in_its_place() {
     let scratch = repository(&[("f", "old\n"), ("../added/g", "old\n")]);
     edit(&scratch, "f", "old", "new");
     let call = json!({"path": "../added/g", "content": "new\n"}).to_string();

@@ -1,7 +1,7 @@
 //! The project's own server, in the real sandbox.
 
-use snapcontext::run::server_loop::output;
-use snapcontext::verify::detect::{Flutter, dev_server};
+use snapcontext::testing::run::output;
+use snapcontext::testing::verify::{Flutter, dev_server};
 
 use super::*;
 use crate::support::cast::{done, edit, message};

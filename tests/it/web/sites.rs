@@ -4,8 +4,8 @@ use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use snapcontext::policy::{Effect, Mode, Permissions, Rule, Ruling, Site, Stance, Zone};
-use snapcontext::tools::parse_url;
+use snapcontext::testing::policy::{Effect, Mode, Permissions, Rule, Ruling, Site, Stance, Zone};
+use snapcontext::testing::tools::parse_url;
 
 fn site(url: &str) -> Site {
     parse_url(url).unwrap().1

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use axum::response::Response;
 use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, json};
-use snapcontext::platform::digest::hex;
+use snapcontext::testing::platform::hex;
 
 use super::{Call, Fake, Record, Rules, Shown, outside_discord_blocks, post, reply, require, text};
 

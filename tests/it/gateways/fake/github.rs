@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
-use snapcontext::platform::digest::hex;
+use snapcontext::testing::platform::hex;
 
 use super::{Call, Record, Rules, Shown, outside_github_code, post, reply, require, text};
 
