@@ -6,16 +6,6 @@ const { Agent } = require("./agent.js");
 const program = require("./program.js");
 const { Screen, inert } = require("./screen.js");
 
-/** The commands of the Python tool's extension, which key bindings may still name. */
-const FORMER_NAMES = {
-  abrirChat: "chat",
-  anadirAlContexto: "addToContext",
-  configurarApiKey: "init",
-  ejecutarConsulta: "run",
-  limpiarSeleccion: "clearContext",
-  planificar: "plan",
-};
-
 /**
  * @typedef {{id: number, run: string, task: string, kind: string, reverted_by: number | null,
  *   changes: {path: string}[]}} Step
@@ -206,7 +196,6 @@ function activate({ subscriptions }) {
     chat: async () => program.inTerminal(await folder(), ["chat", ...program.flags()]),
     init: async () => program.inTerminal(await folder(), ["init"]),
   };
-  for (const [former, name] of Object.entries(FORMER_NAMES)) commands[former] = commands[name];
   for (const [name, command] of Object.entries(commands)) {
     const reporting = async (/** @type {unknown[]} */ ...given) => {
       try {

@@ -48,7 +48,7 @@ pub use plugins::PluginSettings;
 pub use policy::PolicySettings;
 pub use reference::{json_schema, markdown};
 pub use run::RunSettings;
-pub use sandbox::BackendChooxSettings;
+pub use sandbox::{BackendChoice, SandboxSettings};
 pub use setting::{Setting, Topic};
 pub use settings::{Project, Settings, Trust, declared, project_file};
 pub use spellings::nearest;

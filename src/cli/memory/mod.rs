@@ -33,7 +33,7 @@ pub struct Args {
 
 impl Args {
     pub fn init() -> Self {
-        Self { action: Some(Action::Init { no_model: false, flags: Box::default() }) }
+        Self { action: Some(Action::Init { no_model: false, flags: Flags::default() }) }
     }
 }
 
