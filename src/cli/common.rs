@@ -4,12 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::flags::{Flags, ForEveryCommand};
+use super::log_file;
 use crate::config::{Home, Layer, Project, Trust};
+use crate::platform::log;
 use crate::platform::problem::Problem;
 use crate::session::{Attendance, Session};
 use crate::terminal::Format;
 use crate::{provider, terminal, workspace};
 use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Every command")]
@@ -31,6 +34,15 @@ pub struct Common {
 }
 
 impl Common {
+    /// Starts the log if the variable or the flag asks for one.
+    pub fn start_log(&self) -> Result<(), Problem> {
+        log_file::start_from_variable()?;
+        if self.switches.has("debug") {
+            log_file::start(LevelFilter::DEBUG);
+        }
+        Ok(())
+    }
+
     /// Loads the settings, with a subcommand's own `flags` on top, and shows what was ignored.
     pub fn project(&self, flags: Layer) -> Result<Project, Problem> {
         self.project_at(self.root()?, flags)
@@ -39,6 +51,13 @@ impl Common {
     pub fn project_at(&self, root: PathBuf, flags: Layer) -> Result<Project, Problem> {
         let flags = self.with_switches(flags);
         let mut project = Project::load(root, Home::locate()?, flags, self.trust())?;
+        // A file or a variable can set `debug` too.
+        if project.settings.run.debug {
+            log_file::start(LevelFilter::DEBUG);
+        }
+        if log::is_on() {
+            log::conceal(project.secret_values());
+        }
         provider::obey_local_flag(&mut project);
         project.warnings.iter().for_each(|warning| terminal::warn(warning));
         Ok(project)

@@ -17,6 +17,7 @@ mod graph;
 mod history;
 mod hook;
 mod init;
+mod log_file;
 mod manual;
 mod mcp;
 mod memory;
@@ -185,9 +186,10 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
 /// Runs one command line, reports what went wrong, and returns the exit code.
 pub fn main(arguments: Vec<OsString>) -> u8 {
     let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    let outcome = mcp::snipara::run(&arguments).unwrap_or_else(|| match parse(arguments)? {
-        Some(cli) => dispatch(cli.command, &cli.common),
-        None => Ok(Exit::Done),
+    let outcome = mcp::snipara::run(&arguments).unwrap_or_else(|| {
+        let Some(cli) = parse(arguments)? else { return Ok(Exit::Done) };
+        cli.common.start_log()?;
+        dispatch(cli.command, &cli.common)
     });
     let format = if wants_json { terminal::Format::Json } else { terminal::Format::Plain };
     let code = match outcome.map_err(|error| error.downcast::<ExitWith>()) {
@@ -199,6 +201,7 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
             problem.exit() as u8
         }
     };
+    tracing::info!(code, "the command ended");
     let Some(problem) = terminal::lost_output() else { return code };
     terminal::report(&problem, terminal::Format::Plain);
     if code == 0 { problem.exit() as u8 } else { code }

@@ -16,6 +16,7 @@ use url::Url;
 use super::{Account, Service};
 use crate::config::ModelSettings;
 use crate::platform::locked::Locked;
+use crate::platform::log::SendLogged;
 use crate::platform::problem::Problem;
 use crate::platform::{digest, time};
 use crate::policy::is_loopback;
@@ -119,6 +120,7 @@ impl Api {
             if tries >= most_tries {
                 return Err(refusal);
             }
+            tracing::warn!(attempt = tries, ?wait, "retrying: {}", refusal.message);
         }
     }
 
@@ -139,7 +141,7 @@ impl Api {
 
 async fn exchange(request: &RequestBuilder) -> Result<(u16, HeaderMap, Value), String> {
     let request = request.try_clone().ok_or("the request is malformed")?;
-    let response = request.send().await.map_err(cause)?;
+    let response = request.send_logged().await.map_err(cause)?;
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let body = response.bytes().await.map_err(cause)?;
     Ok((status, headers, serde_json::from_slice(&body).unwrap_or_default()))

@@ -18,6 +18,7 @@ use super::diagnostics::{Diagnostic, errors_among};
 use super::positions::path_of;
 use crate::platform::Tied;
 use crate::platform::locked::Locked;
+use crate::platform::log::StderrLog;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const MAX_HEADER_BYTES: u64 = 4096;
@@ -67,7 +68,9 @@ impl Connection {
         settings: Value,
         cancel: CancellationToken,
     ) -> io::Result<Self> {
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let label = format!("language server {}", command.get_program().display());
+        tracing::info!("{label} starting");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(StderrLog::pipe(&label)?);
         let (outbox, messages) = mpsc::channel::<Value>();
         let (report, started) = mpsc::channel();
         // Started by the thread that lasts as long as the connection: see `Tied::spawn`.

@@ -155,6 +155,7 @@ impl Servers {
         let kind = ServerKind::of(file)?;
         let State { slots, noticed } = &mut *self.state();
         let mut notice = |topic, text: String| {
+            tracing::warn!("{text}");
             if noticed.insert(topic) {
                 (self.setup.notice)(format!("{text}; the built-in graph answers instead"));
             }

@@ -102,7 +102,8 @@ impl Connection {
         let mut process = None;
         let greeted = match &definition.transport {
             Transport::Stdio(program) => {
-                let (started, pipes) = Process::start(program, log).map_err(Refusal::Final)?;
+                let (started, pipes) =
+                    Process::start(&definition.name, program, log).map_err(Refusal::Final)?;
                 process = Some(started);
                 Box::pin(listener.serve_with_lifecycle(pipes, mode)).await
             }

@@ -13,7 +13,7 @@ use url::Url;
 use super::{arguments, http};
 use crate::config::Project;
 use crate::platform::problem::Problem;
-use crate::platform::{digest, python};
+use crate::platform::{digest, log, python};
 use crate::policy::{Redactor, is_loopback};
 use crate::sandbox::{looks_like_a_key, without_logins};
 
@@ -178,6 +178,7 @@ impl Entry {
                 let mut oauth = self.field::<OAuth>("oauth")?.unwrap_or_default();
                 oauth.client_secret = oauth.client_secret.map(|it| fill(&it)).transpose()?;
                 secrets.extend(keys_among(&headers));
+                log::conceal(headers.values().chain(&oauth.client_secret));
                 let given = json!([url.as_str(), headers]);
                 let remote = Remote { url, headers: http::headers(&headers)?, oauth };
                 let shown = address.split('?').next().unwrap_or_default().to_owned();

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::http;
 use crate::config::ModelSettings;
+use crate::platform::log::SendLogged;
 use crate::platform::problem::Problem;
 use crate::policy::is_loopback;
 use crate::provider::Lookup;
@@ -70,7 +71,7 @@ pub async fn search(
 
 async fn fetch(request: reqwest::RequestBuilder) -> Result<Value, String> {
     let cause = |error: reqwest::Error| http::root_cause(&error);
-    let mut response = request.timeout(PATIENCE).send().await.map_err(cause)?;
+    let mut response = request.timeout(PATIENCE).send_logged().await.map_err(cause)?;
     if !response.status().is_success() {
         return Err(format!("it answered {}", response.status()));
     }

@@ -159,9 +159,14 @@ impl Server {
         }
         let server = self.clone();
         let task = tokio::spawn(async move {
+            let Definition { name, shown, .. } = &server.definition;
+            tracing::info!("MCP server `{name}` starting: {shown}");
             let started = server.closed.run_until_cancelled(server.start()).await;
             let started = started.unwrap_or(Err("was closed".into()));
             let started = started.map(Arc::new).map_err(|fault| server.says(&fault));
+            if started.is_ok() {
+                tracing::info!("MCP server `{name}` is ready");
+            }
             server.state().failure = started.as_ref().err().cloned();
             started
         });
@@ -219,7 +224,9 @@ impl Server {
 
     fn says(&self, fault: &str) -> String {
         let Definition { name, redactor, .. } = &self.definition;
-        redactor.redact(&format!("the MCP server `{name}` {fault}")).into_owned()
+        let message = redactor.redact(&format!("the MCP server `{name}` {fault}")).into_owned();
+        tracing::warn!("{message}");
+        message
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::definition::Program;
 use crate::platform::Handle;
 use crate::platform::locked::Locked;
+use crate::platform::log::StderrLog;
 use crate::sandbox::process::{self, Event, Tree};
 use crate::sandbox::{Status, Stream, Streams, prepare_for_host};
 
@@ -35,7 +36,7 @@ pub(super) struct Process {
 pub(super) struct Log(Arc<Mutex<(Vec<u8>, Option<Status>)>>);
 
 impl Process {
-    pub fn start(program: &Program, log: &Log) -> Result<(Self, Pipes), String> {
+    pub fn start(server: &str, program: &Program, log: &Log) -> Result<(Self, Pipes), String> {
         let Program { command: name, args, env: variables, folder, makes_folder } = program;
         if *makes_folder {
             let _ = fs::create_dir_all(folder);
@@ -51,23 +52,28 @@ impl Process {
         let mut command = Command::new(found);
         prepare_for_host(&mut command, &[]);
         command.args(args).envs(variables).current_dir(folder);
-        Self::launch(command, log.clone()).map_err(|error| format!("cannot start: {error}"))
+        Self::launch(server, command, log.clone()).map_err(|error| format!("cannot start: {error}"))
     }
 
-    fn launch(command: Command, log: Log) -> io::Result<(Self, Pipes)> {
+    fn launch(server: &str, command: Command, log: Log) -> io::Result<(Self, Pipes)> {
         *log.lock() = Default::default();
         let (input, writer) = io::pipe()?;
         let (sender, mut chunks) = mpsc::channel(4);
         let ended = CancellationToken::new();
         let end = ended.clone();
+        let label = format!("MCP server `{server}`");
+        let mut stderr = StderrLog::new(&label);
         let report = move |event| match event {
             Event::Output(Stream::Stdout, bytes) => drop(sender.blocking_send(Cursor::new(bytes))),
             Event::Output(Stream::Stderr, bytes) => {
+                stderr.push(&bytes);
                 let kept = &mut log.lock().0;
                 kept.extend(bytes);
                 kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
             }
             Event::Ended(status) => {
+                stderr.finish();
+                tracing::info!("{label} ended: {status}");
                 log.lock().1 = Some(status);
                 end.cancel();
             }

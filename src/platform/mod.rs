@@ -3,6 +3,7 @@
 mod blocking;
 pub mod digest;
 pub mod locked;
+pub mod log;
 pub mod metadata;
 pub mod problem;
 pub mod python;

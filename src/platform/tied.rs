@@ -4,6 +4,7 @@ use std::io;
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus};
 
 use super::Family;
+use super::log::LogError;
 
 /// Dropping it ends the process and those that it started.
 pub struct Tied {
@@ -17,6 +18,7 @@ impl Tied {
     /// that ends. Call this from a thread that lasts as long as the server is wanted.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         let (child, family) = Family::spawn(command)?;
+        tracing::info!(pid = child.id(), "{} started", command.get_program().display());
         Ok(Self { child, family: Some(family) })
     }
 
@@ -39,7 +41,10 @@ impl Tied {
 impl Drop for Tied {
     fn drop(&mut self) {
         self.family.iter().for_each(Family::kill);
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.child.kill().log_error();
+        match self.child.wait() {
+            Ok(status) => tracing::info!(pid = self.child.id(), "server ended: {status}"),
+            Err(error) => tracing::warn!(pid = self.child.id(), "server not waited for: {error}"),
+        }
     }
 }

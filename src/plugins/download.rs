@@ -7,6 +7,7 @@ use reqwest::redirect::Policy;
 use url::Url;
 
 use crate::config::Project;
+use crate::platform::log::SendLogged;
 use crate::platform::problem::Problem;
 use crate::policy::is_loopback;
 use crate::provider::{USER_AGENT, extra_certificates};
@@ -39,7 +40,7 @@ pub(super) async fn get(
         reqwest::Client::builder().user_agent(USER_AGENT).timeout(time_limit).redirect(redirects);
     let client = if is_loopback(url) { client.no_proxy() } else { client };
     let extra = extra_certificates(&project.settings.model).map_err(Problem::from)?;
-    let sent = client.tls_certs_merge(extra).build()?.get(url.clone()).send().await;
+    let sent = client.tls_certs_merge(extra).build()?.get(url.clone()).send_logged().await;
     let mut response =
         sent.and_then(reqwest::Response::error_for_status).map_err(reqwest::Error::without_url)?;
     let mut bytes = Vec::new();

@@ -8,6 +8,8 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use crate::platform::log;
+
 pub const REDACTION_MARKER: &str = "[REDACTED-SECRET]";
 
 /// Local servers take any word as a key, and such words occur in ordinary code.
@@ -55,9 +57,17 @@ impl std::fmt::Debug for Redactor {
 }
 
 impl Redactor {
+    /// Whatever one redactor knows is kept out of the log as well.
     pub fn new(keys: Vec<String>) -> Self {
+        log::conceal(&keys);
         let keys = keys.iter().map(|key| key.trim()).filter(|key| !is_placeholder(key));
         Self { keys: keys.map(String::from).collect() }
+    }
+
+    /// Nobody edits a log, so a password made of words goes too.
+    pub fn for_log(mut keys: Vec<String>) -> Self {
+        keys.retain(|key| key.len() >= SHORTEST_KEY);
+        Self { keys }
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -94,6 +94,7 @@ impl Client {
 
     fn notice_once(&self, notice: String, report: Report) {
         if self.memory().notices.insert(notice.clone()) {
+            tracing::info!("{notice}");
             report(Progress::Notice(notice));
         }
     }
@@ -183,6 +184,7 @@ impl Client {
                 error.message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
                 return Err(error);
             }
+            tracing::warn!(model = %target.model, attempt, ?wait, "retrying: {}", error.message);
             report(Progress::Retrying { attempt, wait, reason: error.message });
             sleep(wait).await;
         }
@@ -192,6 +194,7 @@ impl Client {
         self.memory().is_constrained = true;
         let model = &self.target.model;
         let reason = format!("{model} failed to call a tool, so its replies now follow a schema");
+        tracing::warn!("retrying: {reason}");
         report(Progress::Retrying { attempt: 1, wait: Duration::ZERO, reason });
     }
 
@@ -215,7 +218,18 @@ impl Client {
     async fn attempt(&self, body: &mut Value, report: Report<'_>) -> Result<Draft, Failure> {
         let mut draft = Draft::default();
         for _ in 0..MOST_CONTINUATIONS {
-            self.stream(body, &mut draft, report).await?;
+            let began = Instant::now();
+            let mut received_bytes = 0;
+            let streamed = self.stream(body, &mut draft, &mut received_bytes, report).await;
+            tracing::info!(
+                provider = %self.info.provider,
+                model = %self.info.model,
+                received_bytes,
+                ms = began.elapsed().as_millis(),
+                is_whole = streamed.is_ok(),
+                "reply"
+            );
+            streamed?;
             match draft.resume() {
                 Some(token) => body["continuationToken"] = token,
                 None => return Ok(draft),
@@ -228,6 +242,7 @@ impl Client {
         &self,
         body: &Value,
         draft: &mut Draft,
+        received_bytes: &mut usize,
         report: Report<'_>,
     ) -> Result<(), Failure> {
         let endpoint = &self.target.endpoint;
@@ -245,6 +260,7 @@ impl Client {
                 // Whether the reply is whole is for its events to say, not the connection.
                 Ok(Ok(None) | Err(_)) | Err(_) => break,
             };
+            *received_bytes += chunk.len();
             draft.read(endpoint.dialect, frames.push(&chunk)?, report)?;
             if draft.closed {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };

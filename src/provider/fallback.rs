@@ -72,6 +72,7 @@ impl Model for Fallback {
                 match open(spare.provider, Some(&spare.model), &self.settings, &tell).await {
                     Ok(client) => {
                         let reason = format!("{error}; falling back to {name}");
+                        tracing::warn!("{reason}");
                         progress(Progress::Retrying {
                             attempt: 1,
                             wait: Default::default(),

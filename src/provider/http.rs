@@ -14,6 +14,7 @@ use super::ProviderError;
 use super::endpoint::Endpoint;
 use super::failure::{Failure, Refusal};
 use crate::config::ModelSettings;
+use crate::platform::log::{self, SendLogged};
 
 pub(crate) const USER_AGENT: &str = concat!("snapcontext/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -25,6 +26,9 @@ pub(super) struct Http(reqwest::Client);
 
 impl Http {
     pub fn new(endpoint: &Endpoint, settings: &ModelSettings) -> Result<Self, ProviderError> {
+        log::conceal(
+            endpoint.key.iter().map(|key| key.value.as_str()).chain(endpoint.base.password()),
+        );
         let origin = endpoint.base.origin();
         // The key is a default header, so a request must never leave its origin.
         let redirects = Policy::custom(move |next| {
@@ -65,7 +69,7 @@ impl Http {
             }
             None => self.0.get(url),
         };
-        let response = request.send().await.map_err(|error| transport_failure(&error))?;
+        let response = request.send_logged().await.map_err(|error| transport_failure(&error))?;
         if response.status().is_success() {
             return Ok(response);
         }

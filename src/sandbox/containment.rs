@@ -6,7 +6,7 @@ mod loopback;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
@@ -118,7 +118,8 @@ impl Containment {
         streams: Streams,
     ) -> Result<(Job, Terms), SandboxError> {
         match self.launch_once(line, network, streams).await {
-            Err(SandboxError::Lost(_)) => {
+            Err(SandboxError::Lost(cause)) => {
+                tracing::warn!("sandbox lost: {cause}");
                 (self.site.notice)("the sandbox had stopped, so a new one is started".into());
                 self.close(Closing::ForGood).await;
                 self.launch_once(line, network, streams).await
@@ -243,7 +244,18 @@ impl Containment {
         let mut causes = Vec::new();
         for candidate in &candidates {
             let is_last_resort = Some(candidate) == candidates.last();
-            match self.start_one(candidate, &guards, root_inode, is_last_resort).await {
+            let began = Instant::now();
+            let started = self.start_one(candidate, &guards, root_inode, is_last_resort).await;
+            let ms = began.elapsed().as_millis();
+            match &started {
+                Ok(live) => {
+                    let Backend { description, gaps, .. } = live.enclosure.backend();
+                    let guards = guards.len();
+                    tracing::info!(ms, guards, ?gaps, "sandbox started: {description}");
+                }
+                Err(error) => tracing::warn!(?candidate, ms, "sandbox not started: {error}"),
+            }
+            match started {
                 Err(SandboxError::Unavailable(cause)) => causes.push(match candidate {
                     Candidate::DockerWithToolchain | Candidate::Image(_) => {
                         format!("Docker: {cause}")
@@ -357,6 +369,7 @@ impl Containment {
         let status = job
             .follow(TIME_FOR_SETUP, &CancellationToken::new(), |_, bytes| capture.push(bytes))
             .await?;
+        tracing::info!("the sandbox's setup command ended: {status}");
         if !status.success() {
             let output = capture.finish().0;
             let lines: Vec<&str> = output.lines().collect();
@@ -368,6 +381,7 @@ impl Containment {
     }
 
     async fn replace(&mut self, reason: &str) {
+        tracing::info!("the sandbox restarts {reason}");
         if self.live.as_ref().is_some_and(Live::is_busy) {
             (self.site.notice)(format!(
                 "the sandbox restarts {reason}; its background commands end"
@@ -378,6 +392,7 @@ impl Containment {
 
     async fn close(&mut self, closing: Closing) {
         let Some(live) = self.live.take() else { return };
+        tracing::info!("sandbox closing");
         #[cfg(target_os = "linux")]
         live.ports.close().await;
         live.enclosure.close(closing).await;

@@ -74,10 +74,12 @@ pub fn notice(text: &str) {
 }
 
 pub fn warn(text: &str) {
+    tracing::warn!("{text}");
     labelled(Tone::Yellow, "warning:", text);
 }
 
 pub fn error(text: &str) {
+    tracing::error!("{text}");
     labelled(Tone::Red, "error:", text);
 }
 

@@ -108,8 +108,10 @@ enum Tools {
 /// `None` when the program was started under another name.
 pub fn run(arguments: &[OsString]) -> Option<Result<Exit>> {
     let outcome = match Path::new(arguments.first()?).file_stem()?.to_str()? {
-        "snipara-mcp" => Server::try_parse_from(arguments)
-            .map(|it| brain::run(brain::Command::Serve(it.args), &it.common)),
+        "snipara-mcp" => Server::try_parse_from(arguments).map(|it| {
+            it.common.start_log()?;
+            brain::run(brain::Command::Serve(it.args), &it.common)
+        }),
         "snipara" => Snipara::try_parse_from(arguments)
             .map(|it| dispatch(it.command, &it.common).map(|()| Exit::Done)),
         _ => return None,
@@ -118,6 +120,7 @@ pub fn run(arguments: &[OsString]) -> Option<Result<Exit>> {
 }
 
 fn dispatch(command: Command, common: &Common) -> Result<()> {
+    common.start_log()?;
     match command {
         Command::Init { dry_run, no_upload } => {
             brain::install(

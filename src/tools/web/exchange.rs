@@ -9,6 +9,7 @@ use url::{Position, Url};
 
 use super::access::{Access, Visit};
 use super::{parse_url, shown};
+use crate::platform::log::SendLogged;
 use crate::platform::text::head_and_tail;
 use crate::policy::{Effect, Zone};
 use crate::provider::{USER_AGENT, extra_certificates, root_cause};
@@ -157,7 +158,7 @@ impl Request {
         }
         let began = Instant::now();
         let request = request.timeout(self.patience.saturating_sub(spent));
-        let mut answer = request.send().await.map_err(failed)?;
+        let mut answer = request.send_logged().await.map_err(failed)?;
         let mut response = Response {
             url: self.url.clone(),
             status: answer.status(),
