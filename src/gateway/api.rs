@@ -3,7 +3,6 @@
 //! Invariant: no error names an address, since Telegram's and Discord's hold tokens.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,12 +14,12 @@ use url::Url;
 
 use super::{Account, Service};
 use crate::config::ModelSettings;
+use crate::platform::http::{ClientBuilder, Proxy, Redirects, Timeout, Trust, root_cause};
 use crate::platform::locked::Locked;
 use crate::platform::log::SendLogged;
 use crate::platform::problem::Problem;
 use crate::platform::{digest, time};
 use crate::policy::is_loopback;
-use crate::provider::extra_certificates;
 use crate::undo;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -63,18 +62,13 @@ impl Api {
         settings: &ModelSettings,
     ) -> Result<Self, Problem> {
         let base = account.get("api_url").unwrap_or(usual_base).to_owned();
-        let mut builder = Client::builder()
-            .user_agent(agent)
-            .timeout(PATIENCE)
-            .tls_certs_merge(extra_certificates(settings)?)
-            .redirect(reqwest::redirect::Policy::none());
-        if Url::parse(&base).is_ok_and(|url| is_loopback(&url)) {
-            builder = builder.no_proxy();
-        }
-        let client = builder.build().map_err(|error| {
-            Problem::failed(format!("cannot set up HTTPS: {}", cause(error)))
-                .hint("install the system's CA certificates")
-        })?;
+        let is_local = Url::parse(&base).is_ok_and(|url| is_loopback(&url));
+        let proxy = if is_local { Proxy::Bypass } else { Proxy::System };
+        let trust = Trust::System { ca_file: settings.ca_file.as_deref() };
+        let client =
+            ClientBuilder::new(Redirects::Never, proxy, trust, Timeout::WholeRequest(PATIENCE))
+                .user_agent(agent)
+                .build()?;
         Ok(Self { service: account.service, base, client, lanes: Mutex::default() })
     }
 
@@ -148,9 +142,7 @@ async fn exchange(request: &RequestBuilder) -> Result<(u16, HeaderMap, Value), S
 }
 
 fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
 }
 
 fn wait_asked_for(status: u16, headers: &HeaderMap, body: &Value) -> Option<Duration> {

@@ -2,6 +2,7 @@
 
 mod blocking;
 pub mod digest;
+pub mod http;
 pub mod locked;
 pub mod log;
 pub mod metadata;

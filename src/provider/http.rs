@@ -1,12 +1,10 @@
 //! The HTTP client of one endpoint: its key, proxies, certificates and redirects.
 
-use std::error::Error;
 use std::time::{Duration, SystemTime};
-use std::{env, fs, io};
+use std::{env, io};
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::redirect::Policy;
-use reqwest::{Certificate, Response, Url};
+use reqwest::{Response, Url};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -14,11 +12,9 @@ use super::ProviderError;
 use super::endpoint::Endpoint;
 use super::failure::{Failure, Refusal};
 use crate::config::ModelSettings;
+use crate::platform::http::{ClientBuilder, Proxy, Redirects, Timeout, Trust, causes, root_cause};
 use crate::platform::log::{self, SendLogged};
 
-pub(crate) const USER_AGENT: &str = concat!("snapcontext/", env!("CARGO_PKG_VERSION"));
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const MOST_REDIRECTS: usize = 5;
 const LARGEST_ERROR: usize = 64 << 10;
 const LARGEST_LISTING: usize = 16 << 20;
 
@@ -29,35 +25,18 @@ impl Http {
         log::conceal(
             endpoint.key.iter().map(|key| key.value.as_str()).chain(endpoint.base.password()),
         );
-        let origin = endpoint.base.origin();
         // The key is a default header, so a request must never leave its origin.
-        let redirects = Policy::custom(move |next| {
-            if next.url().origin() == origin && next.previous().len() <= MOST_REDIRECTS {
-                next.follow()
-            } else {
-                next.stop()
-            }
-        });
-        let mut builder = reqwest::Client::builder()
-            .user_agent(USER_AGENT)
-            .default_headers(headers(endpoint))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(redirects);
-        if bypasses_proxy(endpoint) {
-            builder = builder.no_proxy();
-        }
-        let tls_proxy = proxy(endpoint).is_some_and(|(_, url)| url.starts_with("https:"));
-        builder = if endpoint.base.scheme() == "https" || tls_proxy {
-            builder.tls_certs_merge(extra_certificates(settings)?)
+        let redirects = Redirects::Within(endpoint.base.origin());
+        let has_tls_proxy = proxy(endpoint).is_some_and(|(_, url)| url.starts_with("https:"));
+        let trust = if endpoint.base.scheme() == "https" || has_tls_proxy {
+            Trust::System { ca_file: settings.ca_file.as_deref() }
         } else {
-            // Reading the system's certificates takes longer than the rest of a start.
-            builder.tls_certs_only([])
+            Trust::Nobody
         };
-        builder.build().map(Self).map_err(|error| {
-            ProviderError::settings(
-                format!("cannot set up HTTPS: {}", root_cause(&error)),
-                "install the system's CA certificates, or set ca_file to a PEM file",
-            )
+        let proxy = if bypasses_proxy(endpoint) { Proxy::Bypass } else { Proxy::System };
+        let builder = ClientBuilder::new(redirects, proxy, trust, Timeout::Connecting);
+        builder.headers(headers(endpoint)).build().map(Self).map_err(|problem| {
+            ProviderError::settings(problem.message, problem.hint.unwrap_or_default())
         })
     }
 
@@ -129,23 +108,6 @@ pub(super) fn proxy(endpoint: &Endpoint) -> Option<(String, String)> {
         .find_map(|name| env::var(&name).ok().filter(|url| !url.is_empty()).map(|url| (name, url)))
 }
 
-pub(crate) fn extra_certificates(
-    settings: &ModelSettings,
-) -> Result<Vec<Certificate>, ProviderError> {
-    let Some(path) = &settings.ca_file else { return Ok(Vec::new()) };
-    let unusable = |why: &dyn std::fmt::Display| {
-        ProviderError::settings(
-            format!("cannot use the ca_file {}: {why}", path.display()),
-            "point it to a file of PEM certificates",
-        )
-    };
-    let pem = fs::read(path).map_err(|error| unusable(&error))?;
-    Certificate::from_pem_bundle(&pem)
-        .ok()
-        .filter(|certificates| !certificates.is_empty())
-        .ok_or_else(|| unusable(&"it holds no certificate"))
-}
-
 async fn read_up_to(mut response: Response, limit: usize) -> String {
     let mut body = Vec::new();
     while body.len() < limit
@@ -162,15 +124,6 @@ pub(super) fn seconds(text: &str) -> Option<Duration> {
 
 fn until(date: &str) -> Option<Duration> {
     httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).ok()
-}
-
-fn causes<'a>(error: &'a reqwest::Error) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error as &(dyn Error + 'static)), |&cause| cause.source())
-}
-
-pub fn root_cause(error: &reqwest::Error) -> String {
-    let cause = causes(error).last().map(ToString::to_string).unwrap_or_default();
-    cause.split(" (os error").next().unwrap_or_default().to_owned()
 }
 
 fn transport_failure(error: &reqwest::Error) -> Failure {

@@ -38,7 +38,6 @@ pub use catalog::{PROVIDERS, Provider};
 pub use choose::{connect, connect_telling, expects_light, intended, obey_local_flag};
 pub use endpoint::configured_url;
 pub use error::ProviderError;
-pub(crate) use http::{USER_AGENT, extra_certificates, root_cause};
 pub use image::Image;
 pub(crate) use json::Lookup;
 pub use local::{SUGGESTED_DOWNLOAD, SUGGESTED_MODEL, pull, running_ollama};

@@ -4,15 +4,15 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderMap, LOCATION};
-use reqwest::{Method, StatusCode, redirect};
+use reqwest::{Method, StatusCode};
 use url::{Position, Url};
 
 use super::access::{Access, Visit};
 use super::{parse_url, shown};
+use crate::platform::http::{ClientBuilder, Proxy, Redirects, Timeout, Trust, root_cause};
 use crate::platform::log::SendLogged;
 use crate::platform::text::head_and_tail;
 use crate::policy::{Effect, Zone};
-use crate::provider::{USER_AGENT, extra_certificates, root_cause};
 use crate::session::Session;
 use crate::tools::ToolError;
 
@@ -151,13 +151,12 @@ impl Request {
             let (method, url) = (&self.method, shown(&self.url));
             ToolError::Failed(format!("{method} {url} failed: {}", cause(error)))
         };
-        let client = client(session, &url, addresses)?.build().map_err(failed)?;
+        let client = client(session, &url, addresses, self.patience.saturating_sub(spent))?;
         let mut request = client.request(self.method.clone(), url).headers(headers);
         if let Some(body) = &self.body {
             request = request.body(body.clone());
         }
         let began = Instant::now();
-        let request = request.timeout(self.patience.saturating_sub(spent));
         let mut answer = request.send_logged().await.map_err(failed)?;
         let mut response = Response {
             url: self.url.clone(),
@@ -187,20 +186,19 @@ fn client(
     session: &Session,
     url: &Url,
     addresses: &[SocketAddr],
-) -> Result<reqwest::ClientBuilder, ToolError> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(USER_AGENT)
-        .redirect(redirect::Policy::none())
-        .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses);
+    time_left: Duration,
+) -> Result<reqwest::Client, ToolError> {
     let is_public = addresses.iter().all(|address| Zone::of(address.ip()) == Zone::Public);
-    if !is_public {
-        builder = builder.no_proxy();
-    }
-    if url.scheme() == "http" && !is_public {
-        return Ok(builder.tls_certs_only([]));
-    }
-    let extra = extra_certificates(&session.project.settings.model);
-    Ok(builder.tls_certs_merge(extra.map_err(crate::platform::problem::Problem::from)?))
+    let proxy = if is_public { Proxy::System } else { Proxy::Bypass };
+    let trust = if url.scheme() == "http" && !is_public {
+        Trust::Nobody
+    } else {
+        Trust::System { ca_file: session.project.settings.model.ca_file.as_deref() }
+    };
+    // Each redirect needs a permission of its own, so the caller follows them.
+    let builder =
+        ClientBuilder::new(Redirects::Never, proxy, trust, Timeout::WholeRequest(time_left));
+    Ok(builder.pin(url.host_str().unwrap_or_default(), addresses).build()?)
 }
 
 fn redirection(response: &Response) -> Option<Url> {
