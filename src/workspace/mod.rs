@@ -10,6 +10,7 @@ pub mod hand_written;
 mod ignores;
 mod paths;
 pub mod rel_path;
+pub mod resolve;
 pub mod test_files;
 pub mod text;
 pub mod windows;

@@ -3,17 +3,17 @@
 //! Invariant: a [`Located`] path holds no symlink, and is opened from its root's handle without
 //! following any. A link swapped in after the check makes the open fail; it cannot redirect it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs, io};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
+use super::resolve::{Found, resolve};
 use super::{FileError, dependencies};
 use crate::platform::problem::Problem;
 
-const MAX_LINKS: usize = 40;
 const PROTECTED_FOLDERS: &[&str] = &[".git", ".snapcontext", ".work"];
 
 /// The git root of `cwd`, else `cwd`.
@@ -191,27 +191,8 @@ fn resolve_links(path: &Path) -> Result<PathBuf, FileError> {
     if let Ok(resolved) = path.canonicalize() {
         return Ok(resolved);
     }
-    let mut path = path.to_owned();
-    'restart: for _ in 0..MAX_LINKS {
-        let mut resolved = PathBuf::new();
-        let mut parts = path.components();
-        while let Some(part) = parts.next() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
-                Component::Prefix(_) | Component::RootDir => resolved.push(part),
-                Component::Normal(name) => {
-                    if let Ok(target) = fs::read_link(resolved.join(name)) {
-                        path = resolved.join(target).components().chain(parts).collect();
-                        continue 'restart;
-                    }
-                    resolved.push(name);
-                }
-            }
-        }
-        return Ok(with_canonical_start(resolved));
-    }
-    Err(FileError::LinkLoop)
+    let look_at = |path: &Path| fs::read_link(path).map_or(Found::Plain, Found::Link);
+    resolve(Path::new(""), path, look_at).map(with_canonical_start).ok_or(FileError::LinkLoop)
 }
 
 /// Spells the part that exists as the file system does, so that it compares equal to a root.

@@ -1,13 +1,13 @@
 //! Follows the paths and globs of a command the way that the system will.
 
 use std::collections::VecDeque;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::files::{Files, Kind};
 use super::word::{Word, fits};
 use super::{Reason, Scope};
+use crate::workspace::resolve::{Found, resolve};
 
-const MOST_LINKS: usize = 40;
 const MOST_MATCHES: usize = 1000;
 const MOST_ENTRIES: usize = 50_000;
 
@@ -66,33 +66,15 @@ impl Place<'_> {
 
     /// The path with every link followed. What does not exist is taken as written.
     pub fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        let (mut real, mut rest) = match path.strip_prefix(self.cwd) {
-            Ok(rest) => (self.cwd.to_owned(), rest.to_owned()),
-            Err(_) => (PathBuf::new(), path.to_owned()),
+        let look_at = |path: &Path| match self.files.link_target(path) {
+            // Links in /proc lead somewhere else for every process.
+            Some(_) if path.starts_with("/proc") => Found::Unknowable,
+            Some(target) => Found::Link(target),
+            None => Found::Plain,
         };
-        let mut links = 0;
-        loop {
-            let mut parts = rest.components();
-            let Some(part) = parts.next() else { return Some(real) };
-            let mut after = parts.as_path().to_owned();
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(real.pop()),
-                Component::RootDir | Component::Prefix(_) => real.push(part),
-                Component::Normal(name) => {
-                    real.push(name);
-                    if let Some(target) = self.files.link_target(&real) {
-                        links += 1;
-                        // Links in /proc lead somewhere else for every process.
-                        if links > MOST_LINKS || real.starts_with("/proc") {
-                            return None;
-                        }
-                        real.pop();
-                        after = target.join(after);
-                    }
-                }
-            }
-            rest = after;
+        match path.strip_prefix(self.cwd) {
+            Ok(rest) => resolve(self.cwd, rest, look_at),
+            Err(_) => resolve(Path::new(""), path, look_at),
         }
     }
 

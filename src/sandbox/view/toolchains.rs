@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use super::{Access, Sources, View, entries, small_text};
+use crate::workspace::resolve::without_dots;
 
 /// Version managers and the like: a variable, and the usual place under the home folder.
 const INSTALLS: &[(&str, &str)] = &[
@@ -259,15 +260,4 @@ impl Finder<'_> {
 /// Flutter writes inside its own SDK, so that counts as a cache.
 fn is_flutter(folder: &Path) -> bool {
     folder.join("bin/flutter").is_file() && folder.join("bin/internal").is_dir()
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            part => plain.push(part),
-        }
-    }
-    plain
 }
