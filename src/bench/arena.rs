@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::tasks::Files;
 use crate::agent::Events;
 use crate::config::Project;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::provider::Model;
@@ -149,7 +150,8 @@ impl Arena {
 impl Drop for Arena {
     fn drop(&mut self) {
         let Project { home, root, .. } = &self.project;
-        let _ = remove_trees(&[home.project_cache(root), home.project_data(root), root.clone()]);
+        remove_trees(&[home.project_cache(root), home.project_data(root), root.clone()])
+            .log_error();
     }
 }
 

@@ -28,6 +28,7 @@ use crate::config::Project;
 use crate::memory::Store;
 use crate::platform::digest;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::provider::ToolCall;
 use crate::session::{Attendance, Notice, Session};
@@ -137,7 +138,7 @@ impl Brain {
             loop {
                 tokio::time::sleep(SAVING_INTERVAL).await;
                 let brain = brain.clone();
-                drop(tokio::task::spawn_blocking(move || brain.save_uses()).await);
+                tokio::task::spawn_blocking(move || brain.save_uses()).await.log_error();
             }
         });
         let outcome = work.await;

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::BrowserError;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 
 const LARGEST_MESSAGE: u64 = 64 << 20;
 const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
@@ -79,7 +80,7 @@ impl Connection {
         }
         let (asker, answer) = oneshot::channel();
         self.shared.waiting.locked().insert(id, asker);
-        let _ = self.shared.outgoing.send(format!("{message}\0").into_bytes());
+        self.shared.outgoing.send(format!("{message}\0").into_bytes()).log_error();
         answer
     }
 

@@ -29,6 +29,7 @@ pub use proxy::{Obstacle, Warden};
 
 use crate::config::Project;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 
 const SWITCHES: &[&str] = &[
@@ -187,7 +188,7 @@ impl Browser {
     pub async fn close(mut self) {
         drop(self.page.within(&Value::Null).send("Browser.close", json!({})));
         if tokio::time::timeout(TIME_TO_EXIT, self.process.wait()).await.is_err() {
-            let _ = self.process.kill().await;
+            self.process.kill().await.log_error();
         }
         self.page.hang_up();
         // Its helpers may still be writing there.

@@ -9,6 +9,7 @@ use super::{Attended, Shown, Status, Update};
 use crate::agent::{ContextFile, Event, Events, Spent};
 use crate::config::Project;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::session::{Answer, Attendance, Person, Question};
@@ -32,7 +33,7 @@ impl Reporter {
 
     pub fn send(&self, update: Update) {
         // A front end that has gone has closed the chat too.
-        let _ = self.sender.send(update);
+        self.sender.send(update).log_error();
     }
 
     pub fn show(&self, shown: Shown) {

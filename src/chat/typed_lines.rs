@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Handle;
 use crate::config::{Project, write_private};
+use crate::platform::log::LogError;
 
 const VERSION: u32 = 1;
 const MOST_PROMPTS: usize = 500;
@@ -56,7 +57,10 @@ impl Prompts {
         if let Some(mut prompts) = read(&file) {
             push(&mut prompts, handle.redact(prompt));
             let bytes = serde_json::to_vec(&Stored { version: VERSION, prompts });
-            let _ = bytes.map(|bytes| write_private(&file, &bytes));
+            bytes
+                .map_err(std::io::Error::from)
+                .and_then(|bytes| write_private(&file, &bytes))
+                .log_error();
         }
     }
 }

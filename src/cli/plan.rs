@@ -13,6 +13,7 @@ use super::run::{finish, read_task, require_files, run_until_signal};
 use crate::agent::Summary;
 use crate::config::{Layer, Project, read_text};
 use crate::plan::{Decision, Plan, Source, State};
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
@@ -140,7 +141,7 @@ fn publish(page: &str, file: Option<&Path>) {
 
 fn review(plan: &Plan) -> Decision {
     let mut text = plan.to_json();
-    let _ = super::common::block_on(terminal::Terminal::pass_over_typing());
+    super::common::block_on(terminal::Terminal::pass_over_typing()).log_error();
     loop {
         let prompt = "Run this plan? [y]es, [e]dit, [n]o, or say what to change: ";
         let Some(line) = terminal::Terminal::ask_line(prompt) else { return Decision::Reject };

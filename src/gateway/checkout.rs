@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use crate::config::{Home, Project};
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::undo::Change;
 use crate::{git, terminal, undo};
@@ -133,7 +134,7 @@ impl Checkouts {
             terminal::warn(&format!("cannot remove a clone in {}: {error}", self.folder.display()));
         }
         if let Ok(mut git) = git(&self.store()) {
-            drop(run(git.args(["update-ref", "-d", &format!("refs/tasks/{name}")])).await);
+            run(git.args(["update-ref", "-d", &format!("refs/tasks/{name}")])).await.log_error();
         }
     }
 

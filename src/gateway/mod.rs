@@ -34,6 +34,7 @@ pub use telegram::Telegram;
 
 use crate::config::Project;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::policy::Redactor;
 use crate::queue::Queue;
@@ -106,7 +107,7 @@ impl Gateway {
         self.queue.close().await;
         let mut errands = std::mem::take(&mut *self.errands.locked());
         let finishing = async { while errands.join_next().await.is_some() {} };
-        drop(tokio::time::timeout(TIME_TO_SAY_GOODBYE, finishing).await);
+        tokio::time::timeout(TIME_TO_SAY_GOODBYE, finishing).await.log_error();
     }
 
     fn account(&self, service: Service) -> Option<&Account> {

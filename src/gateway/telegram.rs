@@ -16,6 +16,7 @@ use super::settings::as_text;
 use super::{Account, Gateway, Service, text};
 use crate::config::ModelSettings;
 use crate::platform::digest;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::queue::Kind;
 use crate::terminal;
@@ -142,13 +143,13 @@ impl Telegram {
     async fn acknowledge(&self, press: &Value, place: &Place, counts: bool) {
         let text = if counts { "" } else { "You are not on this bot's list of users." };
         let answer = json!({"callback_query_id": press["id"], "text": text});
-        drop(self.call("answerCallbackQuery", answer).await);
+        self.call("answerCallbackQuery", answer).await.log_error();
         if counts {
             let (chat, id) = (&place.conversation, &press["message"]["message_id"]);
             let request = self.request("editMessageReplyMarkup");
-            drop(
-                self.call_in(chat, request.json(&json!({"chat_id": chat, "message_id": id}))).await,
-            );
+            self.call_in(chat, request.json(&json!({"chat_id": chat, "message_id": id})))
+                .await
+                .log_error();
         }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::repo::{Repo, find_top};
+use crate::platform::log::LogError;
 use crate::platform::metadata::{fingerprint, read_small};
 
 #[derive(Clone, Default)]
@@ -102,7 +103,7 @@ impl Layer {
             let mut builder = GitignoreBuilder::new(".");
             for line in String::from_utf8_lossy(&self.text).trim_start_matches('\u{feff}').lines() {
                 // Like git, pass over a malformed pattern.
-                let _ = builder.add_line(None, line);
+                builder.add_line(None, line).log_error();
             }
             builder.build().unwrap_or_else(|_| Gitignore::empty())
         })

@@ -18,7 +18,7 @@ use super::diagnostics::{Diagnostic, errors_among};
 use super::positions::path_of;
 use crate::platform::Tied;
 use crate::platform::locked::Locked;
-use crate::platform::log::StderrLog;
+use crate::platform::log::{LogError, StderrLog};
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const MAX_HEADER_BYTES: u64 = 4096;
@@ -80,8 +80,9 @@ impl Connection {
             let (Ok(()), Some(mut stdin)) = (report.send(child), stdin) else { return };
             for body in messages.iter().map(|message| message.to_string()) {
                 // A server that has gone is noticed by the reader.
-                let _ = stdin
-                    .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes());
+                stdin
+                    .write_all(format!("Content-Length: {}\r\n\r\n{body}", body.len()).as_bytes())
+                    .log_error();
             }
         });
         let mut child = started.recv().map_err(io::Error::other)??;
@@ -93,7 +94,7 @@ impl Connection {
     }
 
     pub fn notify(&self, method: &str, params: Value) {
-        let _ = self.outbox.send(json!({"jsonrpc": "2.0", "method": method, "params": params}));
+        self.outbox.send(json!({"jsonrpc": "2.0", "method": method, "params": params})).log_error();
     }
 
     pub fn request(
@@ -104,9 +105,9 @@ impl Connection {
     ) -> Result<Value, Failure> {
         self.last_id += 1;
         let id = self.last_id;
-        let _ = self
-            .outbox
-            .send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        self.outbox
+            .send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
+            .log_error();
         self.wait(deadline, |inbox| inbox.replies.remove(&id))?.map_err(Failure::Refused)
     }
 
@@ -156,9 +157,9 @@ fn listen(stdout: ChildStdout, shared: &Shared, answers: &mpsc::Sender<Value>, s
         let (id, params) = (message["id"].clone(), &message["params"]);
         match message["method"].as_str() {
             Some(method) if !id.is_null() => {
-                let _ = answers.send(
+                answers.send(
                     json!({"jsonrpc": "2.0", "id": id, "result": answer(method, params, settings)}),
-                );
+                ).log_error();
             }
             Some("textDocument/publishDiagnostics") => {
                 let errors = errors_among(&params["diagnostics"]);

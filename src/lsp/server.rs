@@ -10,6 +10,7 @@ use super::connection::{Connection, Failure, LOADING};
 use super::diagnostics::{Diagnostic, errors_among, errors_of_tsserver};
 use super::positions::{Units, path_of, uri_of};
 use super::{Location, Setup, catalog};
+use crate::platform::log::LogError;
 use crate::workspace::text;
 
 const MAX_OPEN_FILES: usize = 40;
@@ -185,11 +186,12 @@ impl Server {
         let deadline = Instant::now() + setup.timeout;
         for (path, _) in texts {
             // Any answer about a file shows that it has been read. A failure shows again next.
-            let _ = self.request(
+            self.request(
                 "textDocument/documentSymbol",
                 json!({"textDocument": {"uri": uri_of(path)}}),
                 deadline,
-            );
+            )
+            .log_error();
         }
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::write_private;
+use crate::platform::log::LogError;
 use crate::provider::Lookup;
 
 const VERSION: u32 = 1;
@@ -83,7 +84,7 @@ impl Catalog {
     /// A cache that cannot be written only costs time.
     pub(super) fn save(&self, file: &Path) {
         if let Ok(bytes) = serde_json::to_vec(self) {
-            let _ = write_private(file, &bytes);
+            write_private(file, &bytes).log_error();
         }
     }
 }

@@ -23,6 +23,7 @@ use tokio::sync::RwLock;
 use super::stdio::{Log, Process};
 use super::{Catalog, Definition, Reply, Transport, http, login};
 use crate::config::Project;
+use crate::platform::log::LogError;
 
 const MOST_PAGES: usize = 500;
 const TIME_TO_CLOSE: Duration = Duration::from_secs(1);
@@ -256,7 +257,7 @@ impl Connection {
 
     pub async fn close(&self) {
         let goodbye = async { self.service.write().await.close().await };
-        let _ = tokio::time::timeout(TIME_TO_CLOSE, goodbye).await;
+        tokio::time::timeout(TIME_TO_CLOSE, goodbye).await.log_error();
         if let Some(process) = &self.process {
             process.end().await;
         }

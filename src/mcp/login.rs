@@ -23,6 +23,7 @@ use url::{Url, form_urlencoded};
 use super::definition::Remote;
 use crate::config::{Home, write_private};
 use crate::platform::digest;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::policy::is_loopback;
 
@@ -178,7 +179,7 @@ async fn callback(listener: TcpListener, state: Option<String>) -> Option<String
     let answer = move |RawQuery(query): RawQuery| async move {
         match query.filter(|query| parameter(query, "state") == state) {
             Some(query) => {
-                let _ = sender.try_send(query);
+                sender.try_send(query).log_error();
                 "You can close this page and go back to the terminal."
             }
             None => "This is not the login that SnapContext is waiting for.",

@@ -21,6 +21,7 @@ use super::stdio::Log;
 use super::{Catalog, Definition, Reply, Request, http};
 use crate::config::Project;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 
 /// For a server that let a call time out to show that it is only slow.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(2);
@@ -83,7 +84,8 @@ impl Server {
         let connection = self.connection().await?;
         if connection.outdated.load(Ordering::Relaxed) {
             // The last list stands if there is no new one.
-            let _ = timeout(self.definition.start_timeout, self.learn(&connection)).await;
+            let learned = timeout(self.definition.start_timeout, self.learn(&connection)).await;
+            learned.map(|answer| answer.log_error()).log_error();
         }
         Ok(self.catalog().unwrap_or_default())
     }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::definition::Program;
 use crate::platform::Handle;
 use crate::platform::locked::Locked;
-use crate::platform::log::StderrLog;
+use crate::platform::log::{LogError, StderrLog};
 use crate::sandbox::process::{self, Event, Tree};
 use crate::sandbox::{Status, Stream, Streams, prepare_for_host};
 
@@ -39,7 +39,7 @@ impl Process {
     pub fn start(server: &str, program: &Program, log: &Log) -> Result<(Self, Pipes), String> {
         let Program { command: name, args, env: variables, folder, makes_folder } = program;
         if *makes_folder {
-            let _ = fs::create_dir_all(folder);
+            fs::create_dir_all(folder).log_error();
         }
         if !folder.is_dir() {
             return Err(format!("cannot start: there is no folder {}", folder.display()));
@@ -97,7 +97,7 @@ impl Process {
     pub async fn end(&self) {
         self.wait_briefly().await;
         let tree = self.tree.clone();
-        let _ = tokio::task::spawn_blocking(move || tree.end()).await;
+        tokio::task::spawn_blocking(move || tree.end()).await.log_error();
     }
 }
 

@@ -9,6 +9,8 @@ use std::{env, io};
 
 use rustix::process::{self, Pid, Signal};
 
+use super::log::LogError;
+
 pub type Handle = std::os::fd::OwnedFd;
 
 /// Options that give a new file these permission bits.
@@ -49,7 +51,7 @@ pub fn can_write(folder: &Path) -> bool {
 }
 
 pub fn unlock_folder(path: &Path) {
-    let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700)).log_error();
 }
 
 pub fn permission_bits(found: &Metadata) -> Option<u32> {
@@ -120,7 +122,7 @@ pub fn other_groups() -> Vec<String> {
 
 /// Stops the whole job, as the terminal's own Ctrl-Z would, until the shell continues it.
 pub fn suspend() {
-    let _ = process::kill_current_process_group(Signal::TSTP);
+    process::kill_current_process_group(Signal::TSTP).log_error();
 }
 
 /// What was typed at the terminal and not yet read, an unfinished line included. It never waits.
@@ -137,7 +139,7 @@ pub fn take_typed() -> Vec<u8> {
         while let Ok(length @ 1..) = rustix::io::read(&stdin, &mut chunk[..]) {
             typed.extend_from_slice(&chunk[..length]);
         }
-        let _ = tcsetattr(&stdin, OptionalActions::Now, &usual);
+        tcsetattr(&stdin, OptionalActions::Now, &usual).log_error();
     }
     typed
 }
@@ -152,7 +154,7 @@ pub fn signal_hang_up() {
         let mut watched = [PollFd::new(&stdin, PollFlags::empty())];
         while poll(&mut watched, None) == Err(rustix::io::Errno::INTR) {}
         if watched[0].revents().contains(PollFlags::HUP) {
-            let _ = process::kill_process(process::getpid(), Signal::HUP);
+            process::kill_process(process::getpid(), Signal::HUP).log_error();
         }
     });
 }
@@ -178,6 +180,6 @@ impl Family {
     }
 
     pub fn kill(&self) {
-        let _ = process::kill_process_group(self.0, Signal::KILL);
+        process::kill_process_group(self.0, Signal::KILL).log_error();
     }
 }

@@ -19,6 +19,8 @@ use windows_sys::Win32::System::JobObjects::{
 };
 use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_SUSPENDED};
 
+use super::log::LogError;
+
 pub type Handle = std::os::windows::io::OwnedHandle;
 
 pub fn creating_with(_mode: u32) -> OpenOptions {
@@ -140,7 +142,7 @@ impl Family {
             || unsafe { NtResumeProcess(process) } < 0
         {
             let error = io::Error::last_os_error();
-            let _ = child.kill();
+            child.kill().log_error();
             return Err(error);
         }
         Ok((child, family))

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::bundle::Bundle;
 use super::{Plugin, RECORD, Record, Source, user_folder};
 use crate::config::{Project, write_private};
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::versioned::{refuse_newer, write_versioned};
 
@@ -49,7 +50,7 @@ impl Shelf {
         for entry in fs::read_dir(&folder)?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
                 // A killed command left it, and the next one tries again.
-                let _ = fs::remove_dir_all(entry.path());
+                fs::remove_dir_all(entry.path()).log_error();
             }
         }
         Ok(Self { folder, _lock: lock })

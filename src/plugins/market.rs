@@ -14,6 +14,7 @@ use super::source::is_github_name;
 use super::{Source, download, shipped};
 use crate::config::{Project, parse_json, write_private};
 use crate::platform::digest;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::sandbox::without_logins;
 use crate::workspace::hand_written;
@@ -92,7 +93,7 @@ async fn remote(project: &Project, url: &Url, copy: &Path, fresh_for: Duration) 
     match fetched.and_then(|bytes| Ok((parse(&bytes, url)?, bytes))) {
         Ok((listings, bytes)) => {
             // Without a copy, the next search only takes longer.
-            let _ = write_private(copy, &bytes);
+            write_private(copy, &bytes).log_error();
             Ok(Index { listings, staleness: None })
         }
         Err(error) => {

@@ -22,6 +22,7 @@ use super::{
 };
 use crate::config::{ModelSettings, Price, ToolCalls};
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 
 const DEFAULT_RETRIES: u32 = 4;
 /// An address that has never answered is more likely wrong than busy.
@@ -264,7 +265,7 @@ impl Client {
             draft.read(endpoint.dialect, frames.push(&chunk)?, report)?;
             if draft.closed {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
-                let _ = timeout(DRAIN_TIME, drain).await;
+                timeout(DRAIN_TIME, drain).await.log_error();
                 return draft.end(report);
             }
             if draft.has_begun() {

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::process::{self, Event, Streams, Tree};
 use super::{SandboxError, Status, Stream};
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 
 /// How long the end of a killed command is waited for, in case its sandbox hangs.
 const TIME_TO_DIE: Duration = Duration::from_millis(1500);
@@ -51,7 +52,7 @@ impl Job {
         if let Some(stop) = self.stop.take() {
             stop();
         }
-        let _ = tokio::time::timeout(TIME_TO_DIE, self.drain(&mut output)).await;
+        tokio::time::timeout(TIME_TO_DIE, self.drain(&mut output)).await.log_error();
         Ok(cause)
     }
 
@@ -92,7 +93,7 @@ impl Children {
             if let Event::Ended(_) = event {
                 drop(stopped.lock());
             }
-            let _ = sender.blocking_send(event);
+            sender.blocking_send(event).log_error();
         };
         let tree = process::launch(command, input, streams, report)
             .map_err(|error| SandboxError::Start(error.to_string()))?;

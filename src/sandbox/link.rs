@@ -17,6 +17,7 @@ use super::view::{Access, Cover};
 use super::{Job, SandboxError, job};
 use crate::platform::inode;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 
 type Answer = Result<Vec<String>, String>;
 
@@ -52,14 +53,14 @@ impl Link {
                     break;
                 }
             }
-            let _ = writer.shutdown().await;
+            writer.shutdown().await.log_error();
         });
         let waiting = Mutex::new(Some(Waiting::default()));
         let link =
             Self(Arc::new(Shared { lines, next: AtomicU64::new(0), waiting, hang_up, gone }));
         let listener = link.clone();
         tokio::spawn(async move {
-            let _ = listener.listen(BufReader::with_capacity(LARGEST_OUTPUT, reader)).await;
+            listener.listen(BufReader::with_capacity(LARGEST_OUTPUT, reader)).await.log_error();
             *listener.waiting() = None;
             listener.0.hang_up.cancel();
             listener.0.gone.cancel();
@@ -91,7 +92,7 @@ impl Link {
                 ),
             };
             if let Some(job) = job {
-                let _ = job.send(event).await;
+                job.send(event).await.log_error();
             }
         }
     }
@@ -113,7 +114,7 @@ impl Link {
                 waiting.answers.insert(id, asker);
                 waiting.jobs.extend(job.map(|job| (id, job)));
                 line.push(b'\n');
-                let _ = self.0.lines.send(line);
+                self.0.lines.send(line).log_error();
             }
             (Err(error), _) => drop(asker.send(Err(error.to_string()))),
             (Ok(_), None) => {}

@@ -13,6 +13,7 @@ use super::link::{self, Link};
 use super::protocol::{HELPER, Request};
 use super::view::{Access, Guard};
 use super::{Backend, BackendKind, Job, SandboxError};
+use crate::platform::log::LogError;
 use crate::platform::user_and_group;
 
 /// Switches that forbid user namespaces, with the value that does.
@@ -111,7 +112,7 @@ impl Enclosure for Native {
     fn close(&self, _: Closing) -> BoxFuture<'_, ()> {
         Box::pin(async {
             self.link.hang_up();
-            let _ = tokio::time::timeout(Duration::from_secs(1), self.link.gone()).await;
+            tokio::time::timeout(Duration::from_secs(1), self.link.gone()).await.log_error();
         })
     }
 }

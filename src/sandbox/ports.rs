@@ -15,6 +15,7 @@ use super::enclosure::{Closing, Enclosure, Plan};
 use super::link::Link;
 use super::protocol::{Request, socket_to_callers, socket_to_host};
 use super::{Grant, SandboxError};
+use crate::platform::log::LogError;
 
 /// Dropping it closes the ports.
 #[derive(Default)]
@@ -89,7 +90,7 @@ impl Ports {
                     continue;
                 }
                 let Ok((mut server, _)) = inside.accept().await else { continue };
-                let _ = caller.set_nodelay(true);
+                caller.set_nodelay(true).log_error();
                 tokio::spawn(async move { copy_bidirectional(&mut caller, &mut server).await });
             }
         });
@@ -104,7 +105,7 @@ impl Ports {
 }
 
 fn listen(shared: &Path, name: &str) -> io::Result<UnixListener> {
-    let _ = fs::remove_file(shared.join(name));
+    fs::remove_file(shared.join(name)).log_error();
     // A socket's path may have only 108 bytes, and the folder's own can be longer.
     let folder = fs::File::open(shared)?;
     UnixListener::bind(format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()))

@@ -7,6 +7,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::platform::log::LogError;
+
 /// What stays in the private home between runs, because packages are installed there.
 const KEPT_IN_HOME: &str =
     ".cache .local .cargo .npm .m2 .gradle .pub-cache .nuget .gem .bun .yarn go Library";
@@ -133,7 +135,7 @@ pub fn make_folders(base: &Path, relative: &Path) -> io::Result<PathBuf> {
 
 /// What cannot be removed only takes room.
 pub fn remove(path: &Path) {
-    let _ = crate::platform::remove_tree(path);
+    crate::platform::remove_tree(path).log_error();
 }
 
 #[cfg(target_os = "linux")]

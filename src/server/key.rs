@@ -12,6 +12,7 @@ use super::access::Credential;
 use crate::config::{Home, parse_object, read_text, write_private};
 use crate::platform::digest;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 
 /// On any address but loopback.
@@ -82,7 +83,7 @@ pub(super) async fn watch(Setup { key, queue, notice, .. }: &Setup) {
         }
         std::mem::replace(&mut *key.lock(), (new, CancellationToken::new())).1.cancel();
         for task in queue.list(usize::MAX).unwrap_or_default() {
-            drop(queue.cancel(&task.id));
+            queue.cancel(&task.id).log_error();
         }
         notice("the key was replaced, so every unfinished task is cancelled".into());
     }

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use crate::git;
+use crate::platform::log::LogError;
 use crate::policy::{Effect, Reach, Redactor};
 use crate::session::Session;
 
@@ -33,10 +34,11 @@ fn lines(session: &Session) -> Option<Vec<String>> {
         consider(&entry.path, entry.id);
     }
     if let Ok(tree) = repository.head().and_then(|head| head.peel_to_tree()) {
-        let _ = tree.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
+        tree.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
             consider(&[folder.as_bytes(), entry.name_bytes()].concat(), entry.id());
             git2::TreeWalkResult::Ok
-        });
+        })
+        .log_error();
     }
     blobs.sort();
     blobs.dedup();

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::git::repo;
 use crate::git::repo::Repo;
+use crate::platform::log::LogError;
 use crate::platform::{remove_tree, symlink};
 
 const DEPENDENCIES: &[&str] =
@@ -213,7 +214,8 @@ pub fn remove_trees(tops: &[PathBuf]) -> io::Result<()> {
         std::thread::scope(|scope| {
             for share in level.chunks(level.len().div_ceil(REMOVERS).max(1)) {
                 // What cannot be removed yet is tried again with its parent.
-                scope.spawn(move || share.iter().for_each(|folder| drop(remove_tree(folder))));
+                scope
+                    .spawn(move || share.iter().for_each(|folder| remove_tree(folder).log_error()));
             }
         });
     }

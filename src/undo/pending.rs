@@ -17,6 +17,7 @@ use super::journal::{self, Heading, Journal, Record, State, StepKind, Transition
 use super::keeper::Keeper;
 use super::scan::{Purpose, Scan, TooManyFiles};
 use super::tree::{self, Folder};
+use crate::platform::log::LogError;
 use crate::platform::metadata;
 use crate::platform::versioned::{read_versioned, to_versioned};
 use crate::workspace::rel_path::{RelPath, name_some};
@@ -145,7 +146,7 @@ fn heartbeat(path: PathBuf) -> mpsc::Sender<()> {
     thread::spawn(move || {
         while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
             let file = File::options().write(true).open(&path);
-            let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
+            file.and_then(|file| file.set_modified(SystemTime::now())).log_error();
         }
     });
     alive
@@ -204,7 +205,7 @@ fn conclude(journal: &Journal, intent: &Intent, mut record: Record) -> Result<Op
 fn forget(journal: &Journal, intent: &Intent) {
     for extension in ["json", "tree"] {
         // What stays is recognised as recorded, and removed, by the next recovery.
-        let _ = fs::remove_file(intent.file(journal, extension));
+        fs::remove_file(intent.file(journal, extension)).log_error();
     }
 }
 

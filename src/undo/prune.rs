@@ -12,6 +12,7 @@ use super::recorder::Recorder;
 use super::tree::Kept;
 use crate::config::UndoSettings;
 use crate::git::Id;
+use crate::platform::log::LogError;
 use crate::platform::time;
 use crate::workspace::rel_path::RelPath;
 
@@ -110,7 +111,7 @@ fn sweep(journal: &Journal, needed: &HashSet<Id>) {
         .chain(half_written.into_iter().flatten().filter(|path| name(path).starts_with(".tmp")))
         .chain(files_in(&folder.join("pending")))
         .chain(files_in(&folder.join("runs")).filter(|path| !journal.is_running(&name(path))));
-    waste.for_each(|path| drop(fs::remove_file(path)));
+    waste.for_each(|path| fs::remove_file(path).log_error());
 }
 
 /// Git has dropped this object or pack, so our link alone takes up its space.

@@ -11,6 +11,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use super::disk::{Disk, reading};
 use super::journal::{State, Transition};
 use super::store::Store;
+use crate::platform::log::LogError;
 use crate::platform::{metadata, os_name, symlink_within};
 use crate::workspace::rel_path::RelPath;
 use crate::workspace::windows::rename_patiently;
@@ -177,7 +178,7 @@ pub fn remove_drafts<'a>(root: &Path, paths: impl Iterator<Item = &'a RelPath>, 
             let name = entry.file_name();
             if name.to_str().is_some_and(|name| name.starts_with(prefix) && name.ends_with(".tmp"))
             {
-                let _ = entry.remove_file();
+                entry.remove_file().log_error();
             }
         }
     }

@@ -20,6 +20,7 @@ use crate::git::Id;
 use crate::git::ignore_rules::Rules;
 use crate::git::repo::Head;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::{metadata, os_name};
 use crate::workspace::rel_path::RelPath;
 
@@ -80,7 +81,7 @@ impl Scan {
     pub fn save(&self, journal: &Journal) {
         if self.is_news {
             // A stale cache only makes the next scan read more.
-            let _ = journal.replace(&journal.stat_cache_file(), &tree::encode(&self.tree));
+            journal.replace(&journal.stat_cache_file(), &tree::encode(&self.tree)).log_error();
         }
     }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use crate::git::Id;
 use crate::platform::create_private_folder;
+use crate::platform::log::LogError;
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -90,6 +91,6 @@ fn link(original: &Path, link: &Path) {
     let missing = fs::hard_link(original, link).is_err_and(|e| e.kind() == io::ErrorKind::NotFound);
     if missing && original.is_file() && link.parent().map(create_private_folder).is_some() {
         // Without the link, the repository's own copy still serves.
-        let _ = fs::hard_link(original, link);
+        fs::hard_link(original, link).log_error();
     }
 }

@@ -7,6 +7,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use git2::{AttrCheckFlags, AttrValue, Repository};
 
 use super::text::{Format, LineEnd};
+use crate::platform::log::LogError;
 
 pub struct Conventions {
     pub format: Format,
@@ -22,7 +23,7 @@ pub fn for_new_file(path: &Path) -> Conventions {
         .and_then(|folder| Repository::discover(folder).ok());
     // libgit2 gives no attributes beside an index that it cannot read, such as a split one.
     if let Some(repository) = repository.as_ref().filter(|it| it.index().is_err()) {
-        let _ = git2::Index::new().and_then(|mut empty| repository.set_index(&mut empty));
+        git2::Index::new().and_then(|mut empty| repository.set_index(&mut empty)).log_error();
     }
     let attribute = |name: &str| {
         let repository = repository.as_ref()?;

@@ -12,6 +12,7 @@ use ignore::{DirEntry, WalkBuilder};
 
 use super::text;
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 
 const FILE: &str = ".snapcontextignore";
 const LARGEST: u64 = 1 << 20;
@@ -57,7 +58,7 @@ fn read(folder: &Path) -> Option<Gitignore> {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text::decode(&fs::read(file).ok()?)?.text.lines() {
         // As in git, a malformed pattern matches nothing and the others still apply.
-        let _ = builder.add_line(None, line);
+        builder.add_line(None, line).log_error();
     }
     builder.build().ok()
 }

@@ -31,6 +31,7 @@ use super::{Projects, with_hint};
 use crate::agent::Conversations;
 use crate::chat::Attended;
 use crate::config::Project;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 
@@ -48,14 +49,14 @@ pub async fn serve(
         .v1()
         .on_receive_request(
             async move |request: ClientRequest, responder, connection| {
-                let _ = requests.send((Dispatch::Request(request, responder), connection));
+                requests.send((Dispatch::Request(request, responder), connection)).log_error();
                 Ok(())
             },
             agent_client_protocol::on_receive_request!(),
         )
         .on_receive_notification(
             async move |notification: ClientNotification, connection| {
-                let _ = notifications.send((Dispatch::Notification(notification), connection));
+                notifications.send((Dispatch::Notification(notification), connection)).log_error();
                 Ok(())
             },
             agent_client_protocol::on_receive_notification!(),
@@ -144,7 +145,7 @@ impl Server {
             },
             _ => Err(Error::method_not_found()),
         };
-        let _ = responder.respond_with_result(answer);
+        responder.respond_with_result(answer).log_error();
     }
 
     fn project(&self, folder: &Path) -> Result<Project, Problem> {
@@ -162,7 +163,7 @@ impl Server {
         describe: fn(&Session) -> serde_json::Value,
     ) {
         let answer = opened.as_ref().map(describe).map_err(error);
-        let _ = responder.respond_with_result(answer);
+        responder.respond_with_result(answer).log_error();
         self.sessions.extend(opened.ok().map(|session| (session.id(), session.spawn())));
     }
 
@@ -219,9 +220,9 @@ struct Editor {
 impl Editor {
     fn update(&self, update: SessionUpdate) {
         // An editor that has gone ends the server too.
-        let _ = self
-            .connection
-            .send_notification(SessionNotification::new(self.session.clone(), update));
+        self.connection
+            .send_notification(SessionNotification::new(self.session.clone(), update))
+            .log_error();
     }
 
     fn chunk(&self, kind: fn(ContentChunk) -> SessionUpdate, text: String) {

@@ -18,6 +18,7 @@ use crate::chat;
 use crate::chat::{Attended, Chat, Shown, Update, Updates};
 use crate::config::Project;
 use crate::editor::{Engine, fenced, with_hint};
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::stop::{Exit, Stop};
 use crate::policy::Mode;
@@ -36,12 +37,12 @@ pub(super) struct Running {
 impl Running {
     /// Where the session has ended, dropping the order answers it with an error.
     pub fn order(&self, order: Order) {
-        let _ = self.orders.send(order);
+        self.orders.send(order).log_error();
     }
 
     pub async fn close(self) {
         drop(self.orders);
-        let _ = self.task.await;
+        self.task.await.log_error();
     }
 }
 
@@ -157,7 +158,7 @@ impl Session {
                 Err(problem) => (responder, Err(problem)),
             },
         };
-        let _ = responder.respond_with_result(answer.map_err(|problem| error(&problem)));
+        responder.respond_with_result(answer.map_err(|problem| error(&problem))).log_error();
     }
 
     fn send(&mut self, blocks: Vec<ContentBlock>) -> Result<(), Problem> {
@@ -263,7 +264,7 @@ impl Session {
             self.editor
                 .update(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(self.way.id)));
         }
-        let _ = responder.respond_with_result(ending.map(|it| json!(PromptResponse::new(it))));
+        responder.respond_with_result(ending.map(|it| json!(PromptResponse::new(it)))).log_error();
     }
 
     /// Work that is not done is still a turn. A fault of the settings or the provider is an error.

@@ -14,6 +14,7 @@ use crate::chat::{Attachment, Attended, Chat, Handle, Shown, Update, Updates};
 use crate::config::Project;
 use crate::editor::{Engine, Projects, outcome, with_hint};
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::prompts::prompt;
 use crate::session::{Answer, Detail, Question};
@@ -123,7 +124,7 @@ impl Fixer {
         let last = self.last.locked().take();
         if let Some((chat, follower)) = last {
             chat.close();
-            let _ = follower.await;
+            follower.await.log_error();
         }
     }
 }

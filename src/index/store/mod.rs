@@ -29,6 +29,7 @@ pub use walk::PRIVATE_FOLDERS;
 
 use super::words::{hash, mix};
 use super::{Progress, source};
+use crate::platform::log::LogError;
 use crate::policy::Secrets;
 use document::Document;
 use manifest::SegmentFile;
@@ -139,7 +140,7 @@ impl Job<'_> {
         while done < due.len() {
             (self.progress)(Progress::Reading { done, total: due.len() });
             // Shows a waiting process that this one is alive.
-            drop(lock.set_modified(std::time::SystemTime::now()));
+            lock.set_modified(std::time::SystemTime::now()).log_error();
             let entry =
                 |&(folder, file): &(usize, usize)| &store.manifest.folders[folder].files[file];
             let mut bytes = 0;
@@ -216,7 +217,7 @@ impl Job<'_> {
             let name = entry.file_name().to_string_lossy().into_owned();
             if name.starts_with(".tmp") || name.ends_with(".segment") && !kept.contains(&name) {
                 // Windows refuses while another process maps it; a later commit tries again.
-                drop(fs::remove_file(entry.path()));
+                fs::remove_file(entry.path()).log_error();
             }
         }
         Ok(())

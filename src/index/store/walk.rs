@@ -19,6 +19,7 @@ use super::manifest::{Entry, Folder, Manifest, State};
 use super::skip::{self, Skip};
 use super::stamp::{Place, Stamp};
 use crate::index::words::{hash, mix};
+use crate::platform::log::LogError;
 
 /// A later file overrides an earlier one.
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".snapcontextignore"];
@@ -229,7 +230,7 @@ impl Rules {
         for bytes in self.files.iter().filter_map(|file| read_rules(file)) {
             let text = crate::index::source::decode(&bytes).unwrap_or_default();
             // As in git, a malformed pattern matches nothing and the others still apply.
-            text.lines().filter(keep).for_each(|line| drop(builder.add_line(None, line)));
+            text.lines().filter(keep).for_each(|line| builder.add_line(None, line).log_error());
         }
         builder.build().unwrap_or_else(|_| Gitignore::empty())
     }

@@ -13,6 +13,7 @@ use tokio::task::JoinHandle;
 use super::{Team, Workplace};
 use crate::agent::{Event, Events};
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::sandbox::StandIn;
 use crate::session::Session;
@@ -144,5 +145,5 @@ impl Copies {
 
 /// While the model thinks. If it cannot start, the first command says why.
 fn start_sandbox(session: Arc<Session>) {
-    tokio::spawn(async move { drop(session.conversation.sandbox.backend().await) });
+    tokio::spawn(async move { session.conversation.sandbox.backend().await.log_error() });
 }

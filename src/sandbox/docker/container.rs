@@ -16,6 +16,7 @@ use bollard::query_parameters::{
 };
 
 use super::{Engine, describe, strays};
+use crate::platform::log::LogError;
 use crate::platform::{digest, inode, other_groups, user_and_group};
 use crate::sandbox::enclosure::Plan;
 use crate::sandbox::scratch;
@@ -208,7 +209,7 @@ impl Engine {
     }
 
     pub(super) async fn remove(&self, id: &str) {
-        let _ = tokio::time::timeout(TIME_TO_REMOVE, self.remove_fully(id)).await;
+        tokio::time::timeout(TIME_TO_REMOVE, self.remove_fully(id)).await.log_error();
     }
 
     pub(super) async fn remove_fully(&self, id: &str) {

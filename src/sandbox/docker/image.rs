@@ -17,6 +17,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::{Engine, container, describe, strays};
+use crate::platform::log::LogError;
 use crate::sandbox::enclosure::{Closing, Enclosure, Launch, Plan};
 use crate::sandbox::process::{Event, Streams};
 use crate::sandbox::{Backend, BackendKind, Job, Notice, SandboxError, Status, Stream, job};
@@ -128,7 +129,7 @@ impl Container {
     /// Believes only the engine's own word that no network is left.
     async fn unplug(&self) -> Result<(), String> {
         let request = NetworkDisconnectRequest { container: self.id.clone(), force: Some(true) };
-        let _ = self.engine.api.disconnect_network(NETWORK, request).await;
+        self.engine.api.disconnect_network(NETWORK, request).await.log_error();
         let found = self.engine.api.inspect_container(&self.id, None).await.map_err(describe)?;
         let networks = found.network_settings.and_then(|it| it.networks).unwrap_or_default();
         networks.is_empty().then_some(()).ok_or_else(|| "its network cannot be switched off".into())
@@ -183,7 +184,7 @@ impl Container {
                     } else {
                         Stream::Stdout
                     };
-                    let _ = events.send(Event::Output(stream, part.into_bytes().into())).await;
+                    events.send(Event::Output(stream, part.into_bytes().into())).await.log_error();
                     continue;
                 }
                 is_open = false;
@@ -253,7 +254,7 @@ impl Enclosure for Image {
                     container.release_network().await;
                 }
                 if let Some(status) = status {
-                    let _ = sender.send(Event::Ended(status)).await;
+                    sender.send(Event::Ended(status)).await.log_error();
                 }
             });
             Ok(Job::new(events, move || stop.cancel()))
@@ -277,11 +278,12 @@ impl Enclosure for Image {
                 relay.remove(&self.container.engine).await;
             }
             if self.lifeline.is_none() && closing == Closing::Ordinary {
-                let _ = tokio::time::timeout(
+                tokio::time::timeout(
                     Duration::from_millis(1500),
                     self.container.kill_marked(&self.run),
                 )
-                .await;
+                .await
+                .log_error();
             } else {
                 self.container.engine.remove(&self.container.id).await;
             }

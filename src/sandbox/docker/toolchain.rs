@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 
 use super::{Engine, container, describe, strays};
 use crate::platform::digest;
+use crate::platform::log::LogError;
 use crate::sandbox::enclosure::{Closing, Enclosure, Launch, Plan};
 use crate::sandbox::link::{self, Link};
 use crate::sandbox::protocol::{HELPER, Request};
@@ -222,7 +223,9 @@ impl Enclosure for Toolchain {
             }
             if self.is_session && closing == Closing::Ordinary {
                 self.main.link.hang_up();
-                let _ = tokio::time::timeout(Duration::from_secs(1), self.main.link.gone()).await;
+                tokio::time::timeout(Duration::from_secs(1), self.main.link.gone())
+                    .await
+                    .log_error();
             } else {
                 self.main.remove(&self.engine).await;
             }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{entries, repository};
 use crate::platform::inode;
+use crate::platform::log::LogError;
 use crate::policy::Secrets;
 
 const DEPENDENCY_FOLDERS: &[&str] = &["node_modules", "__pycache__", ".dart_tool"];
@@ -155,7 +156,7 @@ impl Scanner {
             }
         }
         if let Some(text) = serde_json::to_vec(&known).ok().filter(|_| known != before) {
-            let _ = crate::config::write_private(&self.memory, &text);
+            crate::config::write_private(&self.memory, &text).log_error();
         }
     }
 }

@@ -39,6 +39,7 @@ use super::signals::{Listener, Signal};
 use crate::chat::{Handle, Shown, Updates};
 use crate::config::Project;
 use crate::platform;
+use crate::platform::log::LogError;
 use crate::platform::stop::Exit;
 
 /// Updates are drawn together, at most this often. A key is drawn at once.
@@ -115,7 +116,7 @@ pub async fn run(
     };
     screen.app.feed.close();
     // A terminal that has hung up takes no more.
-    let _ = screen.withdraw();
+    screen.withdraw().log_error();
     Ok(exit)
 }
 
@@ -190,6 +191,6 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = self.uncover();
+        self.uncover().log_error();
     }
 }

@@ -8,6 +8,8 @@ use std::{env, panic, thread};
 
 use crossterm::terminal;
 
+use crate::platform::log::LogError;
+
 /// Bracketed paste, and keys that tell Shift-Enter from Enter where the terminal can.
 const ENTER: &str = "\x1b[?2004h\x1b[>1u";
 const LEAVE: &str = "\x1b[<u\x1b[?2004l\x1b[?2026l\x1b[0m\x1b[?25h";
@@ -62,11 +64,11 @@ fn claim() -> io::Result<()> {
 
 fn release() {
     if COVERED.swap(false, Ordering::Relaxed) {
-        let _ = write(UNCOVER);
+        write(UNCOVER).log_error();
     }
     if RAW.swap(false, Ordering::Relaxed) {
-        let _ = write(LEAVE);
-        let _ = terminal::disable_raw_mode();
+        write(LEAVE).log_error();
+        terminal::disable_raw_mode().log_error();
     }
 }
 

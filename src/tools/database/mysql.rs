@@ -7,6 +7,7 @@ use mysql_async::{Conn, Error, Opts, OptsBuilder, Value};
 
 use super::table::{Table, bytes_cell};
 use super::{Access, GRACE, NO_ROWS, Statement};
+use crate::platform::log::LogError;
 
 /// MySQL's answer to CREATE FUNCTION and the like, once it has parsed them.
 const CANNOT_BE_PREPARED: u16 = 1295;
@@ -32,7 +33,7 @@ pub(super) async fn run(url: &str, statement: &Statement) -> Result<Table, Strin
         other.query_drop(format!("KILL {id}")).await?;
         other.disconnect().await
     };
-    let _ = tokio::time::timeout(GRACE, goodbye).await;
+    tokio::time::timeout(GRACE, goodbye).await.log_error();
     match outcome? {
         Ok(table) => table.ok_or_else(|| NO_ROWS.into()),
         Err(Error::Server(refusal)) if TIMED_OUT.contains(&refusal.code) => {
@@ -50,7 +51,7 @@ async fn attempt(connection: &mut Conn, statement: &Statement) -> Result<Option<
     let seconds = statement.timeout.as_secs();
     // Only MariaDB has the first, and only MySQL the second.
     if connection.query_drop(format!("SET max_statement_time = {seconds}")).await.is_err() {
-        let _ = connection.query_drop(format!("SET max_execution_time = {seconds}000")).await;
+        connection.query_drop(format!("SET max_execution_time = {seconds}000")).await.log_error();
     }
     let is_write = statement.access == Access::Write;
     if is_write {

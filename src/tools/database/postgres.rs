@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::table::{Table, text_cell};
 use super::{Access, GRACE, NO_ROWS, Statement, tls};
+use crate::platform::log::LogError;
 
 pub(super) async fn run(url: &str, statement: &Statement) -> Result<Table, String> {
     let (config, tls) = configure(url)?;
@@ -31,7 +32,7 @@ pub(super) async fn run(url: &str, statement: &Statement) -> Result<Table, Strin
             }),
         },
         why = statement.overdue() => {
-            let _ = tokio::time::timeout(GRACE, client.cancel_token().cancel_query(tls)).await;
+            tokio::time::timeout(GRACE, client.cancel_token().cancel_query(tls)).await.log_error();
             Err(why)
         }
     }

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::CALL;
+use crate::platform::log::LogError;
 use crate::policy::Effect;
 use crate::prompts::prompt;
 use crate::provider::ToolSpec;
@@ -67,7 +68,9 @@ async fn ask_servers(session: &Session, query: &str) {
             && (server.failure().is_none() || query.contains(&server.definition.name))
     });
     let mut asking: FuturesUnordered<_> = servers.map(|server| server.ask_catalog()).collect();
-    let _ = tokio::time::timeout(PATIENCE, async { while asking.next().await.is_some() {} }).await;
+    tokio::time::timeout(PATIENCE, async { while asking.next().await.is_some() {} })
+        .await
+        .log_error();
     while ranked(crate::tools::outside_tools(&session), query).is_empty()
         && asking.next().await.is_some()
     {}

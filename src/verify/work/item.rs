@@ -12,6 +12,7 @@ use super::record::{self, Recorded};
 use super::template::{self, ASSERTIONS, DECISIONS, Ledger, Mandate};
 use crate::config::Project;
 use crate::git;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::platform::time;
@@ -328,7 +329,7 @@ impl Item {
         // Our own processes take turns. The write below also notices any other editor.
         let folder = self.root.join(WORK_FOLDER);
         let _turn =
-            folder.is_dir().then(|| File::open(folder).inspect(|folder| drop(folder.lock())));
+            folder.is_dir().then(|| File::open(folder).inspect(|folder| folder.lock().log_error()));
         let bytes = self.bytes(file)?;
         let old = bytes.as_deref().map(|bytes| decode(file, bytes)).transpose()?;
         let new = change(old.as_deref())?;
