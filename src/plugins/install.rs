@@ -137,5 +137,10 @@ fn exchange(new: &Path, place: &Path) -> io::Result<()> {
     }
     let old = new.with_extension("old");
     fs::rename(place, &old)?;
-    fs::rename(new, place).inspect_err(|_| drop(fs::rename(&old, place)))
+    fs::rename(new, place).map_err(|error| match fs::rename(&old, place) {
+        Ok(()) => error,
+        Err(_) => {
+            io::Error::other(format!("{error}; the old version is lost, so install it again"))
+        }
+    })
 }

@@ -12,6 +12,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use sha2::{Digest, Sha256};
 
 use super::Located;
+use crate::platform::log::LogError;
 use crate::platform::{creating_within, take_identity};
 
 /// The largest file that is read into memory.
@@ -177,7 +178,7 @@ fn outdate_bytecode(folder: &Dir, name: &OsStr, old_time: SystemTime) {
         && let Ok(file) = open_writable(folder, name)
     {
         // The edit itself has landed, whatever becomes of this.
-        let _ = file.set_modified(next_second);
+        file.set_modified(next_second).log_error();
     }
 }
 
@@ -236,15 +237,15 @@ fn overwrite(mut file: &File, before: &[u8], after: &[u8]) -> io::Result<()> {
         file.seek(SeekFrom::Start(offset as u64))?;
         file.write_all(bytes)
     };
-    let written = write_at(before.len(), growth).and_then(|()| write_at(0, head));
-    let length = match written {
-        Ok(()) => after.len(),
-        Err(_) => {
-            // The first failure is the one to report.
-            let _ = write_at(0, before);
-            before.len()
-        }
-    };
+    let written = write_at(before.len(), growth).and_then(|()| {
+        write_at(0, head).map_err(|error| match write_at(0, before) {
+            Ok(()) => error,
+            Err(_) => io::Error::other(format!(
+                "{error}; its old content could not be put back, so it may be damaged"
+            )),
+        })
+    });
+    let length = if written.is_ok() { after.len() } else { before.len() };
     written.and(file.set_len(length as u64)).and_then(|()| file.sync_all())
 }
 
@@ -289,6 +290,6 @@ impl<'a> Draft<'a> {
 
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
-        let _ = self.folder.remove_file(&self.name);
+        self.folder.remove_file(&self.name).log_error();
     }
 }

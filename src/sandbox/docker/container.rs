@@ -223,6 +223,8 @@ impl Engine {
                 }
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
+        } else {
+            removed.log_error();
         }
     }
 }
