@@ -78,6 +78,7 @@ pub mod verify {
 }
 
 pub mod workspace {
+    pub use crate::platform::atomic::retry_while_locked;
     pub use crate::workspace::diff;
-    pub use crate::workspace::windows::{bash_beside, redirects_to_nul, retry_while_locked};
+    pub use crate::workspace::windows::{bash_beside, redirects_to_nul};
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Handle;
-use crate::config::{Project, write_private};
+use crate::config::Project;
+use crate::platform::atomic::write_private;
 use crate::platform::log::LogError;
 
 const VERSION: u32 = 1;

@@ -1,9 +1,8 @@
 //! The state folder. Settings sit at its top, the user's data under `data/`, and what can be
 //! rebuilt under `cache/`, so that deleting the cache never loses anything.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use serde_json::{Map, Value};
 
@@ -86,16 +85,4 @@ fn project_key(root: &Path) -> String {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
     format!("{name}-{}", digest::short(root.as_os_str().as_encoded_bytes()))
-}
-
-/// Replaces a file of ours atomically, readable by its owner alone. A symlink is written through.
-pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let folder = target.parent().unwrap_or(Path::new("."));
-    create_private_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&target)?;
-    Ok(())
 }

@@ -12,7 +12,8 @@ use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{ParseOptions, ParseStringErrorKind, ast, parse_to_ast};
 use serde_json::{Map, Value};
 
-use super::{read_text, write_private};
+use super::read_text;
+use crate::platform::atomic::write_private;
 use crate::platform::problem::Problem;
 
 const DIALECT: ParseOptions = ParseOptions {

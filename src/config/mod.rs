@@ -34,7 +34,7 @@ pub use credentials::GATEWAY_SECRETS;
 pub use database::{DatabaseSettings, Driver};
 pub use editor::{Editor, EditorSettings};
 pub use git::GitSettings;
-pub use home::{Home, write_private};
+pub use home::Home;
 pub use json::{parse_json, parse_object, position_of, save_json};
 pub use layers::{Layer, read_text};
 pub use lsp::LspSettings;

@@ -9,7 +9,8 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Home, read_text, write_private};
+use super::{Home, read_text};
+use crate::platform::atomic::write_private;
 use crate::platform::digest;
 
 const VERSION: u32 = 1;

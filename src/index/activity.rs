@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use git2::{Commit, Repository, Tree};
 
 use super::{FileId, Index};
+use crate::platform::atomic::write_private;
 use crate::platform::log::LogError;
 
 const COMPARED_FILES: usize = 16;
@@ -89,7 +90,7 @@ fn log(repository: &Repository, head: Commit, prefix: &Path, cache: &Path) -> St
         }
     }
     // Without the cache the next query is merely slower.
-    crate::config::write_private(cache, log.as_bytes()).log_error();
+    write_private(cache, log.as_bytes()).log_error();
     log
 }
 

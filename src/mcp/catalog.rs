@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::config::write_private;
+use crate::platform::atomic::write_private;
 use crate::platform::log::LogError;
 use crate::provider::Lookup;
 

@@ -21,7 +21,8 @@ use tokio::sync::mpsc;
 use url::{Url, form_urlencoded};
 
 use super::definition::Remote;
-use crate::config::{Home, write_private};
+use crate::config::Home;
+use crate::platform::atomic::write_private;
 use crate::platform::digest;
 use crate::platform::log::LogError;
 use crate::platform::problem::Problem;

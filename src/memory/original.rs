@@ -7,7 +7,8 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::{Value, json};
 
 use super::{Added, Kind, Note, Scope, Status, Store};
-use crate::config::{Home, read_text, write_private};
+use crate::config::{Home, read_text};
+use crate::platform::atomic::write_private;
 
 const SOURCE: &str = "python-snapcontext";
 

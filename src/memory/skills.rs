@@ -8,7 +8,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Note, Store};
-use crate::config::{Project, write_private};
+use crate::config::Project;
+use crate::platform::atomic::write_private;
 use crate::platform::problem::Problem;
 use crate::platform::time::now;
 use crate::plugins::Plugins;

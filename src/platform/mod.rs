@@ -1,5 +1,6 @@
 //! What differs between operating systems, behind one set of names.
 
+pub mod atomic;
 mod blocking;
 pub mod digest;
 pub mod http;

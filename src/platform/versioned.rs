@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::atomic::write_private;
 use super::problem::Problem;
 
 const VERSION: u32 = 1;
@@ -24,7 +25,7 @@ pub fn to_versioned(value: &impl Serialize) -> Result<Vec<u8>> {
 }
 
 pub fn write_versioned(path: &Path, value: &impl Serialize) -> Result<()> {
-    crate::config::write_private(path, &to_versioned(value)?)
+    write_private(path, &to_versioned(value)?)
         .with_context(|| format!("cannot write {}", path.display()))
 }
 

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 
 use super::bundle::Bundle;
 use super::{Plugin, RECORD, Record, Source, user_folder};
-use crate::config::{Project, write_private};
+use crate::config::Project;
+use crate::platform::atomic::write_private;
 use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::versioned::{refuse_newer, write_versioned};

@@ -6,7 +6,8 @@ use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Home, read_text, write_private};
+use crate::config::{Home, read_text};
+use crate::platform::atomic::write_private;
 use crate::platform::problem::Problem;
 
 const VERSION: u64 = 1;

@@ -7,7 +7,8 @@ use axum::http::{HeaderMap, header};
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
 
-use crate::config::{read_text, write_private};
+use crate::config::read_text;
+use crate::platform::atomic::write_private;
 use crate::platform::digest;
 use crate::platform::problem::Problem;
 

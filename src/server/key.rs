@@ -9,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Setup;
 use super::access::Credential;
-use crate::config::{Home, parse_object, read_text, write_private};
+use crate::config::{Home, parse_object, read_text};
+use crate::platform::atomic::write_private;
 use crate::platform::digest;
 use crate::platform::locked::Locked;
 use crate::platform::log::LogError;

@@ -9,7 +9,7 @@
 //! ```
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::store::Store;
 use super::tree::{self, Folder};
 use crate::git::Id;
+use crate::platform::atomic::Draft;
 use crate::platform::create_private_folder;
 use crate::platform::versioned::{read_versioned, write_versioned};
 use crate::workspace::rel_path::RelPath;
@@ -181,10 +182,7 @@ impl Journal {
     /// Atomic, but not flushed: for what need not outlive a power cut.
     pub fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         create_private_folder(path.parent().unwrap_or(&self.folder))?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
+        Draft::holding(bytes, &self.folder)?.put_at(path)
     }
 }
 

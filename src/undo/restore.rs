@@ -11,10 +11,10 @@ use cap_std::fs::{Dir, OpenOptions};
 use super::disk::{Disk, reading};
 use super::journal::{State, Transition};
 use super::store::Store;
+use crate::platform::atomic::rename_patiently;
 use crate::platform::log::LogError;
 use crate::platform::{metadata, os_name, symlink_within};
 use crate::workspace::rel_path::RelPath;
-use crate::workspace::windows::rename_patiently;
 
 const STAGED: &str = ".snapcontext-undo-";
 /// Also matches the editor's temporary files.

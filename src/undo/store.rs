@@ -9,6 +9,7 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use crate::git::Id;
+use crate::platform::atomic::Draft;
 use crate::platform::create_private_folder;
 use crate::platform::log::LogError;
 
@@ -55,11 +56,11 @@ impl Store {
 
     fn write(&self, fill: impl FnOnce(&mut File) -> io::Result<Id>) -> io::Result<Id> {
         create_private_folder(&self.objects)?;
-        let mut copy = tempfile::NamedTempFile::new_in(&self.objects)?;
-        let id = fill(copy.as_file_mut())?;
+        let mut copy = Draft::new_in(&self.objects)?;
+        let id = fill(copy.file())?;
         let path = self.path(id);
         create_private_folder(path.parent().unwrap_or(&self.objects))?;
-        copy.persist(path)?;
+        copy.put_at(&path)?;
         Ok(id)
     }
 

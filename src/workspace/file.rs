@@ -12,6 +12,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use sha2::{Digest, Sha256};
 
 use super::Located;
+use crate::platform::atomic::rename_patiently;
 use crate::platform::log::LogError;
 use crate::platform::{creating_within, take_identity};
 
@@ -138,9 +139,8 @@ impl Located {
             return Err(FileError::Changed);
         }
         let old_time = file.metadata()?.modified()?;
-        let put_in_place = |draft: Draft| {
-            super::windows::rename_patiently(&mut || folder.rename(&draft.name, &folder, name))
-        };
+        let put_in_place =
+            |draft: Draft| rename_patiently(&mut || folder.rename(&draft.name, &folder, name));
         match draft.map(put_in_place) {
             // A file that is a mount point, as in many containers, cannot be renamed over.
             Some(Err(error)) if error.kind() != ErrorKind::ResourceBusy => return Err(error.into()),

@@ -13,7 +13,7 @@ mod stamp;
 mod walk;
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -29,6 +29,7 @@ pub use walk::PRIVATE_FOLDERS;
 
 use super::words::{hash, mix};
 use super::{Progress, source};
+use crate::platform::atomic::{DRAFT_PREFIX, Draft, write_private};
 use crate::platform::log::LogError;
 use crate::policy::Secrets;
 use document::Document;
@@ -104,7 +105,7 @@ impl Job<'_> {
     fn lock(&self) -> io::Result<File> {
         let path = self.folder.join("lock");
         if !path.exists() {
-            crate::config::write_private(&self.folder.join("CACHEDIR.TAG"), CACHE_TAG)?;
+            write_private(&self.folder.join("CACHEDIR.TAG"), CACHE_TAG)?;
         }
         let lock = File::options().append(true).create(true).open(&path)?;
         let mut last_sign = (Instant::now(), seal(&path));
@@ -208,14 +209,14 @@ impl Job<'_> {
     fn commit(&self, store: &mut Store) -> io::Result<()> {
         let live = store.live_documents();
         store.retain_segments(|id| live.contains_key(&id));
-        let mut file = tempfile::NamedTempFile::new_in(self.folder)?;
-        file.write_all(&store.manifest.encode())?;
-        file.persist(self.folder.join(MANIFEST))?;
+        Draft::holding(&store.manifest.encode(), self.folder)?
+            .put_at(&self.folder.join(MANIFEST))?;
         let kept: Vec<String> =
             store.manifest.segments.iter().map(|it| segment_name(it.id)).collect();
         for entry in fs::read_dir(self.folder)?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(".tmp") || name.ends_with(".segment") && !kept.contains(&name) {
+            if name.starts_with(DRAFT_PREFIX) || name.ends_with(".segment") && !kept.contains(&name)
+            {
                 // Windows refuses while another process maps it; a later commit tries again.
                 fs::remove_file(entry.path()).log_error();
             }

@@ -13,6 +13,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::{entries, repository};
+use crate::platform::atomic::write_private;
 use crate::platform::inode;
 use crate::platform::log::LogError;
 use crate::policy::Secrets;
@@ -156,7 +157,7 @@ impl Scanner {
             }
         }
         if let Some(text) = serde_json::to_vec(&known).ok().filter(|_| known != before) {
-            crate::config::write_private(&self.memory, &text).log_error();
+            write_private(&self.memory, &text).log_error();
         }
     }
 }
