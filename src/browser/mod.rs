@@ -12,13 +12,13 @@ mod proxy;
 mod tree;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::process::{Child, Command};
 
 use cdp::Connection;
 use journal::Journal;
@@ -28,8 +28,8 @@ use proxy::Proxy;
 pub use proxy::{Obstacle, Warden};
 
 use crate::config::Project;
+use crate::platform::Tied;
 use crate::platform::locked::Locked;
-use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 
 const SWITCHES: &[&str] = &[
@@ -110,7 +110,7 @@ pub struct Browser {
     journal: Arc<Mutex<Journal>>,
     /// The outline that was reported last.
     outline: String,
-    process: Child,
+    process: Tied,
     proxy: Proxy,
     profile: TempDir,
 }
@@ -127,7 +127,7 @@ impl Browser {
         let proxy = Proxy::open(warden, journal.obstacles.clone()).await?;
         let journal = Arc::new(Mutex::new(journal));
         let mut command = command(program, project, profile.path());
-        command.stderr(fs::File::create(&log)?).kill_on_drop(true);
+        command.stderr(fs::File::create(&log)?);
         let platform::Started { process, from, to } = platform::start(command)?;
         let written = journal.clone();
         let page = Connection::new(from, to, move |page, method, event| {
@@ -187,9 +187,11 @@ impl Browser {
     /// Ends the browser and deletes its profile.
     pub async fn close(mut self) {
         drop(self.page.within(&Value::Null).send("Browser.close", json!({})));
-        if tokio::time::timeout(TIME_TO_EXIT, self.process.wait()).await.is_err() {
-            self.process.kill().await.log_error();
+        let deadline = Instant::now() + TIME_TO_EXIT;
+        while self.process.status().is_none() && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(5)).await;
         }
+        drop(self.process);
         self.page.hang_up();
         // Its helpers may still be writing there.
         for _ in 0..20 {

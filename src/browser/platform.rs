@@ -2,9 +2,11 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::process::{Child, Command};
+
+use crate::platform::Tied;
 
 const ON_PATH: &[&str] = &[
     "chromium",
@@ -25,7 +27,7 @@ pub const HOW_TO_INSTALL: &str = if cfg!(target_os = "macos") {
 };
 
 pub struct Started {
-    pub process: Child,
+    pub process: Tied,
     pub from: Box<dyn AsyncRead + Send + Unpin>,
     pub to: Box<dyn AsyncWrite + Send + Unpin>,
 }
@@ -62,10 +64,11 @@ pub fn is_root() -> bool {
 /// The browser reads commands from descriptor 3 and answers on 4.
 #[cfg(unix)]
 pub fn start(mut command: Command) -> io::Result<Started> {
-    use std::process::Stdio;
+    use std::os::unix::process::CommandExt;
 
-    // Its own group, so that Ctrl-C in a chat does not end it.
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+    use tokio::process::{ChildStdin, ChildStdout};
+
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let move_pipes = || {
         for (old, new) in [(0, 3), (1, 4), (2, 1)] {
             // SAFETY: the descriptors are the child's own, and it is about to run another program.
@@ -76,9 +79,10 @@ pub fn start(mut command: Command) -> io::Result<Started> {
         Ok(())
     };
     // SAFETY: `dup2` is async-signal-safe.
-    let mut process = unsafe { command.pre_exec(move_pipes) }.spawn()?;
-    let pipes = process.stdout.take().zip(process.stdin.take());
-    let (from, to) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    unsafe { command.pre_exec(move_pipes) };
+    let mut process = Tied::spawn(command)?;
+    let from = ChildStdout::from_std(process.take_stdout().ok_or(io::ErrorKind::BrokenPipe)?)?;
+    let to = ChildStdin::from_std(process.take_stdin().ok_or(io::ErrorKind::BrokenPipe)?)?;
     Ok(Started { process, from: Box::new(from), to: Box::new(to) })
 }
 
@@ -102,7 +106,8 @@ pub fn start(mut command: Command) -> io::Result<Started> {
     }
     let [commands_number, answers_number] = theirs.map(|handle| handle as usize);
     command.arg(format!("--remote-debugging-io-pipes={commands_number},{answers_number}"));
-    let process = command.stdin(std::process::Stdio::null()).spawn()?;
+    command.stdin(Stdio::null());
+    let process = Tied::spawn(command)?;
     let file = |handle: OwnedHandle| tokio::fs::File::from_std(handle.into());
     Ok(Started { process, from: Box::new(file(from.into())), to: Box::new(file(to.into())) })
 }

@@ -72,12 +72,9 @@ impl Connection {
         tracing::info!("{label} starting");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(StderrLog::pipe(&label)?);
         let (outbox, messages) = mpsc::channel::<Value>();
-        let (report, started) = mpsc::channel();
-        // Started by the thread that lasts as long as the connection: see `Tied::spawn`.
+        let mut child = Tied::spawn(command)?;
+        let mut stdin = child.take_stdin().ok_or(io::ErrorKind::BrokenPipe)?;
         thread::spawn(move || {
-            let mut child = Tied::spawn(&mut command);
-            let stdin = child.as_mut().ok().and_then(Tied::take_stdin);
-            let (Ok(()), Some(mut stdin)) = (report.send(child), stdin) else { return };
             for body in messages.iter().map(|message| message.to_string()) {
                 // A server that has gone is noticed by the reader.
                 stdin
@@ -85,7 +82,6 @@ impl Connection {
                     .log_error();
             }
         });
-        let mut child = started.recv().map_err(io::Error::other)??;
         let stdout = child.take_stdout().ok_or(io::ErrorKind::BrokenPipe)?;
         let inbox = Shared::default();
         let (shared, answers) = (inbox.clone(), outbox.clone());

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use crate::platform::Tied;
@@ -17,8 +17,6 @@ const COMPLAINTS: &[&str] = &[" E ", "error", "failed"];
 pub(super) struct Process {
     child: Tied,
     log: Arc<Mutex<Log>>,
-    /// Ends the thread that started the process.
-    _owner: mpsc::Sender<()>,
 }
 
 #[derive(Default)]
@@ -31,15 +29,7 @@ impl Process {
     pub fn start(mut command: Command) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        let ((started, outcome), (owner, released)) = (mpsc::channel(), mpsc::channel());
-        // Linux signals the child when the thread that forked it ends, so that one must last.
-        thread::Builder::new().spawn(move || {
-            let _ = started.send(Tied::spawn(&mut command));
-            drop(command);
-            let _ = released.recv();
-        })?;
-        let child = outcome.recv().map_err(io::Error::other)??;
-        let process = Self { child, log: Arc::default(), _owner: owner };
+        let process = Self { child: Tied::spawn(command)?, log: Arc::default() };
         let shared = process.log.clone();
         thread::Builder::new().spawn(move || {
             let log = || shared.locked();
