@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Language;
+use crate::workspace::test_files::{is_in_test_folder, is_test_file};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -44,13 +45,10 @@ impl Role {
             Self::Foreign
         } else if listed(DATA, extension) || !is_code && listed(HISTORIES, &title) {
             Self::Data
-        } else if is_code && is_test_name(stem)
-            || under(TEST_FOLDERS)
-            || folders.ends_with(".tests")
-            || top == "testing"
-            || top == "regress"
-        {
-            if is_code { Self::Test } else { Self::Data }
+        } else if is_code && is_test_file(Path::new(path)) {
+            Self::Test
+        } else if !is_code && is_in_test_folder(Path::new(path)) {
+            Self::Data
         } else if under(
             "example examples demo demos sample samples benchmark benchmarks benches bench tutorials",
         ) {
@@ -70,7 +68,6 @@ impl Role {
 
 const FOREIGN_FOLDERS: &str =
     "vendor vendors _vendor vendored third_party third-party thirdparty 3rdparty extern cextern";
-const TEST_FOLDERS: &str = "test tests integtest testfixtures androidtest __tests__ spec testsuite testdata fixtures __snapshots__ selftests e2e unittests";
 const OTHER_CODE: &str = "pyx pxd vue svelte astro scala groovy lua pl pm ex exs erl hs ml clj zig \
     nim jl r R m mm f90 fs vb sql cu S s asm y l el tcl ps1 sol";
 const PROSE: &str = "md mdx markdown rst txt adoc texi tex pod org 1 3 5 7 8";
@@ -80,16 +77,4 @@ const HISTORIES: &str = "changelog changes releasenotes releases news history au
 /// Whether `word` is one of the words of `list`.
 pub(super) fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry == word)
-}
-
-fn is_test_name(stem: &str) -> bool {
-    tested_name(stem).is_some() || matches!(stem, "test" | "tests" | "conftest")
-}
-
-/// The `parser` of `test_parser`, `parser.spec` or `ParserTest`.
-pub(super) fn tested_name(stem: &str) -> Option<&str> {
-    const SUFFIXES: [&str; 9] =
-        ["_test", "_tests", "_spec", ".test", ".spec", "-test", "_unittest", "Test", "Tests"];
-    let prefixed = ["test_", "test-"].iter().find_map(|prefix| stem.strip_prefix(prefix));
-    prefixed.or_else(|| SUFFIXES.iter().find_map(|suffix| stem.strip_suffix(suffix)))
 }

@@ -1,5 +1,7 @@
 //! What names and paths suggest about code: its role, its layer and the risk of changing it.
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value, json};
 
@@ -7,6 +9,7 @@ use crate::brain::call::Call;
 use crate::brain::fields;
 use crate::brain::fields::{Field, list, object, prose, record, switch};
 use crate::index::{Definition, Facts};
+use crate::workspace::test_files::is_test_file;
 
 const TERM: &Field = &prose("", 80);
 const MOST_TERMS: usize = 64;
@@ -25,10 +28,8 @@ pub const RULES: Field = record(
 
 const SENSITIVE: &str = "auth billing payment security crypto permission migration password";
 const CONTRACT: &str = "api/ schema proto/ routes openapi graphql public/";
-const TEST: &str = "tests/ test/ test_ _test. .test. .spec.";
-/// Each role with its layer and its terms.
+/// Each role but "test", with its layer and its terms.
 const ROLES: &[(&str, &str, &str)] = &[
-    ("test", "test", TEST),
     ("controller", "interface", "controller handler route endpoint views api/ cli/"),
     ("component", "interface", "component widget page screen"),
     ("repository", "data", "repositor store database db/ dao migration"),
@@ -74,15 +75,21 @@ impl<'a> Rules<'a> {
     }
 
     pub fn is_test(&self, path: &str) -> bool {
-        self.holds(path, &self.given["test_path_terms"], TEST)
+        self.holds(path, &self.given["test_path_terms"], "")
+            || self.has_defaults && is_test_file(Path::new(path))
     }
 
+    /// `key` is a path, or `path::name` for a definition.
     pub fn role(&self, key: &str) -> &'a str {
+        let (path, name) = key.split_once("::").unwrap_or((key, ""));
+        let is_test = self.is_test(path)
+            || self.holds(key, &self.given["test_path_terms"], "")
+            || self.has_defaults && name.split([':', '.']).any(|part| part.starts_with("test_"));
         let own = self.own_roles().find(|(_, terms)| self.holds(key, terms, ""));
         let usual = || ROLES.iter().find(|(.., terms)| self.holds(key, &Value::Null, terms));
         match own {
             Some((role, _)) => role,
-            None if self.is_test(key) => "test",
+            None if is_test => "test",
             None => usual().map_or("unknown", |(role, ..)| role),
         }
     }
@@ -113,6 +120,9 @@ impl<'a> Rules<'a> {
 }
 
 pub fn layer(role: &str) -> &'static str {
+    if role == "test" {
+        return "test";
+    }
     ROLES.iter().find(|(name, ..)| *name == role).map_or("unknown", |(_, layer, _)| layer)
 }
 

@@ -7,7 +7,8 @@ use super::task::Task;
 use super::{Focus, clues};
 use crate::index::chunk::{Chunk, Shape};
 use crate::index::words::{self, Space};
-use crate::index::{ChunkId, FileId, Index, Role, role, source};
+use crate::index::{ChunkId, FileId, Index, Role, source};
+use crate::workspace::test_files::tested_name;
 
 const MAX_TESTS: usize = 6;
 const MAX_NAMES_PER_TEST: usize = 200;
@@ -68,7 +69,7 @@ pub fn follow(
                 }
             }
         }
-        let tested = role::tested_name(words::stem_of(index.path(file))).map(str::to_lowercase);
+        let tested = tested_name(words::stem_of(index.path(file))).map(str::to_lowercase);
         let mut twins =
             tested.map(|it| index.files_with(Space::Module.term(&it))).unwrap_or_default();
         twins.retain(|&twin| index.file(twin).role == Role::Source);
