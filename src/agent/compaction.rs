@@ -4,7 +4,7 @@
 //! the product's own records, never from the summary. Each compaction frees a good part of the
 //! window, so that it is rare and the cached prefix lasts.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::conversation::Record;
@@ -24,7 +24,7 @@ const MOST_FILES_NAMED: usize = 100;
 const MOST_FUTILE_COMPACTIONS: u32 = 3;
 
 /// An estimate of the next request, in tokens.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct ContextUse {
     pub system: u64,
     pub tools: u64,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ContextUse, StepReport, Summary};
@@ -12,7 +12,7 @@ use crate::verify::{TestEvent, TestRun};
 
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     Start {
@@ -118,7 +118,7 @@ impl From<Progress> for Event {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ContextFile {
     pub path: String,
     pub reasons: Vec<String>,

@@ -1,9 +1,8 @@
 //! The loop's own events, for hooks.
 
-use serde_json::{Value, json};
-
 use super::{Agent, Event, Record};
 use crate::hooks::Event as Moment;
+use crate::hooks::payload::{AfterIteration, BeforeIteration, Said, Stop};
 use crate::platform::problem::Problem;
 use crate::prompts::prompt;
 use crate::provider::{Message, ToolCall, ToolResult};
@@ -18,10 +17,10 @@ impl Agent<'_> {
         let session = self.job.session().clone();
         HookRunner::of(&session).allow_work()?;
         let fields = || {
-            let history: Vec<Value> = self.messages().iter().filter_map(entry).collect();
-            json!({"iteration": iteration, "task": self.task(), "history": history})
+            let history = self.messages().iter().filter_map(entry).collect();
+            BeforeIteration { iteration, task: self.task(), history }
         };
-        let outcome = HookRunner::of(&session).fire(Moment::BeforeIteration, &fields).await;
+        let outcome = HookRunner::of(&session).fire(Moment::BeforeIteration, fields).await;
         self.tell_model(outcome.remarks());
         HookRunner::of(&session).allow_work()
     }
@@ -38,24 +37,22 @@ impl Agent<'_> {
             let seen = results.iter().flat_map(|result| result.content.chars().chain(['\n']));
             let seen: String = seen.take(OBSERVED_LETTERS).collect();
             let action = if tools.is_empty() { "finish".into() } else { tools.join(", ") };
-            json!({"iteration": iteration, "task": self.task(), "action": action, "observation": seen})
+            AfterIteration { iteration, task: self.task(), action, observation: seen }
         };
-        HookRunner::of(self.job.session()).fire(Moment::AfterIteration, &fields).await.remarks()
+        HookRunner::of(self.job.session()).fire(Moment::AfterIteration, fields).await.remarks()
     }
 
     /// Whether a hook wants more work. `returns` counts how often one has in this turn.
     pub(super) async fn is_sent_back(&mut self, answer: &str, returns: &mut u32) -> bool {
         let session = self.job.session().clone();
         let moment = if self.role.is_some() { Moment::SubagentStop } else { Moment::Stop };
-        let fields = || {
-            json!({
-                "task": self.task(),
-                "agent_type": self.role,
-                "last_assistant_message": session.redactor.redact(answer),
-                "stop_hook_active": *returns > 0,
-            })
+        let fields = || Stop {
+            task: self.task(),
+            agent_type: self.role,
+            last_assistant_message: session.redactor.redact(answer).into_owned(),
+            stop_hook_active: *returns > 0,
         };
-        let objection = HookRunner::of(&session).fire(moment, &fields).await.objection;
+        let objection = HookRunner::of(&session).fire(moment, fields).await.objection;
         let Some(Objection::Denied(reason)) =
             objection.filter(|_| HookRunner::of(&session).allow_work().is_ok())
         else {
@@ -87,7 +84,7 @@ impl Agent<'_> {
     }
 }
 
-fn entry(message: &Message) -> Option<Value> {
+fn entry(message: &Message) -> Option<Said> {
     let (role, content) = match message {
         Message::User(blocks) => ("user", blocks.join("\n\n")),
         Message::Assistant(reply) => ("assistant", reply.text.clone()),
@@ -96,5 +93,5 @@ fn entry(message: &Message) -> Option<Value> {
         }
         Message::Image(_) => return None,
     };
-    Some(json!({"role": role, "content": content}))
+    Some(Said { role, content })
 }

@@ -1,12 +1,9 @@
 //! The words in which a task is told.
 
-use serde_json::Value;
-
 use super::message::Message;
-use super::settings::as_text;
 use super::tasks::Origin;
 use super::text;
-use crate::agent::Summary;
+use crate::agent::{Event, Summary};
 use crate::queue::{Asked, Status, Task};
 use crate::terminal;
 use crate::undo::one_line;
@@ -30,16 +27,19 @@ pub fn state(id: &str, status: Status) -> String {
 }
 
 /// One line of progress, for the events that deserve one.
-pub fn activity(event: &Value) -> Option<String> {
-    let field = |name: &str| as_text(&event[name]);
-    let line = match event["type"].as_str()? {
-        "tool_call" => format!("{} {}", field("name"), terminal::subject(&event["arguments"])),
-        "tests_started" | "check_started" => format!("running {}", field("command")),
-        "tests" => format!("tests: {}", field("status")),
-        "step" => format!("step {}: {}", field("id"), field("state")),
-        "retry" => format!("retrying: {}", field("reason")),
-        "notice" => field("message"),
-        "within" => format!("[{}] {}", field("name"), activity(&event["event"])?),
+pub fn activity(event: &Event) -> Option<String> {
+    let line = match event {
+        Event::ToolCall { name, arguments, .. } => {
+            format!("{name} {}", terminal::subject(arguments))
+        }
+        Event::TestsStarted { command, .. } | Event::CheckStarted { command } => {
+            format!("running {command}")
+        }
+        Event::Tests(run) => format!("tests: {}", run.status),
+        Event::Step(step) => format!("step {}: {}", step.id, step.state.word()),
+        Event::Retry { reason, .. } => format!("retrying: {reason}"),
+        Event::Notice { message } => message.clone(),
+        Event::Within { name, event } => format!("[{name}] {}", activity(event)?),
         _ => return None,
     };
     Some(text::head(&one_line(&line), WIDEST_ACTIVITY).to_owned())

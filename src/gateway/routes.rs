@@ -7,14 +7,36 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use axum::{Json, Router};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::{Gateway, Service, signature};
 use crate::platform::time::now;
 use crate::server::access::is_same_secret;
 
-type Refused = (StatusCode, Json<Value>);
-type Answer = Result<Json<Value>, Refused>;
+type Refused = (StatusCode, Json<Refusal>);
+type Answer<T> = Result<Json<T>, Refused>;
+
+#[derive(Serialize)]
+struct Refusal {
+    detail: String,
+}
+
+#[derive(Serialize)]
+struct Receipt {
+    ok: bool,
+}
+
+/// GitHub shows it in the webhook's list of deliveries.
+#[derive(Serialize)]
+struct GithubReceipt {
+    ok: bool,
+    #[serde(rename = "evento")]
+    event: String,
+    #[serde(rename = "tarea_id")]
+    task: Option<String>,
+    ignored: Option<&'static str>,
+}
 
 impl Gateway {
     pub fn routes(self: &Arc<Self>) -> Router {
@@ -27,7 +49,11 @@ impl Gateway {
     }
 }
 
-async fn discord(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: Bytes) -> Answer {
+async fn discord(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer<Value> {
     let key = &gateway.discord.as_ref().ok_or_else(|| not_set_up(Service::Discord))?.key;
     let (signed, at) =
         (header(&headers, "x-signature-ed25519"), header(&headers, "x-signature-timestamp"));
@@ -35,15 +61,23 @@ async fn discord(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: 
     gateway.hear_discord(&parse(&body)?).map(Json).ok_or_else(malformed)
 }
 
-async fn telegram(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: Bytes) -> Answer {
+async fn telegram(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer<Receipt> {
     let secret = &gateway.telegram().ok_or_else(|| not_set_up(Service::Telegram))?.secret;
     let offered = header(&headers, "x-telegram-bot-api-secret-token");
     require(is_same_secret(secret.as_bytes(), offered.as_bytes()))?;
     gateway.hear_telegram(&parse(&body)?).await;
-    Ok(Json(json!({"ok": true})))
+    Ok(Json(Receipt { ok: true }))
 }
 
-async fn github(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: Bytes) -> Answer {
+async fn github(
+    State(gateway): State<Arc<Gateway>>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Answer<GithubReceipt> {
     let secret = gateway.account(Service::Github).and_then(|it| it.get("webhook_secret"));
     let secret = secret.ok_or_else(|| not_set_up(Service::Github))?;
     let signed = match header(&headers, "x-hub-signature-256") {
@@ -60,7 +94,7 @@ async fn github(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: B
     let event = header(&headers, "x-github-event");
     let heard = gateway.hear_github(event, &payload).await;
     let (ignored, task) = (heard.as_ref().err().copied(), heard.ok().flatten());
-    Ok(Json(json!({"ok": true, "evento": event, "tarea_id": task, "ignored": ignored})))
+    Ok(Json(GithubReceipt { ok: true, event: event.into(), task, ignored }))
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
@@ -85,5 +119,5 @@ fn not_set_up(service: Service) -> Refused {
 }
 
 fn refuse(status: StatusCode, detail: &str) -> Refused {
-    (status, Json(json!({"detail": detail})))
+    (status, Json(Refusal { detail: detail.into() }))
 }

@@ -13,7 +13,7 @@ use super::tasks::Origin;
 use super::{Gateway, Service, report};
 use crate::agent::Summary;
 use crate::platform::problem::Problem;
-use crate::queue::{Asked, Status, Task};
+use crate::queue::{Asked, Status, Task, TaskEvent};
 use crate::session::Answer;
 use crate::terminal;
 
@@ -70,10 +70,13 @@ impl Gateway {
                 entry = follower.next() => match entry {
                     None => has_ended = true,
                     Some(entry) => {
-                        if let Some(asked) = entry.question() {
-                            self.ask(id, place, &asked).await;
+                        match entry.event() {
+                            Some(TaskEvent::Question { asked, .. }) => {
+                                self.ask(id, place, &asked).await;
+                            }
+                            Some(TaskEvent::Run(event)) => lines.extend(report::activity(&event)),
+                            Some(TaskEvent::Answered { .. }) | None => {}
                         }
-                        lines.extend(report::activity(&entry.event));
                         lines.drain(..lines.len().saturating_sub(LINES_OF_PROGRESS));
                         continue;
                     }

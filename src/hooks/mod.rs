@@ -6,6 +6,7 @@ mod declared;
 mod event;
 mod file;
 mod folder;
+pub mod payload;
 mod program;
 mod reply;
 pub mod vocabulary;

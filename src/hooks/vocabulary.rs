@@ -3,7 +3,9 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
+
+use super::payload::BeforeTool;
 
 type Fields = Map<String, Value>;
 /// Our name, then theirs.
@@ -144,16 +146,22 @@ impl Call<'_> {
         [self.tool, self.in_claude_code().0].into_iter().chain(others).map(String::from).collect()
     }
 
-    pub fn event(&self, arguments: &Fields) -> Value {
+    pub fn event(&self, id: &str, arguments: Fields) -> BeforeTool {
         let (name, renames) = self.in_claude_code();
-        let mut input = renamed(arguments, renames);
+        let mut input = renamed(&arguments, renames);
         if let Some(Value::String(path)) = input.get_mut("file_path").filter(|_| renames == FILE) {
             *path = self.root.join(&*path).to_string_lossy().into_owned();
         }
         if let Some(timeout) = input.get_mut("timeout").filter(|_| name == "Bash") {
             *timeout = timeout.as_u64().map(|seconds| seconds.saturating_mul(1000)).into();
         }
-        json!({"tool": self.tool, "arguments": arguments, "tool_name": name, "tool_input": input})
+        BeforeTool {
+            tool: self.tool.into(),
+            arguments,
+            tool_name: name.into(),
+            tool_input: input,
+            tool_use_id: id.into(),
+        }
     }
 
     /// The arguments that a reply asks for, if they are others.

@@ -22,13 +22,22 @@ pub struct ReviewItem {
 }
 
 /// A person's decision. Only a front end that has a person's authority may make one.
-#[derive(Serialize)]
 pub struct Review<'a> {
     pub items: &'a [ReviewItem],
     /// From [`review_hash`], at the time that the items were shown.
     pub hash: &'a str,
     pub reviewer: &'a str,
     pub reason: &'a str,
+}
+
+/// A review that was applied, as the audit trail keeps it.
+#[derive(Serialize)]
+pub struct ReviewRecord {
+    items: Vec<ReviewItem>,
+    hash: String,
+    reviewer: String,
+    reason: String,
+    time: u64,
 }
 
 /// A pending item's `details.ends`: it asks to end another memory, and is no knowledge itself.
@@ -102,7 +111,7 @@ impl Store {
 
     /// Applies all of it or none, and returns the audit record. An approved memory supersedes
     /// those whose ids its `details.supersedes` lists.
-    pub fn review(&self, review: &Review) -> Result<Value> {
+    pub fn review(&self, review: &Review) -> Result<ReviewRecord> {
         self.database.write(|transaction| {
             let project = self.enrol(transaction)?;
             let find = |item: &ReviewItem| {
@@ -149,11 +158,15 @@ impl Store {
                     }
                 }
             }
-            let mut record = serde_json::to_value(review)?;
-            record["reason"] = self.redactor.redact(review.reason).into();
-            record["time"] = now().into();
+            let record = ReviewRecord {
+                items: review.items.to_vec(),
+                hash: review.hash.into(),
+                reviewer: review.reviewer.into(),
+                reason: self.redactor.redact(review.reason).into(),
+                time: now(),
+            };
             let sql = "INSERT INTO audit (owner, record) VALUES (?, ?)";
-            transaction.execute(sql, params![project, record.to_string()])?;
+            transaction.execute(sql, params![project, serde_json::to_string(&record)?])?;
             Ok(record)
         })
     }

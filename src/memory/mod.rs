@@ -22,7 +22,7 @@ use serde_json::Value;
 pub use anchor::{Anchor, anchors_for};
 pub use curator::STATE as CURATOR_STATE;
 pub use exchange::{from_text, to_text};
-pub use inbox::{Review, ReviewItem, review_hash};
+pub use inbox::{Review, ReviewItem, ReviewRecord, review_hash};
 pub use recall::{Focus, Query, Recalled};
 pub use skills::{FILE as SKILL_FILE, Skill, Skills, is_valid_name as is_valid_skill_name};
 pub use store::{Added, Filter, Store};

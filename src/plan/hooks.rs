@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::format::Step;
 use super::team::Setback;
 use crate::hooks::Event;
+use crate::hooks::payload::{self, AfterStep, BeforeStep, StepAction};
 use crate::session::Session;
 use crate::tools::{HookRunner, Objection};
 
@@ -22,17 +23,25 @@ struct Revised {
     args: Value,
 }
 
-fn fields(step: &Step, attempt: u32) -> Value {
+fn fields(step: &Step, attempt: u32) -> BeforeStep<'_> {
     let action = match (&step.command, &step.tool) {
-        (Some(_), _) => "run",
-        (None, Some(_)) => "tool",
-        (None, None) => "edit",
+        (Some(_), _) => StepAction::Run,
+        (None, Some(_)) => StepAction::Tool,
+        (None, None) => StepAction::Edit,
     };
-    let Step { id, task, depends_on, files, check, role, command, tool, args, .. } = step;
-    json!({"attempt": attempt, "action": action, "description": task, "step": {
-        "id": id, "description": task, "action": action, "depends_on": depends_on, "files": files,
-        "check": check, "role": role, "command": command, "tool": tool, "args": args,
-    }})
+    let shown = payload::Step {
+        id: &step.id,
+        description: &step.task,
+        action,
+        depends_on: &step.depends_on,
+        files: &step.files,
+        check: step.check.as_deref(),
+        role: step.role.as_deref(),
+        command: step.command.as_deref(),
+        tool: step.tool.as_deref(),
+        args: &step.args,
+    };
+    BeforeStep { attempt, action, description: &step.task, step: shown }
 }
 
 /// The step to carry out.
@@ -62,10 +71,6 @@ pub(super) async fn after(
     ok: bool,
     detail: &str,
 ) {
-    let fields = || {
-        let mut fields = fields(step, attempt);
-        (fields["ok"], fields["detail"]) = (json!(ok), json!(detail));
-        fields
-    };
-    HookRunner::of(session).fire(Event::AfterStep, &fields).await;
+    let payload = || AfterStep { attempt: fields(step, attempt), ok, detail };
+    HookRunner::of(session).fire(Event::AfterStep, payload).await;
 }

@@ -3,28 +3,51 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{Asked, Queue, QueueError};
+use crate::agent::Event;
 
-/// A line of `--json`, or one of two more types: `question`, with the fields of [`Asked`], and
-/// `answered`, with `question` and `approved`. The last is of the type `result`.
+/// The last event of a task is a run's `result`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum TaskEvent {
+    Answered {
+        question: u64,
+        approved: bool,
+    },
+    /// In a replay it may long have been answered; [`super::Task::questions`] are the open ones.
+    #[serde(untagged)]
+    Question {
+        #[serde(flatten)]
+        asked: Asked,
+        #[serde(rename = "type")]
+        tag: QuestionTag,
+    },
+    /// A line of `--json`.
+    #[serde(untagged)]
+    Run(Event),
+}
+
+/// Written out, because a question's `type` is its last field and serde's own tag comes first.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionTag {
+    Question,
+}
+
 #[derive(Clone, Debug)]
 pub struct Entry {
     /// From 1, with no gaps.
     pub number: u64,
-    pub event: Value,
+    /// The [`TaskEvent`] as it was stored, perhaps by another version.
+    pub json: String,
 }
 
 impl Entry {
-    pub fn kind(&self) -> &str {
-        self.event["type"].as_str().unwrap_or_default()
-    }
-
-    /// In a replay it may long have been answered; [`super::Task::questions`] are the open ones.
-    pub fn question(&self) -> Option<Asked> {
-        (self.kind() == "question").then(|| Asked::deserialize(&self.event).ok()).flatten()
+    /// `None` for an event that this version does not know.
+    pub fn event(&self) -> Option<TaskEvent> {
+        serde_json::from_str(&self.json).ok()
     }
 }
 
@@ -65,8 +88,8 @@ impl Follower {
 
 impl Queue {
     /// An event that cannot be stored is lost, and the work goes on.
-    pub(super) fn publish(&self, id: &str, event: &impl Serialize) {
-        drop(self.state().store.append(id, |_| json!(event)));
+    pub(super) fn publish(&self, id: &str, event: TaskEvent) {
+        drop(self.state().store.append(id, |_| event));
         self.0.changed.send_replace(());
     }
 }

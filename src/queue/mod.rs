@@ -23,7 +23,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use feed::{Entry, Follower};
+pub use feed::{Entry, Follower, TaskEvent};
 pub use task::{Asked, Kind, QueueError, Request, Status, Task};
 pub use undo::revert_steps;
 

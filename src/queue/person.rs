@@ -1,10 +1,10 @@
 //! Puts the gate's questions to whoever follows a task.
 
 use futures_util::future::BoxFuture;
-use serde_json::json;
 use tokio::sync::oneshot;
 
-use super::{Asked, Queue};
+use super::feed::QuestionTag;
+use super::{Asked, Queue, TaskEvent};
 use crate::agent::Event;
 use crate::session::{Answer, Detail, Person, Question};
 use crate::workspace::diff;
@@ -27,7 +27,7 @@ impl Person for Remote {
             let patience = self.queue.options().patience;
             let Ok(Ok(answer)) = tokio::time::timeout(patience, answer).await else {
                 let message = format!("declined, as nobody answered in {} s", patience.as_secs());
-                self.queue.publish(&self.task, &Event::Notice { message });
+                self.queue.publish(&self.task, TaskEvent::Run(Event::Notice { message }));
                 return Answer::No(None);
             };
             open.approved = match &answer {
@@ -55,9 +55,7 @@ impl Remote {
         let mut state = self.queue.state();
         let event = |number| {
             asked.id = number;
-            let mut event = json!(asked);
-            event["type"] = "question".into();
-            event
+            TaskEvent::Question { asked: asked.clone(), tag: QuestionTag::Question }
         };
         state.store.append(&self.task, event).ok()?;
         let (id, (reply, answer)) = (asked.id, oneshot::channel());
@@ -80,7 +78,6 @@ impl Drop for Open<'_> {
         if let Some(running) = queue.state().running.get_mut(task) {
             running.waiting.retain(|waiting| waiting.asked.id != self.id);
         }
-        let event = json!({"type": "answered", "question": self.id, "approved": self.approved});
-        queue.publish(task, &event);
+        queue.publish(task, TaskEvent::Answered { question: self.id, approved: self.approved });
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
-use super::Queue;
+use super::{Queue, TaskEvent};
 use crate::agent::Event;
 use crate::platform::locked::Locked;
 
@@ -28,7 +28,7 @@ impl Publisher {
     pub fn take(self: &Arc<Self>, event: Event) {
         if !is_piece(&event) {
             self.flush();
-            return self.queue.publish(&self.task, &event);
+            return self.queue.publish(&self.task, TaskEvent::Run(event));
         }
         let mut held = self.held();
         if held.is_empty() {
@@ -44,7 +44,9 @@ impl Publisher {
     }
 
     pub fn flush(&self) {
-        self.held().drain(..).for_each(|event| self.queue.publish(&self.task, &event));
+        for event in self.held().drain(..) {
+            self.queue.publish(&self.task, TaskEvent::Run(event));
+        }
     }
 
     fn held(&self) -> MutexGuard<'_, Vec<Event>> {

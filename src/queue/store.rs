@@ -9,9 +9,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rusqlite::{Connection, ErrorCode, Params, Row, params};
-use serde_json::Value;
 
-use super::{Entry, Request, Status, Task};
+use super::{Entry, Request, Status, Task, TaskEvent};
 use crate::agent::Summary;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
@@ -94,11 +93,11 @@ impl Store {
     }
 
     /// `event` is told its number. Events survive the process, though not a power cut.
-    pub fn append(&mut self, id: &str, event: impl FnOnce(u64) -> Value) -> Result<()> {
+    pub fn append(&mut self, id: &str, event: impl FnOnce(u64) -> TaskEvent) -> Result<()> {
         let next = "SELECT coalesce(max(number), 0) + 1 FROM events WHERE task = ?";
         let number: i64 = self.0.prepare_cached(next)?.query_row([id], |row| row.get(0))?;
         let mut insert = self.0.prepare_cached("INSERT INTO events VALUES (?, ?, ?)")?;
-        insert.execute(params![id, number, event(number as u64).to_string()])?;
+        insert.execute(params![id, number, serde_json::to_string(&event(number as u64))?])?;
         Ok(())
     }
 
@@ -106,10 +105,8 @@ impl Store {
         let mut select = self.0.prepare_cached(
             "SELECT number, event FROM events WHERE task = ? AND number > ? ORDER BY number LIMIT ?",
         )?;
-        let entry = |row: &Row| {
-            let event = serde_json::from_str(&row.get::<_, String>(1)?)?;
-            Ok(Entry { number: row.get::<_, i64>(0)? as u64, event })
-        };
+        let entry =
+            |row: &Row| Ok(Entry { number: row.get::<_, i64>(0)? as u64, json: row.get(1)? });
         let after = i64::try_from(after).unwrap_or(i64::MAX);
         select.query_and_then(params![id, after, EVENTS_AT_ONCE], entry)?.collect()
     }

@@ -4,12 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::person::Remote;
 use super::publisher::Publisher;
-use super::{Kind, Options, Queue, Request, Running, State, Status, Task};
+use super::{Kind, Options, Queue, Request, Running, State, Status, Task, TaskEvent};
 use crate::agent::{Conversations, Event, Events, Summary};
 use crate::config::Project;
 use crate::plan::Source;
@@ -112,7 +111,7 @@ impl State {
     ) -> anyhow::Result<()> {
         self.running.remove(id);
         self.store.end(id, status, summary, diff)?;
-        self.store.append(id, |_| json!(Event::Result(Box::new(summary.clone()))))
+        self.store.append(id, |_| TaskEvent::Run(Event::Result(Box::new(summary.clone()))))
     }
 }
 

@@ -4,14 +4,13 @@
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
 use super::learning;
 use super::server_loop::ServerLoop;
 use crate::agent::{
     self, Agent, Budget, Event, Events, Job, OpenConversation, Steering, StepState, Summary,
 };
 use crate::config::Project;
+use crate::hooks::payload::{Run, RunMode, RunOutcome, RunResult};
 use crate::plan::team::{advice, with_delegate};
 use crate::plan::{self, best_of};
 use crate::platform::problem::Problem;
@@ -102,20 +101,21 @@ impl Work {
             root: session.project.root.display().to_string(),
         });
         let (mode, steps) = match self {
-            Self::Agent(_) | Self::Advisor => ("task", None),
-            Self::Plan(order) if settings.team.multi_agent => ("team", order.saved_steps()),
-            Self::Plan(order) => ("plan", order.saved_steps()),
-            Self::Draft => ("plan", None),
-            Self::BestOf(_) => ("team", None),
+            Self::Agent(_) | Self::Advisor => (RunMode::Task, None),
+            Self::Plan(order) if settings.team.multi_agent => (RunMode::Team, order.saved_steps()),
+            Self::Plan(order) => (RunMode::Plan, order.saved_steps()),
+            Self::Draft => (RunMode::Plan, None),
+            Self::BestOf(_) => (RunMode::Team, None),
         };
-        let about = json!({
-            "mode": mode,
-            "provider": info.provider,
-            "model": info.model,
-            "max_steps": settings.run.max_steps,
-            "steps": steps,
-        });
-        HookRunner::of(session).begin_task(&job.task, about).await
+        let run = Run {
+            mode,
+            provider: info.provider.clone(),
+            model: info.model.clone(),
+            max_steps: settings.run.max_steps,
+            steps,
+            task: job.task.clone(),
+        };
+        HookRunner::of(session).begin_task(run).await
     }
 }
 
@@ -186,12 +186,12 @@ fn conclude(job: &Job, started: Instant, summary: Summary) -> Summary {
         ..summary
     };
     let result = match summary.stop {
-        Stop::Done => "done",
-        Stop::Interrupted => "interrupted",
-        _ => "failed",
+        Stop::Done => RunResult::Done,
+        Stop::Interrupted => RunResult::Interrupted,
+        _ => RunResult::Failed,
     };
     let succeeded = summary.steps.iter().filter(|it| it.state == StepState::Done).count();
-    let outcome = json!({"result": result, "succeeded": succeeded, "total": summary.steps.len()});
+    let outcome = RunOutcome { total: summary.steps.len(), result, succeeded };
     HookRunner::of(session).note_outcome(outcome);
     learning::conclude(session, &job.task, &summary);
     summary

@@ -4,8 +4,9 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
+use super::responses::Failure;
 use crate::platform::problem::Problem;
 use crate::queue::QueueError;
 
@@ -36,7 +37,7 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let Self(status, Problem { message, hint, .. }) = self;
-        let mut response = (status, Json(json!({"detail": message, "hint": hint}))).into_response();
+        let mut response = (status, Json(Failure { detail: message, hint })).into_response();
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "60"),

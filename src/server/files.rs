@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::{ApiError, parse};
+use super::responses::{FileContent, Files, Found, Saved};
 use super::{Reply, Server, Shared};
 use crate::platform::digest;
 use crate::platform::problem::Problem;
@@ -19,7 +20,7 @@ use crate::workspace::{FileError, Located, OwnIgnores, text};
 const MOST_FILES: usize = 100_000;
 const LARGEST_FILE: usize = 2 << 20;
 
-pub(super) async fn list(State(server): Shared) -> Reply {
+pub(super) async fn list(State(server): Shared) -> Reply<Files> {
     let walk = |session: &Session| {
         let mut walker = ignore::WalkBuilder::new(session.workspace.root());
         walker.hidden(false).require_git(false);
@@ -33,7 +34,7 @@ pub(super) async fn list(State(server): Shared) -> Reply {
         let mut names: Vec<_> =
             files.take(MOST_FILES).map(|it| session.workspace.name_of(it.path())).collect();
         names.sort();
-        Ok(json!({"truncated": names.len() == MOST_FILES, "files": names}))
+        Ok(Files { truncated: names.len() == MOST_FILES, files: names })
     };
     server.consult(walk).await
 }
@@ -43,7 +44,10 @@ pub(super) struct Named {
     path: String,
 }
 
-pub(super) async fn read(State(server): Shared, Query(Named { path }): Query<Named>) -> Reply {
+pub(super) async fn read(
+    State(server): Shared,
+    Query(Named { path }): Query<Named>,
+) -> Reply<FileContent> {
     let shared = server.clone();
     let read = move |session: &Session| {
         let file = locate(&shared, session, &path)?;
@@ -55,12 +59,12 @@ pub(super) async fn read(State(server): Shared, Query(Named { path }): Query<Nam
         }
         let text = text::decode(&bytes).ok_or_else(|| unfit("it is not text"))?.text;
         let content = session.redactor.redact(&text);
-        Ok(json!({
-            "path": file.name(),
-            "hash": digest::sha256(&bytes),
-            "redacted": content != text,
-            "content": content,
-        }))
+        Ok(FileContent {
+            path: file.name().to_owned(),
+            hash: digest::sha256(&bytes),
+            redacted: content != text,
+            content: content.into_owned(),
+        })
     };
     server.consult(read).await
 }
@@ -74,7 +78,7 @@ struct Edited {
     hash: Option<String>,
 }
 
-pub(super) async fn write(State(server): Shared, body: Bytes) -> Reply {
+pub(super) async fn write(State(server): Shared, body: Bytes) -> Reply<Saved> {
     let Edited { path, content, hash } = parse(&body)?;
     if content.len() > LARGEST_FILE {
         let message = format!("{path} would be larger than 2 MiB, so nothing was written");
@@ -89,7 +93,7 @@ pub(super) async fn write(State(server): Shared, body: Bytes) -> Reply {
     }
     let arguments = json!({"path": file.path().to_string_lossy(), "content": content});
     let report = call(gate, "write_file", arguments).await?;
-    Ok(Json(json!({"report": report, "hash": bytes_of(&file)?.map(digest::sha256)})))
+    Ok(Json(Saved { report, hash: bytes_of(&file)?.map(digest::sha256) }))
 }
 
 #[derive(Deserialize)]
@@ -107,12 +111,12 @@ enum By {
     Meaning,
 }
 
-pub(super) async fn search(State(server): Shared, Query(search): Query<Search>) -> Reply {
+pub(super) async fn search(State(server): Shared, Query(search): Query<Search>) -> Reply<Found> {
     let (tool, arguments) = match search.by {
         By::Pattern => ("search", json!({"pattern": search.query})),
         By::Meaning => ("semantic_search", json!({"query": search.query})),
     };
-    Ok(Json(json!({"report": call(server.by_hand("search")?, tool, arguments).await?})))
+    Ok(Json(Found { report: call(server.by_hand("search")?, tool, arguments).await? }))
 }
 
 /// On a task of its own, so that a caller who hangs up cannot leave a step half recorded.

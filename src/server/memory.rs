@@ -7,12 +7,12 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, Query, State};
 use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, parse};
+use super::responses::{Curator, Inbox, Proposal, Skills};
 use super::{Reply, Server, Shared};
-use crate::memory::{CURATOR_STATE, Memory, Review, ReviewItem, review_hash};
+use crate::memory::{CURATOR_STATE, Memory, Review, ReviewItem, ReviewRecord, review_hash};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::session::Session;
@@ -20,15 +20,11 @@ use crate::session::Session;
 const MOST_PENDING: usize = 200;
 const HOURS: std::ops::RangeInclusive<f64> = 0.001..=8760.0;
 
-pub(super) async fn inbox(State(server): Shared) -> Reply {
-    let with_hash = |memory: &Memory| {
-        let mut shown = json!(memory);
-        shown["hash"] = review_hash([(memory, true)]).into();
-        shown
-    };
+pub(super) async fn inbox(State(server): Shared) -> Reply<Inbox> {
+    let with_hash = |memory: Memory| Proposal { hash: review_hash([(&memory, true)]), memory };
     let list = move |session: &Session| {
         let pending = session.memory().inbox(MOST_PENDING)?;
-        Ok(json!({"items": pending.iter().map(with_hash).collect::<Vec<_>>()}))
+        Ok(Inbox { items: pending.into_iter().map(with_hash).collect() })
     };
     server.consult(list).await
 }
@@ -40,7 +36,11 @@ struct Decision {
     hash: String,
 }
 
-pub(super) async fn review(State(server): Shared, Path(id): Path<i64>, body: Bytes) -> Reply {
+pub(super) async fn review(
+    State(server): Shared,
+    Path(id): Path<i64>,
+    body: Bytes,
+) -> Reply<ReviewRecord> {
     let Decision { approve, hash } = parse(&body)?;
     let decide = move |session: &Session| {
         let memory = session.memory().get(id).map_err(|it| ApiError::missing(it.to_string()))?;
@@ -59,12 +59,13 @@ pub(super) struct Which {
     retired: String,
 }
 
-pub(super) async fn skills(State(server): Shared, Query(which): Query<Which>) -> Reply {
+pub(super) async fn skills(State(server): Shared, Query(which): Query<Which>) -> Reply<Skills> {
     let with_retired = ["1", "true", "yes", "on"].contains(&which.retired.to_lowercase().as_str());
     let list = move |session: &Session| {
         let found = session.skills().found.iter();
-        let skills: Vec<_> = found.filter(|it| with_retired || !it.record.retired).collect();
-        Ok(json!({"total": skills.len(), "skills": skills}))
+        let skills: Vec<_> =
+            found.filter(|it| with_retired || !it.record.retired).cloned().collect();
+        Ok(Skills { total: skills.len(), skills })
     };
     server.consult(list).await
 }
@@ -77,7 +78,7 @@ struct Order {
     interval_hours: Option<f64>,
 }
 
-pub(super) async fn daemon(State(server): Shared, body: Bytes) -> Reply {
+pub(super) async fn daemon(State(server): Shared, body: Bytes) -> Reply<Curator> {
     let Order { action, interval_hours } = parse(&body)?;
     let hours = Some(interval_hours.unwrap_or(168.0)).filter(|hours| HOURS.contains(hours));
     let hours = hours.ok_or_else(|| ApiError::invalid("the interval is 0.001 to 8760 hours"))?;
@@ -93,7 +94,7 @@ pub(super) async fn daemon(State(server): Shared, body: Bytes) -> Reply {
         }
         _ => return Err(ApiError::invalid("the action is one of status, start and stop")),
     }
-    Ok(Json(json!({"accion": action, "activo": curator.is_some()})))
+    Ok(Json(Curator { action, is_running: curator.is_some() }))
 }
 
 async fn curate(server: Arc<Server>, pause: Duration) {
@@ -101,7 +102,7 @@ async fn curate(server: Arc<Server>, pause: Duration) {
         if session.memory().state(CURATOR_STATE)?["disabled"] != true {
             session.memory().curate(session.skills())?;
         }
-        Ok(Value::Null)
+        Ok(())
     };
     loop {
         if let Err(ApiError(_, problem)) = server.clone().consult(round).await {

@@ -12,6 +12,7 @@ mod memory;
 mod openapi;
 pub mod page;
 mod project;
+mod responses;
 mod root;
 mod tasks;
 
@@ -21,7 +22,7 @@ use std::sync::{Arc, Mutex};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router, middleware};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -34,6 +35,7 @@ use crate::session::{Attendance, Notice, Session};
 use crate::tools::Gate;
 use access::Site;
 use error::ApiError;
+use responses::Health;
 
 const LARGEST_BODY: usize = 8 << 20;
 
@@ -57,7 +59,7 @@ struct Server {
 }
 
 type Shared = State<Arc<Server>>;
-type Reply = Result<Json<Value>, ApiError>;
+type Reply<T> = Result<Json<T>, ApiError>;
 
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<Server>>)> {
     vec![
@@ -130,9 +132,8 @@ pub async fn serve(
     outcome
 }
 
-async fn health() -> Json<Value> {
-    let version = env!("CARGO_PKG_VERSION");
-    Json(json!({"estado": "ok", "servicio": "snapcontext", "version": version}))
+async fn health() -> Json<Health> {
+    Json(Health { state: "ok", service: "snapcontext", version: env!("CARGO_PKG_VERSION") })
 }
 
 impl Server {
@@ -144,14 +145,16 @@ impl Server {
     }
 
     /// Answers from the served project, off the server's thread.
-    async fn consult(
+    async fn consult<T: Send + 'static>(
         self: Arc<Self>,
-        work: impl FnOnce(&Session) -> Result<Value, ApiError> + Send + 'static,
-    ) -> Reply {
+        work: impl FnOnce(&Session) -> Result<T, ApiError> + Send + 'static,
+    ) -> Reply<T> {
         blocking(Box::new(move || work(&*self.by_hand("the server")?.session().clone()))).await
     }
 }
 
-async fn blocking(work: Box<dyn FnOnce() -> Result<Value, ApiError> + Send>) -> Reply {
+async fn blocking<T: Send + 'static>(
+    work: Box<dyn FnOnce() -> Result<T, ApiError> + Send>,
+) -> Reply<T> {
     tokio::task::spawn_blocking(work).await.map_err(ApiError::internal)?.map(Json)
 }

@@ -11,19 +11,21 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::error::{ApiError, parse};
+use super::responses::{ChatAnswer, TaskBrief, TaskDetail, TaskDiff, Tasks};
 use super::{Reply, Server, Setup, Shared, blocking};
+use crate::agent;
 use crate::platform::digest;
 use crate::platform::problem::Problem;
-use crate::platform::stop::{Exit, Stop};
+use crate::platform::stop::Stop;
 use crate::policy::Secrets;
 use crate::prompts::prompt;
 use crate::provider::intended;
-use crate::queue::{Follower, Kind, Request, Status, Task};
+use crate::queue::{Follower, Kind, Request, TaskEvent};
 use crate::session::Answer;
-use crate::undo::one_line;
+use crate::undo::Reverted;
 
 const REMEMBERED_MESSAGES: usize = 20;
 
@@ -87,8 +89,9 @@ async fn submit(
         settings,
         ..Request::default()
     };
-    let task = server.setup.queue.submit(request).await?;
-    Ok((StatusCode::ACCEPTED, [(header::LOCATION, url(&task))], Json(whole(&task))).into_response())
+    let task = TaskDetail::from(server.setup.queue.submit(request).await?);
+    Ok((StatusCode::ACCEPTED, [(header::LOCATION, task.brief.url.clone())], Json(task))
+        .into_response())
 }
 
 /// A file is judged by its path from its project's root, so in a task whose root is `.ssh` no key
@@ -128,7 +131,7 @@ struct Said {
 }
 
 /// A question about the project, answered in the same response.
-pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
+pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply<ChatAnswer> {
     let Chat { message, history, provider, model } = parse(&body)?;
     if message.trim().is_empty() {
         return Err(ApiError::invalid("the message is empty"));
@@ -158,10 +161,11 @@ pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
         return Err(ApiError(StatusCode::FORBIDDEN, problem));
     }
     let id = queue.submit(request).await?.id;
-    let (mut follower, mut provider) = (queue.follow(&id, 0)?, Value::Null);
+    let mut follower = queue.follow(&id, 0)?;
+    let mut provider = None;
     while let Some(entry) = follower.next().await {
-        if entry.kind() == "start" {
-            provider = entry.event["provider"].clone();
+        if let Some(TaskEvent::Run(agent::Event::Start { provider: started, .. })) = entry.event() {
+            provider = Some(started);
         }
     }
     let summary = queue.task(&id)?.summary.unwrap_or_default();
@@ -174,7 +178,7 @@ pub(super) async fn chat(State(server): Shared, body: Bytes) -> Reply {
         };
         return Err(ApiError(status, Problem { hint: summary.hint, ..problem }));
     }
-    Ok(Json(json!({"respuesta": summary.answer, "proveedor": provider, "task_id": id})))
+    Ok(Json(ChatAnswer { answer: summary.answer, provider, task_id: id }))
 }
 
 #[derive(Deserialize)]
@@ -182,13 +186,13 @@ pub(super) struct Listing {
     limit: Option<NonZeroU32>,
 }
 
-pub(super) async fn list(State(server): Shared, Query(listing): Query<Listing>) -> Reply {
+pub(super) async fn list(State(server): Shared, Query(listing): Query<Listing>) -> Reply<Tasks> {
     let tasks = server.setup.queue.list(listing.limit.map_or(50, NonZeroU32::get) as usize)?;
-    Ok(Json(json!({"tasks": tasks.iter().map(brief).collect::<Vec<_>>()})))
+    Ok(Json(Tasks { tasks: tasks.iter().map(TaskBrief::from).collect() }))
 }
 
-pub(super) async fn show(State(server): Shared, Path(id): Path<String>) -> Reply {
-    Ok(Json(whole(&server.setup.queue.task(&id)?)))
+pub(super) async fn show(State(server): Shared, Path(id): Path<String>) -> Reply<TaskDetail> {
+    Ok(Json(server.setup.queue.task(&id)?.into()))
 }
 
 #[derive(Deserialize)]
@@ -206,7 +210,7 @@ pub(super) async fn events(
     let follower = server.setup.queue.follow(&id, last_seen.or(since.after).unwrap_or(0))?;
     let next = |mut follower: Follower| async move {
         let entry = follower.next().await?;
-        let event = Event::default().id(entry.number.to_string()).data(entry.event.to_string());
+        let event = Event::default().id(entry.number.to_string()).data(entry.json);
         Some((Ok::<_, Infallible>(event), follower))
     };
     let events = stream::unfold(follower, next);
@@ -231,7 +235,11 @@ enum Choice {
     No,
 }
 
-pub(super) async fn approve(State(server): Shared, Path(id): Path<String>, body: Bytes) -> Reply {
+pub(super) async fn approve(
+    State(server): Shared,
+    Path(id): Path<String>,
+    body: Bytes,
+) -> Reply<TaskDetail> {
     let Approval { question, answer, hunks, reason } = parse(&body)?;
     let answer = match (answer, hunks) {
         (Choice::Yes, Some(kept)) => Answer::Hunks(kept),
@@ -244,55 +252,16 @@ pub(super) async fn approve(State(server): Shared, Path(id): Path<String>, body:
     show(State(server), Path(id)).await
 }
 
-pub(super) async fn cancel(State(server): Shared, Path(id): Path<String>) -> Reply {
-    Ok(Json(whole(&server.setup.queue.cancel(&id)?)))
+pub(super) async fn cancel(State(server): Shared, Path(id): Path<String>) -> Reply<TaskDetail> {
+    Ok(Json(server.setup.queue.cancel(&id)?.into()))
 }
 
-pub(super) async fn diff(State(server): Shared, Path(id): Path<String>) -> Reply {
+pub(super) async fn diff(State(server): Shared, Path(id): Path<String>) -> Reply<TaskDiff> {
     let queue = server.setup.queue.clone();
-    let work = move || Ok(json!({"diff": queue.diff(&id)?, "steps": queue.steps_in_force(&id)?.1}));
+    let work = move || Ok(TaskDiff { diff: queue.diff(&id)?, steps: queue.steps_in_force(&id)?.1 });
     blocking(Box::new(work)).await
 }
 
-pub(super) async fn revert(State(server): Shared, Path(id): Path<String>) -> Reply {
-    blocking(Box::new(move || Ok(json!(server.setup.queue.revert(&id)?)))).await
-}
-
-fn url(task: &Task) -> String {
-    format!("/api/v1/tasks/{}", task.id)
-}
-
-fn brief(task: &Task) -> Value {
-    let Task { id, request, status, summary, .. } = task;
-    let exit_code = summary.as_ref().map(|summary| summary.exit_code);
-    let in_spanish = match status {
-        Status::Queued => "pendiente",
-        Status::Running => "ejecutando",
-        Status::Done => "completada",
-        Status::Failed if exit_code == Some(Exit::NotDone as u8) => "fallida",
-        Status::Failed | Status::Cancelled | Status::Interrupted => "error",
-    };
-    let conversation = summary.as_ref().and_then(|summary| summary.conversation.as_ref());
-    json!({
-        "task_id": id,
-        "url": url(task),
-        "title": one_line(&request.text),
-        "kind": request.kind,
-        "status": status,
-        "created": task.created,
-        "awaits_answer": !task.questions.is_empty(),
-        "conversation": conversation.or(request.conversation.as_ref()),
-        "estado": in_spanish,
-        "resultado": exit_code.map(|code| json!({"codigo_salida": code})),
-        "error": summary.as_ref().and_then(|summary| summary.error.as_ref()),
-    })
-}
-
-fn whole(task: &Task) -> Value {
-    let mut shown = brief(task);
-    shown["task"] = task.request.text.as_str().into();
-    shown["directory"] = task.request.folder.to_string_lossy().into();
-    shown["questions"] = json!(task.questions);
-    shown["result"] = json!(task.summary);
-    shown
+pub(super) async fn revert(State(server): Shared, Path(id): Path<String>) -> Reply<Reverted> {
+    blocking(Box::new(move || Ok(server.setup.queue.revert(&id)?))).await
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use serde_json::{Map, Value};
+use crate::hooks::payload::{Run, RunOutcome};
 
 /// Of one turn.
 #[derive(Default)]
@@ -17,8 +17,9 @@ pub struct HookState {
 
 /// What `session_start` left.
 pub struct HookSession {
-    /// What `session_end` will be told.
-    pub fields: Map<String, Value>,
+    pub run: Run,
+    /// Of the latest task, for `session_end`.
+    pub outcome: Option<RunOutcome>,
     /// For every conversation that starts afresh.
     pub context: Vec<String>,
 }

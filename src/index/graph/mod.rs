@@ -25,6 +25,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use self::overview::Overview;
 pub use self::places::Place;
 pub use self::question::{Answer, Operation, Question, documentation};
 pub use self::source::Node;

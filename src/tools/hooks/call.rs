@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Fields, HookOutcome, HookRunner, Objection, Occasion};
 use crate::hooks::Event;
+use crate::hooks::payload::{AfterTool, BeforeTool};
 use crate::hooks::vocabulary::Call;
 use crate::platform::text::head_and_tail;
 use crate::policy::classify;
@@ -47,7 +49,7 @@ impl<'a> Hooked<'a> {
         let given = parts(self.call.tool, &self.arguments);
         let mut revised = Vec::new();
         for mut part in given.clone() {
-            let occasion = self.occasion(Event::BeforeTool, &part);
+            let occasion = self.occasion(Event::BeforeTool, &self.payload(&part));
             let mut revise = |sent: &Fields, reply: &Fields| {
                 let mut changed = self.call.changed(sent, reply)?;
                 // Checks look at a path as it was given too, so another spelling is no change.
@@ -55,7 +57,7 @@ impl<'a> Hooked<'a> {
                     changed.extend(part.get("path").map(|path| ("path".into(), path.clone())));
                 }
                 part = changed;
-                Some(self.fields(&part))
+                Some(json!(self.payload(&part)))
             };
             let outcome = HookRunner::of(self.session).chain(occasion, &mut revise).await;
             self.absorb(outcome);
@@ -80,16 +82,10 @@ impl<'a> Hooked<'a> {
             Err(ToolError::Refused(_)) => return result,
         };
         let event = if ok { Event::ToolSucceeded } else { Event::ToolFailed };
-        let mut occasion = self.occasion(event, &self.arguments);
-        let (fields, text) = (&mut occasion.fields, self.session.redactor.redact(text));
-        fields["result"] = json!({"ok": ok, "output": text});
-        fields["tool_response"] = json!({
-            "success": ok, "filePath": fields["tool_input"]["file_path"],
-            "stdout": text, "stderr": "", "interrupted": false,
-        });
-        if !ok {
-            (fields["error"], fields["result"]["error"]) = (json!(text), json!(text));
-        } else if EDITORS.contains(&self.call.tool) {
+        let call = self.payload(&self.arguments);
+        let text = self.session.redactor.redact(text);
+        let mut occasion = self.occasion(event, &AfterTool::new(&call, ok, &text));
+        if ok && EDITORS.contains(&self.call.tool) {
             let path = self.resolved(&self.arguments).map(std::path::PathBuf::from);
             occasion.edited = path.filter(|path| path.is_relative());
         }
@@ -121,16 +117,14 @@ impl<'a> Hooked<'a> {
         (outcome.objection, outcome.doubt) = (more.objection, outcome.doubt.take().or(more.doubt));
     }
 
-    fn occasion(&self, event: Event, arguments: &Fields) -> Occasion {
-        Occasion { event, names: self.call.names(), fields: self.fields(arguments), edited: None }
+    fn occasion(&self, event: Event, payload: &impl Serialize) -> Occasion {
+        Occasion { event, names: self.call.names(), fields: json!(payload), edited: None }
     }
 
-    fn fields(&self, arguments: &Fields) -> Value {
+    fn payload(&self, arguments: &Fields) -> BeforeTool {
         let mut shown = arguments.clone();
         shown.extend(self.resolved(arguments).map(|path| ("path".into(), path.into())));
-        let mut fields = self.call.event(&shown);
-        fields["tool_use_id"] = self.id.into();
-        fields
+        self.call.event(self.id, shown)
     }
 
     /// The file that is really meant, so that neither `..` nor a link gets past a guard.

@@ -16,6 +16,7 @@ use serde_json::{Map, Value, json};
 pub(super) use call::Hooked;
 
 use super::ToolError;
+use crate::hooks::payload::{Common, Payload};
 use crate::hooks::{Event, Hook, Reply, vocabulary};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
@@ -109,14 +110,16 @@ impl<'a> HookRunner<'a> {
     }
 
     /// Runs the hooks of an event. Without any, `fields` is not called.
-    pub async fn fire(self, event: Event, fields: &(dyn Fn() -> Value + Sync)) -> HookOutcome {
+    pub async fn fire<P: Payload>(self, event: Event, fields: impl FnOnce() -> P) -> HookOutcome {
         if self.hooks_for(event).next().is_none() {
             return HookOutcome::default();
         }
-        let fields = fields();
-        let names = ["agent_type", "source"].iter().filter_map(|key| fields[key].as_str());
-        let names = names.map(String::from).collect();
-        self.chain(Occasion { event, names, fields, edited: None }, &mut |_, _| None).await
+        let occasion = {
+            let fields = fields();
+            let names = fields.subject().into_iter().map(String::from).collect();
+            Occasion { event, names, fields: json!(fields), edited: None }
+        };
+        self.chain(occasion, &mut |_, _| None).await
     }
 
     async fn chain(self, occasion: Occasion, revise: Revise<'_>) -> HookOutcome {
@@ -175,16 +178,16 @@ impl<'a> HookRunner<'a> {
             Mode::AcceptEdits => "acceptEdits",
         };
         let root = self.session.project.root.to_string_lossy();
-        let common = json!({
-            "event": event.name(),
-            "hook_event_name": event.foreign_name(),
-            "session_id": self.session.extensions().id,
-            "transcript_path": "",
-            "permission_mode": mode,
-            "cwd": root,
-            "directory": root,
-        });
-        [common, fields].iter().flat_map(vocabulary::with_spanish).collect()
+        let common = Common {
+            event: event.name(),
+            hook_event_name: event.foreign_name(),
+            session_id: &self.session.extensions().id,
+            transcript_path: "",
+            permission_mode: mode,
+            cwd: &root,
+            directory: &root,
+        };
+        [json!(common), fields].iter().flat_map(vocabulary::with_spanish).collect()
     }
 
     fn note_reply(self, reply: Reply, outcome: &mut HookOutcome) {

@@ -134,7 +134,8 @@ proptest! {
     fn an_echo_of_the_event_changes_no_argument(text in "\\PC{0,9}", timeout in 1..3600_u64) {
         let call = Call { tool: "run_command", foreign_name: None, root: "/p".as_ref() };
         let arguments = json!({"command": text, "timeout": timeout, "reason": text, "needs": "host"});
-        let sent = with_spanish(&call.event(arguments.as_object().unwrap()));
+        let event = call.event("id", arguments.as_object().unwrap().clone());
+        let sent = with_spanish(&json!(event));
         prop_assert_eq!(call.changed(&sent, &sent), None);
         let reply = json!({"updatedInput": sent["tool_input"]});
         prop_assert_eq!(json!(call.changed(&sent, reply.as_object().unwrap())), arguments);
