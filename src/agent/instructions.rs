@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{Agent, Event, Record};
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 use crate::session::Session;
 use crate::workspace::{INSTRUCTION_FILES, hand_written};
@@ -27,7 +28,7 @@ impl Instructions {
         let mut loaded = Self::default();
         for name in names {
             let Some(whole) = read(session, Path::new(&name)) else { continue };
-            let body = format!("\n\n{}\n\n", &whole[..whole.floor_char_boundary(LARGEST)]);
+            let body = format!("\n\n{}\n\n", whole.first_bytes(LARGEST));
             let ending = format!(":{body}");
             if known.contains(&ending) || loaded.text.contains(&ending) {
                 continue;

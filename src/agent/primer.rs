@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::config::Project;
 use crate::index::{Index, Kind, Language, Role};
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 use crate::provider::{Message, Model, Progress, ProviderError, Request};
 use crate::verify::TestCommand;
@@ -58,7 +59,7 @@ pub fn draft(project: &Project, index: &Index) -> String {
 pub fn readme(index: &Index) -> String {
     let path = index.paths().find(|path| path.to_lowercase().starts_with("readme"));
     let text = path.and_then(|path| index.text(path)).unwrap_or_default();
-    text[..text.floor_char_boundary(README_BYTES)].to_owned()
+    text.first_bytes(README_BYTES).to_owned()
 }
 
 /// `material` is the draft and the README. `None` when the reply is of no use.

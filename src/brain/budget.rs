@@ -34,11 +34,6 @@ pub fn fit(mut answer: Value, most: usize, parts: &str) -> Value {
     answer
 }
 
-pub fn shorten(text: &str, bytes: usize) -> String {
-    let kept = &text[..text.floor_char_boundary(bytes)];
-    if kept.len() < text.len() { format!("{kept}…") } else { text.to_owned() }
-}
-
 /// Two decimals, which an `f32` would not print as.
 pub fn rounded(share: f32) -> f64 {
     (f64::from(share) * 100.0).round() / 100.0

@@ -6,6 +6,7 @@ use super::call::Call;
 use super::fields::{self, Detail, Field};
 use super::{Role, tools};
 use crate::config::nearest;
+use crate::platform::text::Cut;
 use crate::prompts;
 
 const PREFIX: &str = "snipara_";
@@ -127,7 +128,7 @@ pub fn find(name: &str) -> Result<&'static Entry, String> {
     entries().find(|entry| entry.stem == stem).ok_or_else(|| {
         let guess = nearest(stem.trim_start_matches("rlm_"), entries().map(|entry| entry.stem));
         let guess = guess.map(|meant| format!("did you mean `{PREFIX}{meant}`? "));
-        let shown = &name[..name.floor_char_boundary(128)];
+        let shown = name.first_bytes(128);
         format!(
             "unknown tool `{shown}`; {}snipara_help finds the tools of this local brain",
             guess.unwrap_or_default()

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::proxy::{Obstacle, Obstacles};
 use crate::platform::locked::Locked;
+use crate::platform::text::Cut;
 use crate::policy::Site;
 
 const MOST_ENTRIES: usize = 200;
@@ -128,7 +129,7 @@ impl Journal {
         match method {
             "Network.requestWillBeSent" => {
                 let (verb, url) = (&event["request"]["method"], text(&event["request"]["url"]));
-                let url = &url[..url.floor_char_boundary(LONGEST_URL)];
+                let url = url.first_bytes(LONGEST_URL);
                 // The browser asks for an icon by itself.
                 if event["type"] != "Other" || !url.ends_with("/favicon.ico") {
                     self.requests.insert(id.into(), (text(verb).into(), url.into()));

@@ -1,13 +1,13 @@
 //! `snapcontext history`
 
-use serde_json::json;
-
 use super::Common;
+use super::reports::HistoryReport;
 use crate::agent::{Conversations, Heading, Record, Stored};
 use crate::chat::Prompts;
 use crate::config::Layer;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
+use crate::platform::text::Cut;
 use crate::provider::Message;
 use crate::terminal;
 
@@ -57,11 +57,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         }
         Action::Export { id } => {
             let stored = id.map_or_else(|| conversations.last(), |id| conversations.open(&id))?;
-            match common.json {
-                true => terminal::print_json(
-                    &json!({"heading": stored.heading, "records": stored.conversation.records()}),
-                ),
-                false => terminal::print(&markdown(&stored)),
+            if common.json {
+                let records = stored.conversation.records();
+                terminal::print_json(&HistoryReport::Export { heading: &stored.heading, records });
+            } else {
+                terminal::print(&markdown(&stored));
             }
         }
         Action::Clear => {
@@ -73,10 +73,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             }
             let deleted = conversations.clear()?;
             Prompts::erase(&project)?;
-            match common.json {
-                true => terminal::print_json(&json!({"deleted": deleted})),
-                false => terminal::print(&format!("deleted {deleted} conversation(s)")),
-            }
+            common.show(
+                &HistoryReport::Deleted(deleted),
+                &format!("deleted {deleted} conversation(s)"),
+            );
         }
     }
     Ok(Exit::Done)
@@ -84,13 +84,13 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 
 fn list(headings: Vec<Heading>, common: &Common) {
     if common.json {
-        return terminal::print_json(&json!({"conversations": headings}));
+        return terminal::print_json(&HistoryReport::Conversations(&headings));
     }
     if headings.is_empty() {
         terminal::progress("no conversations");
     }
     for Heading { id, time, title, .. } in headings {
-        terminal::print(&format!("{id}  {time}  {}", title.chars().take(80).collect::<String>()));
+        terminal::print(&format!("{id}  {time}  {}", title.first_chars(80)));
     }
 }
 

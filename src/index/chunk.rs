@@ -4,6 +4,7 @@
 
 use super::Symbol;
 use super::syntax::{Definition, Kind};
+use crate::platform::text::Cut;
 
 /// The longest run of lines outside any definition that makes one chunk.
 const RUN_LINES: u32 = 40;
@@ -91,7 +92,7 @@ pub fn of_headings(lines: &[&str]) -> Vec<Chunk> {
                 previous.end_line = number - 1;
             }
             sections.push(Chunk {
-                name: title[..title.floor_char_boundary(120)].to_owned(),
+                name: title.first_bytes(120).to_owned(),
                 shape: Shape::Section,
                 start_line: number,
                 end_line: lines.len() as u32,

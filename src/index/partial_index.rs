@@ -14,6 +14,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 
 use super::{HeadStart, Index, Options, Progress, Role, source, store, words};
+use crate::platform::text::Cut;
 use crate::policy::Secrets;
 
 const MATCHING_TIME: Duration = Duration::from_secs(1);
@@ -85,7 +86,7 @@ impl Index {
 /// The files that hold most of the task's longest words, among those that there is time to read.
 fn plain_matches(root: &Path, task: &str, folders: &[String]) -> Vec<String> {
     let start = Instant::now();
-    let task = &task[..task.floor_char_boundary(16 * 1024)];
+    let task = task.first_bytes(16 * 1024);
     let mut wanted: Vec<String> = words::words(task).map(str::to_lowercase).collect();
     let in_paths: foldhash::HashSet<String> = wanted.iter().cloned().collect();
     wanted.retain(|word| word.len() >= MIN_WORD_BYTES);

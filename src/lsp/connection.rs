@@ -19,6 +19,7 @@ use super::positions::path_of;
 use crate::platform::Tied;
 use crate::platform::locked::Locked;
 use crate::platform::log::{LogError, StderrLog};
+use crate::platform::text::Cut;
 
 const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const MAX_HEADER_BYTES: u64 = 4096;
@@ -182,7 +183,7 @@ fn listen(stdout: ChildStdout, shared: &Shared, answers: &mpsc::Sender<Value>, s
             Some(_) => {}
             None => {
                 let reply = match message["error"]["message"].as_str() {
-                    Some(error) => Err(error.chars().take(200).collect()),
+                    Some(error) => Err(error.first_chars(200).to_owned()),
                     None => Ok(message["result"].take()),
                 };
                 lock().replies.extend(id.as_u64().map(|id| (id, reply)));

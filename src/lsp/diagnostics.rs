@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::platform::text::Cut;
+
 /// Errors kept for one file.
 pub(super) const MAX_ERRORS: usize = 5000;
 
@@ -13,7 +15,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     fn new(line: u64, message: &Value) -> Option<Self> {
-        let message = message.as_str()?.lines().next()?.chars().take(200).collect();
+        let message = message.as_str()?.lines().next()?.first_chars(200).to_owned();
         Some(Self { line: (line as usize).max(1), message })
     }
 }

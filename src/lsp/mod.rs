@@ -26,6 +26,7 @@ use self::diagnostics::{MAX_ERRORS, newly_found};
 pub use self::positions::Units;
 use self::server::Server;
 use crate::platform::locked::Locked;
+use crate::platform::text::Cut;
 use crate::workspace::Workspace;
 
 /// How often a server that keeps crashing is started.
@@ -111,7 +112,7 @@ impl Servers {
             .iter()
             .filter_map(|part: &Value| part.as_str().or(part["value"].as_str()))
             .collect();
-        let text: String = texts.join("\n").trim().chars().take(MAX_HOVER_CHARS).collect();
+        let text = texts.join("\n").trim().first_chars(MAX_HOVER_CHARS).to_owned();
         (!text.is_empty()).then_some(text)
     }
 

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 use serde_json::Value;
 
+use crate::platform::text::Cut;
+
 /// The unit that a server counts columns in.
 #[derive(Clone, Copy, Debug)]
 pub enum Units {
@@ -33,7 +35,7 @@ impl Units {
     }
 
     pub fn count(self, line: &str, bytes: usize) -> usize {
-        line[..line.floor_char_boundary(bytes)].chars().map(|c| self.of(c)).sum()
+        line.first_bytes(bytes).chars().map(|c| self.of(c)).sum()
     }
 
     pub fn to_bytes(self, line: &str, units: usize) -> usize {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::platform::atomic::write_private;
 use crate::platform::log::LogError;
+use crate::platform::text::Cut;
 use crate::provider::Lookup;
 
 const VERSION: u32 = 1;
@@ -108,5 +109,5 @@ impl Prompt {
 
 fn bounded(value: &Value) -> String {
     let text = value.text("");
-    text[..text.floor_char_boundary(LONGEST_DESCRIPTION)].to_owned()
+    text.first_bytes(LONGEST_DESCRIPTION).to_owned()
 }

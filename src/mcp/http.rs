@@ -8,6 +8,7 @@ use url::Url;
 
 use crate::config::ModelSettings;
 use crate::platform::http::{self, ClientBuilder, Proxy, Redirects, Timeout, Trust};
+use crate::platform::text::Cut;
 use crate::policy::is_loopback;
 
 pub type Headers = HashMap<HeaderName, HeaderValue>;
@@ -42,5 +43,5 @@ pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
         Some(Failed::Client(inner)) => Some(inner as &(dyn Error + 'static)),
         _ => cause.source(),
     });
-    http::root_cause(causes.last().unwrap_or(error)).chars().take(500).collect()
+    http::root_cause(causes.last().unwrap_or(error)).first_chars(500).to_owned()
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::store::{USER, load, save, unknown};
 use super::{Kind, Memory, Note, Status, Store, skills};
 use crate::platform::problem::Problem;
+use crate::platform::text::Cut;
 use crate::platform::time::now;
 
 const LONGEST_QUOTE: usize = 500;
@@ -96,7 +97,7 @@ impl Store {
         if let Some(waiting) = self.inbox_of(&|it| it.note.details == details, 1)?.pop() {
             return Ok(waiting);
         }
-        let quote = &old.text[..old.text.floor_char_boundary(LONGEST_QUOTE)];
+        let quote = old.text.first_bytes(LONGEST_QUOTE);
         let note = Note {
             text: format!("Retire memory {id}: {reason}\nIt says: {quote}"),
             kind: Kind::Todo,
@@ -146,13 +147,7 @@ impl Store {
                 if approve && memory.note.kind == Kind::Skill {
                     skills::install(&self.skills, &memory.note)?;
                 }
-                let older = memory.note.details["supersedes"].as_array().filter(|_| approve);
-                for id in older
-                    .into_iter()
-                    .flatten()
-                    .filter_map(Value::as_i64)
-                    .filter(|id| *id != memory.id)
-                {
+                for id in memory.note.supersedes().filter(|id| approve && *id != memory.id) {
                     if let Some(old) = load(transaction, project, id)? {
                         save(transaction, project, &Memory { status: Status::Superseded, ..old })?;
                     }

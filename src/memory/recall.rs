@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::store::{USER, load, path_key, select, word_key};
 use super::{Filter, Kind, Memory, Note, Status, Store, terms};
 use crate::platform::locked::Locked;
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 use crate::provider::estimate_tokens;
 use crate::workspace::text::single_spaced;
@@ -154,11 +155,10 @@ impl Focus {
 impl Memory {
     pub fn prompt_line(&self) -> String {
         let text = single_spaced(&self.note.text);
-        let shown = &text[..text.floor_char_boundary(LONGEST_IN_PROMPT)];
-        let more = if shown.len() < text.len() { "…" } else { "" };
+        let shown = text.abridged_to_bytes(LONGEST_IN_PROMPT);
         let stale =
             self.stale.as_ref().map(|why| format!(" {}", prompt!(context::stale_note, why)));
-        format!("- {}: {shown}{more}{}\n", self.note.kind, stale.unwrap_or_default())
+        format!("- {}: {shown}{}\n", self.note.kind, stale.unwrap_or_default())
     }
 }
 
@@ -200,7 +200,7 @@ fn search(
     // The start of a long text, such as a task's title, says most about it.
     let mut end = query.text.len().min(4000);
     let wanted: BTreeSet<_> = loop {
-        let found = terms::terms(&query.text[..query.text.floor_char_boundary(end)]);
+        let found = terms::terms(query.text.first_bytes(end));
         if found.len() <= MOST_TERMS {
             break found;
         }

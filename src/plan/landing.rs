@@ -8,6 +8,7 @@ use crate::agent::{Event, StepState};
 use crate::git;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
+use crate::platform::text::Cut;
 use crate::tools::ToolError;
 use crate::undo::{Conflict, Mark};
 
@@ -177,7 +178,7 @@ impl Supervisor {
         }
         let label = self.label(at).replace('\0', "");
         let line = label.lines().next().unwrap_or_default();
-        let mut subject = &line[..line.floor_char_boundary(LONGEST_SUBJECT)];
+        let mut subject = line.first_bytes(LONGEST_SUBJECT);
         if subject.len() < line.len() {
             subject = subject.rsplit_once(' ').map_or(subject, |(words, _)| words);
         }

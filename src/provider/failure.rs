@@ -10,6 +10,7 @@ use super::http::{proxy, seconds};
 use super::json::Lookup;
 use super::target::Target;
 use crate::config::ModelSettings;
+use crate::platform::text::Cut;
 
 const LONGEST_QUOTE: usize = 400;
 
@@ -331,10 +332,7 @@ fn quote(text: &str, target: &Target) -> String {
 pub(super) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(LONGEST_QUOTE) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    line.abridged_to_chars(LONGEST_QUOTE)
 }
 
 /// The title of an HTML page, else its text; anything else as it is.

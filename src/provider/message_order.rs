@@ -3,6 +3,7 @@
 //!
 //! Invariant: a turn depends only on the messages up to it, so appending never changes a prefix.
 
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 use std::collections::HashSet;
 
@@ -104,7 +105,7 @@ fn said<'a>(reply: &'a Reply, origin: Option<&str>, ids: &mut HashSet<String>) -
 /// Only the characters that every provider takes in an id or a name.
 fn plain(text: &str, longest: usize) -> String {
     let keep = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    let plain: String = text.chars().take(longest).map(keep).collect();
+    let plain: String = text.first_chars(longest).chars().map(keep).collect();
     if plain.is_empty() { "unnamed".to_owned() } else { plain }
 }
 

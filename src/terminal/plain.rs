@@ -10,6 +10,7 @@ use super::style::{Tone, inert, paint, paint_diff};
 use super::{plan, summary};
 use crate::agent::Event;
 use crate::config::RunSettings;
+use crate::platform::text::Cut;
 use crate::verify::TestRun;
 use crate::workspace::rel_path::name_some;
 
@@ -204,7 +205,7 @@ fn gist(tool: &str, output: &str) -> String {
 
 fn first_line(text: &str) -> String {
     let text = text.trim();
-    let line: String = text.lines().next().unwrap_or_default().chars().take(WIDEST_LINE).collect();
+    let line = text.lines().next().unwrap_or_default().first_chars(WIDEST_LINE).to_owned();
     if line.len() < text.len() { line + " …" } else { line }
 }
 

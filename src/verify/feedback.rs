@@ -1,7 +1,7 @@
 //! Trims a test run to what explains its failures.
 
 use super::{Failure, Outcome, Relevance, TestRun};
-use crate::platform::text::head_and_tail;
+use crate::platform::text::{Cut, head_and_tail};
 use crate::prompts::prompt;
 
 const MOST_IN_DETAIL: usize = 6;
@@ -97,7 +97,7 @@ fn explain(outcome: &Outcome, ours: &[&Failure], others: &[&Failure], room: usiz
 
 fn list(title: &str, failures: &[&Failure]) -> Option<String> {
     let shown = failures.iter().take(MOST_BY_NAME).map(|failure| failure.name.as_str());
-    let mut names = shown.map(|name| &name[..name.floor_char_boundary(120)]).collect::<Vec<_>>();
+    let mut names = shown.map(|name| name.first_bytes(120)).collect::<Vec<_>>();
     let more = format!("and {} more", failures.len() - names.len());
     names.extend((failures.len() > MOST_BY_NAME).then_some(more.as_str()));
     (!names.is_empty()).then(|| format!("{title}: {}", names.join(", ")))

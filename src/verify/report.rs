@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexSet};
 
 use super::Counts;
+use crate::platform::text::Cut;
 
 const LONGEST_LINE: usize = 2000;
 const MOST_FAILURES: usize = 2000;
@@ -98,10 +99,8 @@ fn compile(pattern: &str) -> Regex {
 }
 
 pub fn parse(output: &str) -> Report {
-    let lines: Vec<&str> = output
-        .lines()
-        .map(|line| line[..line.floor_char_boundary(LONGEST_LINE)].trim_end())
-        .collect();
+    let lines: Vec<&str> =
+        output.lines().map(|line| line.first_bytes(LONGEST_LINE).trim_end()).collect();
     let counts = counts(&lines);
     let failures = failures(&lines);
     let a_go_package_ran = |line: &&str| line.starts_with("ok  \t") && !NO_TESTS.is_match(line);

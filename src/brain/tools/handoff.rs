@@ -1,6 +1,7 @@
 //! The end of a task, and the start of the next.
 
 use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::memories::{self, CATEGORY, show_all};
@@ -12,6 +13,7 @@ use crate::brain::fields::{choice, integer, list, prose, record, switch, text, t
 use crate::brain::{budget, ledger};
 use crate::git::head;
 use crate::memory::{Filter, Kind, Note};
+use crate::platform::text::Cut;
 use crate::platform::time::{now, utc};
 use crate::prompts::prompt;
 
@@ -76,6 +78,29 @@ pub const TOOLS: &[Entry] = &[
     .hosted("sessionId task since recentFiles changedFiles eventLimit"),
 ];
 
+/// As it is stored, and as it is shown.
+#[derive(Clone, Serialize, Deserialize)]
+struct Handoff {
+    #[serde(flatten)]
+    work: Work,
+    summary: String,
+    from: String,
+    branch: Option<String>,
+    at: String,
+}
+
+/// The arguments that a handoff keeps as they were given.
+#[derive(Clone, Serialize, Deserialize)]
+struct Work {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<String>,
+    outcome: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files_touched: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    artifacts: Option<Vec<String>>,
+}
+
 /// The parts of a decision as one text. Empty when there are none.
 pub fn reasoning(why: &Value) -> String {
     let parts = [
@@ -125,27 +150,29 @@ fn commit(call: &Call) -> Result<Value> {
             )?);
         }
     }
-    let mut handoff = call.pick("task outcome files_touched artifacts");
-    handoff["summary"] =
-        budget::shorten(call.given("summary").unwrap_or(&why), HANDOFF_BYTES).into();
-    handoff["from"] = call.client.name.as_str().into();
-    handoff["branch"] = head(&call.brain.project().root).and_then(|head| head.branch).into();
-    handoff["at"] = utc(now()).into();
-    let candidates = if call.is_on("dry_run") {
+    let handoff = Handoff {
+        work: Work::deserialize(&call.arguments)?,
+        summary: call.given("summary").unwrap_or(&why).abridged_to_bytes(HANDOFF_BYTES),
+        from: call.client.name.clone(),
+        branch: head(&call.brain.project().root).and_then(|head| head.branch),
+        at: utc(now()),
+    };
+    let mut stored = 0;
+    let candidates: Value = if call.is_on("dry_run") {
         proposals
             .iter()
             .map(|it| json!({"stored": false, "type": it.note.kind, "content": it.note.text}))
             .collect()
     } else {
         let candidates = propose(call, &proposals)?;
-        ledger::change(call.store(), LEDGER, &|handoffs: &mut Vec<Value>| {
+        ledger::change(call.store(), LEDGER, &|handoffs: &mut Vec<Handoff>| {
             handoffs.insert(0, handoff.clone());
             handoffs.truncate(KEPT);
             Ok(Value::Null)
         })?;
-        candidates
+        stored = candidates.iter().filter(|it| it.stored).count();
+        json!(candidates)
     };
-    let stored = candidates.iter().filter(|it| it["stored"] == true).count();
     Ok(json!({
         "stored_count": stored, "skipped_count": found.len() - stored, "candidates": candidates,
         "handoff": handoff, "dry_run": call["dry_run"],
@@ -153,8 +180,10 @@ fn commit(call: &Call) -> Result<Value> {
 }
 
 fn resume(call: &Call) -> Result<Value> {
-    let mut handoffs: Vec<Value> = ledger::read(call.store(), LEDGER)?;
-    handoffs.retain(|it| call.given("branch").is_none_or(|branch| it["branch"] == branch));
+    let mut handoffs: Vec<Handoff> = ledger::read(call.store(), LEDGER)?;
+    handoffs.retain(|it| {
+        call.given("branch").is_none_or(|branch| it.branch.as_deref() == Some(branch))
+    });
     handoffs.truncate(call.number("sessionLimit"));
     let decisions = Filter { kind: Some(Kind::Decision), ..memories::visible(call) };
     let answer = json!({

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::receipt;
 use super::retrieval::{Asked, Passage, retrieve};
-use crate::brain::budget::{rounded, shorten, tokens};
+use crate::brain::budget::{rounded, tokens};
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{Field, choice, integer, list, prose, switch, text};
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 
 const QUERY: Field = prose("query", 20_000).required();
@@ -79,7 +80,7 @@ impl<'a> Shown<'a> {
     /// At most that many bytes, in whole lines unless those are long.
     fn of(passage: &'a Passage, from: usize, bytes: usize) -> Self {
         let rest = &passage.text[from..];
-        let part = &rest[..rest.floor_char_boundary(bytes)];
+        let part = rest.first_bytes(bytes);
         let line_end =
             part.rfind('\n').filter(|end| part.len() < rest.len() && *end > part.len() / 2);
         Self { passage, from, to: from + line_end.unwrap_or(part.len()) }
@@ -116,7 +117,7 @@ fn context_query(call: &Call) -> Result<Value> {
     let asked = Asked::read(&queries.join(" "), false);
     let quote = |passage: &Passage| {
         let line = passage.text[best_line(&asked, &passage.text)..].lines().next();
-        shorten(line.unwrap_or_default().trim(), QUOTE_BYTES)
+        line.unwrap_or_default().trim().abridged_to_bytes(QUOTE_BYTES)
     };
     let mut draft = Draft {
         call,
@@ -182,7 +183,7 @@ impl Draft<'_> {
         let mut answer =
             json!({key: sections, "evidence": evidence, "total_tokens": call["max_tokens"]});
         if self.found.is_empty() {
-            answer["note"] = "No evidence: nothing in the project matches.".into();
+            answer["note"] = prompt!(brain::no_evidence).into();
         } else if shown.len() < self.found.len() {
             answer["more"] = (self.found.len() - shown.len()).into();
         }
@@ -218,7 +219,7 @@ impl Draft<'_> {
             section["stale"] = why.as_str().into();
         }
         if self.call.is_on("return_references") {
-            section["preview"] = shorten(&passage.text, QUOTE_BYTES).into();
+            section["preview"] = passage.text.abridged_to_bytes(QUOTE_BYTES).into();
             return section;
         }
         section["content"] = shown.text().into();
@@ -239,17 +240,14 @@ impl Draft<'_> {
         };
         let caveats = holding(&[
             (evidence == "none", prompt!(brain::no_answer)),
-            (evidence == "weak", "No section holds most of the question's words."),
+            (evidence == "weak", prompt!(brain::weak_evidence)),
             (any(|it| it.passage.stale.is_some()), prompt!(brain::stale_memory)),
             (any(|it| it.passage.kind == "upload"), prompt!(brain::upload)),
         ]);
         let checklist = holding(&[
-            (evidence != "strong", "Try other words, or snipara_search."),
-            (any(|it| it.is_truncated()), "snipara_get_chunk gives a truncated section whole."),
-            (
-                any(|it| it.passage.kind == "code"),
-                "snipara_code_impact says what a change may break.",
-            ),
+            (evidence != "strong", prompt!(brain::try_other_words)),
+            (any(|it| it.is_truncated()), prompt!(brain::truncated)),
+            (any(|it| it.passage.kind == "code"), prompt!(brain::impact)),
         ]);
         json!({"facts": facts.collect::<Vec<_>>(), "caveats": caveats, "checklist": checklist})
     }

@@ -6,13 +6,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::memories;
-use crate::brain::budget::shorten;
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{choice, integer, prose, switch, text};
 use crate::brain::library;
 use crate::brain::library::Library;
 use crate::index::Role;
+use crate::platform::text::Cut;
+use crate::prompts::prompt;
 
 const LAST_LINE: u64 = 1_000_000_000;
 const USUAL_LINES: usize = 50;
@@ -76,7 +77,7 @@ fn search(call: &Call) -> Result<Value> {
                 return Ok(json!({"matches": matches, "truncated": true}));
             }
             let from = line.floor_char_boundary(found.start().saturating_sub(MATCH_BYTES / 2));
-            let content = shorten(&line[from..], MATCH_BYTES);
+            let content = line[from..].abridged_to_bytes(MATCH_BYTES);
             matches.push(json!({"file": path, "line_number": number, "content": content}));
         }
     }
@@ -103,7 +104,7 @@ fn read(call: &Call) -> Result<Value> {
             total += 1;
             if (first..=last).contains(&total) && bytes < MOST_BYTES {
                 bytes += line.len() + 1;
-                lines.push(shorten(line, MOST_BYTES));
+                lines.push(line.abridged_to_bytes(MOST_BYTES));
             }
         }
         files.extend((lines.len() > before).then_some(path));
@@ -120,7 +121,7 @@ fn read(call: &Call) -> Result<Value> {
 fn get_chunk(call: &Call) -> Result<Value> {
     let id = call.text("chunk_id");
     if let Some(number) = id.strip_prefix("memory:") {
-        return Ok(memories::show(&memories::get(call, number)?));
+        return Ok(json!(memories::show(&memories::get(call, number)?)));
     }
     let parse = || {
         let (path, place) = id.rsplit_once('#')?;
@@ -130,9 +131,9 @@ fn get_chunk(call: &Call) -> Result<Value> {
     let (path, first, last) =
         parse().context("that is not a chunk_id; snipara_context_query gives them")?;
     let content = library::lines(&call.library()?.text(path)?, first, last);
-    let mut answer = json!({"chunk_id": id, "file": path, "lines": [first, last], "content": shorten(&content, MOST_BYTES)});
+    let mut answer = json!({"chunk_id": id, "file": path, "lines": [first, last], "content": content.abridged_to_bytes(MOST_BYTES)});
     if library::chunk_id(path, first, last, &content) != id {
-        answer["stale"] = "these lines have changed since the id was given; query again".into();
+        answer["stale"] = prompt!(brain::stale_chunk).into();
     }
     Ok(answer)
 }

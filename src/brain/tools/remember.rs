@@ -1,11 +1,12 @@
 //! Proposing memories. They wait in the inbox, unless a person typed them.
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::memories::{self, AGENT, CATEGORY, DAY, SCOPE, TYPE};
 use crate::brain::Role;
-use crate::brain::budget::{rounded, shorten};
+use crate::brain::budget::rounded;
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{
@@ -13,8 +14,9 @@ use crate::brain::fields::{
 };
 use crate::index::Index;
 use crate::memory::{
-    Added, DUPLICATE, Filter, Note, Query, Scope, Status, anchors_for, similarity,
+    Added, DUPLICATE, Filter, Kind, Note, Query, Scope, Status, anchors_for, similarity,
 };
+use crate::platform::text::Cut;
 use crate::platform::time::now;
 
 pub const RECONCILIATION: Field =
@@ -57,7 +59,36 @@ pub const TOOLS: &[Entry] = &[
 /// A note on its way to the store, and the older ones that it resembles.
 pub struct Proposal {
     pub note: Note,
-    matched: Vec<Value>,
+    matched: Vec<Resemblance>,
+}
+
+#[derive(Clone, Serialize)]
+struct Resemblance {
+    memory_id: String,
+    content: String,
+    similarity: f64,
+    superseded_on_approval: bool,
+}
+
+/// What became of a proposal.
+#[derive(Serialize)]
+pub struct Proposed {
+    pub stored: bool,
+    reason: Reason,
+    pub memory_id: String,
+    #[serde(rename = "type")]
+    kind: Kind,
+    status: Status,
+    about: Vec<String>,
+    matched_memories: Vec<Resemblance>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Reason {
+    Duplicate,
+    Stored,
+    PendingReview,
 }
 
 impl Proposal {
@@ -90,11 +121,11 @@ impl Proposal {
                 && alike >= SUPERSEDE_FROM
                 && (old.scope, old.kind, &old.category) == (note.scope, note.kind, &note.category);
             superseded.extend(replaces.then_some(memory.id));
-            matched.extend((alike >= MATCH_FROM).then(|| {
-                json!({
-                    "memory_id": memory.id.to_string(), "content": shorten(&old.text, MATCH_BYTES),
-                    "similarity": rounded(alike), "superseded_on_approval": replaces,
-                })
+            matched.extend((alike >= MATCH_FROM).then(|| Resemblance {
+                memory_id: memory.id.to_string(),
+                content: old.text.abridged_to_bytes(MATCH_BYTES),
+                similarity: rounded(alike),
+                superseded_on_approval: replaces,
             }));
         }
         if !superseded.is_empty() {
@@ -105,31 +136,34 @@ impl Proposal {
 }
 
 /// Stores all of them or none, and reports on each.
-pub fn propose(call: &Call, proposals: &[Proposal]) -> Result<Vec<Value>> {
+pub fn propose(call: &Call, proposals: &[Proposal]) -> Result<Vec<Proposed>> {
     let status = if call.client.role == Role::Author { Status::Active } else { Status::Pending };
     let alike = call["novelty_threshold"].as_f64().map_or(DUPLICATE, |it| it as f32);
     let notes: Vec<Note> = proposals.iter().map(|it| it.note.clone()).collect();
     let report = |(added, proposal): (Added, &Proposal)| {
         let (memory, stored, reason) = match added {
-            Added::Duplicate(memory) => (memory, false, "duplicate"),
-            Added::Stored(memory) if status == Status::Active => (memory, true, "stored"),
-            Added::Stored(memory) => (memory, true, "pending_review"),
+            Added::Duplicate(memory) => (memory, false, Reason::Duplicate),
+            Added::Stored(memory) if status == Status::Active => (memory, true, Reason::Stored),
+            Added::Stored(memory) => (memory, true, Reason::PendingReview),
         };
-        json!({
-            "stored": stored, "reason": reason, "memory_id": memory.id.to_string(),
-            "type": memory.note.kind, "status": memory.status,
-            "about": Vec::from_iter(memory.note.anchors.iter().map(ToString::to_string)),
-            "matched_memories": proposal.matched,
-        })
+        Proposed {
+            stored,
+            reason,
+            memory_id: memory.id.to_string(),
+            kind: memory.note.kind,
+            status: memory.status,
+            about: memory.note.anchors.iter().map(ToString::to_string).collect(),
+            matched_memories: proposal.matched.clone(),
+        }
     };
     Ok(call.store().add(&notes, status, alike)?.into_iter().zip(proposals).map(report).collect())
 }
 
 fn remember(call: &Call) -> Result<Value> {
-    Ok(store_all(call, std::slice::from_ref(&call.arguments))?.pop().unwrap_or_default())
+    Ok(json!(store_all(call, std::slice::from_ref(&call.arguments))?.pop()))
 }
 
-fn store_all(call: &Call, given: &[Value]) -> Result<Vec<Value>> {
+fn store_all(call: &Call, given: &[Value]) -> Result<Vec<Proposed>> {
     let library = call.library()?;
     let prepare = |given: &Value| {
         let kept =

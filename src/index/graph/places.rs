@@ -6,6 +6,7 @@ use super::source::{Source, rank};
 use super::{EdgeKind, Graph, Node};
 use crate::index::chunk::Shape;
 use crate::index::{FileId, Kind};
+use crate::platform::text::Cut;
 
 /// The files that one search for symbols parses.
 const MOST_FILES_SEARCHED: usize = 60;
@@ -45,7 +46,7 @@ impl Graph<'_> {
     pub fn meant_at(&self, path: &str, line: u32, column: &dyn Fn(&str) -> usize) -> Vec<Node> {
         let Some(source) = self.source(path) else { return Vec::new() };
         let text = source.line(line);
-        let characters = text[..text.floor_char_boundary(column(text))].chars().count();
+        let characters = text.first_bytes(column(text)).chars().count();
         self.at_position(source.node(None), line, characters as u32 + 1).nodes
     }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::walk::Reached;
 use super::{Answer, Edge, EdgeKind, Evidence, Node, Operation};
+use crate::platform::text::Cut;
 
 const MAX_SOURCE_BYTES: usize = 160;
 
@@ -19,7 +20,7 @@ pub fn text(answer: &Answer) -> String {
             lines.extend(subjects);
             lines.extend(or_none(answer.edges.iter().map(|edge| {
                 let source = edge.from.source.line(edge.line).trim();
-                let shown = &source[..source.floor_char_boundary(MAX_SOURCE_BYTES)];
+                let shown = source.first_bytes(MAX_SOURCE_BYTES);
                 let of = if answer.subjects.len() > 1 {
                     format!(" [{}]", edge.to.key())
                 } else {

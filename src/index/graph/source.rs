@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::index::{Definition, Facts, Index, Kind, Language, Reference, Role, facts};
+use crate::platform::text::Cut;
 
 pub(super) struct Source {
     pub path: String,
@@ -57,7 +58,7 @@ impl Source {
             let rest = line.strip_prefix("package ").or_else(|| line.strip_prefix("namespace "))?;
             Some(rest.trim_start().split([';', '{', ' ']).next()?.replace('\\', "."))
         });
-        let head = text[..text.floor_char_boundary(400)].to_lowercase();
+        let head = text.first_bytes(400).to_lowercase();
         let is_generated = head.contains("@generated")
             || head.contains("generated") && head.contains("do not edit");
         Some(Arc::new(Self {

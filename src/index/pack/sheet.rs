@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::PackedFile;
 use crate::index::chunk::{Chunk, Shape};
 use crate::index::{FileId, Index, RankedFile, source};
+use crate::platform::text::Cut;
 use crate::provider::least_tokens;
 use crate::workspace::ContentHash;
 
@@ -94,5 +95,5 @@ impl Sheet {
 }
 
 pub fn clip(line: &str) -> &str {
-    &line[..line.floor_char_boundary(MAX_LISTED_LINE_BYTES)]
+    line.first_bytes(MAX_LISTED_LINE_BYTES)
 }

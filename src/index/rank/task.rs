@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::spanish;
 use crate::index::role::listed;
 use crate::index::words::{self, Term, Vocabulary};
+use crate::platform::text::Cut;
 
 /// Of a longer task only the start and the end are read: the request and the last error.
 const END_BYTES: usize = 16 * 1024;
@@ -76,13 +77,12 @@ pub struct Place<'a> {
 
 impl<'a> Task<'a> {
     pub fn read(text: &'a str) -> Self {
-        let head = &text[..text.floor_char_boundary(END_BYTES)];
-        let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(END_BYTES))..];
+        let head = text.first_bytes(END_BYTES);
+        let tail = text.last_bytes(END_BYTES);
         let pieces = if text.len() <= 2 * END_BYTES { [text, ""] } else { [head, tail] };
         let lines = pieces.into_iter().flat_map(str::lines).map(str::trim);
         let lines: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
-        let title =
-            lines.first().map_or("", |line| &line[..line.floor_char_boundary(MAX_TITLE_BYTES)]);
+        let title = lines.first().map_or("", |line| line.first_bytes(MAX_TITLE_BYTES));
         let mut reader = Reader {
             task: Self {
                 terms: Vec::new(),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::index::Language;
 use crate::index::role::listed;
+use crate::platform::text::Cut;
 
 const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const MAX_TEXT_BYTES: u64 = 1 << 20;
@@ -122,7 +123,7 @@ pub fn by_content(path: &str, text: &str) -> Result<(), Skip> {
     if text.len() > 4096 && text.len() / lines > limit {
         return Err(Skip::Minified);
     }
-    let head = text[..text.floor_char_boundary(1024)].to_ascii_lowercase();
+    let head = text.first_bytes(1024).to_ascii_lowercase();
     let is_comment = |line: &&str| line.trim_start().starts_with(['/', '#', '*', '<', ';', '-']);
     let banner: String = head.lines().take(12).filter(is_comment).collect();
     let forbids_edits = banner.contains("do not edit") || banner.contains("do not modify");

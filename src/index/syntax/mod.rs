@@ -22,6 +22,7 @@ use foldhash::{HashMap, HashSet};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::Language;
+use crate::platform::text::Cut;
 use crate::workspace::text::single_spaced;
 use rules::Rule;
 
@@ -272,7 +273,7 @@ fn child_of_kind<'tree>(node: Node<'tree>, kinds: &[&str]) -> Option<Node<'tree>
 
 /// The start of `text`, with runs of white space made one space.
 fn one_line(text: &str, max_bytes: usize) -> String {
-    let start = &text[..text.floor_char_boundary(max_bytes * 4)];
+    let start = text.first_bytes(max_bytes * 4);
     let mut line = single_spaced(start);
     line.truncate(line.floor_char_boundary(max_bytes));
     line

@@ -11,6 +11,7 @@ use super::text::{
     self, ACCENT, BAD, BOLD, DIM, Flow, GOOD, Lines, PLAIN, Row, STRONG, Spans, WARY, span,
 };
 use crate::chat::Status;
+use crate::platform::text::Cut;
 use crate::policy::Mode;
 use crate::terminal::countdown;
 use crate::terminal::plain::subject;
@@ -107,7 +108,7 @@ fn activity(app: &App) -> Vec<Row> {
         span(format!("  {} s · Esc interrupts", elapsed.as_secs()), DIM),
     ]);
     let waiting = app.chat.waiting().into_iter().take(MOST_LISTED).map(|line| {
-        let start: String = line.chars().take(300).collect();
+        let start = line.first_chars(300).to_owned();
         clipped(vec![span("  queued: ", DIM), span(start, PLAIN)])
     });
     calls.chain([doing]).chain(waiting).chain([Row::default()]).collect()

@@ -9,6 +9,7 @@ use super::cell::{Cell, Fold};
 use super::dialog::{Picker, Pressed, Purpose, Stage};
 use super::pane::Pager;
 use crate::chat::{Choice, dropped_image};
+use crate::platform::text::Cut;
 
 const LEAVE: &str = "Press Ctrl-C again to leave";
 
@@ -65,8 +66,7 @@ impl App {
             (_, Some('g')) => self.errands.push(Errand::EditDraft),
             (_, Some('r')) => {
                 let prompts = self.composer.prompts.all().iter().rev();
-                let label =
-                    |text: &str| text.chars().take(300).collect::<String>().replace('\n', " ");
+                let label = |text: &str| text.first_chars(300).replace('\n', " ");
                 let choices = prompts.map(|text| Choice::new(label(text), "", text)).collect();
                 self.picker = Some(Picker::new("Earlier messages".into(), choices, Purpose::Draft));
             }

@@ -2,6 +2,7 @@
 
 use super::Statement;
 use crate::platform::digest;
+use crate::platform::text::Cut;
 use crate::policy::Redactor;
 
 const LONGEST_CELL: usize = 500;
@@ -28,7 +29,7 @@ impl Table {
     /// Says whether there is a point in reading on.
     pub fn add(&mut self, row: Vec<Option<String>>) -> bool {
         let size = |cell: &Option<String>| {
-            cell.as_deref().map_or(4, |it| start(it, LONGEST_CELL).len()) + 3
+            cell.as_deref().map_or(4, |it| it.first_chars(LONGEST_CELL).len()) + 3
         };
         let size: usize = row.iter().map(size).sum();
         self.is_cut |=
@@ -46,10 +47,8 @@ impl Table {
             return format!("Done; {} changed.", count(self.changed.unwrap_or(0)));
         }
         let shown = |text: &str| {
-            let text = redactor.redact(text);
-            let kept = start(&text, LONGEST_CELL);
-            let mark = if kept.len() < text.len() { "…" } else { "" };
-            format!("{kept}{mark}").replace('\n', "\\n").replace('\r', "\\r").replace('|', "\\|")
+            let kept = redactor.redact(text).abridged_to_chars(LONGEST_CELL);
+            kept.replace('\n', "\\n").replace('\r', "\\r").replace('|', "\\|")
         };
         let cell = |cell: &Option<String>| match cell.as_deref() {
             None => "NULL".into(),
@@ -68,7 +67,7 @@ impl Table {
 }
 
 pub(super) fn text_cell(text: &str) -> String {
-    start(text, LONGEST_CELL + MARGIN).to_owned()
+    text.first_chars(LONGEST_CELL + MARGIN).to_owned()
 }
 
 pub(super) fn bytes_cell(bytes: &[u8]) -> String {
@@ -79,8 +78,4 @@ pub(super) fn bytes_cell(bytes: &[u8]) -> String {
         _ if bytes.len() <= SHOWN_BYTES => format!("x'{}'", digest::hex(bytes)),
         _ => format!("x'{}…' ({} bytes)", digest::hex(&bytes[..SHOWN_BYTES]), bytes.len()),
     }
-}
-
-fn start(text: &str, characters: usize) -> &str {
-    text.char_indices().nth(characters).map_or(text, |(end, _)| &text[..end])
 }

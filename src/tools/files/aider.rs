@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use super::change::Target;
+use crate::platform::text::Cut;
 use crate::policy::Mode;
 use crate::prompts::prompt;
 use crate::session::Session;
@@ -85,7 +86,7 @@ pub(super) fn edit(
     let (after, log) =
         run().map_err(|error| ToolError::Failed(format!("aider failed: {error}")))?;
     if after == before {
-        let ending = log[log.ceil_char_boundary(log.len().saturating_sub(600))..].trim();
+        let ending = log.last_bytes(600).trim();
         return Err(ToolError::Failed(format!("aider changed nothing. Its last words:\n{ending}")));
     }
     Ok(after)

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Content, NOTE_BYTES, readable, reading, rename};
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
@@ -86,7 +87,7 @@ fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<Stri
     let longest = if limit == 1 { budget } else { LONG_LINE_BYTES.min(budget) };
     let (mut text, mut last, mut complete) = (String::new(), first, Vec::new());
     for (line, number) in decoded.text.lines().zip(1..).skip(first - 1).take(limit) {
-        let shown = &line[..line.floor_char_boundary(longest)];
+        let shown = line.first_bytes(longest);
         if number > first && text.len() + shown.len() > budget {
             break;
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::index::{self, Language};
 use crate::lsp::Verdict;
+use crate::platform::text::Cut;
 use crate::session::Session;
 
 const SHOWN_DIAGNOSTICS: usize = 10;
@@ -22,7 +23,7 @@ pub(super) fn findings(session: &Session, path: &Path, before: &str, after: &str
     {
         let _ = write!(report, "\nWarning: this made a syntax error at line {line}: {message}");
         for (text, number) in after.lines().zip(1..).skip(line.saturating_sub(2)).take(3) {
-            let _ = write!(report, "\n{number}\t{}", &text[..text.floor_char_boundary(200)]);
+            let _ = write!(report, "\n{number}\t{}", text.first_bytes(200));
         }
     }
     match session.language_servers().map(|servers| servers.check_edit(path, before, after)) {

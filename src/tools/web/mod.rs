@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::{Tool, ToolError};
+use crate::platform::text::Cut;
 use crate::policy::Site;
 use crate::session::Session;
 pub use check::PageCheck;
@@ -42,7 +43,7 @@ pub fn browser_names() -> impl Iterator<Item = String> {
 pub fn parse_url(text: &str) -> Result<(Url, Site), ToolError> {
     let text = text.trim();
     let bad = |why: &dyn std::fmt::Display| {
-        let shown: String = text.chars().take(200).collect();
+        let shown = text.first_chars(200);
         ToolError::Failed(format!("`{shown}` is not a web address: {why}"))
     };
     let first = text.split(['/', '?', '#']).next().unwrap_or_default();

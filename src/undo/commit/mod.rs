@@ -20,6 +20,7 @@ use super::recorder::{Recorder, net_effect};
 use super::revert::{Reverted, name_steps};
 use crate::git::Programs;
 use crate::git::write::Git;
+use crate::platform::text::Cut;
 use crate::workspace::rel_path::name_some;
 use blobs::Draft;
 use hooks::Hooks;
@@ -125,7 +126,7 @@ impl Recorder {
 
     /// A commit message for the steps that wait: the task, then what each step was.
     pub fn describe_waiting(&self) -> String {
-        let mut subject: String = self.task.chars().take(66).collect();
+        let mut subject = self.task.first_chars(66).to_owned();
         if subject.len() < self.task.len() {
             subject.truncate(subject.rfind(' ').unwrap_or(subject.len()));
         }

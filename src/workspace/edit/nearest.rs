@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::platform::text::Cut;
+
 const MAX_LINES: usize = 16;
 const MAX_LINE_CHARS: usize = 240;
 /// A line as common as a closing brace says nothing about where a block is.
@@ -16,9 +18,9 @@ pub(super) fn find(text: &str, old: &str) -> Option<String> {
     let agreed = lines[start..].iter().zip(&wanted).take_while(|(a, b)| a.trim() == **b).count();
     let skipped = if wanted.len() > MAX_LINES && agreed < wanted.len() { agreed } else { 0 };
     let shown = lines.iter().zip(1..).skip((start + skipped).saturating_sub(1));
-    let shown = shown.take((wanted.len() + 2).min(MAX_LINES)).map(|(line, number)| {
-        format!("{number}\t{}", line.chars().take(MAX_LINE_CHARS).collect::<String>())
-    });
+    let shown = shown
+        .take((wanted.len() + 2).min(MAX_LINES))
+        .map(|(line, number)| format!("{number}\t{}", line.first_chars(MAX_LINE_CHARS)));
     Some(shown.collect::<Vec<_>>().join("\n"))
 }
 
