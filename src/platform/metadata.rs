@@ -30,7 +30,7 @@ pub fn read_small(path: &Path) -> Vec<u8> {
 
 #[cfg(unix)]
 mod imp {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
     use std::time::Duration;
 
     use super::*;
@@ -43,23 +43,40 @@ mod imp {
     /// Whether a folder's stamp moves whenever a name in it comes or goes.
     pub const FOLDERS_TELL_OF_CHANGES: bool = true;
 
-    /// The stamp of a name in an open folder, which spares resolving the folder's path again.
-    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-    pub fn stamp_in(folder: &File, name: &[u8]) -> Option<u64> {
-        let s = rustix::fs::statat(folder, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW).ok()?;
-        let times =
-            [s.st_mtime as i64, s.st_mtime_nsec as i64, s.st_ctime as i64, s.st_ctime_nsec as i64];
-        Some(fingerprint((times, s.st_ino as u64, s.st_size as u64, s.st_mode as u32)))
-    }
+    /// A folder in which names are looked up without resolving its path again.
+    pub struct OpenFolder(File);
 
-    pub fn open_folder(path: &Path) -> Option<File> {
-        let mut options = File::options();
-        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_DIRECTORY);
-        options.read(true).open(path).ok()
+    impl OpenFolder {
+        pub fn open(path: &Path) -> io::Result<Self> {
+            File::options().read(true).custom_flags(libc::O_DIRECTORY).open(path).map(Self)
+        }
+
+        pub fn metadata(&self) -> io::Result<Metadata> {
+            self.0.metadata()
+        }
+
+        /// What [`stamp`] and [`changed_at`] would say of `path`, if it is there.
+        #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+        pub fn stamp_and_time(&self, path: &[u8]) -> Option<(u64, SystemTime)> {
+            let s =
+                rustix::fs::statat(&self.0, path, rustix::fs::AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            let times = [
+                s.st_mtime as i64,
+                s.st_mtime_nsec as i64,
+                s.st_ctime as i64,
+                s.st_ctime_nsec as i64,
+            ];
+            let stamp = fingerprint((times, s.st_ino as u64, s.st_size as u64, s.st_mode as u32));
+            Some((stamp, time(s.st_ctime as i64, s.st_ctime_nsec as i64)))
+        }
     }
 
     pub fn changed_at(m: &Metadata) -> SystemTime {
-        UNIX_EPOCH + Duration::new(m.ctime().max(0) as u64, m.ctime_nsec() as u32)
+        time(m.ctime(), m.ctime_nsec())
+    }
+
+    fn time(seconds: i64, nanoseconds: i64) -> SystemTime {
+        UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32)
     }
 
     pub fn mode(m: &Metadata) -> u32 {
@@ -81,12 +98,24 @@ mod imp {
 
     pub const FOLDERS_TELL_OF_CHANGES: bool = false;
 
-    pub fn stamp_in(_: &File, _: &[u8]) -> Option<u64> {
-        None
-    }
+    pub struct OpenFolder(std::path::PathBuf);
 
-    pub fn open_folder(_: &Path) -> Option<File> {
-        None
+    impl OpenFolder {
+        pub fn open(path: &Path) -> io::Result<Self> {
+            if !path.metadata()?.is_dir() {
+                return Err(io::ErrorKind::NotADirectory.into());
+            }
+            Ok(Self(path.to_owned()))
+        }
+
+        pub fn metadata(&self) -> io::Result<Metadata> {
+            self.0.metadata()
+        }
+
+        pub fn stamp_and_time(&self, path: &[u8]) -> Option<(u64, SystemTime)> {
+            let found = self.0.join(crate::platform::os_name(path)).symlink_metadata().ok()?;
+            Some((stamp(&found), changed_at(&found)))
+        }
     }
 
     pub fn changed_at(m: &Metadata) -> SystemTime {

@@ -7,7 +7,6 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
@@ -21,8 +20,10 @@ use crate::git::ignore_rules::Rules;
 use crate::git::repo::Head;
 use crate::platform::locked::Locked;
 use crate::platform::log::LogError;
+use crate::platform::metadata::OpenFolder;
 use crate::platform::{metadata, os_name};
 use crate::workspace::rel_path::RelPath;
+use crate::workspace::walk::{self, FutureTimes, Kind, Stamp, Stamper};
 
 const MAX_ENTRIES: u64 = 500_000;
 const MAX_DEPTH: usize = 128;
@@ -58,7 +59,7 @@ impl Scan {
         let scanner = Scanner {
             journal,
             purpose,
-            started: SystemTime::now(),
+            stamper: Stamper::start(FutureTimes::Doubted),
             entries: AtomicU64::new(0),
             copied: AtomicU64::new(0),
             is_news: AtomicBool::new(false),
@@ -102,7 +103,7 @@ impl Scan {
 struct Scanner<'a> {
     journal: &'a Journal,
     purpose: Purpose,
-    started: SystemTime,
+    stamper: Stamper,
     entries: AtomicU64,
     copied: AtomicU64,
     is_news: AtomicBool,
@@ -112,7 +113,7 @@ struct Scanner<'a> {
 /// The folder being read.
 struct Place<'a> {
     path: &'a Path,
-    opened: Option<fs::File>,
+    opened: Option<OpenFolder>,
     depth: usize,
     rules: Rules,
     last: Option<&'a Folder>,
@@ -128,8 +129,8 @@ impl Scanner<'_> {
         rules: &Rules,
         last: Option<&Folder>,
     ) -> Result<Node> {
-        let opened = metadata::open_folder(path);
-        let metadata = opened.as_ref().map_or_else(|| fs::metadata(path), fs::File::metadata);
+        let opened = OpenFolder::open(path).ok();
+        let metadata = opened.as_ref().map_or_else(|| fs::metadata(path), OpenFolder::metadata);
         let Some(metadata) = metadata.ok().filter(|_| depth < MAX_DEPTH) else {
             return Ok(Node::Opaque);
         };
@@ -167,8 +168,8 @@ impl Scanner<'_> {
             entries.extend(node?.map(|node| (name, node)));
         }
 
-        let holds = metadata::FOLDERS_TELL_OF_CHANGES && !self.is_too_fresh(&metadata);
-        let listing = if holds && is_listed_whole { listing } else { 0 };
+        let holds = metadata::FOLDERS_TELL_OF_CHANGES && is_listed_whole;
+        let listing = if holds { self.stamper.stamp(&metadata).0 } else { Stamp::UNKNOWN.0 };
         let folder = Folder { mode: metadata::mode(&metadata), rules: stamp, listing, entries };
         if !same_rules || last.is_none_or(|last| !same_listing(last, &folder)) {
             self.is_news.store(true, Relaxed);
@@ -207,10 +208,12 @@ impl Scanner<'_> {
 
     /// The quick way to the usual answer: the file is as the last scan found and kept it.
     fn stands(&self, last: &File, name: &[u8], place: &Place) -> bool {
-        let stamp = || metadata::stamp_in(place.opened.as_ref()?, name);
+        let is_same = |folder: &OpenFolder| {
+            Stamp(last.stamp).vouches_for(self.stamper.stamp_in(folder, name))
+        };
         place.same_rules
             && matches!(last.kept, Kept::InGit | Kept::InStore)
-            && stamp() == Some(last.stamp)
+            && place.opened.as_ref().is_some_and(is_same)
     }
 
     fn file(
@@ -263,20 +266,13 @@ impl Scanner<'_> {
         }
         let is_link = found.is_symlink();
         Ok(File {
-            stamp: if self.is_too_fresh(found) { 0 } else { stamp },
+            stamp: self.stamper.stamp(found).0,
             mode: if is_link { 0 } else { metadata::mode(found) },
             is_link,
             is_tracked: in_index.is_some(),
             id,
             kept,
         })
-    }
-
-    /// A second write within one tick of the file system's clock would leave the same metadata.
-    fn is_too_fresh(&self, found: &Metadata) -> bool {
-        let changed = metadata::changed_at(found);
-        let whole_seconds = changed.duration_since(UNIX_EPOCH).is_ok_and(|t| t.subsec_nanos() == 0);
-        changed + Duration::from_millis(if whole_seconds { 2100 } else { 30 }) > self.started
     }
 
     /// `None` when the budget is spent, or the file changed under our hands.
@@ -293,14 +289,8 @@ impl Scanner<'_> {
 type Listing = Vec<(Box<[u8]>, bool)>;
 
 fn list(folder: &Path) -> Option<Listing> {
-    let named = |entry: fs::DirEntry| {
-        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        (entry.file_name().into_encoded_bytes().into(), is_folder)
-    };
-    let listed = fs::read_dir(folder).ok()?.map(|entry| entry.map(named));
-    let mut listed: Listing = listed.collect::<io::Result<_>>().ok()?;
-    listed.sort_unstable();
-    Some(listed)
+    let listed = walk::list(folder).ok()?;
+    Some(listed.into_iter().map(|(name, kind)| (name, kind == Kind::Folder)).collect())
 }
 
 /// `None` where the last scan could not tell what a name stands for.

@@ -13,6 +13,7 @@ pub mod rel_path;
 pub mod resolve;
 pub mod test_files;
 pub mod text;
+pub mod walk;
 pub mod windows;
 
 pub use file::{ContentHash, FileError, MAX_FILE_BYTES};

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use super::bytes::{Reader, put_text, put_varint};
 use super::skip::Skip;
-use super::stamp::Stamp;
 use crate::index::words::hash;
+use crate::workspace::walk::Stamp;
 
 #[derive(Default)]
 pub struct Manifest {

@@ -9,7 +9,6 @@ mod head_start;
 mod manifest;
 mod segment;
 mod skip;
-mod stamp;
 mod walk;
 
 use std::fs::{self, File, TryLockError};
@@ -31,11 +30,12 @@ use super::words::{hash, mix};
 use super::{Progress, source};
 use crate::platform::atomic::{DRAFT_PREFIX, Draft, write_private};
 use crate::platform::log::LogError;
+use crate::platform::metadata::OpenFolder;
 use crate::policy::Secrets;
+use crate::workspace::walk::{FutureTimes, Stamp, Stamper};
 use document::Document;
 use manifest::SegmentFile;
 use segment::Builder;
-use stamp::{Place, Stamp};
 use walk::Walk;
 
 /// Each version of the format, and of the way that terms are made, has its own folder.
@@ -125,7 +125,8 @@ impl Job<'_> {
     }
 
     fn index_changes(&self, store: &mut Store, lock: &File) -> io::Result<()> {
-        let place = Place::open(self.root).ok_or_else(io::Error::last_os_error)?;
+        let root = OpenFolder::open(self.root)?;
+        let stamper = Stamper::start(FutureTimes::Trusted);
         let is_due = |entry: &Entry| {
             entry.stamp == Stamp::UNKNOWN && !matches!(entry.state, State::Excluded(_))
         };
@@ -152,8 +153,11 @@ impl Job<'_> {
             };
             let batch =
                 &due[done..][..due[done..].iter().take(BATCH_FILES).take_while(fits).count()];
-            let read: Vec<_> =
-                batch.par_iter().with_max_len(1).map(|at| self.read(entry(at), &place)).collect();
+            let read: Vec<_> = batch
+                .par_iter()
+                .with_max_len(1)
+                .map(|at| self.read(entry(at), &root, &stamper))
+                .collect();
             for (&(folder, file), (mut entry, document)) in batch.iter().zip(read) {
                 if let Some(document) = document {
                     entry.state = State::Indexed { segment: id, document: builder.add(document) };
@@ -176,9 +180,9 @@ impl Job<'_> {
     }
 
     /// The entry as it is now, and its document if that has to be stored.
-    fn read(&self, old: &Entry, place: &Place) -> (Entry, Option<Document>) {
+    fn read(&self, old: &Entry, root: &OpenFolder, stamper: &Stamper) -> (Entry, Option<Document>) {
         // Taken first, so that a write during the read shows next time.
-        let stamp = place.stamp(&old.path);
+        let stamp = stamper.stamp_in(root, old.path.as_bytes());
         let mut entry = Entry { stamp, ..Entry::new(old.path.clone(), old.state) };
         entry.modified = modified(&self.root.join(&old.path)).map_or(0, |(time, _)| time);
         let bytes = source::read_bytes(&self.root.join(&old.path), max_bytes(&old.path));

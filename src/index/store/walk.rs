@@ -3,11 +3,10 @@
 //! An unchanged tree costs one `stat` for each file and folder. A folder is listed only when its
 //! own stamp moved, and ignore rules are compiled only when the names in it really differ.
 
-use std::fs::{self, FileType};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::{fs, io};
 
 use foldhash::HashMap;
 use ignore::Match;
@@ -17,9 +16,10 @@ use rayon::prelude::*;
 use super::Job;
 use super::manifest::{Entry, Folder, Manifest, State};
 use super::skip::{self, Skip};
-use super::stamp::{Place, Stamp};
 use crate::index::words::{hash, mix};
 use crate::platform::log::LogError;
+use crate::platform::metadata::OpenFolder;
+use crate::workspace::walk::{self, FutureTimes, Kind, Stamp, Stamper};
 
 /// A later file overrides an earlier one.
 const IGNORE_FILES: [&str; 2] = [".gitignore", ".snapcontextignore"];
@@ -30,7 +30,8 @@ const WORTH_OPENING: usize = 4;
 
 pub struct Walk<'a> {
     job: &'a Job<'a>,
-    place: Place,
+    root: OpenFolder,
+    stamper: Stamper,
     /// The rules from above the root, and their digest.
     outer: (Arc<Rules>, u64),
     changed: AtomicBool,
@@ -54,8 +55,9 @@ struct Visit {
 
 impl<'a> Walk<'a> {
     pub fn new(job: &'a Job) -> io::Result<Self> {
-        let place = Place::open(job.root).ok_or_else(io::Error::last_os_error)?;
-        Ok(Self { job, place, outer: outer_rules(job.root), changed: false.into() })
+        let root = OpenFolder::open(job.root)?;
+        let stamper = Stamper::start(FutureTimes::Trusted);
+        Ok(Self { job, root, stamper, outer: outer_rules(job.root), changed: false.into() })
     }
 
     /// Files that must be read again are left with an unknown stamp. Returns whether anything
@@ -91,7 +93,7 @@ impl<'a> Walk<'a> {
 
     fn visit(&self, visit: &mut Visit) {
         let folder = &mut visit.folder;
-        let stamp = self.place.stamp(folder.path.trim_end_matches('/'));
+        let stamp = self.stamper.stamp_in(&self.root, folder.path.trim_end_matches('/').as_bytes());
         let moved = !std::mem::replace(&mut folder.stamp, stamp).vouches_for(stamp);
         if moved || folder.rules != 0 {
             let files = IGNORE_FILES.map(|name| self.job.root.join(&folder.path).join(name));
@@ -119,12 +121,14 @@ impl<'a> Walk<'a> {
     fn check_files(&self, folder: &mut Folder) {
         let matters = |file: &Entry| !matches!(file.state, State::Excluded(_));
         let opened = (folder.files.iter().filter(|it| matters(it)).count() >= WORTH_OPENING)
-            .then(|| Place::open(&self.job.root.join(&folder.path)))
+            .then(|| OpenFolder::open(&self.job.root.join(&folder.path)).ok())
             .flatten();
         for file in folder.files.iter_mut().filter(|it| matters(it)) {
             let current = || match &opened {
-                Some(place) => place.stamp(&file.path[folder.path.len()..]),
-                None => self.place.stamp(&file.path),
+                Some(opened) => {
+                    self.stamper.stamp_in(opened, &file.path.as_bytes()[folder.path.len()..])
+                }
+                None => self.stamper.stamp_in(&self.root, file.path.as_bytes()),
             };
             if file.stamp == Stamp::UNKNOWN || file.stamp != current() {
                 file.stamp = Stamp::UNKNOWN;
@@ -138,17 +142,17 @@ impl<'a> Walk<'a> {
             return Err(Skip::TooDeep);
         }
         let location = self.job.root.join(&folder.path);
-        let entries = fs::read_dir(&location).map_err(|_| Skip::Unreadable)?.flatten();
-        let mut names: Vec<(String, FileType)> = entries
-            .filter_map(|it| Some((it.file_name().to_string_lossy().into(), it.file_type().ok()?)))
+        let listed = walk::list(&location).map_err(|_| Skip::Unreadable)?;
+        let mut names: Vec<(String, Kind)> = listed
+            .into_iter()
+            .filter(|(_, kind)| *kind != Kind::Unknown)
+            .map(|(name, kind)| (String::from_utf8_lossy(&name).into_owned(), kind))
             .collect();
+        // A name that is not UTF-8 may sort elsewhere as text.
         names.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let listing = names.iter().fold(1, |digest, (name, kind)| {
-            mix(
-                digest,
-                hash(name.as_bytes()) ^ u64::from(kind.is_dir()) ^ u64::from(kind.is_file()) << 1,
-            )
-        });
+        let listing = names
+            .iter()
+            .fold(1, |digest, (name, kind)| mix(digest, hash(name.as_bytes()) ^ *kind as u64));
         if std::mem::replace(&mut folder.listing, listing) == listing {
             return Ok(());
         }
@@ -163,7 +167,7 @@ impl<'a> Walk<'a> {
         folder.subfolders.clear();
         for (name, kind) in names {
             let location = location.join(&name);
-            let decision = rules.decide(&location, kind.is_dir());
+            let decision = rules.decide(&location, kind == Kind::Folder);
             if decision.is_ignore()
                 || PRIVATE_FOLDERS.contains(&&*name)
                 || self.job.folder == location
@@ -178,14 +182,14 @@ impl<'a> Walk<'a> {
             let excluded =
                 if name.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
                     Some(Skip::BadName)
-                } else if kind.is_dir() {
+                } else if kind == Kind::Folder {
                     if decision.is_whitelist() || !skip::is_dependency_folder(&location, &name) {
                         folder.subfolders.push(path + "/");
                         continue;
                     }
                     Some(Skip::Dependency)
-                } else if !kind.is_file() {
-                    Some(if kind.is_symlink() { Skip::Link } else { Skip::Special })
+                } else if kind != Kind::File {
+                    Some(if kind == Kind::Link { Skip::Link } else { Skip::Special })
                 } else {
                     skip::by_name(&name).or_else(|| {
                         self.job.secrets.is_secret(Path::new(&path)).then_some(Skip::Secret)
