@@ -1,8 +1,9 @@
 //! `snapcontext plugin`
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::common::{Common, block_on};
+use super::reports::{PluginEntry, PluginReport};
 use crate::config::{Layer, Project};
 use crate::hooks::Hooks;
 use crate::mcp::without_keys;
@@ -69,14 +70,12 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let project = &common.project(Layer::default())?;
     let plugins = Plugins::load(project);
     plugins.faults.iter().for_each(|fault| terminal::warn(fault));
-    let done =
-        |what: &str, name: &str| common.show(&json!({what: name}), &format!("{name} is {what}."));
     match args.action.unwrap_or(Action::List) {
         Action::List => list(&plugins, project, common),
         Action::Search { term } => search(&term.join(" "), project, common)?,
         Action::Install { source, path, sha256, yes } => {
             let (shelf, source) =
-                (Shelf::open(project)?, Source { path, sha256, ..Source::typed(&source) });
+                (open_shelf(project)?, Source { path, sha256, ..Source::typed(&source) });
             let staged = block_on(shelf.fetch(project, &source))??;
             require_free(staged.plugin.name(), &plugins)?;
             install(&shelf, staged, None, yes, common)?;
@@ -90,23 +89,23 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
                 ));
                 require_approval(["removing", "Remove", "removed"], common)?;
             }
-            Shelf::open(project)?.remove(&name, plugins.get(&name))?;
-            done("removed", &name);
+            open_shelf(project)?.remove(&name, plugins.get(&name))?;
+            common.show(&PluginReport::Removed(&name), &format!("{name} is removed."));
         }
         Action::Enable { name } => {
             plugins.set_enabled(&name, true)?;
-            done("enabled", &name);
+            common.show(&PluginReport::Enabled(&name), &format!("{name} is enabled."));
         }
         Action::Disable { name } => {
             plugins.set_enabled(&name, false)?;
-            done("disabled", &name);
+            common.show(&PluginReport::Disabled(&name), &format!("{name} is disabled."));
         }
         Action::Create { name } => {
             require_free(&name, &plugins)?;
-            let folder = scaffold(&Shelf::open(project)?, &name)?;
+            let folder = scaffold(&open_shelf(project)?, &name)?;
             let folder = folder.to_string_lossy();
             let said = format!("Created {folder}. It is enabled; edit its plugin.json to go on.");
-            common.show(&json!({"created": name, "folder": folder}), &said);
+            common.show(&PluginReport::Created { created: &name, folder: &folder }, &said);
         }
     }
     Ok(Exit::Done)
@@ -129,7 +128,7 @@ fn list(plugins: &Plugins, project: &Project, common: &Common) {
         true => "No plugins. `snapcontext plugin search` shows some.".into(),
         false => plugins.all.iter().map(entry).collect::<String>(),
     };
-    common.show(&json!({"plugins": plugins.all.iter().map(report).collect::<Vec<_>>()}), &text);
+    common.show(&PluginReport::Plugins(plugins.all.iter().map(report).collect()), &text);
 }
 
 fn search(term: &str, project: &Project, common: &Common) -> anyhow::Result<()> {
@@ -147,7 +146,7 @@ fn search(term: &str, project: &Project, common: &Common) -> anyhow::Result<()> 
         true => "No plugin matches.".into(),
         false => index.listings.iter().map(line).collect::<String>(),
     };
-    common.show(&json!({"plugins": index.listings}), &text);
+    common.show(&PluginReport::Found(&index.listings), &text);
     Ok(())
 }
 
@@ -157,14 +156,14 @@ fn update(old: &Plugin, yes: bool, project: &Project, common: &Common) -> anyhow
         Problem::usage(format!("`{name}` was not installed from anywhere"))
             .hint(format!("edit it in {}", old.folder.display()))
     })?;
-    let shelf = Shelf::open(project)?;
+    let shelf = open_shelf(project)?;
     let staged = block_on(shelf.fetch(project, source))??;
     if staged.plugin.name() != name {
         let message = format!("{source} now holds `{}`, not `{name}`", staged.plugin.name());
         Err(Problem::failed(message).hint("install that one, if you want it"))?;
     }
     if staged.plugin.record.pin == old.record.pin {
-        common.show(&json!({"unchanged": name}), &format!("{name} is up to date."));
+        common.show(&PluginReport::Unchanged(name), &format!("{name} is up to date."));
         return Ok(());
     }
     install(&shelf, staged, Some(old), yes, common)
@@ -194,7 +193,7 @@ fn install(
     let (name, pin) = (plugin.name().to_owned(), pin.to_owned());
     let folder = shelf.install(staged, old)?.to_string_lossy().into_owned();
     let said = format!("Installed {name} in {folder}.");
-    common.show(&json!({"installed": name, "pin": pin, "folder": folder}), &said);
+    common.show(&PluginReport::Installed { installed: &name, pin: &pin, folder: &folder }, &said);
     Ok(())
 }
 
@@ -272,18 +271,22 @@ fn abilities(plugin: &Plugin, shown_of_server: fn(&Value) -> Value) -> Vec<Strin
     lines.iter().map(|line| line.replace(&folder, "")).collect()
 }
 
-fn report(plugin: &Plugin) -> Value {
-    let (manifest, record) = (&plugin.manifest, &plugin.record);
-    json!({
-        "name": manifest.name,
-        "version": manifest.version(),
-        "description": manifest.description,
-        "author": manifest.author(),
-        "enabled": record.enabled,
-        "folder": plugin.folder.to_string_lossy(),
-        "source": record.source.as_ref().map(Source::to_string),
-        "pin": record.pin,
-        "tools": manifest.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(),
-        "abilities": abilities(plugin, without_keys),
-    })
+fn report(plugin: &Plugin) -> PluginEntry<'_> {
+    let Plugin { manifest, record, .. } = plugin;
+    PluginEntry {
+        name: &manifest.name,
+        version: manifest.version(),
+        description: &manifest.description,
+        author: manifest.author(),
+        enabled: record.enabled,
+        folder: plugin.folder.to_string_lossy().into_owned(),
+        source: record.source.as_ref().map(Source::to_string),
+        pin: record.pin.as_deref(),
+        tools: manifest.tools.iter().map(|tool| tool.name.as_str()).collect(),
+        abilities: abilities(plugin, without_keys),
+    }
+}
+
+fn open_shelf(project: &Project) -> anyhow::Result<Shelf> {
+    Shelf::open(project, |plugin| Hooks::of_plugin(plugin).map(drop))
 }

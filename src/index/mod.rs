@@ -6,8 +6,8 @@
 
 mod activity;
 mod chunk;
+mod grammar;
 pub mod graph;
-mod language;
 mod options;
 mod pack;
 mod partial_index;
@@ -23,8 +23,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use crate::workspace::language::Language;
 pub use chunk::sections_of;
-pub use language::Language;
 pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
 pub use partial_index::WaitLimit;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::index::Language::{self, *};
+use crate::workspace::language::Language::{self, *};
 
 pub struct ServerKind {
     pub name: &'static str,

@@ -20,9 +20,13 @@ use crate::platform::versioned::{refuse_newer, write_versioned};
 
 const UNFINISHED: &str = ".unfinished-";
 
+/// Fails if a plugin's hooks cannot be read. The caller brings it, since hooks are built on plugins.
+type HookCheck = fn(&Plugin) -> Result<(), Problem>;
+
 /// The user's plugin folder, which one command changes at a time.
 pub struct Shelf {
     folder: PathBuf,
+    check_hooks: HookCheck,
     _lock: File,
 }
 
@@ -35,7 +39,7 @@ pub struct Staged {
 }
 
 impl Shelf {
-    pub fn open(project: &Project) -> Result<Self> {
+    pub fn open(project: &Project, check_hooks: HookCheck) -> Result<Self> {
         let folder = user_folder(project);
         let file = folder.join(".lock");
         let open = || {
@@ -54,7 +58,7 @@ impl Shelf {
                 fs::remove_dir_all(entry.path()).log_error();
             }
         }
-        Ok(Self { folder, _lock: lock })
+        Ok(Self { folder, check_hooks, _lock: lock })
     }
 
     pub async fn fetch(&self, project: &Project, source: &Source) -> Result<Staged> {
@@ -76,7 +80,7 @@ impl Shelf {
         bundle.write_to(&folder)?;
         let checked = Plugin::read(&folder, None).and_then(|plugin| {
             plugin.mcp_servers()?;
-            crate::hooks::Hooks::of_plugin(&plugin)?;
+            (self.check_hooks)(&plugin)?;
             Ok(plugin)
         });
         // The place where it was checked means nothing to the user.

@@ -8,6 +8,7 @@ mod file;
 pub mod front_matter;
 pub mod hand_written;
 mod ignores;
+pub mod language;
 mod paths;
 pub mod rel_path;
 pub mod resolve;
