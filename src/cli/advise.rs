@@ -3,10 +3,9 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use serde_json::json;
-
 use super::common::{self, Common};
 use super::flags::{Flags, ForOneAgent};
+use super::reports::AdviseReport;
 use super::run::{finish, run_until_signal};
 use crate::agent::notices_to;
 use crate::plan::team::advice;
@@ -74,8 +73,12 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let task = format!("{}\n{review}", prompt!(advisor::survey, findings = listed));
     let request = RunRequest::new(task, Until::Reviewed, Strategy::Advisor);
     let asks_model = !args.no_model && !args.apply && has_model(&session, &request)?;
-    let kind = if asks_model { "findings" } else { "result" };
-    common.show(&json!({"type": kind, "ok": true, "findings": findings}), &text(&findings));
+    let report = if asks_model {
+        AdviseReport::Findings { ok: true, findings: &findings }
+    } else {
+        AdviseReport::Result { ok: true, findings: &findings }
+    };
+    common.show(&report, &text(&findings));
     if !asks_model {
         return Ok(Exit::Done);
     }

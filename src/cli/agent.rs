@@ -4,9 +4,9 @@ use std::fs;
 use std::io::Write;
 
 use anyhow::Context;
-use serde_json::json;
 
 use super::common::Common;
+use super::reports::AgentReport;
 use crate::config::Layer;
 use crate::plan::team::{Role, Roles};
 use crate::platform::problem::Problem;
@@ -47,7 +47,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             format!("{:<12} {}{model}{file}\n", role.name, role.description)
         };
         let all: Vec<&Role> = roles.all().collect();
-        common.show(&json!({"agents": all}), &roles.all().map(line).collect::<String>());
+        common.show(&AgentReport::Agents(all), &roles.all().map(line).collect::<String>());
         return Ok(Exit::Done);
     };
     let description = description.join(" ");
@@ -67,6 +67,6 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         .and_then(|()| fs::File::create_new(&file)?.write_all(text.as_bytes()))
         .with_context(|| format!("cannot write {}", file.display()))?;
     let said = format!("Wrote {}. Edit it to change the prompt, tools or model.", file.display());
-    common.show(&json!({"name": name, "file": file}), &said);
+    common.show(&AgentReport::Added { name: &name, file: &file }, &said);
     Ok(Exit::Done)
 }

@@ -6,10 +6,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
 use super::common::Common;
 use super::flags::{Flags, ForContext};
+use super::reports::{ContextReport, SkippedFile};
 use crate::index::{Index, Options, Progress, Ranking, Skip};
 use crate::platform::stop::Exit;
 use crate::policy::Redactor;
@@ -54,8 +53,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let budget = args.tokens.unwrap_or(project.settings.run.first_request_tokens);
         let pack = index.pack(&ranking, budget.get());
         let text = Redactor::new(project.secret_values()).redact(&pack.text);
-        common
-            .show(&json!({"files": ranking.files, "unsure": ranking.unsure, "pack": text}), &text);
+        let report =
+            ContextReport::Pack { files: &ranking.files, unsure: ranking.unsure, pack: &text };
+        // By way of a `Value`, which keeps the digits that these scores have always been printed with.
+        common.show(&serde_json::to_value(report)?, &text);
     } else {
         common.show(&ranking, &ranking.to_string());
     }
@@ -92,9 +93,9 @@ fn remark(index: &Index, ranking: &Ranking) {
 fn show_skipped(index: &Index, common: &Common) {
     let mut skipped: Vec<_> = index.skipped().collect();
     skipped.sort_unstable_by_key(|&(path, skip)| (skip, path));
-    let entry = |(path, skip): &(&str, Skip)| json!({"path": path, "reason": skip.to_string()});
+    let entries = skipped.iter().map(|(path, skip)| SkippedFile { path, reason: skip.to_string() });
     let line = |(path, skip): &(&str, Skip)| format!("{}: {skip}\n", path.escape_debug());
-    let report = json!({"skipped": skipped.iter().map(entry).collect::<Vec<_>>()});
+    let report = ContextReport::Skipped(entries.collect());
     common.show(&report, &skipped.iter().map(line).collect::<String>());
 }
 

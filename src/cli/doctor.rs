@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use serde::Serialize;
-use serde_json::json;
 
 use super::common::{self, Common};
 use super::flags::{Flags, ForDoctor};
+use super::reports::DoctorReport;
 use crate::config::{DatabaseSettings, Project};
 use crate::index::{Index, Options};
 use crate::memory::Store;
@@ -85,7 +85,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     let healthy = checks.iter().all(|check| check.health != Health::Failed);
     if common.json {
-        terminal::print_json(&json!({"ok": healthy, "checks": checks}));
+        terminal::print_json(&DoctorReport { ok: healthy, checks: &checks });
     } else {
         checks.iter().for_each(show);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::common::{self, Common};
+use super::reports::{HookEntry, HookReport};
 use crate::config::{Layer, Project};
 use crate::hooks::{Event, Hook, HookFile, Hooks, Program};
 use crate::platform::problem::Problem;
@@ -101,17 +102,17 @@ pub(super) fn describe(hook: &Hook) -> String {
     format!("{}{tools}{condition}: {}", hook.event, hook.program.to_string().replace('\n', "\\n"))
 }
 
-fn report(hook: &Hook) -> Value {
-    json!({
-        "event": hook.event.name(),
-        "matcher": hook.matcher.text,
-        "if": hook.matcher.condition,
-        "command": hook.program.to_string(),
-        "timeout": hook.timeout.as_secs_f64(),
-        "priority": hook.priority,
-        "blocks_on_error": hook.is_guard,
-        "file": hook.origin.file.to_string_lossy(),
-    })
+fn report(hook: &Hook) -> HookEntry<'_> {
+    HookEntry {
+        event: hook.event.name(),
+        matcher: &hook.matcher.text,
+        condition: hook.matcher.condition.as_deref(),
+        command: hook.program.to_string(),
+        timeout: hook.timeout.as_secs_f64(),
+        priority: hook.priority,
+        blocks_on_error: hook.is_guard,
+        file: hook.origin.file.to_string_lossy().into_owned(),
+    }
 }
 
 fn list(project: &Project, common: &Common) -> Result<(), Problem> {
@@ -127,7 +128,7 @@ fn list(project: &Project, common: &Common) -> Result<(), Problem> {
         true => "No hooks. Add one with `snapcontext hook add EVENT COMMAND`.".into(),
         false => hooks.iter().zip(1..).map(line).collect::<String>(),
     };
-    common.show(&json!({"hooks": hooks.iter().map(report).collect::<Vec<_>>()}), &text);
+    common.show(&HookReport::Hooks(hooks.iter().map(report).collect()), &text);
     Ok(())
 }
 
@@ -144,7 +145,8 @@ fn add(new: Add, project: &Project, common: &Common) -> Result<(), Problem> {
     let is_new = file.add(&new.event, new.matcher.as_deref(), handler);
     file.save()?;
     let said = if is_new { "Added to" } else { "It is already in" };
-    let saved = json!({"event": event.name(), "file": path.to_string_lossy(), "added": is_new});
+    let saved =
+        HookReport::Added { event: event.name(), file: &path.to_string_lossy(), added: is_new };
     common.show(&saved, &format!("{said} {}.", path.display()));
     warn_of_distrust(project);
     Ok(())
@@ -183,7 +185,7 @@ fn remove(which: &str, project: &Project, common: &Common) -> Result<(), Problem
         file.save()?;
         format!("Removed: {}", describe(hook))
     };
-    common.show(&json!({"removed": report(hook)}), &text);
+    common.show(&HookReport::Removed(report(hook)), &text);
     warn_of_distrust(project);
     Ok(())
 }

@@ -4,11 +4,12 @@ use std::fs;
 use std::io::{self, IsTerminal};
 
 use anyhow::Context;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::common::{self, Common};
 use super::doctor::Check;
 use super::flags::{Flags, ForInit};
+use super::reports::InitReport;
 use crate::config::{self, Home, Layer, ModelSettings, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -81,7 +82,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         info.model
     );
     common.show(
-        &json!({"ok": true, "provider": info.provider, "model": info.model, "file": file}),
+        &InitReport { ok: true, provider: &info.provider, model: &info.model, file: &file },
         &text,
     );
     Ok(Exit::Done)

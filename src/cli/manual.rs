@@ -6,10 +6,10 @@ use std::{fs, io};
 use anyhow::Context;
 use clap::CommandFactory;
 use clap_mangen::Man;
-use serde_json::json;
 
 use super::Cli;
 use super::common::Common;
+use super::reports::ManualReport;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 
@@ -46,7 +46,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Exit> {
             .and_then(|()| write_all(&cli, folder, &mut pages))
             .with_context(|| format!("cannot write the pages to {}", folder.display()))?;
         let text = format!("Wrote {} pages to {}.", pages.len(), folder.display());
-        common.show(&json!({"pages": pages}), &text);
+        common.show(&ManualReport::Pages(&pages), &text);
         return Ok(Exit::Done);
     }
     let command = args.command.iter().try_fold(&cli, |outer, name| outer.find_subcommand(name));
@@ -57,7 +57,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Exit> {
     let mut roff = Vec::new();
     page(command).render(&mut roff)?;
     let roff = String::from_utf8_lossy(&roff);
-    common.show(&json!({"roff": roff}), &roff);
+    common.show(&ManualReport::Roff(&roff), &roff);
     Ok(Exit::Done)
 }
 

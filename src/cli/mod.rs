@@ -25,6 +25,7 @@ mod permissions;
 mod plan;
 mod plugin;
 mod preview;
+mod reports;
 mod revert;
 mod run;
 mod sandbox;

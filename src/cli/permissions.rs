@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
-
 use super::common::Common;
 use super::doctor::Check;
+use super::reports::PermissionsReport;
 use crate::brain::Profile;
 use crate::config::{Home, Layer, Project, nearest};
 use crate::platform::problem::Problem;
@@ -78,7 +77,7 @@ fn save(
             "leaving the sandbox still asks; to allow that, name the command's first words",
         );
     }
-    common.show(&json!({"saved": rule}), &format!("Saved: {}", describe(&rule)));
+    common.show(&PermissionsReport::Saved(&rule), &format!("Saved: {}", describe(&rule)));
     Ok(())
 }
 
@@ -130,7 +129,7 @@ fn list(store: &RuleStore, common: &Common) -> Result<(), Problem> {
     let unnumbered = inherited.iter().map(|rule| format!("    {rule} (permisos.json)"));
     let lines: Vec<String> = numbered.chain(unnumbered).collect();
     let text = if lines.is_empty() { "No rules are saved.".into() } else { lines.join("\n") };
-    common.show(&json!({"rules": saved, "inherited": inherited}), &text);
+    common.show(&PermissionsReport::List { rules: &saved, inherited: &inherited }, &text);
     Ok(())
 }
 
@@ -160,7 +159,7 @@ fn remove(
     }
     let lines: Vec<String> =
         removed.iter().map(|rule| format!("Removed: {}", describe(rule))).collect();
-    common.show(&json!({"removed": removed}), &lines.join("\n"));
+    common.show(&PermissionsReport::Removed(&removed), &lines.join("\n"));
     Ok(())
 }
 

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
-
 use super::common::Common;
+use super::reports::PreviewReport;
 use crate::agent::context::Opening;
 use crate::platform::stop::{Exit, Stop};
 use crate::run::server_loop::ServerLoop;
@@ -38,19 +37,18 @@ pub async fn show(
     let opening = Opening::build(&gate, None, &request.task, "").await?;
     let tools = &opening.tools;
     if common.json {
-        terminal::print_json(&json!({
-            "type": "result",
-            "ok": true,
-            "exit_code": 0,
-            "stop": Stop::Done,
-            "system": opening.system,
-            "tools": tools,
-            "message": opening.blocks,
-            "files": opening.files,
-            "instructions": opening.instructions,
-            "tokens": opening.tokens,
-            "test_command": test_command,
-        }));
+        terminal::print_json(&PreviewReport {
+            ok: true,
+            exit_code: Exit::Done as u8,
+            stop: Stop::Done,
+            system: &opening.system,
+            tools,
+            message: &opening.blocks,
+            files: &opening.files,
+            instructions: &opening.instructions,
+            tokens: opening.tokens,
+            test_command: test_command.as_deref(),
+        });
         return Ok(Exit::Done);
     }
     let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();

@@ -1,8 +1,7 @@
 //! `snapcontext revert [STEP]`
 
-use serde_json::json;
-
 use super::common::Common;
+use super::reports::RevertReport;
 use crate::config::{Layer, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -38,12 +37,12 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let named = args.steps.iter().copied().map(Some);
         let steps = named.chain(args.steps.is_empty().then_some(None));
         let diff = steps.map(|step| recorder.diff(step)).collect::<Result<String, _>>()?;
-        common.show(&json!({"diff": diff}), &diff);
+        common.show(&RevertReport::Diff(&diff), &diff);
     } else if args.prune {
         let dropped = recorder.prune((&project.settings.undo).into())?;
         let dropped =
             dropped.ok_or(Problem::failed("a step is in progress").hint("try again later"))?;
-        common.show(&json!({"pruned": dropped}), &format!("Pruned {dropped} step(s)."));
+        common.show(&RevertReport::Pruned(dropped), &format!("Pruned {dropped} step(s)."));
     } else {
         let target =
             if args.steps.is_empty() { Target::LastRun } else { Target::Steps(args.steps) };
@@ -65,14 +64,13 @@ fn revert(
     })?;
     let committed = recorder.commit_revert(&reverted, project.into());
     let (commit, notices) =
-        committed.as_ref().map_or((None, &[][..]), |it| (it.commit.as_ref(), &it.notices));
+        committed.as_ref().map_or((None, &[][..]), |it| (it.commit.as_deref(), &it.notices));
 
     let mut text = format!("Reverted {} ({})\n", name_steps(&reverted.reverted), reverted.task);
     text += &files(&reverted.step.changes, usize::MAX);
     text.extend(commit.map(|commit| format!("Committed as {commit:.7}.\n")));
     text += &format!("To redo: snapcontext revert {}", reverted.step.id);
-    let mut report = json!(reverted);
-    report["commit"] = json!(commit);
+    let report = RevertReport::Reverted { reverted: &reverted, commit };
     common.show(&report, &text);
     reverted.step.notices.iter().chain(notices).for_each(|notice| terminal::notice(notice));
     committed
@@ -97,7 +95,7 @@ fn list(entries: &[Entry], common: &Common) {
     }
     let text =
         if entries.is_empty() { "No step has been recorded in this project." } else { &text };
-    common.show(&json!({"steps": entries}), text);
+    common.show(&RevertReport::Steps(entries), text);
 }
 
 fn files(changes: &[Change], limit: usize) -> String {

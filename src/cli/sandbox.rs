@@ -7,12 +7,12 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
 use super::doctor::Check;
 use super::flags::{Flags, ForSandboxRun};
+use super::reports::SandboxReport;
 use super::{ExitWith, explain};
 use crate::config::{BackendChoice, Layer, Project};
 use crate::platform::problem::Problem;
@@ -149,13 +149,13 @@ fn conclude(finished: &Finished, common: &Common) -> u8 {
         Status::Cancelled => Exit::Interrupted as u8,
     };
     if common.json {
-        terminal::print_json(&json!({
-            "exit_code": code,
-            "status": finished.status.to_string(),
-            "output": finished.output,
-            "omitted_bytes": finished.omitted,
-            "denial": finished.denial.as_ref().map(ToString::to_string),
-        }));
+        terminal::print_json(&SandboxReport::Finished {
+            exit_code: code,
+            status: finished.status.to_string(),
+            output: &finished.output,
+            omitted_bytes: finished.omitted,
+            denial: finished.denial.as_ref().map(ToString::to_string),
+        });
     } else if let Some(denial) = &finished.denial {
         terminal::notice(&format!("in the sandbox, {denial}; {}", denial.hint()));
     }

@@ -5,12 +5,12 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::common::{self, Common};
 use super::flags::{Flags, ForQueue};
+use super::reports::ServeReport;
 use crate::config::{Home, Project, Trust};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -68,7 +68,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     }
     let key = Key::find(args.token.as_deref().filter(|_| !args.generate_key), &home)?;
     if args.generate_key || args.show_key {
-        common.show(&json!({"key": key.current().reveal()}), key.current().reveal());
+        common.show(&ServeReport::Key(key.current().reveal()), key.current().reveal());
         return Ok(Exit::Done);
     }
     let root = Root::new(args.workspace_root.as_deref(), common.root()?, &home)?;
@@ -153,6 +153,7 @@ fn announce(mut address: SocketAddr, with_page: bool, key: &Key, root: &Root, co
     let shown = page.as_ref().filter(|_| std::io::stdout().is_terminal()).unwrap_or(&url);
     let project = root.project().to_string_lossy();
     let text = format!("Serving {project} at {shown}");
-    common.show(&json!({"url": url, "page": page, "project": project}), &text);
+    common
+        .show(&ServeReport::Serving { url: &url, page: page.as_deref(), project: &project }, &text);
     terminal::progress("`snapcontext serve --show-key` prints the key. Ctrl-C stops the server.");
 }

@@ -1,9 +1,10 @@
 //! `snapcontext config`
 
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
 use super::Common;
 use super::flags::{Flags, ForConfig};
+use super::reports::{Settings, SettingsReport};
 use crate::config::{self, DatabaseSettings};
 use crate::platform::stop::Exit;
 use crate::terminal;
@@ -26,7 +27,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         common.show(&schema, &format!("{schema:#}"));
     } else if args.markdown {
         let page = config::markdown();
-        common.show(&json!({"markdown": page}), &page);
+        common.show(&SettingsReport::Markdown(&page), &page);
     } else {
         show_values(&args, common)?;
     }
@@ -43,8 +44,11 @@ fn show_values(args: &Args, common: &Common) -> anyhow::Result<()> {
         *value = value.as_str().map(DatabaseSettings::without_password).into();
     }
     if common.json {
-        let entry = |(key, value, source)| (key, json!({"value": value, "source": source}));
-        terminal::print_json(&Value::Object(rows.into_iter().map(entry).collect()));
+        let mut settings = Settings::default();
+        for (key, value, source) in rows {
+            settings.add(&key, value, &source);
+        }
+        terminal::print_json(&SettingsReport::Values(settings));
     } else {
         for (key, value, source) in rows {
             terminal::print(&format!("{key} = {value}  ({source})"));

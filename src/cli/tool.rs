@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::common::{self, Common};
 use super::flags::{Flags, ForTool};
+use super::reports::ToolReport;
 use crate::platform::stop::Exit;
 use crate::provider::ToolCall;
 use crate::terminal;
@@ -33,14 +32,13 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let output = common::block_on(common::supervise(&session, gate.call(&call)))?;
 
     if common.json {
-        let mut report = json!({"ok": output.ok, "output": output.text, "diff": output.diff});
-        if !output.images.is_empty() {
-            report["images"] = json!(output.images);
-        }
-        if !output.ok {
-            report["error"] = output.text.as_str().into();
-        }
-        terminal::print_json(&report);
+        terminal::print_json(&ToolReport {
+            ok: output.ok,
+            output: &output.text,
+            diff: output.diff.as_deref(),
+            images: &output.images,
+            error: (!output.ok).then_some(output.text.as_str()),
+        });
     } else if output.ok {
         terminal::print(&output.text);
         for image in &output.images {

@@ -6,6 +6,7 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::common::Common;
+use super::reports::TrustReport;
 use crate::config::{
     DatabaseSettings, Home, Layer, Project, parse_object, project_file, read_text, trust,
 };
@@ -32,7 +33,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         trust::grant(&home, &root, settings.as_deref()).context("cannot record the trust")?;
         format!("{shown}{} is trusted until its settings or extensions change.", root.display())
     };
-    common.show(&json!({"project": root, "trusted": !args.revoke}), &text);
+    common.show(&TrustReport { project: &root, trusted: !args.revoke }, &text);
     Ok(Exit::Done)
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use super::common::{self, Common};
 use super::flags::{Flags, ForVerify};
+use super::reports::WorkReport;
 use crate::config::{Layer, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -110,7 +110,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         Action::Show { id } => Item::at(&project.root, &id).and_then(|item| show(&item)),
         Action::Close { id, reason, abandon } => Item::at(&project.root, &id).and_then(|item| {
             item.close(if abandon { "abandonado" } else { "completado" }, reason.as_deref())?;
-            Ok((item.state()?, format!("Closed {id}.")))
+            Ok((WorkReport::State(item.state()?), format!("Closed {id}.")))
         }),
         Action::Decide { id, decision, reason } => Item::at(&project.root, &id)
             .and_then(|item| item.decide(&decision, &reason, &user()))
@@ -128,7 +128,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
 }
 
 /// A report as JSON and as text.
-type Report = (Value, String);
+type Report = (WorkReport<'static>, String);
 
 fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit> {
     let data = project.home.project_data(&project.root);
@@ -148,7 +148,12 @@ fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit
     }
     let reason = "no test run has been recorded";
     common.show(
-        &json!({"validity": Validity::Undetermined, "reason": reason, "passed": false, "tree_sha": null}),
+        &WorkReport::NoVerdict {
+            validity: Validity::Undetermined,
+            reason,
+            passed: false,
+            tree_sha: None,
+        },
         &format!("UNDETERMINED: {reason}; `snapcontext work verify` makes one"),
     );
     Ok(Exit::NotDone)
@@ -185,9 +190,7 @@ fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
             verdict
         }
     };
-    let mut report = json!(verdict);
-    report["ran"] = ran.into();
-    common.show(&report, &describe(&verdict));
+    common.show(&WorkReport::Verified { verdict: &verdict, ran }, &describe(&verdict));
     Ok(exit(verdict.is_valid_pass()))
 }
 
@@ -227,33 +230,42 @@ fn create(project: &Project, new: New) -> Result<Report, WorkError> {
         item.state_file(),
         item.id()
     );
-    Ok((item.state()?, text))
+    Ok((WorkReport::State(item.state()?), text))
 }
 
 fn list(project: &Project) -> Report {
-    let (mut states, mut lines) = (Vec::new(), Vec::new());
+    let mut states = Vec::new();
+    let mut lines = Vec::new();
     for item in Item::all(&project.root) {
-        let state = item
-            .state()
-            .unwrap_or_else(|error| json!({"work_id": item.id(), "error": error.to_string()}));
-        let columns =
-            ["work_id", "ciclo_de_vida", "titulo", "error"].map(|key| state[key].as_str());
-        lines.push(columns.into_iter().flatten().collect::<Vec<_>>().join("  "));
-        states.push(state);
+        match item.state() {
+            Ok(state) => {
+                let columns = ["work_id", "ciclo_de_vida", "titulo"].map(|key| state[key].as_str());
+                lines.push(columns.into_iter().flatten().collect::<Vec<_>>().join("  "));
+                states.push(WorkReport::State(state));
+            }
+            Err(error) => {
+                lines.push(format!("{}  {error}", item.id()));
+                states.push(WorkReport::Unreadable {
+                    work_id: item.id().into(),
+                    error: error.to_string(),
+                });
+            }
+        }
     }
     lines.extend(
         lines.is_empty().then(|| "No work items; `snapcontext work new ID` starts one.".into()),
     );
-    (json!({"items": states}), lines.join("\n"))
+    (WorkReport::Items(states), lines.join("\n"))
 }
 
 fn show(item: &Item) -> Result<Report, WorkError> {
     let texts: Vec<_> = item.texts()?.into_iter().map(|(_, text)| text).collect();
-    Ok((item.state()?, texts.join("\n")))
+    Ok((WorkReport::State(item.state()?), texts.join("\n")))
 }
 
 fn added(id: String) -> Report {
-    (json!({"id": id}), format!("Added {id}."))
+    let text = format!("Added {id}.");
+    (WorkReport::Id(id), text)
 }
 
 fn user() -> String {
@@ -281,5 +293,5 @@ fn mark_obsolete(item: &Item, project: &Project) -> Result<Report, WorkError> {
             });
         }
     };
-    Ok((json!({"result": result, "appended": appended}), text.into()))
+    Ok((WorkReport::Obsolete { result, appended }, text.into()))
 }

@@ -1,14 +1,14 @@
 //! Tidies the memory. It deletes nothing: what it retires can be restored.
 
 use anyhow::Result;
-use serde::Serialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::{Filter, Kind, Memory, Query, Scope, Skills, Status, Store, similarity};
 use crate::platform::time::now;
 use crate::workspace::text::single_spaced;
 
-pub const STATE: &str = "curator";
+const STATE: &str = "curator";
 const MERGE_FROM: f32 = 0.9;
 /// How long a memory about code that has changed is given to be confirmed.
 const GRACE_SECONDS: u64 = 30 * 24 * 3600;
@@ -23,7 +23,38 @@ pub struct Tidied {
     pub retired_skills: Vec<String>,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct CuratorState {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disabled: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<u64>,
+}
+
+impl CuratorState {
+    pub fn is_enabled(&self) -> bool {
+        self.disabled != Some(true)
+    }
+}
+
 impl Store {
+    pub fn curator_state(&self) -> Result<CuratorState> {
+        Ok(CuratorState::deserialize(self.state(STATE)?).unwrap_or_default())
+    }
+
+    pub fn change_curator_state(&self, change: impl Fn(&mut CuratorState)) -> Result<()> {
+        self.change_state(STATE, |stored| {
+            let mut state = CuratorState::deserialize(&*stored).unwrap_or_default();
+            change(&mut state);
+            // Field by field, so that what a newer version stored is kept.
+            let fields: Map<String, Value> = serde_json::from_value(serde_json::to_value(state)?)?;
+            for (name, value) in fields {
+                stored[name] = value;
+            }
+            Ok(())
+        })
+    }
+
     pub fn curate(&self, skills: &Skills) -> Result<Tidied> {
         let mut tidied = self.untidy(&Filter::default(), GRACE_SECONDS)?;
         self.tidy(&tidied)?;
@@ -31,10 +62,7 @@ impl Store {
             self.change_skill_record(&skill.name, |record| record.retired = true)?;
             tidied.retired_skills.push(skill.name.clone());
         }
-        self.change_state(STATE, |state| {
-            state["last_run"] = json!(now());
-            Ok(())
-        })?;
+        self.change_curator_state(|state| state.last_run = Some(now()))?;
         Ok(tidied)
     }
 

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use anchor::{Anchor, anchors_for};
-pub use curator::STATE as CURATOR_STATE;
+pub use curator::Tidied;
 pub use exchange::{from_text, to_text};
 pub use inbox::{Review, ReviewItem, ReviewRecord, review_hash};
 pub use recall::{Focus, Query, Recalled};
@@ -64,6 +64,13 @@ pub struct Note {
     pub expires: Option<u64>,
     /// Structure that its writer wants back, such as the parts of a decision.
     pub details: Value,
+}
+
+impl Note {
+    /// The ids of the memories that it replaces once it is accepted.
+    pub fn supersedes(&self) -> impl Iterator<Item = i64> {
+        self.details["supersedes"].as_array().into_iter().flatten().filter_map(Value::as_i64)
+    }
 }
 
 macro_rules! named {

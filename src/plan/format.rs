@@ -9,6 +9,7 @@ use super::condition::Condition;
 use super::variables;
 use crate::agent::StepReport;
 use crate::config::{nearest, parse_json};
+use crate::prompts::prompt;
 
 const VERSION: u64 = 1;
 const MOST_STEPS: usize = 100;
@@ -251,9 +252,9 @@ impl Step {
     /// The original's steps name an action, and may fill in fields that it does not use.
     fn take_action(&mut self, action: Option<&str>) -> Result<(), String> {
         let (command, tool) = (self.command.take(), self.tool.take());
-        let mut advise = |focus: &str| {
+        let mut advise = |word: fn(&str) -> String| {
             self.role = Some("advisor".into());
-            self.task = format!("{focus}{}", self.task);
+            self.task = word(&self.task);
         };
         match action {
             None if command.is_some() && tool.is_some() => {
@@ -266,9 +267,11 @@ impl Step {
             }
             Some("tool" | "mcp") => self.tool = Some(tool.ok_or("it needs a \"tool\"")?),
             Some("ask" | "consultar") => self.role = Some("scout".into()),
-            Some("advise" | "asesor") => advise(""),
-            Some("security" | "seguridad") => advise("Review for security: "),
-            Some("performance" | "rendimiento") => advise("Review for performance: "),
+            Some("advise" | "asesor") => advise(str::to_owned),
+            Some("security" | "seguridad") => advise(|task| prompt!(plan::review_security, task)),
+            Some("performance" | "rendimiento") => {
+                advise(|task| prompt!(plan::review_performance, task))
+            }
             Some(other) => {
                 return Err(format!(
                     "the action {other:?} is none of edit, run, tool, ask, advise, security and performance"

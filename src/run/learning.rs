@@ -1,6 +1,7 @@
 //! What a finished run leaves in the memory.
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::json;
 
 use crate::agent::Summary;
@@ -10,6 +11,14 @@ use crate::session::Session;
 use crate::undo::one_line;
 
 const MOST_FILES: usize = 50;
+
+#[derive(Serialize)]
+struct RunDetails<'a> {
+    ok: bool,
+    files: Vec<&'a str>,
+    seconds: f64,
+    conversation: Option<&'a str>,
+}
 
 pub(super) fn conclude(session: &Session, task: &str, summary: &Summary) {
     if session.project.settings.memory.learning
@@ -29,7 +38,12 @@ fn record(session: &Session, task: &str, summary: &Summary) -> Result<()> {
         text: one_line(&session.redactor.redact(task)),
         kind: Kind::Run,
         source: "agent".into(),
-        details: json!({"ok": summary.ok, "files": files, "seconds": summary.seconds, "conversation": summary.conversation}),
+        details: json!(RunDetails {
+            ok: summary.ok,
+            files,
+            seconds: summary.seconds,
+            conversation: summary.conversation.as_deref()
+        }),
         ..Note::default()
     };
     store.add(&[run], Status::Active, f32::INFINITY)?;

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::error::{ApiError, parse};
 use super::responses::{Curator, Inbox, Proposal, Skills};
 use super::{Reply, Server, Shared};
-use crate::memory::{CURATOR_STATE, Memory, Review, ReviewItem, ReviewRecord, review_hash};
+use crate::memory::{Memory, Review, ReviewItem, ReviewRecord, review_hash};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::session::Session;
@@ -99,7 +99,7 @@ pub(super) async fn daemon(State(server): Shared, body: Bytes) -> Reply<Curator>
 
 async fn curate(server: Arc<Server>, pause: Duration) {
     let round = |session: &Session| {
-        if session.memory().state(CURATOR_STATE)?["disabled"] != true {
+        if session.memory().curator_state()?.is_enabled() {
             session.memory().curate(session.skills())?;
         }
         Ok(())

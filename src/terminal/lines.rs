@@ -18,6 +18,13 @@ use crate::provider::Message;
 use crate::session::{Answer, Detail, Question};
 use crate::workspace::diff;
 
+/// What a slash command prints, as a line of `--json`.
+#[derive(serde::Serialize)]
+#[serde(tag = "type", rename = "output")]
+struct CommandOutput {
+    text: String,
+}
+
 const MOST_CHOICES: usize = 20;
 
 /// Shows a chat until its input ends. For piped input, returns the exit code of the last line.
@@ -139,9 +146,7 @@ impl Lines<'_> {
             Shown::Warning(text) => warn(&text),
             Shown::Text(text) | Shown::Markdown(text) | Shown::Diff(text) => match self.format {
                 Format::Plain => print(&text),
-                Format::Json => {
-                    super::print_json(&serde_json::json!({"type": "output", "text": text}))
-                }
+                Format::Json => super::print_json(&CommandOutput { text }),
             },
             Shown::Problem(problem) => {
                 let Problem { message, hint: advice, .. } = &problem;

@@ -6,10 +6,11 @@
 use std::io::{self, IsTerminal, Read, Write};
 use std::sync::OnceLock;
 
-use serde_json::json;
+use serde::Serialize;
 
 use super::style::{Tone, inert, paint};
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::workspace::{hand_written, text};
 
 const LARGEST_INPUT: u64 = 16 << 20;
@@ -87,18 +88,28 @@ pub(super) fn hint(text: &str) {
     labelled(Tone::Cyan, "hint:", text);
 }
 
+/// The last line of `--json` when a command fails. A run's own result has these fields too.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "result")]
+struct Failure<'a> {
+    ok: bool,
+    exit_code: u8,
+    stop: Stop,
+    error: &'a str,
+    hint: Option<&'a str>,
+}
+
 pub fn report(problem: &Problem, format: Format) {
     error(&problem.message);
     problem.hint.iter().for_each(|text| hint(text));
     if format == Format::Json {
-        print_json(&json!({
-            "type": "result",
-            "ok": false,
-            "exit_code": problem.exit() as u8,
-            "stop": problem.stop,
-            "error": problem.message,
-            "hint": problem.hint,
-        }));
+        print_json(&Failure {
+            ok: false,
+            exit_code: problem.exit() as u8,
+            stop: problem.stop,
+            error: &problem.message,
+            hint: problem.hint.as_deref(),
+        });
     }
 }
 

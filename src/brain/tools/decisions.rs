@@ -1,11 +1,12 @@
 //! Decision records. Each is a memory, whose parts are kept in its details.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::handoff::reasoning;
-use super::memories::{self, show};
-use super::remember::{Proposal, propose};
+use super::memories::{self, ShownMemory, show};
+use super::remember::{Proposal, Proposed, propose};
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{Field, choice, integer, prose, switch, text, texts};
@@ -46,6 +47,21 @@ pub const TOOLS: &[Entry] = &[
     ),
 ];
 
+#[derive(Serialize)]
+struct Draft {
+    #[serde(flatten)]
+    proposed: Proposed,
+    decision_id: String,
+}
+
+#[derive(Serialize)]
+struct Decision {
+    #[serde(flatten)]
+    memory: ShownMemory,
+    decision_id: Option<String>,
+    record: Value,
+}
+
 pub fn decision_id(memory: &Memory) -> Option<String> {
     memory.note.details["record"].is_object().then(|| format!("DEC-{:03}", memory.id))
 }
@@ -58,9 +74,8 @@ fn draft(call: &Call) -> Result<Value> {
     let text = format!("{}: {}", call.text("title"), reasoning(&call.arguments));
     let note = Note { text, kind: Kind::Decision, details, ..Note::default() };
     let proposal = Proposal::new(call, &call.library()?.index, note, &[], &Value::Null)?;
-    let mut report = propose(call, &[proposal])?.pop().unwrap_or_default();
-    report["decision_id"] = format!("DEC-{:0>3}", report.text("memory_id")).into();
-    Ok(report)
+    let proposed = propose(call, &[proposal])?.pop().context("the draft was not stored")?;
+    Ok(json!(Draft { decision_id: format!("DEC-{:0>3}", proposed.memory_id), proposed }))
 }
 
 fn query(call: &Call) -> Result<Value> {
@@ -94,11 +109,10 @@ fn query(call: &Call) -> Result<Value> {
         ["impact", "scope"].iter().all(|name| call[name].is_null() || call[name] == record[name])
             && call.items("tags").iter().all(|tag| record.items("tags").contains(tag))
     };
-    let entry = |memory: &Memory| {
-        let mut shown = show(memory);
-        shown["decision_id"] = decision_id(memory).into();
-        shown["record"] = memory.note.details["record"].clone();
-        shown
+    let entry = |memory: &Memory| Decision {
+        memory: show(memory),
+        decision_id: decision_id(memory),
+        record: memory.note.details["record"].clone(),
     };
     Ok(
         json!({"decisions": Vec::from_iter(found.iter().filter(matches).take(call.number("limit")).map(entry))}),

@@ -4,10 +4,11 @@
 //! with each, so it cannot be applied to anything else.
 
 use anyhow::{Result, ensure};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::decisions::decision_id;
-use super::memories::{self, show};
+use super::memories::{self, ShownMemory, show};
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
 use crate::brain::fields::{Field, choice, integer, list, prose, record, text};
@@ -68,13 +69,24 @@ fn kind(memory: &Memory) -> &'static str {
     if decision_id(memory).is_some() { DRAFT } else { "memory_candidate" }
 }
 
-fn item(call: &Call, memory: &Memory) -> Value {
-    let mut item = show(memory);
-    item["kind"] = kind(memory).into();
-    item["item_id"] = decision_id(memory).unwrap_or(memory.id.to_string()).into();
-    item["project_id"] = call.brain.project_id().into();
-    item["evidence"] = memory.note.details.clone();
-    item
+#[derive(Serialize)]
+struct Item {
+    #[serde(flatten)]
+    memory: ShownMemory,
+    kind: &'static str,
+    item_id: String,
+    project_id: String,
+    evidence: Value,
+}
+
+fn item(call: &Call, memory: &Memory) -> Item {
+    Item {
+        memory: show(memory),
+        kind: kind(memory),
+        item_id: decision_id(memory).unwrap_or(memory.id.to_string()),
+        project_id: call.brain.project_id(),
+        evidence: memory.note.details.clone(),
+    }
 }
 
 fn queue(call: &Call, only: Option<&str>) -> Result<Value> {
@@ -84,7 +96,7 @@ fn queue(call: &Call, only: Option<&str>) -> Result<Value> {
     };
     let limit = call.number("limit");
     let pending = call.store().inbox_of(&is_shown, limit + 1)?;
-    let items: Vec<Value> = pending.iter().take(limit).map(|memory| item(call, memory)).collect();
+    let items: Vec<Item> = pending.iter().take(limit).map(|memory| item(call, memory)).collect();
     Ok(json!({"items": items, "has_more": pending.len() > limit}))
 }
 

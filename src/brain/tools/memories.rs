@@ -1,7 +1,8 @@
 //! Memories as clients name, select and see them.
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::brain::call::{Call, Checked};
 use crate::brain::fields::{Field, choice, text};
@@ -66,28 +67,56 @@ pub fn get(call: &Call, id: &str) -> Result<Memory> {
     Ok(memory)
 }
 
-/// Confidence is 1 for what a person wrote or accepted, 0.7 while that is stale, and else 0.5.
-pub fn show(memory: &Memory) -> Value {
+#[derive(Serialize)]
+pub struct ShownMemory {
+    memory_id: String,
+    #[serde(rename = "type")]
+    kind: Kind,
+    scope: Scope,
+    content: String,
+    status: Status,
+    /// 1 for what a person wrote or accepted, 0.7 while that is stale, and else 0.5.
+    confidence: f64,
+    pub access_count: u64,
+    source: String,
+    created_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    category: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    about: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stale: Option<String>,
+}
+
+pub fn show(memory: &Memory) -> ShownMemory {
     let note = &memory.note;
     let confidence = match (memory.status, &memory.stale) {
         (Status::Active, None) => 1.0,
         (Status::Active, Some(_)) => 0.7,
         _ => 0.5,
     };
-    let about: Vec<String> = note.anchors.iter().map(ToString::to_string).collect();
-    let mut shown = json!({
-        "memory_id": memory.id.to_string(), "type": note.kind, "scope": note.scope,
-        "content": note.text, "status": memory.status, "confidence": confidence,
-        "access_count": memory.uses, "source": note.source, "created_at": utc(memory.created),
-        "category": note.category, "agent_id": note.agent, "expires_at": note.expires.map(utc),
-        "about": (!about.is_empty()).then_some(about), "stale": memory.stale,
-    });
-    if let Some(fields) = shown.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
+    ShownMemory {
+        memory_id: memory.id.to_string(),
+        kind: note.kind,
+        scope: note.scope,
+        content: note.text.clone(),
+        status: memory.status,
+        confidence,
+        access_count: memory.uses,
+        source: note.source.clone(),
+        created_at: utc(memory.created),
+        category: note.category.clone(),
+        agent_id: note.agent.clone(),
+        expires_at: note.expires.map(utc),
+        about: note.anchors.iter().map(ToString::to_string).collect(),
+        stale: memory.stale.clone(),
     }
-    shown
 }
 
-pub fn show_all(memories: &[Memory]) -> Vec<Value> {
+pub fn show_all(memories: &[Memory]) -> Vec<ShownMemory> {
     memories.iter().map(show).collect()
 }

@@ -1,9 +1,10 @@
 //! Reading the memory.
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::memories::{self, AGENT, CATEGORY, DAY, SCOPE, TYPE, show, show_all};
+use super::memories::{self, AGENT, CATEGORY, DAY, SCOPE, ShownMemory, TYPE, show, show_all};
 use crate::brain::budget::{rounded, tokens};
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
@@ -56,6 +57,13 @@ pub const TOOLS: &[Entry] = &[
     ),
 ];
 
+#[derive(Serialize)]
+struct Match {
+    #[serde(flatten)]
+    memory: ShownMemory,
+    relevance: f64,
+}
+
 fn recall(call: &Call) -> Result<Value> {
     let share = |name: &str| call[name].as_f64().unwrap_or_default() as f32;
     let (filter, limit) = (memories::filter(call)?, call.number("limit"));
@@ -73,11 +81,10 @@ fn recall(call: &Call) -> Result<Value> {
     let entry = |Recalled { memory, relevance }: &Recalled| {
         let mut shown = show(memory);
         let unsaved = recalled.iter().filter(|id| **id == memory.id).count() as u64;
-        shown["access_count"] = (memory.uses + unsaved).into();
-        shown["relevance"] = rounded(*relevance).into();
-        shown
+        shown.access_count += unsaved;
+        Match { memory: shown, relevance: rounded(*relevance) }
     };
-    let shown: Vec<Value> = found.iter().map(entry).collect();
+    let shown: Vec<Match> = found.iter().map(entry).collect();
     drop(recalled);
     // Without their text, which no person has accepted.
     let warnings = inactive.iter().filter(|it| it.relevance >= share("warning_threshold")).map(|it| {
@@ -111,7 +118,7 @@ fn session_memories(call: &Call) -> Result<Value> {
             let filter = Filter { kind: Some(*kind), ..memories::visible(call) };
             let found: Vec<Memory> = call.store().list(&filter, MOST_OF_A_KIND)?;
             for entry in found.iter().filter(|it| it.updated >= since).map(show) {
-                if let Some(left) = room.checked_sub(tokens(&entry) + 1) {
+                if let Some(left) = room.checked_sub(tokens(&json!(entry)) + 1) {
                     room = left;
                     shown.push(entry);
                 }

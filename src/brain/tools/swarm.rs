@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::claims::{self, Resource};
 use super::tasks::Task;
@@ -99,11 +99,28 @@ pub struct Swarm {
     name: String,
     description: String,
     max_agents: usize,
-    members: BTreeMap<String, Value>,
+    members: BTreeMap<String, Member>,
     state: BTreeMap<String, Shared>,
-    events: Vec<Value>,
+    events: Vec<Event>,
     pub tasks: Vec<Task>,
     pub tasks_made: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Member {
+    role: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    capabilities: Option<Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Event {
+    agent_id: String,
+    event_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payload: Option<Map<String, Value>>,
+    number: u64,
+    at: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -195,7 +212,7 @@ fn delete(call: &Call) -> Result<Value> {
 
 fn join(call: &Call) -> Result<Value> {
     change(call, &|swarm| {
-        swarm.members.insert(call.text("agent_id").into(), call.pick("role capabilities"));
+        swarm.members.insert(call.text("agent_id").into(), Member::deserialize(&call.arguments)?);
         ensure!(
             swarm.members.len() <= swarm.max_agents,
             "the swarm is full, with {} agents",
@@ -275,22 +292,27 @@ fn poll(call: &Call) -> Result<Value> {
 fn broadcast(call: &Call) -> Result<Value> {
     change(call, &|swarm| {
         swarm.member(call)?;
-        let mut event = call.pick("agent_id event_type payload");
-        event["number"] = (swarm.events.last().map_or(0, |last| last.number("number")) + 1).into();
-        event["at"] = utc(now()).into();
-        swarm.events.push(event.clone());
+        let event = Event {
+            agent_id: call.text("agent_id").into(),
+            event_type: call.text("event_type").into(),
+            payload: call["payload"].as_object().cloned(),
+            number: swarm.events.last().map_or(0, |last| last.number) + 1,
+            at: utc(now()),
+        };
+        let answer = json!(event);
+        swarm.events.push(event);
         swarm.events.drain(..swarm.events.len().saturating_sub(KEPT_EVENTS));
-        Ok(event)
+        Ok(answer)
     })
 }
 
 fn events(call: &Call) -> Result<Value> {
     let mut events = read(call)?.events;
+    let is_wanted = |name: &str, value: &str| call[name].is_null() || call[name] == value;
     events.retain(|event| {
-        ["event_type", "agent_id"]
-            .iter()
-            .all(|name| call[name].is_null() || call[name] == event[name])
-            && event.text("at") >= call.text("since")
+        is_wanted("event_type", &event.event_type)
+            && is_wanted("agent_id", &event.agent_id)
+            && event.at.as_str() >= call.text("since")
     });
     Ok(json!({"events": events[events.len().saturating_sub(call.number("limit"))..]}))
 }

@@ -1,9 +1,10 @@
 //! Retiring, replacing and tidying memories, and the owner's profile.
 
 use anyhow::{Result, ensure};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::memories::{self, AGENT, DAY, SCOPE, TYPE, show};
+use super::memories::{self, AGENT, DAY, SCOPE, ShownMemory, TYPE, show};
 use crate::brain::Role;
 use crate::brain::call::{Call, Checked};
 use crate::brain::catalog::{Entry, tool};
@@ -98,12 +99,18 @@ fn forget(call: &Call) -> Result<Value> {
     Ok(json!({"deleted_count": doomed.len()}))
 }
 
+#[derive(Serialize)]
+struct Invalidated {
+    #[serde(flatten)]
+    memory: ShownMemory,
+    waits_for_review: bool,
+}
+
 fn invalidate(call: &Call) -> Result<Value> {
     let memory = memories::get(call, call.text("memory_id"))?;
     let reason = call.given("reason").unwrap_or("no reason was given");
-    let mut shown = show(&end(call, &memory, Status::Retired, reason)?);
-    shown["waits_for_review"] = needs_review(call).into();
-    Ok(shown)
+    let memory = show(&end(call, &memory, Status::Retired, reason)?);
+    Ok(json!(Invalidated { memory, waits_for_review: needs_review(call) }))
 }
 
 fn needs_review(call: &Call) -> bool {

@@ -1,7 +1,6 @@
 //! `snapcontext bench deep` and `bench check`
 
-use serde_json::json;
-
+use super::reports::{BenchReport, Total};
 use super::{describe, in_arena};
 use crate::bench::deep::{Contest, Finding};
 use crate::bench::{Effort, Suite, deep};
@@ -67,17 +66,23 @@ pub fn run(args: &Args, suite: &Suite, common: &Common) -> anyhow::Result<Exit> 
         let effort: Effort = own().map(|trial| trial.effort).sum();
         text +=
             &format!("{}: solved {solved} of {tasks}; {}\n", label(*context), describe(&effort));
-        json!({"auto_context": context, "tasks": tasks, "solved": solved, "steps": effort.steps,
-            "input_tokens": effort.input_tokens, "output_tokens": effort.output_tokens,
-            "seconds": effort.seconds, "cost": effort.cost})
+        Total { auto_context: *context, tasks, solved, effort }
     });
     let totals: Vec<_> = totals.collect();
     if !skipped.is_empty() {
         text += &format!("{} tasks were skipped\n", skipped.len());
     }
-    let report = json!({"version": env!("CARGO_PKG_VERSION"), "provider": info.provider,
-        "model": info.model, "light_model": info.is_light, "test_loop": !args.no_test_loop,
-        "complete": ended.is_ok(), "totals": totals, "trials": trials, "skipped": skipped});
+    let report = BenchReport::Deep {
+        version: env!("CARGO_PKG_VERSION"),
+        provider: &info.provider,
+        model: &info.model,
+        light_model: info.is_light,
+        test_loop: !args.no_test_loop,
+        complete: ended.is_ok(),
+        totals: &totals,
+        trials: &trials,
+        skipped: &skipped,
+    };
     common.show(&report, &text);
     Ok(conclude(ended))
 }
@@ -91,7 +96,7 @@ pub fn check(flags: Layer, suite: &Suite, common: &Common) -> anyhow::Result<Exi
     let (sound, unsound): (Vec<_>, Vec<_>) = findings.iter().partition(is_sound);
     let (sound, tasks) = (sound.len(), findings.len());
     let text = format!("{sound} of {tasks} tasks fail before their solution and pass after it");
-    common.show(&json!({"tasks": tasks, "sound": sound, "unsound": unsound}), &text);
+    common.show(&BenchReport::Check { tasks, sound, unsound: &unsound }, &text);
     Ok(if unsound.is_empty() { Exit::Done } else { Exit::NotDone })
 }
 

@@ -1,14 +1,15 @@
 //! `snapcontext bench`
 
 mod deep;
+mod reports;
 mod swe;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use self::reports::{BenchReport, TaskEntry};
 use super::common::{self, Common};
 use super::flags::{Flags, ForBenchCheck, ForBenchPhases};
 use crate::agent::{Event, Events};
@@ -89,12 +90,12 @@ pub fn run(Args { mode, choice }: Args, common: &Common) -> anyhow::Result<Exit>
 fn list(suite: &Suite, common: &Common) {
     let tasks = || suite.tasks.iter();
     let entries =
-        tasks().map(|it| json!({"id": it.id, "language": it.language, "prompt": it.prompt}));
+        tasks().map(|it| TaskEntry { id: &it.id, language: &it.language, prompt: &it.prompt });
     let lines = tasks().map(|task| {
         let words: Vec<&str> = task.prompt.split_whitespace().take(12).collect();
         format!("{:<32}{:<12}{}…\n", task.id, task.language, words.join(" "))
     });
-    common.show(&json!({"tasks": entries.collect::<Vec<_>>()}), &lines.collect::<String>());
+    common.show(&BenchReport::Tasks(entries.collect()), &lines.collect::<String>());
 }
 
 fn show_light(report: &light::Report, common: &Common) {
@@ -128,7 +129,7 @@ fn time_phases(words: &[String], flags: Layer, common: &Common) -> anyhow::Resul
         let time = phase.milliseconds.map_or("failed".into(), |time| format!("{time:.1} ms"));
         format!("{:<24}{time:>12}  {}", phase.name, phase.detail).trim_end().to_owned() + "\n"
     });
-    common.show(&json!({"phases": phases}), &lines.collect::<String>());
+    common.show(&BenchReport::Phases(&phases), &lines.collect::<String>());
     Ok(())
 }
 

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
+use super::reports::BenchReport;
 use super::{Choice, deep, describe, in_arena};
 use crate::bench::swe;
 use crate::bench::swe::{Instance, Prediction, Predictions};
@@ -57,8 +56,13 @@ pub(super) fn run(args: &Args, choice: &Choice, common: &Common) -> anyhow::Resu
         Ok(Ok(()))
     })?;
     let written = made.iter().filter(|prediction| prediction.changed_files.is_some()).count();
-    let report = json!({"output": args.output, "tasks": instances.len(), "written": written,
-        "complete": ended.is_ok() && written == made.len(), "predictions": made});
+    let report = BenchReport::Swe {
+        output: &args.output,
+        tasks: instances.len(),
+        written,
+        complete: ended.is_ok() && written == made.len(),
+        predictions: &made,
+    };
     let text = format!("{written} predictions were added to {}", args.output.display());
     common.show(&report, &text);
     Ok(if ended.is_ok() && written < made.len() { Exit::NotDone } else { deep::conclude(ended) })

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::routing::get;
-use serde_json::json;
+use serde::Serialize;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -15,6 +15,7 @@ pub use services::ServiceCommand;
 
 use super::common::{self, Common};
 use super::flags::{Flags, ForQueue};
+use super::reports::GatewayReport;
 use crate::config::{Home, Project};
 use crate::gateway::{Account, Gateway, Service};
 use crate::platform::problem::Problem;
@@ -98,9 +99,10 @@ async fn serve(
         }
         _ => format!("{service}: polling\n"),
     };
-    let report = json!({"url": url, "services": served, "polls_telegram": polls});
+    let report =
+        GatewayReport::Serving { url: url.as_deref(), services: served, polls_telegram: polls };
     common.show(&report, &served.iter().map(line).collect::<String>());
-    let health = || async { axum::Json(json!({"estado": "ok", "servicio": "snapcontext"})) };
+    let health = || async { axum::Json(Health { state: "ok", service: "snapcontext" }) };
     let listening = async {
         let Some(listener) = listener else { return std::future::pending().await };
         axum::serve(listener, gateway.routes().route("/health", get(health))).await
@@ -126,4 +128,13 @@ pub fn beside_the_server(
 
 fn accounts(home: &Home) -> Result<Vec<Account>, Problem> {
     Service::ALL.into_iter().map(|service| setup::load(service, home)).collect()
+}
+
+/// The Spanish names are the Python tool's, which monitors still read.
+#[derive(Serialize)]
+struct Health {
+    #[serde(rename = "estado")]
+    state: &'static str,
+    #[serde(rename = "servicio")]
+    service: &'static str,
 }

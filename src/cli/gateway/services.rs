@@ -1,10 +1,10 @@
 //! Each service's own commands.
 
 use clap::Subcommand;
-use serde_json::json;
 
 use super::setup::{self, Shared};
 use crate::cli::common::{Common, block_on};
+use crate::cli::reports::GatewayReport;
 use crate::config::{Home, Layer};
 use crate::gateway::{Account, Discord, GitHub, Service, Telegram};
 use crate::platform::problem::Problem;
@@ -88,7 +88,10 @@ impl ServiceCommand {
         let home = Home::locate()?;
         let account = || setup::load(service, &home);
         let registered = |url: String| {
-            common.show(&json!({"ok": true, "url": url}), &format!("{service} delivers to {url}"));
+            common.show(
+                &GatewayReport::Webhook { ok: true, url: &url },
+                &format!("{service} delivers to {url}"),
+            );
         };
         let settings = || common.project(Layer::default()).map(|project| project.settings.model);
         match self {
@@ -109,7 +112,7 @@ impl ServiceCommand {
             Self::Discord(DiscordCommand::RegisterCommands) => {
                 let count = block_on(Discord::new(account()?, &settings()?)?.register_commands())??;
                 let text = format!("Discord knows the {count} commands.");
-                common.show(&json!({"ok": true, "commands": count}), &text);
+                common.show(&GatewayReport::Commands { ok: true, commands: count }, &text);
             }
             Self::Telegram(TelegramCommand::RegisterWebhook) => {
                 registered(block_on(Telegram::new(account()?, &settings()?)?.register_webhook())??);

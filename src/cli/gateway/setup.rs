@@ -2,9 +2,10 @@
 
 use std::io::IsTerminal;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::cli::common::Common;
+use crate::cli::reports::{GatewayReport, Settings};
 use crate::config::Home;
 use crate::gateway::settings::{as_text, users_in};
 use crate::gateway::{Account, Service};
@@ -120,22 +121,21 @@ pub fn show(account: &Account, common: &Common) {
         true => format!("{service} is set up.\n"),
         false => format!("{service} is not set up: it lacks {}.\n", missing.join(" and ")),
     };
-    let mut settings = Map::new();
+    let mut settings = Settings::default();
     for key in service.keys() {
         if let Some((value, source)) = account.get(key).zip(account.source(key)) {
             let value = if service.is_secret(key) { "(set)" } else { value };
             text.push_str(&format!("  {key} = {value}  ({source})\n"));
-            settings.insert(key.to_owned(), json!({"value": value, "source": source}));
+            settings.add(key, value.into(), source);
         }
     }
-    let users: Vec<&str> = account.users().collect();
-    let report = json!({
-        "service": service,
-        "configured": missing.is_empty(),
-        "missing": missing,
-        "allowed_users": users,
-        "settings": settings,
-    });
+    let report = GatewayReport::Account {
+        service,
+        configured: missing.is_empty(),
+        missing: &missing,
+        allowed_users: account.users().collect(),
+        settings,
+    };
     common.show(&report, &text);
     account.caution().inspect(|caution| terminal::warn(caution));
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::reports::{BrainReport, ToolCounts};
 use crate::brain::clients::Agent;
 use crate::brain::http::{Doors, token_file};
 use crate::brain::{Brain, Profile, Role};
@@ -114,7 +115,7 @@ async fn serve_http(
         terminal::warn("tokens and code cross the network unencrypted; put a TLS proxy in front");
     }
     let (url, (tokens, lines)) = (format!("http://{bound}/mcp"), tokens(&brain.session().project));
-    common.show(&json!({"url": url, "tokens": tokens}), &format!("serving {url}\n{lines}"));
+    common.show(&BrainReport::Serving { url: &url, tokens }, &format!("serving {url}\n{lines}"));
     Ok(doors.serve(brain, listener).await?)
 }
 
@@ -140,7 +141,7 @@ pub fn install(args: &InstallArgs, common: &Common) -> Result<()> {
         (true, false) => installation.write().map(|()| "was written to")?,
     };
     let report =
-        json!({"file": file.to_string(), "entry": entry, "written": changes && !args.dry_run});
+        BrainReport::Installed { file: file.to_string(), entry, written: changes && !args.dry_run };
     common.show(&report, &format!("The server `snapcontext` {lead} {file}:\n{entry:#}"));
     Ok(())
 }
@@ -164,10 +165,15 @@ pub fn status(common: &Common) -> Result<()> {
             clients.join(", ")
         },
     );
-    let report = json!({
-        "project": project.root.to_string_lossy(), "files": files, "memories": memories, "pending": pending,
-        "tools": {"core": core, "full": full}, "clients": clients, "tokens": tokens,
-    });
+    let report = BrainReport::Status {
+        project: project.root.to_string_lossy().into_owned(),
+        files,
+        memories,
+        pending,
+        tools: ToolCounts { core, full },
+        clients,
+        tokens,
+    };
     common.show(&report, &text);
     Ok(())
 }

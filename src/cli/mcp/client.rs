@@ -3,9 +3,10 @@
 use std::process::Stdio;
 
 use futures_util::future::join_all;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 use tokio_util::sync::CancellationToken;
 
+use super::reports::{ClientReport, ServerEntry, ServerStatus};
 use crate::cli::common::{Common, block_on};
 use crate::cli::doctor::Check;
 use crate::config::{Layer, Project, nearest};
@@ -78,7 +79,7 @@ pub fn run(command: Command, common: &Common) -> anyhow::Result<Exit> {
             } else {
                 text.join("\n\n")
             };
-            common.show(&json!({"servers": found}), &text);
+            common.show(&ClientReport::Found(&found), &text);
         }
         Command::Login { name, no_browser } => {
             let servers = Servers::of(&project);
@@ -92,8 +93,10 @@ pub fn run(command: Command, common: &Common) -> anyhow::Result<Exit> {
                 }
             };
             block_on(login::log_in(&project.home, remote, &show))??;
-            common
-                .show(&json!({"name": name, "logged_in": true}), &format!("Logged in to {name}."));
+            common.show(
+                &ClientReport::Login { name: &name, logged_in: true },
+                &format!("Logged in to {name}."),
+            );
         }
         Command::Logout { name } => {
             let servers = Servers::of(&project);
@@ -104,7 +107,7 @@ pub fn run(command: Command, common: &Common) -> anyhow::Result<Exit> {
                 true => format!("Logged out of {name}."),
                 false => format!("There was no login to {name}."),
             };
-            common.show(&json!({"name": name, "logged_in": false}), &text);
+            common.show(&ClientReport::Login { name: &name, logged_in: false }, &text);
         }
     }
     Ok(Exit::Done)
@@ -150,7 +153,7 @@ fn add(server: &Add, project: &Project, common: &Common) -> Result<(), Problem> 
     let verb = if replaced { "Replaced" } else { "Added" };
     let first = if server.project { "`snapcontext trust`, then " } else { "" };
     common.show(
-        &json!({"name": name, "file": file, "replaced": replaced}),
+        &ClientReport::Added { name, file: &file, replaced },
         &format!(
             "{verb} {name} in {}. Run {first}`snapcontext mcp list` to try it.",
             file.display()
@@ -176,7 +179,7 @@ fn remove(name: &str, shared: bool, project: &Project, common: &Common) -> Resul
             ));
     };
     common.show(
-        &json!({"name": name, "file": file}),
+        &ClientReport::Removed { name, file },
         &format!("Removed {name} from {}.", file.display()),
     );
     Ok(())
@@ -199,20 +202,32 @@ fn list(project: &Project, common: &Common) -> anyhow::Result<Exit> {
             lines.push(format!("  {}  {summary:.70}", spec.name));
             tools.push(spec);
         }
-        rows.push(json!({
-            "name": name, "origin": origin, "target": definition.shown,
-            "status": if failure.is_some() { "failed" } else { "connected" }, "error": failure,
-            "protocol": catalog.protocol, "tools": tools,
-            "prompts": catalog.prompts.iter().map(|it| &it.name).collect::<Vec<_>>(),
-        }));
+        rows.push(ServerEntry::Started {
+            name: name.clone(),
+            origin,
+            target: definition.shown.clone(),
+            status: if failure.is_some() { ServerStatus::Failed } else { ServerStatus::Connected },
+            error: failure,
+            protocol: catalog.protocol.clone(),
+            tools,
+            prompts: catalog.prompts.iter().map(|it| it.name.clone()).collect(),
+        });
     }
     for Entry { name, origin, .. } in &servers.disabled {
         lines.push(format!("{name} ({origin}): disabled"));
-        rows.push(json!({"name": name, "origin": origin.to_string(), "status": "disabled"}));
+        rows.push(ServerEntry::NotStarted {
+            name: name.clone(),
+            origin: origin.to_string(),
+            status: ServerStatus::Disabled,
+        });
     }
     for name in untrusted(project) {
         lines.push(format!("{name} (project): not started; run `snapcontext trust` first"));
-        rows.push(json!({"name": name, "origin": "project", "status": "untrusted"}));
+        rows.push(ServerEntry::NotStarted {
+            name,
+            origin: "project".into(),
+            status: ServerStatus::Untrusted,
+        });
     }
     if lines.is_empty() && servers.faults.is_empty() {
         lines.push(
@@ -220,8 +235,8 @@ fn list(project: &Project, common: &Common) -> anyhow::Result<Exit> {
         );
     }
     servers.faults.iter().for_each(|fault| terminal::report(fault, terminal::Format::Plain));
-    let errors: Vec<Value> = servers.faults.iter().map(|fault| json!(fault.message)).collect();
-    common.show(&json!({"servers": rows, "errors": errors}), &lines.join("\n"));
+    let errors: Vec<&str> = servers.faults.iter().map(|fault| fault.message.as_str()).collect();
+    common.show(&ClientReport::List { servers: rows, errors: &errors }, &lines.join("\n"));
     Ok(if errors.is_empty() { Exit::Done } else { Exit::Usage })
 }
 

@@ -2,6 +2,7 @@
 
 mod brain;
 mod client;
+mod reports;
 pub mod snipara;
 
 pub(super) use client::server_checks;

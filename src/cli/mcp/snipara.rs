@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand};
 use serde_json::{Value, json};
 
 use super::brain::{self, InstallArgs};
+use super::reports::BrainReport;
 use crate::brain::clients::Agent;
 use crate::brain::{Client, Profile, Role, listing};
 use crate::cli::common::{self, Common};
@@ -180,7 +181,7 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
         }
         Command::Tools(Tools::List) => {
             let tools = Value::from(listing(Profile::Full));
-            common.show(&json!({"tools": tools}), &lines(&tools, "{name}: {description}", ""));
+            common.show(&BrainReport::Tools(&tools), &lines(&tools, "{name}: {description}", ""));
         }
         Command::Tools(Tools::Call { name, args }) => {
             let arguments = serde_json::from_str(&args)
@@ -191,7 +192,8 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
         Command::Status => brain::status(common)?,
         Command::Version => {
             let version = env!("CARGO_PKG_VERSION");
-            common.show(&json!({"version": version}), &format!("snipara (snapcontext) {version}"));
+            common
+                .show(&BrainReport::Version(version), &format!("snipara (snapcontext) {version}"));
         }
     }
     Ok(())
@@ -276,7 +278,7 @@ fn upload(common: &Common, files: &[PathBuf], base: &Path, dry_run: bool) -> Res
     }
     let report = Value::from(report);
     common.show(
-        &json!({"documents": report}),
+        &BrainReport::Documents(&report),
         &lines(&report, "{path}: {action}", "no file matches"),
     );
     Ok(())

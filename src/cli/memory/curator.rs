@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
 
+use super::reports::MemoryReport;
 use super::{Context, instructions};
-use crate::memory::CURATOR_STATE;
 use crate::platform::problem::Problem;
 use crate::platform::time;
 use crate::terminal;
@@ -31,22 +30,21 @@ pub(super) fn run(action: Action, context: &Context) -> Result<()> {
     let Context { store, common, .. } = context;
     match action {
         Action::Run => return tidy(context),
-        Action::Enable | Action::Disable => store.change_state(CURATOR_STATE, |state| {
-            state["disabled"] = (action == Action::Disable).into();
-            Ok(())
-        })?,
+        Action::Enable | Action::Disable => {
+            store.change_curator_state(|state| state.disabled = Some(action == Action::Disable))?
+        }
         Action::Status => {}
     }
-    let state = store.state(CURATOR_STATE)?;
-    let (enabled, last_run) =
-        (state["disabled"] != true, state["last_run"].as_u64().map(time::utc));
+    let state = store.curator_state()?;
+    let enabled = state.is_enabled();
+    let last_run = state.last_run.map(time::utc);
     let pending = store.inbox(usize::MAX)?.len();
     let text = format!(
         "curator {}; last run: {}; {pending} awaiting review",
         if enabled { "enabled" } else { "disabled" },
         last_run.as_deref().unwrap_or("never"),
     );
-    common.show(&json!({"enabled": enabled, "last_run": last_run, "pending": pending}), &text);
+    common.show(&MemoryReport::Curator { enabled, last_run, pending }, &text);
     Ok(())
 }
 
@@ -61,8 +59,7 @@ fn tidy(context: &Context) -> Result<()> {
         diff.iter()
             .map(|it| format!("proposed; `snapcontext memory inject-rules` applies it:\n{it}")),
     );
-    let mut report = json!(tidied);
-    report["proposal"] = diff.into();
+    let report = MemoryReport::Tidied { tidied: &tidied, proposal: diff };
     let text = if lines.is_empty() { "nothing to tidy".into() } else { lines.join("\n") };
     context.common.show(&report, &text);
     Ok(())
@@ -73,10 +70,8 @@ pub(super) fn daemon(args: &DaemonArgs, context: &Context) -> Result<()> {
     let pause =
         pause.ok_or_else(|| Problem::usage("--interval must be a positive number of hours"))?;
     loop {
-        let round = || match context.store.state(CURATOR_STATE)?["disabled"] == true {
-            true => Ok(()),
-            false => tidy(context),
-        };
+        let round =
+            || if context.store.curator_state()?.is_enabled() { tidy(context) } else { Ok(()) };
         // A busy or damaged store may be well again by the next round.
         round().unwrap_or_else(|error| terminal::warn(&format!("{error:#}")));
         std::thread::sleep(pause);

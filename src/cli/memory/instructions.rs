@@ -6,10 +6,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
+use super::reports::MemoryReport;
 use crate::agent::primer;
 use crate::cli::common::{block_on, supervise};
 use crate::platform::problem::Problem;
 use crate::policy::Redactor;
+use crate::prompts::prompt;
 use crate::provider::{self, ToolCall};
 use crate::session::Attendance;
 use crate::terminal;
@@ -49,9 +51,10 @@ pub(super) fn inject_rules(context: &Context) -> Result<()> {
     let proposal = proposal(context)?;
     proposal.iter().try_for_each(|it| write(context, it.path, &it.after))?;
     let diff = proposal.map(|proposal| proposal.diff());
-    context
-        .common
-        .show(&json!({"diff": diff}), diff.as_deref().unwrap_or("there is no rule to add"));
+    context.common.show(
+        &MemoryReport::Diff(diff.as_deref()),
+        diff.as_deref().unwrap_or("there is no rule to add"),
+    );
     Ok(())
 }
 
@@ -60,8 +63,8 @@ pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
     let redactor = Redactor::new(project.secret_values());
     let mut text = redactor.redact(&primer::draft(project, &index)).into_owned();
     if may_use_model {
-        let material =
-            format!("Draft:\n{text}\nREADME:\n{}", redactor.redact(&primer::readme(&index)));
+        let readme = redactor.redact(&primer::readme(&index)).into_owned();
+        let material = prompt!(context::polish_material, draft = text, readme);
         let polishing = async {
             let model = provider::connect(&project.settings.model).await?;
             primer::polish(&*model, material, terminal::notice).await
@@ -72,7 +75,7 @@ pub(super) fn init(context: &Context, may_use_model: bool) -> Result<()> {
         }
     }
     let exists = project.root.join(NEW_FILE).symlink_metadata().is_ok();
-    let report = json!({"path": NEW_FILE, "written": !exists, "draft": text});
+    let report = MemoryReport::Instructions { path: NEW_FILE, written: !exists, draft: &text };
     if exists {
         terminal::notice(&format!(
             "{NEW_FILE} exists and is left as it is; here is a draft to take from"

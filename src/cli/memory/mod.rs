@@ -2,14 +2,15 @@
 
 mod curator;
 mod instructions;
+mod reports;
 mod review;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::json;
 
+use self::reports::MemoryReport;
 use super::Common;
 use super::flags::{Flags, ForMemoryInit};
 use crate::config::{Layer, Project};
@@ -174,7 +175,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         Action::Edit { id, text, kind } => context.edit(id, text, kind)?,
         Action::Forget { ids } => {
             store.forget(&ids)?;
-            common.show(&json!({"forgotten": ids}), &format!("forgot {}", ids.len()));
+            common.show(&MemoryReport::Forgotten(&ids), &format!("forgot {}", ids.len()));
         }
         Action::Review(args) => review::run(&args, &context)?,
         Action::Export { file, user } => context.export(file, user)?,
@@ -194,8 +195,7 @@ fn describe(memory: &Memory) -> String {
         vec![note.kind.to_string(), note.scope.to_string(), format!("from {}", note.source)];
     facts.extend((*status != Status::Active).then(|| status.to_string()));
     facts.extend(note.anchors.iter().map(|anchor| format!("about {anchor}")));
-    let older = note.details["supersedes"].as_array().into_iter().flatten();
-    facts.extend(older.map(|id| format!("replaces {id}")));
+    facts.extend(note.supersedes().map(|id| format!("replaces {id}")));
     facts.extend(stale.as_ref().map(|why| format!("STALE: {why}")));
     format!("{id:<5} {}\n      ({})", note.text.replace('\n', "\n      "), facts.join("; "))
 }
@@ -206,7 +206,7 @@ impl Context<'_> {
             return terminal::progress("no memories");
         }
         let lines: Vec<String> = memories.iter().map(describe).collect();
-        self.common.show(&json!({"memories": memories}), &lines.join("\n"));
+        self.common.show(&MemoryReport::Memories(memories), &lines.join("\n"));
     }
 
     fn index(&self) -> Result<Index> {
@@ -242,7 +242,7 @@ impl Context<'_> {
                 Added::Duplicate(memory) => (memory, false),
             };
             let lead = if stored { "stored" } else { "already stored as" };
-            let report = json!({"stored": stored, "id": memory.id, "memory": memory});
+            let report = MemoryReport::Added { stored, id: memory.id, memory: &memory };
             self.common.show(&report, &format!("{lead}:\n{}", describe(&memory)));
         }
         Ok(())
@@ -268,13 +268,13 @@ impl Context<'_> {
         memories.retain(|memory| with_user || memory.note.scope != Scope::User);
         let text = memory::to_text(memories.iter().rev().map(|memory| &memory.note));
         let Some(file) = file.filter(|file| file.as_os_str() != "-") else {
-            self.common.show(&json!({"memories": memories}), &text);
+            self.common.show(&MemoryReport::Memories(&memories), &text);
             return Ok(());
         };
         let failed = |error| Problem::failed(format!("cannot write {}: {error}", file.display()));
         std::fs::write(&file, text).map_err(failed)?;
         self.common
-            .show(&json!({"exported": memories.len()}), &format!("exported {}", memories.len()));
+            .show(&MemoryReport::Exported(memories.len()), &format!("exported {}", memories.len()));
         Ok(())
     }
 
@@ -299,7 +299,7 @@ impl Context<'_> {
         let new = added.iter().filter(|added| matches!(added, Added::Stored(_))).count();
         let known = added.len() - new;
         self.common.show(
-            &json!({"imported": new, "duplicates": known}),
+            &MemoryReport::Imported { imported: new, duplicates: known },
             &format!("imported {new}; {known} known already"),
         );
         Ok(())
@@ -323,7 +323,7 @@ impl Context<'_> {
         };
         let lines: Vec<String> = skills.found.iter().map(line).collect();
         let text = if lines.is_empty() { "no skills".into() } else { lines.join("\n") };
-        self.common.show(&json!({"skills": skills.found}), &text);
+        self.common.show(&MemoryReport::Skills(&skills.found), &text);
         Ok(())
     }
 }

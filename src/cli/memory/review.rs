@@ -1,8 +1,8 @@
 //! `snapcontext memory review`
 
 use anyhow::Result;
-use serde_json::json;
 
+use super::reports::MemoryReport;
 use super::{Context, describe};
 use crate::memory::{Memory, Review, ReviewItem, review_hash};
 use crate::terminal;
@@ -24,7 +24,7 @@ pub(super) fn run(args: &Args, context: &Context) -> Result<()> {
     if args.audit {
         let records = store.audit()?;
         let lines: Vec<String> = records.iter().map(ToString::to_string).collect();
-        common.show(&json!({"audit": records}), &lines.join("\n"));
+        common.show(&MemoryReport::Audit(&records), &lines.join("\n"));
         return Ok(());
     }
     let named =

@@ -3,9 +3,8 @@
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use crate::cli::common::Common;
+use crate::cli::reports::SandboxReport;
 use crate::config::{Layer, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
@@ -56,7 +55,7 @@ pub fn grant(subject: Subject, common: &Common) -> anyhow::Result<Exit> {
     let ((grants, project), grant) = (open(common)?, subject.into_grant());
     check(&grant, &project)?;
     grants.add(&grant)?;
-    common.show(&json!({"granted": grant}), &format!("This project's commands may {grant}."));
+    common.show(&SandboxReport::Granted(&grant), &format!("This project's commands may {grant}."));
     Ok(Exit::Done)
 }
 
@@ -105,7 +104,7 @@ pub fn revoke(subject: Subject, common: &Common) -> anyhow::Result<Exit> {
         return Err(problem.hint("`snapcontext sandbox grants` lists them").into());
     }
     common.show(
-        &json!({"revoked": grant}),
+        &SandboxReport::Revoked(&grant),
         &format!("This project's commands may no longer {grant}."),
     );
     Ok(Exit::Done)
@@ -116,6 +115,6 @@ pub fn list(common: &Common) -> anyhow::Result<Exit> {
     let lines: Vec<String> = grants.iter().map(Grant::arguments).collect();
     let text =
         if lines.is_empty() { "This project has no grants.".into() } else { lines.join("\n") };
-    common.show(&json!({"grants": grants}), &text);
+    common.show(&SandboxReport::Grants(&grants), &text);
     Ok(Exit::Done)
 }

@@ -1,3 +1,4 @@
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::platform::problem::Problem;
@@ -49,20 +50,26 @@ impl WorkError {
     pub fn report(&self) -> Value {
         let (category, fields) = match self {
             Self::Protected(fields) | Self::NeedsPerson(fields) => {
-                ("autoridad", Some(json!(fields)))
+                ("autoridad", Some(fields.clone()))
             }
-            Self::Unknown(fields) => ("autoridad", Some(json!(fields))),
+            Self::Unknown(fields) => {
+                ("autoridad", Some(fields.iter().map(String::as_str).collect()))
+            }
             Self::BadId(_) | Self::Symlink(_) => ("ruta", None),
             Self::Missing(_) | Self::Exists(_) | Self::Document { .. } => ("documento", None),
             Self::Input(_) => ("entrada", None),
         };
-        let mut report =
-            json!({"categoria": category, "error": format!("{self}; {}", self.hint())});
-        if let Some(fields) = fields {
-            report["campos"] = fields;
-        }
-        report
+        json!(Report { category, error: format!("{self}; {}", self.hint()), fields })
     }
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(rename = "categoria")]
+    category: &'static str,
+    error: String,
+    #[serde(rename = "campos", skip_serializing_if = "Option::is_none")]
+    fields: Option<Vec<&'a str>>,
 }
 
 impl From<WorkError> for Problem {
