@@ -12,6 +12,7 @@ use super::message::{Message, Place, Slot};
 use super::tasks::Origin;
 use super::{Gateway, Service, report};
 use crate::agent::Summary;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::queue::{Asked, Status, Task, TaskEvent};
 use crate::session::Answer;
@@ -96,7 +97,7 @@ impl Gateway {
         let is_open = self.queue.task(id).is_ok_and(|task| task.questions.contains(asked));
         if is_open && self.send(place, Slot::New, report::question(id, asked)).await.is_none() {
             let why = format!("it could not be shown on {}; it may be too large", place.service);
-            drop(self.queue.answer(id, asked.id, Answer::No(Some(why))));
+            self.queue.answer(id, asked.id, Answer::No(Some(why))).log_error();
         }
     }
 
@@ -137,7 +138,7 @@ impl Gateway {
             return;
         }
         (origin.is_delivered, origin.place.interaction) = (true, None);
-        drop(self.queue.set_origin(&task.id, origin.stored()));
+        self.queue.set_origin(&task.id, origin.stored()).log_error();
         if let Some(checkout) = origin.checkout.filter(|_| reason_to_keep.is_none()) {
             self.checkouts.remove(&checkout.name).await;
         }

@@ -23,6 +23,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use blocking::off_thread;
+use log::LogError;
 pub use tied::Tied;
 #[cfg(unix)]
 pub use unix::*;
@@ -42,7 +43,7 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
             unlock_folder(path);
             // An overlay leaves an empty folder of root's, which can be removed but not listed.
             let entries = fs::read_dir(path).into_iter().flatten().flatten();
-            entries.for_each(|entry| drop(remove_tree(&entry.path())));
+            entries.for_each(|entry| remove_tree(&entry.path()).log_error());
             fs::remove_dir(path)
         }),
         Ok(_) => fs::remove_file(path),

@@ -7,6 +7,7 @@ use tokio::sync::watch;
 
 use super::{Asked, Queue, QueueError};
 use crate::agent::Event;
+use crate::platform::log::LogError;
 
 /// The last event of a task is a run's `result`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -89,7 +90,7 @@ impl Follower {
 impl Queue {
     /// An event that cannot be stored is lost, and the work goes on.
     pub(super) fn publish(&self, id: &str, event: TaskEvent) {
-        drop(self.state().store.append(id, |_| event));
+        self.state().store.append(id, |_| event).log_error();
         self.0.changed.send_replace(());
     }
 }
