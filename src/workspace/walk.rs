@@ -103,8 +103,7 @@ mod tests {
 
     #[test]
     fn only_a_change_that_has_settled_gets_a_stamp() {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
-        let started = UNIX_EPOCH + Duration::from_secs(now) + Duration::from_millis(500);
+        let started = UNIX_EPOCH + Duration::new(1_000_000_000, 500_000_000);
         let millis = Duration::from_millis;
         for (changed, expected) in [
             (started - millis(40), [true, true]),
@@ -112,7 +111,7 @@ mod tests {
             // Whole seconds.
             (started - millis(1500), [false, false]),
             (started - millis(2500), [true, true]),
-            (started + millis(3_600_000), [false, true]),
+            (SystemTime::now() + millis(3_600_000), [false, true]),
         ] {
             let is_stamped = [FutureTimes::Doubted, FutureTimes::Trusted]
                 .map(|future| Stamper { started, future }.unless_too_fresh(7, changed) == Stamp(7));
