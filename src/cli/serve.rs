@@ -72,7 +72,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         return Ok(Exit::Done);
     }
     let root = Root::new(args.workspace_root.as_deref(), common.root()?, &home)?;
-    let mut options = Options::new(home, common.with_switches(args.flags.layer()), common.trust());
+    let flags = common.with_switches(args.flags.layer());
+    let mut options = Options::new(home, flags, common.trust(), terminal::warn);
     (options.capacity, options.bounds) = (args.queue_size.into(), Some(root.path().to_owned()));
     let project = options.project(root.project(), &serde_json::Map::new())?;
     project.warnings.iter().for_each(|warning| terminal::warn(warning));

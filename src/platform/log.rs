@@ -57,6 +57,14 @@ impl<T, E: Display> LogError for Result<T, E> {
     }
 }
 
+/// For a file that need not exist: logs any other reason that it was not read.
+#[track_caller]
+pub fn unless_absent<T>(read: io::Result<T>) {
+    if !read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        read.log_error();
+    }
+}
+
 pub trait SendLogged {
     /// Sends, and logs the host, status, size and time. Paths and headers may hold keys.
     fn send_logged(self) -> impl Future<Output = reqwest::Result<Response>> + Send;

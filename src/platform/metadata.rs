@@ -24,7 +24,9 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 /// The start of a small file of rules or settings; empty when there is none.
 pub fn read_small(path: &Path) -> Vec<u8> {
     let mut bytes = Vec::new();
-    let _ = open_regular(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
+    super::log::unless_absent(
+        open_regular(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes)),
+    );
     bytes
 }
 

@@ -48,12 +48,14 @@ pub struct Options {
     pub workers: usize,
     /// A question that is left unanswered this long is declined.
     pub patience: Duration,
+    /// Tells whoever runs the process about a loss that no task can show.
+    pub warn: fn(&str),
 }
 
 impl Options {
-    pub fn new(home: Home, flags: Layer, trust: Trust) -> Self {
+    pub fn new(home: Home, flags: Layer, trust: Trust, warn: fn(&str)) -> Self {
         let patience = Duration::from_secs(3600);
-        Self { home, flags, trust, bounds: None, capacity: 100, workers: 4, patience }
+        Self { home, flags, trust, bounds: None, capacity: 100, workers: 4, patience, warn }
     }
 
     /// A folder with the settings that a task would have there, and `more` on top.

@@ -41,7 +41,7 @@ impl Queue {
                 let thread = std::thread::Builder::new().stack_size(8 << 20);
                 if let Err(error) = thread.spawn(move || queue.attend_to(&task, &cancel)) {
                     let summary = Summary::from(Problem::failed(format!("cannot start: {error}")));
-                    drop(state.conclude(&id, Status::Failed, &summary, ""));
+                    self.warn_if_lost(&id, state.conclude(&id, Status::Failed, &summary, ""));
                 }
             }
         }
@@ -68,9 +68,16 @@ impl Queue {
         if status == Status::Interrupted {
             summary = summary.ending(Err(process_stopped()));
         }
-        // If this cannot be stored, the next start finds the task interrupted.
-        drop(self.state().conclude(&task.id, status, &summary, &diff));
+        let stored = self.state().conclude(&task.id, status, &summary, &diff);
+        self.warn_if_lost(&task.id, stored);
         self.advance();
+    }
+
+    /// The next start finds such a task interrupted, whatever it did.
+    fn warn_if_lost(&self, id: &str, stored: anyhow::Result<()>) {
+        if let Err(error) = stored {
+            (self.0.options.warn)(&format!("the result of task {id} was not saved: {error:#}"));
+        }
     }
 
     /// The summary, and the net change.

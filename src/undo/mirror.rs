@@ -177,8 +177,12 @@ fn copy_repository(repository: &git2::Repository, to: &Path) -> Result<()> {
         }
     }
     let mut config = git2::Config::open(&to.join("config"))?;
-    // It is seldom set.
-    let _ = config.remove("core.worktree");
+    // It is seldom set. Left in place, it would point git in the copy at the user's own files.
+    if let Err(error) = config.remove("core.worktree")
+        && error.code() != git2::ErrorCode::NotFound
+    {
+        return Err(error.into());
+    }
     Ok(config.set_bool("core.bare", false)?)
 }
 

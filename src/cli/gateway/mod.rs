@@ -54,7 +54,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
             .hint("run `snapcontext telegram setup`, `discord setup` or `github setup`")
             .into());
     }
-    let options = Options::new(project.home.clone(), flags, common.trust());
+    let options = Options::new(project.home.clone(), flags, common.trust(), terminal::warn);
     common::block_on(async {
         let stop = CancellationToken::new();
         terminal::cancel_on_signal(stop.clone());

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use crate::platform::log::LogError;
+
 pub struct Process {
     pub id: Pid,
     pub parent: i32,
@@ -52,7 +54,7 @@ pub fn descendants(table: &[Process], ancestor: Pid) -> Vec<&Process> {
 
 /// Kills until none is left, because a process may fork between the listing and the signal.
 pub fn kill_descendants(keeper: Pid) {
-    let _ = kill_process_group(keeper, Signal::STOP);
+    kill_process_group(keeper, Signal::STOP).log_error();
     let began = Instant::now();
     while began.elapsed() < Duration::from_secs(2) {
         let table = all();

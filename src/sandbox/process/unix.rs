@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::{Event, Streams};
 use crate::platform::locked::Locked;
+use crate::platform::log::LogError;
 use crate::sandbox::{Status, Stream};
 
 /// How long output may still arrive after the shell has exited, as from `> >(tee log)`.
@@ -75,7 +76,7 @@ impl Tree {
     /// Asks every process to end, and soon after kills those that remain.
     pub fn end(&self) {
         self.while_alive(|| {
-            let _ = kill_process_group(self.keeper, Signal::TERM);
+            kill_process_group(self.keeper, Signal::TERM).log_error();
         });
         let asked = Instant::now();
         while self.is_alive() && asked.elapsed() < TIME_TO_TIDY {
@@ -88,7 +89,7 @@ impl Tree {
         self.while_alive(|| {
             #[cfg(target_os = "linux")]
             super::table::kill_descendants(self.keeper);
-            let _ = kill_process_group(self.keeper, Signal::KILL);
+            kill_process_group(self.keeper, Signal::KILL).log_error();
         });
     }
 
@@ -101,9 +102,9 @@ impl Tree {
 
     fn reap(&self) {
         let exited = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        let _ = rustix::io::retry_on_intr(|| waitid(WaitId::Pid(self.keeper), exited));
+        rustix::io::retry_on_intr(|| waitid(WaitId::Pid(self.keeper), exited)).log_error();
         if let Some(mut child) = self.child.locked().take() {
-            let _ = child.wait();
+            child.wait().log_error();
         }
     }
 }
@@ -150,7 +151,7 @@ fn read_ready(
 ) -> bool {
     let watched = pipes.iter().map(|(_, pipe)| pipe).chain(status);
     let mut polled: Vec<_> = watched.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-    let _ = poll(&mut polled, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref());
+    poll(&mut polled, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref()).log_error();
     let ready: Vec<bool> = polled.iter().map(|pipe| !pipe.revents().is_empty()).collect();
     let mut ready = ready.into_iter();
     pipes.retain_mut(|(stream, pipe)| {

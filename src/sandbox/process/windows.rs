@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::{Event, Streams};
 use crate::platform::Family;
+use crate::platform::log::LogError;
 use crate::sandbox::{Status, Stream};
 
 #[derive(Clone)]
@@ -31,7 +32,7 @@ pub fn launch(
         thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             while let Ok(count @ 1..) = pipe.read(&mut buffer) {
-                let _ = sender.send(Event::Output(stream, buffer[..count].to_vec()));
+                sender.send(Event::Output(stream, buffer[..count].to_vec())).log_error();
             }
         });
     }
@@ -42,7 +43,7 @@ pub fn launch(
         drop(kept_open);
         // Lets the readers pass on the last output.
         thread::sleep(Duration::from_millis(50));
-        let _ = sender.send(Event::Ended(Status::Exited(code)));
+        sender.send(Event::Ended(Status::Exited(code))).log_error();
     });
     thread::spawn(move || {
         for event in events {

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Suite, python};
+use crate::platform::log;
 
 const LARGEST_MANIFEST: u64 = 1 << 20;
 
@@ -60,7 +61,10 @@ impl Folder<'_> {
         let path = self.root.join(self.relative).join(name);
         let mut bytes = Vec::new();
         if path.is_file() {
-            let _ = fs::File::open(path).map(|f| f.take(LARGEST_MANIFEST).read_to_end(&mut bytes));
+            let file = fs::File::open(path);
+            log::unless_absent(
+                file.and_then(|it| it.take(LARGEST_MANIFEST).read_to_end(&mut bytes)),
+            );
         }
         crate::workspace::text::decode(&bytes).map(|decoded| decoded.text).unwrap_or_default()
     }
