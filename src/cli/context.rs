@@ -55,7 +55,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let text = Redactor::new(project.secret_values()).redact(&pack.text);
         let report =
             ContextReport::Pack { files: &ranking.files, unsure: ranking.unsure, pack: &text };
-        // By way of a `Value`, which keeps the digits that these scores have always been printed with.
+        // By way of a `Value`, which prints each `f32` score with the digits of an `f64`.
         common.show(&serde_json::to_value(report)?, &text);
     } else {
         common.show(&ranking, &ranking.to_string());
