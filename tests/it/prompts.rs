@@ -6,7 +6,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::support::Scratch;
-use crate::support::cast::{cast, done, write};
+use crate::support::cast::{cast, done, message, write};
 use crate::support::model::{Dialect, ModelServer, Turn};
 use crate::support::outline::outline;
 
@@ -42,7 +42,7 @@ fn light_mode() {
 
 #[test]
 fn tools_described_in_the_system_prompt() {
-    assert_snapshot!(first_request(Dialect::Chat, &["--light-model", "--tool-calls", "schema"]));
+    assert_snapshot!(first_request(Dialect::Ollama, &["--light-model", "--tool-calls", "schema"]));
 }
 
 #[test]
@@ -73,6 +73,27 @@ fn a_plans_architect_and_step() {
     let is_first = |request: &&Value| request["messages"].as_array().unwrap().len() == 2;
     assert_snapshot!("plan_architect", outline(&requests[0]));
     assert_snapshot!("plan_step", outline(requests.iter().rfind(is_first).unwrap()));
+}
+
+#[test]
+fn the_qa_tester() {
+    let plan = json!([{"id": "fix", "task": "fix add", "check": "true"}]);
+    let model = cast(vec![
+        ("You are the Architect", vec![Turn::text(&plan.to_string())]),
+        ("fix add", vec![write("calc.py", "def add(a, b):\n    return a + b\n")]),
+        ("You are the QA Tester", vec![done()]),
+    ]);
+    project(&model).run(&[TASK, "--multi-agent", "--auto"]).exits(0);
+    let requests = model.requests();
+    let request = requests.iter().find(|it| message(it, 0).contains("You are the QA Tester"));
+    assert_snapshot!("qa_tester", outline(request.unwrap()));
+}
+
+#[test]
+fn the_advisor() {
+    let model = ModelServer::start(Dialect::Chat, vec![done()]);
+    project(&model).run(&["advise"]).exits(0);
+    assert_snapshot!("advisor", outline(&model.requests()[0]));
 }
 
 #[test]
