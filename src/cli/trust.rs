@@ -89,10 +89,11 @@ fn extension(root: &Path, name: &str) -> String {
         Ok(entries) => {
             entries.flatten().map(|it| json!(it.file_name().to_string_lossy())).collect()
         }
-        Err(_) => {
-            let text = read_text(&path).ok().flatten().unwrap_or_default();
-            parse_object(&path, &text).map_or(json!("(not valid)"), serde_json::Value::Object)
-        }
+        Err(_) => match read_text(&path) {
+            Ok(text) => parse_object(&path, &text.unwrap_or_default())
+                .map_or(json!("(not valid)"), serde_json::Value::Object),
+            Err(problem) => json!(format!("({problem})")),
+        },
     };
     format!("  {name}, which can run programs: {content}\n")
 }

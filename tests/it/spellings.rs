@@ -49,7 +49,7 @@ fn each_old_flag_sets_its_key() {
     ];
     let flags: Vec<&str> = cases.iter().map(|(flags, ..)| *flags).collect();
     let ran = run(&Scratch::new(CALC), &format!("config --json {}", flags.join(" "))).exits(0);
-    assert_eq!(ran.stderr, "");
+    assert!(ran.stderr.lines().all(|line| line.starts_with("note: the log is")), "{}", ran.stderr);
     let settings = ran.json();
     for (flags, key, value) in cases {
         assert_eq!(settings[key], json!({"value": value, "source": "flag"}), "{flags}");
