@@ -57,11 +57,11 @@ impl<T, E: Display> LogError for Result<T, E> {
     }
 }
 
-/// For a file that need not exist: logs any other reason that it was not read.
+/// For a file that need not exist: logs any other failure.
 #[track_caller]
-pub fn unless_absent<T>(read: io::Result<T>) {
-    if !read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-        read.log_error();
+pub fn unless_absent<T>(outcome: io::Result<T>) {
+    if !outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+        outcome.log_error();
     }
 }
 

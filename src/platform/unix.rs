@@ -9,7 +9,7 @@ use std::{env, io};
 
 use rustix::process::{self, Pid, Signal};
 
-use super::log::LogError;
+use super::log::{self, LogError};
 
 pub type Handle = std::os::fd::OwnedFd;
 
@@ -51,7 +51,7 @@ pub fn can_write(folder: &Path) -> bool {
 }
 
 pub fn unlock_folder(path: &Path) {
-    fs::set_permissions(path, fs::Permissions::from_mode(0o700)).log_error();
+    log::unless_absent(fs::set_permissions(path, fs::Permissions::from_mode(0o700)));
 }
 
 pub fn permission_bits(found: &Metadata) -> Option<u32> {

@@ -73,6 +73,9 @@ impl Link {
         loop {
             line.clear();
             (&mut reader).take(LARGEST_OUTPUT as u64).read_until(b'\n', &mut line).await?;
+            if line.is_empty() {
+                return Ok(());
+            }
             let (id, reply): (u64, Reply) = serde_json::from_slice(&line)?;
             let (job, event) = match reply {
                 Reply::Done(answer) => {
