@@ -24,6 +24,8 @@ mod import_order;
 mod indexing;
 mod local;
 #[cfg(unix)]
+mod logs;
+#[cfg(unix)]
 mod lsp;
 #[cfg(target_os = "linux")]
 mod mcp_client;
@@ -53,5 +55,7 @@ mod support;
 mod team;
 mod test_loop;
 mod undo;
+#[cfg(unix)]
+mod ways_in;
 #[cfg(unix)]
 mod web;

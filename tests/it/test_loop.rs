@@ -133,10 +133,10 @@ fn an_old_failure_outside_the_task_is_reported_apart_and_not_chased() {
 }
 
 #[test]
-fn a_pass_won_by_removing_tests_is_pointed_out() {
+fn a_pass_won_by_removing_tests_is_not_done() {
     let turns = vec![edit("test_calc.py", "def test_add", "def skip_add"), Turn::text("Green.")];
     let (project, _model) = scripted(&[CALC, TESTS], turns);
-    let ran = project.run(&["fix", "the bug", "--auto"]).exits(0);
+    let ran = project.run(&["fix", "the bug", "--auto"]).exits(1);
     ran.says("changed tests or test configuration: test_calc.py").says("dropped from 2 to 1");
 }
 

@@ -91,6 +91,14 @@ impl Editor {
     }
 }
 
+#[cfg(unix)]
+pub fn said_in_test_loop(project: &Scratch, task: &str) -> String {
+    let mut editor = Editor::open(project, &["--no-confirm"]);
+    editor.set_mode("test-loop");
+    editor.say(task);
+    editor.said()
+}
+
 #[test]
 fn an_edit_waits_for_permission_and_shows_the_whole_file() {
     let (project, _model) = scripted(vec![mend(), done(), mend(), Turn::text("It adds now.")]);

@@ -1,6 +1,6 @@
 //! The agent inside editors: ACP, the language server and the VS Code extension.
 
-mod acp;
+pub mod acp;
 mod clients;
 mod language_server;
 mod peer;

@@ -4,7 +4,7 @@ mod discord;
 mod fake;
 mod github;
 mod setup;
-mod telegram;
+pub mod telegram;
 mod text;
 
 use std::io::{BufRead, BufReader};

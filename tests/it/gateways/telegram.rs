@@ -16,6 +16,19 @@ fn set_up(project: &Scratch, flags: &[&str]) -> Fake<Telegram> {
     telegram
 }
 
+/// The message that tells how the task ended. The user's settings stay as they are.
+pub fn answer_to_fix(project: &Scratch, task: &str) -> String {
+    let telegram = Fake::start(Telegram::default());
+    let settings = std::fs::read_to_string(project.state().join("config.json")).unwrap();
+    let mut settings: serde_json::Value = settings.parse().unwrap();
+    settings["telegram"] = json!({"api_url": telegram.url});
+    project.configure(settings);
+    project.run(&["telegram", "setup", "--token", TOKEN, "--allow", "11"]).exits(0);
+    let _gateway = Running::start(project, &["gateway", "--auto"]);
+    telegram.offer(telegram.message(OWNER, OWNER, &format!("/fix {task}")));
+    telegram.shows("Verdict: ").1.text
+}
+
 #[test]
 fn a_polled_task_is_approved_verified_and_undone() {
     let (project, model) = scripted(vec![the_fix(), Turn::text(HOSTILE)]);

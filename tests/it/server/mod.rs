@@ -22,6 +22,13 @@ fn project(model: &ModelServer) -> Scratch {
     Scratch::repository(FILES).with_env(model.env())
 }
 
+#[tokio::main(flavor = "current_thread")]
+pub async fn result_of_test_loop(project: &Scratch, task: &str) -> Value {
+    let served = Served::start(project, &[]);
+    let task = served.submit(json!({"task": task, "kind": "test_loop"})).await;
+    served.ended(&task).await["result"].take()
+}
+
 /// A server on a free port. Dropping it is a `kill -9`.
 struct Served {
     child: Child,
