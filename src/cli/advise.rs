@@ -70,7 +70,11 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     } else {
         prompt!(advisor::review, part)
     };
-    let task = format!("{}\n{review}", prompt!(advisor::survey, findings = listed));
+    let task = if findings.is_empty() {
+        review
+    } else {
+        format!("{}\n{review}", prompt!(advisor::survey, findings = listed))
+    };
     let request = RunRequest::new(task, Until::Reviewed, Strategy::Advisor);
     let asks_model = !args.no_model && !args.apply && has_model(&session, &request)?;
     let report = if asks_model {

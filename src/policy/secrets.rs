@@ -114,6 +114,8 @@ pub struct Secrets {
 impl Secrets {
     /// The built-in list, with the user's patterns, opt-outs and rules against reading.
     pub fn of(project: &Project) -> Result<Self, Problem> {
+        // The walkers have nobody to tell, so a faulty ignore file is reported here.
+        crate::config::read_text(&project.root.join(crate::workspace::ignores::FILE))?;
         let mut secrets = Self::of_one(project)?;
         for (overlap, other) in &project.overlapping {
             let theirs = match Permissions::of(other)?.forbids_all_reading() {

@@ -149,7 +149,7 @@ impl Server {
         self: Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T, ApiError> + Send + 'static,
     ) -> Reply<T> {
-        blocking(Box::new(move || work(&*self.by_hand("the server")?.session().clone()))).await
+        blocking(Box::new(move || work(&self.by_hand("the server")?.session().clone()))).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! The rules of `.snapcontextignore` files, in any encoding.
+//! The rules of `.snapcontextignore` files.
 //!
 //! The `ignore` crate's walker reads only UTF-8, and `>` in Windows PowerShell writes UTF-16.
 
@@ -10,11 +10,11 @@ use std::sync::{Arc, Mutex};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, WalkBuilder};
 
-use super::text;
+use super::hand_written;
 use crate::platform::locked::Locked;
 use crate::platform::log::LogError;
 
-const FILE: &str = ".snapcontextignore";
+pub const FILE: &str = ".snapcontextignore";
 const LARGEST: u64 = 1 << 20;
 
 /// For each folder seen, the rules that hold in it, nearest first.
@@ -56,9 +56,21 @@ fn read(folder: &Path) -> Option<Gitignore> {
     let file = folder.join(FILE);
     file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
     let mut builder = GitignoreBuilder::new(folder);
-    for line in text::decode(&fs::read(file).ok()?)?.text.lines() {
+    for line in patterns(&file, &fs::read(&file).ok()?).lines() {
         // As in git, a malformed pattern matches nothing and the others still apply.
         builder.add_line(None, line).log_error();
     }
     builder.build().ok()
+}
+
+/// The text of an ignore file. One of ours that cannot be decoded hides all that it could name.
+pub fn patterns(file: &Path, bytes: &[u8]) -> String {
+    hand_written::decode(bytes).unwrap_or_else(|error| {
+        if !file.ends_with(FILE) {
+            // Git compares bytes, so the other lines still hold.
+            return String::from_utf8_lossy(bytes).into_owned();
+        }
+        tracing::warn!("{} hides its whole folder: {error}", file.display());
+        "**".into()
+    })
 }

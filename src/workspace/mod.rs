@@ -7,7 +7,7 @@ pub mod edit;
 mod file;
 pub mod front_matter;
 pub mod hand_written;
-mod ignores;
+pub mod ignores;
 pub mod language;
 mod paths;
 pub mod rel_path;

@@ -356,5 +356,5 @@ fn instructions_that_are_not_text_are_reported_once() {
     project.write("AGENTS.md", b"B\0e\0 \0b\0r\0i\0e\0f\0");
     let model = ModelServer::start(Dialect::Chat, vec![read_notes(), Turn::text("Red.")]);
     let said = project.run_on(&model, &["which colour?"]).exits(0).stderr;
-    assert_eq!(said.matches("AGENTS.md is not used: it is not text").count(), 1, "{said}");
+    assert_eq!(said.matches("AGENTS.md is not used: line 1 is not text").count(), 1, "{said}");
 }

@@ -181,6 +181,16 @@ fn an_ignore_file_from_powershell_is_obeyed() {
 }
 
 #[test]
+fn an_ignore_file_in_a_legacy_encoding_is_never_guessed_at() {
+    let project = Scratch::repository(&[("kept.txt", "word"), ("data/año.txt", "word")]);
+    let search = || project.tool("search", json!({"pattern": "word"}));
+    project.write("data/.snapcontextignore", b"a\xf1o.txt\n");
+    search().exits(0).says("kept.txt").never_says("data/");
+    project.write(".snapcontextignore", b"*.log\na\xf1o.txt\n");
+    search().exits(2).says(".snapcontextignore: line 2");
+}
+
+#[test]
 fn a_work_item_keeps_its_encoding() {
     let (path, text, _) = TEXT_FILES[1];
     let project = Scratch::new(&[]);

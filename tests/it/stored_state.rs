@@ -79,7 +79,7 @@ fn memories_are_listed_and_recalled() {
     let scratch = restored();
     scratch.run(&["memory"]).exits(0).says("Answer briefly").says("a whole percent");
     scratch.run(&["memory", "search", "tax"]).exits(0).says("a whole percent");
-    scratch.run(&["memory", "--kind", "run"]).exits(0).says("raise the tax to 21");
+    scratch.run(&["memory", "list", "--kind", "run"]).exits(0).says("raise the tax to 21");
 }
 
 #[test]

@@ -19,10 +19,11 @@ use super::skip::{self, Skip};
 use crate::index::words::{hash, mix};
 use crate::platform::log::LogError;
 use crate::platform::metadata::OpenFolder;
+use crate::workspace::ignores;
 use crate::workspace::walk::{self, FutureTimes, Kind, Stamp, Stamper};
 
 /// A later file overrides an earlier one.
-const IGNORE_FILES: [&str; 2] = [".gitignore", ".snapcontextignore"];
+const IGNORE_FILES: [&str; 2] = [".gitignore", ignores::FILE];
 pub const PRIVATE_FOLDERS: [&str; 5] = [".git", ".hg", ".svn", ".jj", ".work"];
 const MAX_DEPTH: usize = 100;
 /// From this many files, opening their folder is cheaper than resolving each one's path.
@@ -231,8 +232,8 @@ impl Rules {
 
     fn compile(&self, keep: fn(&&str) -> bool) -> Gitignore {
         let mut builder = GitignoreBuilder::new(&self.folder);
-        for bytes in self.files.iter().filter_map(|file| read_rules(file)) {
-            let text = crate::index::source::decode(&bytes).unwrap_or_default();
+        for file in &self.files {
+            let text = ignores::patterns(file, &read_rules(file).unwrap_or_default());
             // As in git, a malformed pattern matches nothing and the others still apply.
             text.lines().filter(keep).for_each(|line| builder.add_line(None, line).log_error());
         }

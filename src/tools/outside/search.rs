@@ -71,13 +71,13 @@ async fn ask_servers(session: &Session, query: &str) {
     tokio::time::timeout(PATIENCE, async { while asking.next().await.is_some() {} })
         .await
         .log_error();
-    while ranked(crate::tools::outside_tools(&session), query).is_empty()
+    while ranked(crate::tools::outside_tools(session), query).is_empty()
         && asking.next().await.is_some()
     {}
 }
 
 fn report(session: &Session, query: &str) -> String {
-    let found = ranked(crate::tools::outside_tools(&session), query);
+    let found = ranked(crate::tools::outside_tools(session), query);
     let count = if query.trim().is_empty() { 0 } else { found.len().min(MOST_DESCRIBED) };
     let (best, others) = found.split_at(count);
     let mut parts = vec![match found.len() {

@@ -41,7 +41,8 @@ fn the_python_tools_plugin_runs_unchanged_and_asks_unless_it_says_otherwise() {
     }
     project.tool("libre", json!({"ruta": "bad"})).exits(1);
     project.tool("libre", json!({"ruta": "x".repeat(200_000)})).exits(1).says("120 KiB");
-    project.tool("read_file", json!({"path": "a.txt"})).exits(0).says("two").says("name is taken");
+    project.tool("read_file", json!({"path": "a.txt"})).exits(0).says("two");
+    project.tool("libre", call.clone()).exits(0).says("`read_file` is skipped: that name is taken");
     project.run(&["tool", "libre", "--read-only"]).exits(1).says("read-only");
     project.run(&["hook", "add", "PreToolUse", "exit 2", "--matcher", "libre"]).exits(0);
     project.tool("libre", call).exits(1).says("blocked by a hook");
