@@ -74,7 +74,9 @@ pub mod undo {
 }
 
 pub mod verify {
-    pub use crate::verify::detect::{Flutter, dev_server};
+    pub use crate::sandbox::{Finished, Status};
+    pub use crate::verify::detect::{Flutter, dev_server, extend_to_cover, suites_for};
+    pub use crate::verify::{Script, TestResult, read_results};
 }
 
 pub mod workspace {

@@ -48,7 +48,7 @@ pub(crate) use environment::{looks_like_a_key, prepare_for_host, without_logins}
 pub use error::SandboxError;
 pub use grants::{Grant, Grants};
 use job::{Children, Job};
-pub use output::Capture;
+pub use output::{Capture, plain};
 pub use process::Streams;
 pub use running::Running;
 pub use stand_in::StandIn;

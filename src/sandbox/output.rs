@@ -42,7 +42,7 @@ impl Capture {
 
 /// What a terminal would be left showing, roughly: no escape sequences, and of a line that was
 /// redrawn only its last state.
-fn plain(bytes: &[u8]) -> String {
+pub fn plain(bytes: &[u8]) -> String {
     let text = crate::platform::decode_output(bytes);
     let mut shown = String::with_capacity(text.len());
     let (mut line_start, mut at_margin) = (0, false);

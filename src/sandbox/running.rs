@@ -36,14 +36,25 @@ impl Running {
         Self { job: Some(job), contained: Some(contained) }
     }
 
+    /// For a caller that would rather have its own account of the output diagnosed. The result of
+    /// `finish` then has no denial.
+    pub fn take_diagnosis(&mut self) -> impl FnOnce(Status, &str) -> Option<Denial> + use<> {
+        let contained = self.contained.take();
+        move |status, output| {
+            let has_failed = !status.success() && status != Status::Cancelled;
+            contained.filter(|_| has_failed)?.diagnose(output)
+        }
+    }
+
     /// `watch` sees the raw output as it comes. On a timeout or a cancellation, every process
     /// that the command started is ended.
     pub async fn finish(
-        self,
+        mut self,
         timeout: Duration,
         cancel: &CancellationToken,
         mut watch: impl FnMut(Stream, &[u8]),
     ) -> Result<Finished, SandboxError> {
+        let diagnose = self.take_diagnosis();
         let (began, mut capture) = (Instant::now(), Capture::default());
         let output = |stream, bytes: &[u8]| {
             capture.push(bytes);
@@ -54,8 +65,7 @@ impl Running {
             None => Status::Cancelled,
         };
         let (duration, (output, omitted)) = (began.elapsed(), capture.finish());
-        let has_failed = !status.success() && status != Status::Cancelled;
-        let denial = self.contained.filter(|_| has_failed).and_then(|it| it.diagnose(&output));
+        let denial = diagnose(status, &output);
         Ok(Finished { status, output, omitted, duration, denial })
     }
 }

@@ -9,6 +9,7 @@ mod person;
 mod process;
 mod seen;
 mod services;
+mod suite_runs;
 mod turn;
 mod web;
 
@@ -21,6 +22,7 @@ pub use hook_state::HookSession;
 pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use process::ProcessState;
 pub use seen::{Knowledge, Seen};
+pub use suite_runs::{ReportFile, Transcript};
 pub use turn::{Caller, TurnState};
 pub use web::{KnownSites, WebRules, has_link};
 

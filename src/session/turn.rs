@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::hook_state::HookState;
 use super::learning::Learning;
+use super::suite_runs::SuiteRuns;
 use super::web::has_link;
 use super::{Attendance, Seen};
 use crate::config::Project;
@@ -36,6 +37,7 @@ pub struct TurnState {
     /// The user's last answer was a bare no.
     pub declined: AtomicBool,
     pub was_given_link: AtomicBool,
+    pub suite_runs: Mutex<SuiteRuns>,
     pub(super) permissions: Mutex<Permissions>,
     pub(super) seen_by_hand: Arc<Seen>,
     pub(super) head_start: HeadStart,
@@ -63,6 +65,7 @@ impl TurnState {
             hooks: HookState::default(),
             declined: AtomicBool::new(false),
             was_given_link: AtomicBool::new(has_link(task)),
+            suite_runs: Mutex::default(),
             seen_by_hand: Arc::default(),
             head_start: HeadStart::default(),
             language_servers: Arc::default(),

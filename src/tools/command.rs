@@ -1,6 +1,7 @@
 //! Shell commands: the tool `run_command`, and the way by which the product runs its own.
 
 mod background;
+mod suite;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,8 +12,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(super) use background::CommandStatus;
+use suite::SuiteCall;
 
 use super::{Action, Gate, Output, Tool, ToolError, permission, typed};
+use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::policy::{Effect, Reach, classify};
 use crate::prompts::prompt;
@@ -21,8 +24,6 @@ use crate::sandbox::{
     Denial, Finished, Grants, Placement, Running, SandboxError, Status, Streams, direct,
 };
 use crate::session::{Answer, Attendance, BackgroundJob, Detail, Question, Session};
-use crate::verify::CommandRunner;
-use futures_util::future::BoxFuture;
 
 const NAME: &str = "run_command";
 const USUAL_TIMEOUT: u64 = 120;
@@ -110,6 +111,14 @@ impl Tool for RunCommand {
             if let Some(warning) = warning.as_ref().filter(|_| reach == Reach::Contained) {
                 session.notify(format!("warning about this command: {warning}"));
             }
+            let may_be_a_suite = reach == Reach::Contained && !background;
+            if let Some(suite) = SuiteCall::of(&line, &session).filter(|_| may_be_a_suite) {
+                let usual = Duration::from_secs(session.project.settings.run.test_timeout.get());
+                return suite.run(&session, timeout.unwrap_or(usual)).await;
+            }
+            if reach != Reach::Direct {
+                session.turn.suite_runs.locked().forget();
+            }
             let running = match direct {
                 Some(process) => {
                     session.conversation.sandbox.start_on_host(process, Streams::Merged)?
@@ -148,8 +157,20 @@ pub(super) async fn start(
     warning: Option<String>,
     in_background: bool,
 ) -> Result<Running, ToolError> {
+    start_as(session, line, line, placement, warning, in_background).await
+}
+
+/// Starts `script`, which wraps the `line` that a person is asked about.
+async fn start_as(
+    session: &Session,
+    line: &str,
+    script: &str,
+    placement: Placement,
+    warning: Option<String>,
+    in_background: bool,
+) -> Result<Running, ToolError> {
     let start = |placement| {
-        session.conversation.sandbox.start(line, placement, Streams::Merged, &session.turn.cancel)
+        session.conversation.sandbox.start(script, placement, Streams::Merged, &session.turn.cancel)
     };
     let missing = match start(placement).await {
         Err(missing @ SandboxError::Unavailable(_)) => missing.to_string(),
@@ -213,7 +234,7 @@ impl From<SandboxError> for ToolError {
 }
 
 impl Gate {
-    /// A command that the product itself runs, such as the tests. The output is redacted, and
+    /// A command that the product itself runs. The output is redacted, and
     /// not cut down to what a model may see. After a denial the user is offered a grant, and
     /// with it the command runs again.
     pub async fn run_command(&self, line: &str, timeout: Duration) -> Result<Finished, ToolError> {
@@ -248,13 +269,6 @@ impl Gate {
             Ok(session.conversation.background.follow(running, None))
         });
         self.perform(NAME, action).await
-    }
-}
-
-impl CommandRunner for Gate {
-    fn run<'a>(&'a self, line: &'a str) -> BoxFuture<'a, Result<Finished, Problem>> {
-        let timeout = Duration::from_secs(self.session().project.settings.run.test_timeout.get());
-        Box::pin(async move { Ok(self.run_command(line, timeout).await?) })
     }
 }
 

@@ -5,6 +5,7 @@ use super::work::Item;
 use crate::config::Project;
 use crate::platform::problem::Problem;
 
+#[derive(Clone)]
 pub enum TestCommand {
     Given(String),
     Detected(Vec<Suite>),
@@ -33,10 +34,16 @@ impl TestCommand {
         }
     }
 
+    /// One shell line for all the suites.
     pub fn line(&self) -> String {
+        detect::joined(&self.lines())
+    }
+
+    /// A shell line for each suite.
+    pub fn lines(&self) -> Vec<String> {
         match self {
-            Self::Given(line) => line.clone(),
-            Self::Detected(suites) => detect::command_line(suites),
+            Self::Given(line) => vec![line.clone()],
+            Self::Detected(suites) => suites.iter().map(Suite::line).collect(),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Reads a test runner's output: how many tests ran, and which failed with what.
 //!
-//! Runners are recognised by what they print, since `make test` or `npm test` can hide any.
+//! This is all there is for a runner that gives no results per test. Runners are recognised by what
+//! they print, since `make test` or `npm test` can hide any.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
@@ -11,6 +13,8 @@ use crate::platform::text::Cut;
 
 const LONGEST_LINE: usize = 2000;
 const MOST_FAILURES: usize = 2000;
+/// pytest's and unittest's.
+const EXIT_FOR_NO_TESTS: i32 = 5;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
@@ -91,8 +95,18 @@ static LISTED: LazyLock<Regex> =
 
 static NO_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     let phrases = r"no tests? (?:ran|found|files?|to run|executed|were found|is available)";
-    compile(&format!(r"(?i){phrases}|collected 0 items|no test specified|:test NO-SOURCE"))
+    let builds = r":test NO-SOURCE|Tests are skipped\.";
+    compile(&format!(r"(?i){phrases}|collected 0 items|no test specified|{builds}"))
 });
+
+/// All that `make` says when a folder has the name of its target, or the target has no recipe.
+static NOTHING_MADE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"^g?make: (?:[`'].*' is up to date|Nothing to be done for [`'].*')\.$")
+});
+
+/// A line of one package among several, from pnpm, Turborepo or Gradle.
+static OF_A_PACKAGE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^(?:> Task (\S*):test\b|(\S+)[ :]test[:$] )"));
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a fixed pattern is valid")
@@ -108,9 +122,35 @@ pub fn parse(output: &str) -> Report {
         && !lines.iter().any(a_go_package_ran)
         && match counts {
             Some(counts) => counts.passed == 0 && counts.failed == 0,
-            None => NO_TESTS.is_match(output),
+            None => says_no_tests(&lines),
         };
     Report { counts, failures, found_no_tests }
+}
+
+/// Whether a runner that exits with an error does so only because it has nothing to run.
+pub fn fails_for_lack_of_tests(exit_code: i32, output: &str) -> bool {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        let runners = r"No tests? (?:files |modules )?found|0 test files matching|no tests to run";
+        compile(&format!(r#"{runners}|no test specified|Missing script: "?test"#))
+    });
+    let mut last_lines = output.lines().rev().take(20);
+    exit_code == EXIT_FOR_NO_TESTS && parse(output).found_no_tests
+        || last_lines.any(|line| COMPLAINT.is_match(line))
+}
+
+/// Of several packages, each has to say so.
+fn says_no_tests(lines: &[&str]) -> bool {
+    let mut packages: HashMap<&str, bool> = HashMap::new();
+    for line in lines {
+        if let Some(name) = OF_A_PACKAGE.captures(line).and_then(|it| it.get(1).or(it.get(2))) {
+            *packages.entry(name.as_str()).or_default() |= NO_TESTS.is_match(line);
+        }
+    }
+    match lines {
+        [only] if NOTHING_MADE.is_match(only) => true,
+        _ if packages.is_empty() => lines.iter().any(|line| NO_TESTS.is_match(line)),
+        _ => packages.into_values().all(|has_none| has_none),
+    }
 }
 
 fn counts(lines: &[&str]) -> Option<Counts> {
@@ -126,11 +166,12 @@ fn counts(lines: &[&str]) -> Option<Counts> {
         let either = |groups: [usize; 3]| groups.iter().find_map(|at| found.get(*at));
         let (Some(word), Some(number)) = (either([1, 3, 6]), either([2, 4, 5])) else { continue };
         let sum = match word.as_str().to_lowercase().as_str() {
-            "passed" | "passing" | "pass" | "xfailed" | "xpassed" => &mut passed,
+            "passed" | "passing" | "pass" | "xpassed" => &mut passed,
             "failed" | "failing" | "fail" | "failure" | "failures" | "error" | "errors" => {
                 &mut failed
             }
-            "skipped" | "skips" | "ignored" | "pending" | "todo" => &mut skipped,
+            "skipped" | "skips" | "ignored" | "pending" | "todo" | "xfailed"
+            | "expected failures" => &mut skipped,
             "tests run" | "test" | "tests" | "doctest" | "doctests" | "example" | "examples"
             | "run" | "runs" => &mut all,
             _ => continue,
@@ -245,10 +286,16 @@ mod tests {
             "No tests found, exiting with code 0",
             "  0 passing (1ms)",
             "[INFO] No tests to run.",
+            "[INFO] Tests are skipped.",
+            "=== 1 xfailed in 0.01s ===",
+            "make: 'test' is up to date.",
+            "> Task :a:test NO-SOURCE\n> Task :b:test NO-SOURCE",
         ] {
             assert!(parse(output).found_no_tests, "{output}");
         }
         assert!(!parse("?   \tshop/cmd\t[no test files]\nok  \tshop\t0.01s").found_no_tests);
+        assert!(!parse("> Task :a:test NO-SOURCE\n> Task :b:test").found_no_tests);
+        assert!(!parse("a test$ ava\nb test: No tests found\na test: Done").found_no_tests);
         assert!(!parse("all checks fine").found_no_tests);
     }
 

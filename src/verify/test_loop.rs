@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{Failure, Relevance, Verification, feedback};
+use super::{Failure, Outcome, Relevance, TestResult, Verification, feedback};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 
@@ -11,7 +11,7 @@ pub struct TestLoop<'a> {
     verification: Verification<'a>,
     relevance: Relevance,
     /// The failing tests that the task concerns.
-    failing: Vec<String>,
+    failing: Vec<TestResult>,
     /// Whether it pays to run some tests before all of them.
     is_slow: bool,
     /// Bytes for the failures in one message.
@@ -39,7 +39,7 @@ impl<'a> TestLoop<'a> {
         let relevance = Relevance::new(task, outcome.report.failures.clone());
         let evidence = feedback::first(&outcome, &relevance, room);
         let ours = outcome.report.failures.iter().filter(|it| !relevance.passes_over(it));
-        let failing = ours.map(name).collect();
+        let failing = results_of(&outcome, &ours.collect::<Vec<_>>());
         Ok((Self { verification, relevance, failing, is_slow, room }, evidence))
     }
 
@@ -60,10 +60,10 @@ impl<'a> TestLoop<'a> {
         let attempts = session.project.settings.run.max_iterations.get();
         // The last attempt always ends with the whole suite, for the verdict.
         let is_last = verification.summary.attempts == attempts;
-        let first = if failing.is_empty() { &stems } else { &*failing };
-        let early = match verification.tests.narrowed(first).filter(|_| *is_slow && !is_last) {
-            Some(line) => Some(verification.some_tests(&line).await?),
-            None => None,
+        let early = if *is_slow && !is_last && !failing.is_empty() {
+            Some(verification.some_tests(&failing.iter().collect::<Vec<_>>()).await?)
+        } else {
+            None
         };
         let early = early.filter(|early| early.report.failures.iter().any(|it| concerns(&it)));
         let outcome = match early {
@@ -92,9 +92,13 @@ impl<'a> TestLoop<'a> {
             return Err(Problem::new(outcome.stop(), message).hint(session.or_revert(next_step)));
         }
         let told = feedback::after_attempt(&outcome, &ours, &others, *room);
-        *failing = ours.into_iter().map(name).collect();
+        *failing = results_of(&outcome, &ours);
         Ok(Judgement::TryAgain(told))
     }
+}
+
+fn results_of(outcome: &Outcome, failures: &[&Failure]) -> Vec<TestResult> {
+    failures.iter().filter_map(|failure| outcome.results.get(&failure.name).cloned()).collect()
 }
 
 fn name(failure: &Failure) -> String {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Outcome, TestEvent, TestSummary, Tests, feedback};
+use super::{Outcome, Selection, TestEvent, TestResult, TestSummary, Tests, feedback};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 
@@ -73,9 +73,9 @@ impl Verification<'_> {
     }
 
     /// Stores no verdict.
-    pub(super) async fn some_tests(&mut self, line: &str) -> Result<Outcome, Problem> {
-        self.announce(line.into());
-        let outcome = self.tests.run(line).await?;
+    pub(super) async fn some_tests(&mut self, tests: &[&TestResult]) -> Result<Outcome, Problem> {
+        self.announce(self.tests.command());
+        let outcome = self.tests.run_selection(Selection::Tests(tests)).await?;
         self.publish(&outcome);
         self.unless_blocked(outcome)
     }

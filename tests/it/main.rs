@@ -41,6 +41,8 @@ mod ranking;
 mod reading;
 #[cfg(unix)]
 mod release;
+#[cfg(unix)]
+mod runners;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod seen;

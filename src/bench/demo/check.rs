@@ -4,7 +4,8 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use tree_sitter::{Node, Parser};
@@ -12,7 +13,8 @@ use tree_sitter::{Node, Parser};
 use super::{SOURCE, TESTS};
 use crate::platform::problem::Problem;
 use crate::sandbox::{Finished, Status};
-use crate::verify::CommandRunner;
+use crate::session::{ReportFile, Session, Transcript};
+use crate::verify::{CommandRunner, Script};
 
 pub const COMMAND: &str = "(built-in check of tests/test_shipping.py)";
 
@@ -21,42 +23,56 @@ pub struct BuiltInCheck {
 }
 
 impl CommandRunner for BuiltInCheck {
-    fn run<'a>(&'a self, _line: &'a str) -> BoxFuture<'a, Result<Finished, Problem>> {
+    fn run<'a>(
+        &'a self,
+        _script: &'a Script,
+        _timeout: Duration,
+    ) -> BoxFuture<'a, Result<Transcript, Problem>> {
         Box::pin(async {
             let started = Instant::now();
             let read = |path| std::fs::read_to_string(self.root.join(path));
             let program = read(SOURCE).and_then(|source| Ok(source + &read(TESTS)?));
             let program = program.map_err(|error| Problem::failed(error.to_string()))?;
-            let (passed, failures) = run_tests(&program);
-            let (failed, duration) = (failures.len(), started.elapsed());
-            let totals =
-                format!("{failed} failed, {passed} passed in {:.2}s", duration.as_secs_f64());
-            Ok(Finished {
-                status: Status::Exited((failed > 0).into()),
-                output: failures.concat() + &totals,
-                omitted: 0,
-                duration,
-                denial: None,
-            })
+            Ok(as_pytest_would(&run_tests(&program), started.elapsed()))
         })
+    }
+
+    fn in_session(&self, session: Arc<Session>) -> Arc<dyn CommandRunner> {
+        Arc::new(Self { root: session.project.root.clone() })
     }
 }
 
-/// How many passed, and each failure as pytest would list it.
-fn run_tests(text: &str) -> (usize, Vec<String>) {
+fn as_pytest_would(tests: &[(String, Option<String>)], duration: Duration) -> Transcript {
+    let module = TESTS.trim_end_matches(".py").replace('/', ".");
+    let mut output = String::new();
+    let mut report = String::new();
+    for (name, failure) in tests {
+        report += &format!(r#"<testcase classname="{module}" name="{name}" file="{TESTS}">"#);
+        if let Some(failure) = failure {
+            output += &format!("FAILED {TESTS}::{name} - {failure}\n");
+            report += &format!("<failure><![CDATA[{failure}]]></failure>");
+        }
+        report += "</testcase>";
+    }
+    let failed = tests.iter().filter(|(_, failure)| failure.is_some()).count();
+    let passed = tests.len() - failed;
+    output += &format!("{failed} failed, {passed} passed in {:.2}s", duration.as_secs_f64());
+    let status = Status::Exited((failed > 0).into());
+    let finished = Finished { status, output, omitted: 0, duration, denial: None };
+    let reports = vec![ReportFile { name: "pytest.xml".into(), text: report }];
+    Transcript { reports, ..Transcript::without_reports(finished) }
+}
+
+/// Each test's name, and why it fails.
+fn run_tests(text: &str) -> Vec<(String, Option<String>)> {
     let mut parser = Parser::new();
     let tree = parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok();
-    let Some(tree) = tree.and_then(|()| parser.parse(text, None)) else { return (0, Vec::new()) };
+    let Some(tree) = tree.and_then(|()| parser.parse(text, None)) else { return Vec::new() };
     let program = Program { text, module: tree.root_node() };
     let names =
         children(program.module).into_iter().filter_map(|it| it.child_by_field_name("name"));
     let tests = names.map(|name| program.text_of(name)).filter(|name| name.starts_with("test_"));
-    let results: Vec<_> = tests.map(|name| (name, program.call(name, &[]))).collect();
-    let listed = results.iter().filter_map(|(name, result)| {
-        Some(format!("FAILED {TESTS}::{name} - {}\n", result.as_ref().err()?))
-    });
-    let failures: Vec<String> = listed.collect();
-    (results.len() - failures.len(), failures)
+    tests.map(|name| (name.to_owned(), program.call(name, &[]).err())).collect()
 }
 
 struct Program<'a> {
@@ -148,7 +164,8 @@ mod tests {
     #[test]
     fn the_verdict_follows_the_code() {
         let with = |body: &str| {
-            run_tests(&format!("def f(n):\n    {body}\ndef test_f():\n    assert f(3) == 3\n")).0
+            let program = format!("def f(n):\n    {body}\ndef test_f():\n    assert f(3) == 3\n");
+            run_tests(&program).iter().filter(|(_, failure)| failure.is_none()).count()
         };
         assert_eq!(
             [with("return n"), with("return 4"), with("return n +"), with("pass")],

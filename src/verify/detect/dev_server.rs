@@ -22,7 +22,7 @@ pub fn dev_server(root: &Path, flutter: &Flutter) -> Option<Suite> {
     let in_folder = |detect: &dyn Fn(&Folder) -> Option<(&'static str, String)>| {
         FOLDERS.iter().find_map(|folder| {
             let (kind, command) = detect(&Folder { root, relative: Path::new(folder) })?;
-            let suite = Suite { folder: folder.into(), kind, command };
+            let suite = Suite { folder: folder.into(), kind, ecosystem: None, command };
             Some(Suite { command: command_line(std::slice::from_ref(&suite)), ..suite })
         })
     };

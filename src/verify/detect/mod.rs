@@ -1,14 +1,19 @@
 //! Finds a project's test suites and the commands that run them.
 
+mod coverage;
 mod dev_server;
+mod ecosystem;
 mod manifest;
+mod members;
 mod python;
 
-use crate::workspace::test_files;
-use crate::workspace::test_files::is_test_file;
 use std::path::{Component, Path, PathBuf};
 
+pub use coverage::{Ran, extend_to_cover, is_covered};
 pub use dev_server::{Flutter, WEB_DEVICE, dev_server};
+pub use ecosystem::{Ecosystem, is_source};
+
+use crate::workspace::test_files;
 
 /// More packages than this in a monorepo are not all run unasked.
 const MOST_PACKAGES: usize = 12;
@@ -21,10 +26,23 @@ pub struct Suite {
     /// Relative to the project's root.
     pub folder: PathBuf,
     pub kind: &'static str,
+    /// `None` for a command that may run anything.
+    pub ecosystem: Option<Ecosystem>,
     pub command: String,
 }
 
 impl Suite {
+    /// Its command, run from the root.
+    pub fn line(&self) -> String {
+        match self.folder.to_string_lossy().as_ref() {
+            "" => self.command.clone(),
+            folder if folder.starts_with('-') => {
+                format!("cd ./{} && {}", quote(folder), self.command)
+            }
+            folder => format!("cd {} && {}", quote(folder), self.command),
+        }
+    }
+
     /// What must be installed for the command to start, as names or as paths from its folder.
     pub fn programs(&self) -> Vec<String> {
         let (program, arguments) = self.command.split_once(' ').unwrap_or((&self.command, ""));
@@ -35,13 +53,13 @@ impl Suite {
     }
 }
 
-/// The suites that a task is about: the one nearest to where the user stands, else those of the
+/// The suites that a task is about: those nearest to where the user stands, else those of the
 /// packages that the task names, else the root's, else every package's.
 pub fn suites_for(root: &Path, current_folder: &Path, task: &str) -> Vec<Suite> {
     let inside = current_folder.strip_prefix(root).unwrap_or(Path::new(""));
-    let standing = nearest_suite(root, inside);
-    if let Some(suite) = standing.as_ref().filter(|suite| suite.folder != Path::new("")) {
-        return vec![suite.clone()];
+    let standing = nearest_suites(root, inside);
+    if standing.iter().any(|suite| suite.folder != Path::new("")) {
+        return standing;
     }
     let words: Vec<&str> = task
         .split(|c: char| c.is_whitespace() || "\"'`,:;()".contains(c))
@@ -51,7 +69,7 @@ pub fn suites_for(root: &Path, current_folder: &Path, task: &str) -> Vec<Suite> 
     let paths = words.iter().filter(|word| word.contains('/')).map(Path::new);
     let paths = paths.filter(|path| is_plain(path) && root.join(path).exists());
     let mut named: Vec<Suite> = Vec::new();
-    for suite in paths.filter_map(|path| nearest_suite(root, path)) {
+    for suite in paths.flat_map(|path| nearest_suites(root, path)) {
         if !named.contains(&suite) {
             named.push(suite);
         }
@@ -59,8 +77,8 @@ pub fn suites_for(root: &Path, current_folder: &Path, task: &str) -> Vec<Suite> 
     if !named.is_empty() {
         return named;
     }
-    if let Some(suite) = standing {
-        return vec![suite];
+    if !standing.is_empty() {
+        return standing;
     }
     let (named, others): (Vec<_>, Vec<_>) = packages(root).into_iter().partition(|suite| {
         words.iter().any(|word| suite.folder.file_name() == Some(word.as_ref()))
@@ -72,30 +90,18 @@ pub fn suites_for(root: &Path, current_folder: &Path, task: &str) -> Vec<Suite> 
     }
 }
 
-/// Adds the suite of a changed file, unless one of the same kind already covers its folder.
-pub fn extend_to_cover(suites: &mut Vec<Suite>, root: &Path, changed: &Path) {
-    let Some(nearest) = nearest_suite(root, changed).filter(|_| is_plain(changed)) else { return };
-    let is_covered = suites.iter().any(|suite| {
-        (suite.kind == nearest.kind && nearest.folder.starts_with(&suite.folder))
-            || suite.folder.starts_with(&nearest.folder)
-    });
-    // A manifest inside a test folder is a fixture.
-    if !is_covered && !is_test_file(&nearest.folder.join("file")) {
-        suites.push(nearest);
-    }
-}
-
 /// One shell line, run from the root, that fails when any of the suites does.
 pub fn command_line(suites: &[Suite]) -> String {
-    let line = |suite: &Suite| match suite.folder.to_string_lossy().as_ref() {
-        "" => suite.command.clone(),
-        folder if folder.starts_with('-') => format!("cd ./{} && {}", quote(folder), suite.command),
-        folder => format!("cd {} && {}", quote(folder), suite.command),
-    };
-    match suites {
-        [only] => line(only),
+    joined(&suites.iter().map(Suite::line).collect::<Vec<_>>())
+}
+
+/// One shell line that runs all of `lines`, and fails when any of them does.
+pub fn joined(lines: &[String]) -> String {
+    match lines {
+        [] => String::new(),
+        [only] => only.clone(),
         _ => {
-            let each = suites.iter().map(|suite| format!("({}) || failed=1; ", line(suite)));
+            let each = lines.iter().map(|line| format!("({line}) || failed=1; "));
             format!("failed=0; {}exit $failed", each.collect::<String>())
         }
     }
@@ -110,9 +116,10 @@ fn is_plain(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
-fn nearest_suite(root: &Path, from: &Path) -> Option<Suite> {
-    let by_manifest = from.ancestors().find_map(|folder| manifest::suite(root, folder));
-    by_manifest.or_else(|| python::suite_without_manifest(root))
+fn nearest_suites(root: &Path, from: &Path) -> Vec<Suite> {
+    let mut by_manifest = from.ancestors().map(|folder| manifest::suites(root, folder));
+    let nearest = by_manifest.find(|suites| !suites.is_empty());
+    nearest.unwrap_or_else(|| python::suite_without_manifest(root).into_iter().collect())
 }
 
 /// The outermost folders below the root that have a manifest and tests.
@@ -128,7 +135,7 @@ fn packages(root: &Path) -> Vec<Suite> {
     {
         let folder = entry.path().strip_prefix(root).unwrap_or(entry.path());
         if !found.iter().any(|suite| folder.starts_with(&suite.folder)) {
-            found.extend(manifest::suite(root, folder));
+            found.extend(manifest::suites(root, folder));
         }
     }
     // Rust keeps tests inside its source files.

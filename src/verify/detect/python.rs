@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use super::Suite;
 use super::manifest::Folder;
+use super::{Ecosystem, Suite};
 
 const MANIFESTS: &[&str] = &[
     "pyproject.toml",
@@ -13,6 +13,7 @@ const MANIFESTS: &[&str] = &[
     "requirements.txt",
     "pytest.ini",
     "tox.ini",
+    "tox.toml",
     "Pipfile",
     "manage.py",
 ];
@@ -44,7 +45,12 @@ pub(super) fn by_manifest(folder: &Folder) -> Option<String> {
 /// A few scripts and their tests, with nothing declared.
 pub(super) fn suite_without_manifest(root: &Path) -> Option<Suite> {
     let folder = Folder { root, relative: Path::new("") };
-    let suite = || Suite { folder: Default::default(), kind: "Python", command: command(&folder) };
+    let suite = || Suite {
+        folder: Default::default(),
+        kind: "Python",
+        ecosystem: Some(Ecosystem::Python),
+        command: command(&folder),
+    };
     (!python_tests(&folder).is_empty()).then(suite)
 }
 
@@ -71,7 +77,9 @@ fn command(folder: &Folder) -> String {
             || text.contains("import pytest")
     };
     let only_requirements = tests.is_empty() && folder.has("requirements.txt");
-    if !declares_pytest && folder.has("manage.py") {
+    if own.is_none() && needs_tox(folder) {
+        "tox -e py".into()
+    } else if !declares_pytest && folder.has("manage.py") {
         format!("{python} manage.py test")
     } else if declares_pytest || only_requirements || tests.iter().any(has_plain_functions) {
         // As a module, so that the project's own folder is importable.
@@ -83,6 +91,18 @@ fn command(folder: &Folder) -> String {
         let start = ["tests", "test"].into_iter().find(bare).map(|name| format!(" -s {name}"));
         format!("{python} -m unittest discover{}", start.unwrap_or_default())
     }
+}
+
+/// tox builds an environment first, which needs the network. So it is used only where it alone
+/// knows the command, or has the runner.
+fn needs_tox(folder: &Folder) -> bool {
+    let settings = folder.text("tox.ini") + &folder.text("tox.toml");
+    let has_commands = settings.lines().any(|line| line.starts_with("commands"));
+    let is_installed = |program| which::which(program).is_ok();
+    let runs_directly = settings.contains("unittest")
+        || ["pytest", "py.test"].iter().any(|name| settings.contains(name))
+            && (is_installed("pytest") || !is_installed("tox"));
+    has_commands && !runs_directly
 }
 
 /// True for a pytest from pipx or uv, which the system's Python cannot import.
