@@ -13,6 +13,7 @@ use crate::platform::text::Cut;
 
 const LONGEST_LINE: usize = 2000;
 const MOST_FAILURES: usize = 2000;
+const RECURSIVE: [&str; 5] = ["workspaces", " -ws", " -r", "--recursive", "turbo "];
 /// pytest's and unittest's.
 const EXIT_FOR_NO_TESTS: i32 = 5;
 
@@ -95,7 +96,7 @@ static LISTED: LazyLock<Regex> =
 
 static NO_TESTS: LazyLock<Regex> = LazyLock::new(|| {
     let phrases = r"no tests? (?:ran|found|files?|to run|executed|were found|is available)";
-    let builds = r":test NO-SOURCE|Tests are skipped\.";
+    let builds = r":test (?:NO-SOURCE|SKIPPED)|Tests are skipped\.";
     compile(&format!(r"(?i){phrases}|collected 0 items|no test specified|{builds}"))
 });
 
@@ -122,8 +123,12 @@ pub fn parse(output: &str) -> Report {
         && !lines.iter().any(a_go_package_ran)
         && match counts {
             Some(counts) => counts.passed == 0 && counts.failed == 0,
-            None => says_no_tests(&lines),
-        };
+            None => match lines[..] {
+                [only] if NOTHING_MADE.is_match(only) => true,
+                _ => NO_TESTS.is_match(output),
+            },
+        }
+        && !has_a_package_with_tests(output);
     Report { counts, failures, found_no_tests }
 }
 
@@ -135,22 +140,26 @@ pub fn fails_for_lack_of_tests(exit_code: i32, output: &str) -> bool {
     });
     let mut last_lines = output.lines().rev().take(20);
     exit_code == EXIT_FOR_NO_TESTS && parse(output).found_no_tests
-        || last_lines.any(|line| COMPLAINT.is_match(line))
+        || last_lines.any(|line| COMPLAINT.is_match(line)) && !has_a_package_with_tests(output)
 }
 
-/// Of several packages, each has to say so.
-fn says_no_tests(lines: &[&str]) -> bool {
-    let mut packages: HashMap<&str, bool> = HashMap::new();
-    for line in lines {
-        if let Some(name) = OF_A_PACKAGE.captures(line).and_then(|it| it.get(1).or(it.get(2))) {
-            *packages.entry(name.as_str()).or_default() |= NO_TESTS.is_match(line);
+/// Whether the output is that of several packages, of which one does not say that it has no tests.
+pub fn has_a_package_with_tests(output: &str) -> bool {
+    static NPM_HEADING: LazyLock<Regex> = LazyLock::new(|| compile(r"^> (\S+@\S+) test$"));
+    static NONE_PASSED: LazyLock<Regex> = LazyLock::new(|| compile(r"\btests 0$|\b0 passing\b"));
+    let mut has_none: HashMap<&str, bool> = HashMap::new();
+    let mut section = None;
+    for line in output.lines() {
+        section = NPM_HEADING.captures(line).and_then(|it| it.get(1)).or(section);
+        let own = OF_A_PACKAGE.captures(line).and_then(|it| it.get(1).or(it.get(2)));
+        if let Some(name) = own.or(section) {
+            // A script that only starts the others has no tests of its own.
+            let is_a_root = line.starts_with("> ") && RECURSIVE.iter().any(|it| line.contains(it));
+            *has_none.entry(name.as_str()).or_default() |=
+                is_a_root || NO_TESTS.is_match(line) || NONE_PASSED.is_match(line);
         }
     }
-    match lines {
-        [only] if NOTHING_MADE.is_match(only) => true,
-        _ if packages.is_empty() => lines.iter().any(|line| NO_TESTS.is_match(line)),
-        _ => packages.into_values().all(|has_none| has_none),
-    }
+    has_none.len() > 1 && has_none.into_values().any(|has_none| !has_none)
 }
 
 fn counts(lines: &[&str]) -> Option<Counts> {
@@ -296,6 +305,8 @@ mod tests {
         assert!(!parse("?   \tshop/cmd\t[no test files]\nok  \tshop\t0.01s").found_no_tests);
         assert!(!parse("> Task :a:test NO-SOURCE\n> Task :b:test").found_no_tests);
         assert!(!parse("a test$ ava\nb test: No tests found\na test: Done").found_no_tests);
+        let npm = "> a@1.0.0 test\n> ./check\n> b@1.0.0 test\n> mocha\n  0 passing (1ms)";
+        assert!(!parse(npm).found_no_tests);
         assert!(!parse("all checks fine").found_no_tests);
     }
 

@@ -104,3 +104,52 @@ pub fn is_covered<'a>(
             || ran.files.iter().any(|file| Path::new(file).starts_with(package))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::verify::{Runner, TestResult};
+
+    const NPM: &str = r#"{"name": "a", "scripts": {"test": "jest"}}"#;
+
+    /// Whether `changed` is covered once the suite `line` has passed a test of `runner`.
+    fn covers(files: &[(&str, &str)], line: &str, runner: Runner, changed: &str) -> bool {
+        let project = tempfile::tempdir().unwrap();
+        let root = project.path();
+        for (path, text) in files {
+            fs::create_dir_all(root.join(path).parent().unwrap()).unwrap();
+            fs::write(root.join(path), text).unwrap();
+        }
+        let mut suites = manifest::suites(root, Path::new(""));
+        extend_to_cover(&mut suites, root, changed.as_ref());
+        let status = TestStatus::Passed;
+        let pass = TestResult { suite: line.into(), runner, status, ..TestResult::default() };
+        let results = Results::from_iter([pass]);
+        let ran: Vec<Ran> = suites.iter().map(|suite| Ran::of(&suite.line(), &results)).collect();
+        is_covered(suites.iter().zip(&ran), root, changed.as_ref())
+    }
+
+    #[test]
+    fn a_suite_covers_its_own_language_and_a_makefile_those_of_its_runners() {
+        let npm = [("package.json", NPM)];
+        assert!(covers(&npm, "npm test", Runner::Unknown, "src/a.ts"));
+        assert!(!covers(&npm, "npm test", Runner::Unknown, "tool.py"));
+        let make = [("Makefile", "test:\n")];
+        assert!(covers(&make, "make test", Runner::Unknown, "a.lua"));
+        assert!(covers(&make, "make test", Runner::Pytest, "a.py"));
+        assert!(!covers(&make, "make test", Runner::Pytest, "a.js"));
+    }
+
+    #[test]
+    fn a_nested_package_needs_a_test_of_its_own_unless_it_is_a_member() {
+        let go = [("go.mod", ""), ("tool/go.mod", "")];
+        assert!(!covers(&go, "go test ./...", Runner::Go, "tool/a.go"));
+        assert!(covers(&go, "cd tool && go test ./...", Runner::Go, "tool/a.go"));
+        let nested = ("lib/package.json", r#"{"name": "lib"}"#);
+        assert!(!covers(&[("package.json", NPM), nested], "npm test", Runner::Node, "lib/a.js"));
+        let declared = [("package.json", NPM), nested, ("pnpm-workspace.yaml", "packages: [lib]")];
+        assert!(covers(&declared, "npm test", Runner::Node, "lib/a.js"));
+    }
+}

@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
 use super::script::word;
-use super::{Reading, Run, Runner, Setup};
+use super::{Reading, Run, Runner, Setup, pattern};
 use crate::verify::{TestResult, TestStatus};
 
 /// A count keeps results from coming out of the cache.
 pub const FLAGS: &str = "-json -count=1";
 const EVERY_PACKAGE: &str = "./...";
+
+static UNBUILT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^# (\S+)\n\S+\.go:\d+:"));
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -93,6 +97,12 @@ pub fn read(run: &Run, reading: &mut Reading) {
     // Without events, the line is from a run that names no tests.
     if run.line.runner != Runner::Go && !run.printed().contains(r#""Action":"#) {
         return;
+    }
+    // Older versions have no event for a package that has no tests and does not build.
+    for found in UNBUILT.captures_iter(&build_output).filter(|_| !run.status().success()) {
+        packages
+            .entry(found[1].into())
+            .or_insert(Package { has_failed: true, ..Package::default() });
     }
     reading.is_complete |= !packages.is_empty();
     for (name, package) in packages {

@@ -81,6 +81,16 @@ fn what_a_failing_rust_test_printed_is_not_a_result() {
     check(&reading("cargo test", printed, &[]), &[("a (tests/a.rs)::outer", Failed)]);
 }
 
+#[test]
+fn an_old_go_fails_a_package_that_has_no_tests_and_does_not_build() {
+    let event = json!({"Action": "fail", "Package": "shop", "Test": "TestOld"});
+    let printed = format!("# shop/x\nx/a.go:2:11: undefined: b\n{event}\n");
+    check(
+        &reading("go test ./...", &printed, &[]),
+        &[("shop::TestOld", Failed), ("shop/x", Broken)],
+    );
+}
+
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&#60;").replace('"', "&#x22;")
 }
