@@ -104,7 +104,7 @@ def record(binary: Path, view: str, columns: int, home: Path) -> str:
         tmux("send-keys", "/fix the cart's total is too low with a discount", "Enter")
         wait_for("[y] yes")
         tmux("send-keys", "y")
-        wait_for("pass VALID")
+        wait_for("proven")
         return tmux("capture-pane", "-p", "-e")
     finally:
         tmux("kill-server")

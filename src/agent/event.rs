@@ -51,6 +51,8 @@ pub enum Event {
     Reply {
         model: String,
         usage: Usage,
+        /// In US dollars; null where the price is unknown.
+        cost: Option<f64>,
     },
     ToolCall {
         id: String,
@@ -74,6 +76,10 @@ pub enum Event {
         command: String,
     },
     Tests(TestRun),
+    /// One of the proof's own runs has started, on what `run` describes.
+    Proving {
+        run: String,
+    },
     Plan {
         steps: Vec<StepReport>,
     },
@@ -95,6 +101,8 @@ impl From<TestEvent> for Event {
         match event {
             TestEvent::Started { command, attempt } => Self::TestsStarted { command, attempt },
             TestEvent::Finished(run) => Self::Tests(run),
+            TestEvent::Proving(run) => Self::Proving { run: run.into() },
+            TestEvent::SentBack(message) => Self::Notice { message },
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::stop::Stop;
 use crate::undo::Change;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,6 +20,9 @@ pub struct StepReport {
     pub attempts: u32,
     /// Why it is in that state.
     pub reason: Option<String>,
+    /// The name of the cause, if it failed.
+    #[serde(default)]
+    pub stop: Option<Stop>,
     /// What the last failing check printed.
     pub output: Option<String>,
     pub answer: String,

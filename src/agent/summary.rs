@@ -7,6 +7,7 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::provider::Usage;
 use crate::undo::Change;
+use crate::verify::proof::Proof;
 use crate::verify::{TestRun, TestSummary};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,9 +23,10 @@ pub struct Summary {
     pub hint: Option<String>,
     pub changes: Vec<Change>,
     pub refusals: Vec<String>,
-    /// Tests and test configuration that the run changed or deleted.
+    /// Tests and test configuration that the run changed by more than an addition.
     pub changed_tests: Vec<Change>,
     pub tests: Option<TestSummary>,
+    pub proof: Option<Proof>,
     /// The last check of a server loop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<TestRun>,
@@ -38,6 +40,8 @@ pub struct Summary {
     pub usage: Usage,
     /// In US dollars; null where the price is unknown.
     pub cost: Option<f64>,
+    /// Of this run and the earlier runs of its conversation.
+    pub conversation_cost: Option<f64>,
     pub seconds: f64,
 }
 
@@ -46,9 +50,15 @@ impl Summary {
     pub fn ending(self, outcome: Result<(), Problem>) -> Self {
         let (stop, error, hint) = match outcome {
             Ok(()) => (Stop::Done, None, None),
+            Err(Problem { stop: Stop::OldFailures, .. }) => (Stop::OldFailures, None, None),
             Err(Problem { stop, message, hint }) => (stop, Some(message), hint),
         };
         Self { ok: stop == Stop::Done, exit_code: stop.exit() as u8, stop, error, hint, ..self }
+    }
+
+    /// Also where tests that failed before still fail.
+    pub fn is_done(&self) -> bool {
+        matches!(self.stop, Stop::Done | Stop::OldFailures)
     }
 
     /// Why the run is not done.

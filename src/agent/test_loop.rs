@@ -2,6 +2,7 @@
 
 use super::{Agent, verification};
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::verify::{Judgement, TestLoop, TestSummary, Tests};
 
 impl Agent<'_> {
@@ -18,12 +19,22 @@ impl Agent<'_> {
         let mut input = self.open(&evidence).await?;
         loop {
             test_loop.start_attempt();
-            *answer = self.turn(input).await?;
+            let reply = self.turn(input).await?;
+            // A later reply about a test must not push out the one that explained the fix.
+            if answer.is_empty() || test_loop.is_another_try()? {
+                *answer = reply;
+            } else if !answer.contains(&reply) {
+                answer.extend(["\n\n", &reply]);
+            }
             // Before the tests, which may well pass on code that nobody was allowed to change.
             job.require_no_refusal()?;
-            match test_loop.judge_attempt().await? {
-                Judgement::Passed => return job.require_a_change(),
-                Judgement::TryAgain(feedback) => input = vec![feedback],
+            match test_loop.judge_attempt().await {
+                Ok(Judgement::TryAgain(feedback)) => input = vec![feedback],
+                Ok(Judgement::Done) => return job.require_a_change(),
+                Err(problem) if problem.stop == Stop::NoChange => {
+                    return job.require_a_change().and(Err(problem));
+                }
+                Err(problem) => return Err(problem),
             }
         }
     }

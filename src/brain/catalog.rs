@@ -11,11 +11,11 @@ use crate::prompts;
 
 const PREFIX: &str = "snipara_";
 const CORE: &str = "context_query ask search read get_chunk stats help recall remember_if_novel \
-    end_of_task_commit inbox_review_queue inbox_review_plan inbox_review_apply";
+    end_of_task_commit inbox_review_queue inbox_review_plan inbox_review_apply prove";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Profile {
-    /// List 13 tools; the others can still be called
+    /// List 14 tools; the others can still be called
     #[default]
     // A client's entry may set the variable to nothing.
     #[value(alias = "")]
@@ -30,6 +30,7 @@ pub enum Work {
     Own(Run),
     /// The agent's own tool of that name.
     BuiltIn,
+    Prove,
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +83,7 @@ impl Entry {
     pub fn name(&self) -> String {
         match self.work {
             Work::Own(_) => format!("{PREFIX}{}", self.stem),
-            Work::BuiltIn => self.stem.into(),
+            Work::BuiltIn | Work::Prove => self.stem.into(),
         }
     }
 
@@ -93,11 +94,12 @@ impl Entry {
     /// As in `tools/list`.
     pub fn describe(&self, detail: Detail) -> Value {
         let writes = self.needs > Role::Reader;
+        let destroys = writes && !matches!(self.work, Work::Prove);
         json!({
             "name": self.name(),
             "description": self.about,
             "inputSchema": fields::schema(self.fields, detail),
-            "annotations": {"readOnlyHint": !writes, "destructiveHint": writes, "openWorldHint": false},
+            "annotations": {"readOnlyHint": !writes, "destructiveHint": destroys, "openWorldHint": false},
         })
     }
 

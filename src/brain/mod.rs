@@ -13,6 +13,8 @@ mod ledger;
 mod library;
 mod passwords;
 mod protocol;
+mod prove;
+pub mod stop_hook;
 mod tools;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -118,6 +120,7 @@ impl Brain {
         }
         let gate = match entry.work {
             Work::BuiltIn => self.gate.clone(),
+            Work::Prove => self.gate.with_tool(Arc::new(prove::Prove(self.gate.clone()))),
             Work::Own(run) => self.gate.with_tool(Arc::new(call::Gated {
                 brain: self.clone(),
                 client,

@@ -82,7 +82,7 @@ impl Reporter {
         tokio::task::spawn_blocking(move || {
             let _turn = report.judging.lock();
             let verdict = Verdict::last(&root, &data).ok().flatten();
-            report.update(|status| status.verdict = verdict.map(|it| (it.passed, it.validity)));
+            report.update(|status| status.verdict = verdict);
         });
     }
 
@@ -102,9 +102,8 @@ impl Reporter {
     fn observe(&self, event: &Event) {
         match event {
             Event::ContextUse(used) => self.update(|status| status.context = Some(*used)),
-            Event::Reply { usage, .. } => self.update(|status| {
-                let cost = status.model.as_ref().and_then(|model| model.cost(usage));
-                status.spent.add(Spent { requests: 1, usage: *usage, cost });
+            Event::Reply { usage, cost, .. } => self.update(|status| {
+                status.spent.add(Spent { requests: 1, usage: *usage, cost: *cost });
             }),
             Event::Context { files, instructions, .. } => {
                 files.iter().rev().for_each(|file| self.in_context(&file.path, &file.reasons));

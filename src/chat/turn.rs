@@ -86,14 +86,19 @@ impl Chat {
 
     /// Runs the tests once. The model hears the outcome with the next message.
     pub(super) async fn test(&mut self, command: &str) -> Result<(), Problem> {
-        let command = match command {
-            "" => TestCommand::find(self.project(), "")?,
-            line => TestCommand::Given(line.into()),
-        };
+        let whole = TestCommand::find(self.project(), "");
+        let is_whole = command.is_empty() || whole.as_ref().is_ok_and(|it| it.line() == command);
+        let line = command;
+        let command = if is_whole { whole? } else { TestCommand::Given(line.into()) };
         let tests = self.runner.tests(command, &self.runner.new_gate());
         let mut tested = TestSummary::default();
         let mut verification = agent::verification(tests, &mut tested, &self.report.events());
-        let run = feedback::for_people(&verification.run_once().await?);
+        let outcome = if is_whole {
+            verification.run_once().await?
+        } else {
+            verification.run_part(line).await?
+        };
+        let run = feedback::for_people(&outcome);
         self.notes.push(prompt!(
             chat::ran_tests,
             command = run.command,
@@ -101,7 +106,8 @@ impl Chat {
             output = run.output
         ));
         if run.passed
-            && let Err(problem) = verification.require_valid_pass()
+            && is_whole
+            && let Err(problem) = verification.require_a_valid_verdict()
         {
             self.report.show(Shown::Warning(problem.message));
         }

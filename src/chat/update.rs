@@ -10,7 +10,7 @@ use crate::config::Effort;
 use crate::platform::problem::Problem;
 use crate::provider::ModelInfo;
 use crate::session::{Answer, Question};
-use crate::verify::Validity;
+use crate::verify::Verdict;
 
 pub enum Update {
     /// Work on this line has started.
@@ -73,8 +73,18 @@ pub struct Status {
     /// The kind that runs; until one does, the kind that is set.
     pub sandbox: String,
     pub context: Option<ContextUse>,
+    /// By this chat, whose budgets it counts against.
     pub spent: Spent,
+    /// What the conversation had cost before this chat took it up.
+    pub earlier_cost: Option<f64>,
     /// Whether the tests passed, and whether that still holds.
-    pub verdict: Option<(bool, Validity)>,
+    pub verdict: Option<Verdict>,
     pub files: Vec<ContextFile>,
+}
+
+impl Status {
+    /// In US dollars, with what a resumed conversation had cost.
+    pub fn cost(&self) -> Option<f64> {
+        self.spent.cost.into_iter().chain(self.earlier_cost).reduce(|a, b| a + b)
+    }
 }

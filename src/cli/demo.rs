@@ -15,7 +15,7 @@ use crate::session::Attendance;
 use crate::{provider, terminal};
 
 const INTRODUCTION: &str = "this demo runs `snapcontext \"fix the bug\" --test-loop` on a \
-temporary project. The model's replies are scripted; the index, loop, editor and test loop are \
+temporary project. The model is scripted, and cheats at first. The index, loop, editor and proof are \
 real, and a check built into this program evaluates the edited code.";
 
 pub fn run(common: &Common) -> anyhow::Result<Exit> {
@@ -32,6 +32,8 @@ pub fn run(common: &Common) -> anyhow::Result<Exit> {
     let flags = common.with_switches(Layer::default());
     let mut project = Project::load(root.clone(), home, flags, Trust::AsSaved)?;
     project.settings.run.test_command = Some(demo::COMMAND.into());
+    // The built-in check runs no command, so the proof need not start a sandbox.
+    project.settings.sandbox.sandbox = Some(false);
     let events = terminal::renderer(common.format(), &project.settings.run);
     events(Event::Notice { message: INTRODUCTION.into() });
 

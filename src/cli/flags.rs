@@ -46,8 +46,13 @@ selections! {
         matches!(it.topic, Topic::Model | Topic::Routing | Topic::Context | Topic::Budgets)
             || shapes_a_test_run(it)
     },
+    ForBenchContext: |it| it.is_among(&["max_files", "max_context_tokens", "first_request_tokens"]),
     ForBenchCheck: shapes_a_command,
     ForVerify: shapes_a_test_run,
+    ForProve: |it| {
+        it.topic == Topic::Sandbox
+            || it.topic == Topic::Tests && !it.is_among(&["max_iterations", "slow_suite_seconds"])
+    },
     ForTool: |it| {
         shapes_a_command(it)
             || matches!(it.topic, Topic::Editing | Topic::LanguageServers)

@@ -21,10 +21,12 @@ mod log_file;
 mod manual;
 mod mcp;
 mod memory;
+mod models;
 mod permissions;
 mod plan;
 mod plugin;
 mod preview;
+mod prove;
 mod reports;
 mod revert;
 mod run;
@@ -32,12 +34,15 @@ mod sandbox;
 mod serve;
 mod settings;
 mod spellings;
+mod summary_file;
 mod tool;
 mod trust;
+mod update;
 mod work;
 mod xpu;
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Args as _, CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -52,13 +57,13 @@ A coding agent: finds the code, edits it, and verifies the change in a sandbox.
 
 Usage: snapcontext [OPTIONS] \"TASK\"   Do a task; `-` reads it from stdin
        snapcontext                    Chat; --tui for the full screen
-       snapcontext COMMAND            Each has its own --help
+       snapcontext COMMAND            Each has its own --help; see run --help
 
-  --test-loop          Run the tests and retry until they pass
+  --test-loop          Work until a test proves the change
   --test-command CMD   The test command, when the detected one is wrong
   --plan               Split a large job into checked, committed steps
   --auto               Never prompt; refuse what would need a question
-  --provider NAME, --model NAME, --local   Choose the model
+  --provider NAME, --model NAME, --local   Choose the model; see models
   --preview            Show what would be sent, and change nothing
   --continue, --json   Go on with the last conversation; print JSON
 
@@ -66,11 +71,11 @@ Usage: snapcontext [OPTIONS] \"TASK\"   Do a task; `-` reads it from stdin
   init      Pick a provider, test its key and store it
   doctor    Check keys, sandbox, git, tests and language servers
   revert    Undo the last run, or one step
-  context   Show the code that a task is about; needs no model
+  prove     Judge uncommitted work or a branch; needs no model
 
-More: acp, advise, agent, bench, chat, completions, config, discord, gateway,
-github, graph, history, hook, lsp, manual, mcp, memory, permissions, plan,
-plugin, sandbox, serve, server, telegram, tool, trust, tui, work. See run --help";
+More: acp, advise, agent, bench, chat, completions, config, context, discord,
+gateway, github, graph, history, hook, lsp, manual, mcp, memory, permissions,
+plan, plugin, sandbox, serve, server, telegram, tool, trust, tui, update, work";
 
 #[derive(Parser)]
 #[command(name = "snapcontext", version, help_template = HELP, disable_help_subcommand = true)]
@@ -86,6 +91,8 @@ struct Cli {
 enum Command {
     /// Undo the last run, or one step
     Revert(revert::Args),
+    /// Judge a change, whoever made it; needs no model
+    Prove(prove::Args),
     /// Verdicts (status, verify) and work items
     Work(work::Args),
     /// Do a task (the default)
@@ -120,6 +127,10 @@ enum Command {
     Init(init::Args),
     /// Check keys, sandbox, git, tests and language servers
     Doctor(doctor::Args),
+    /// List the models that your keys reach, with their prices
+    Models(models::Args),
+    /// Say how to update this copy
+    Update,
     /// Measure the editor, the whole agent, or each phase on this project
     Bench(bench::Args),
     /// Explain how a command would be run
@@ -152,6 +163,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
     match command {
         Command::Work(args) => work::run(args, common),
         Command::Revert(args) => revert::run(args, common),
+        Command::Prove(args) => prove::run(args, common),
         Command::Run(args) => run::run(args, common),
         Command::Plan(args) => plan::run(args, common),
         Command::Advise(args) => advise::run(args, common),
@@ -168,6 +180,8 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Demo => demo::run(common),
         Command::Init(args) => init::run(args, common),
         Command::Doctor(args) => doctor::run(args, common),
+        Command::Models(args) => models::run(args, common),
+        Command::Update => update::run(common),
         Command::Bench(args) => bench::run(args, common),
         Command::Sandbox(args) => sandbox::run(args, common),
         Command::Permissions(args) => permissions::run(args, common),
@@ -202,11 +216,19 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
             problem.exit() as u8
         }
     };
+    let is_interrupted = code == Exit::Interrupted as u8;
+    crate::index::end_builds(if is_interrupted {
+        Duration::ZERO
+    } else {
+        TIME_TO_FINISH_THE_INDEX
+    });
     tracing::info!(code, "the command ended");
     let Some(problem) = terminal::lost_output() else { return code };
     terminal::report(&problem, terminal::Format::Plain);
     if code == 0 { problem.exit() as u8 } else { code }
 }
+
+const TIME_TO_FINISH_THE_INDEX: Duration = Duration::from_secs(2);
 
 /// Ends a subcommand quietly with another program's exit code.
 #[derive(Debug, thiserror::Error)]

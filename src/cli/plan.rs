@@ -1,9 +1,8 @@
 //! `snapcontext plan`
 
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs};
 
 use anyhow::Context;
 
@@ -102,7 +101,7 @@ pub(super) fn carry_out(
     let mut runner = Runner::open_for(&request, project, common.attendance(), front_end)?;
     let title = runner.session().redactor.redact(&request.task).into_owned();
     let summary = run_until_signal(&mut runner, request)?;
-    publish(&terminal::markdown(&title, &summary), page);
+    super::summary_file::publish(&terminal::summary_page(&title, &summary), page);
     Ok(finish(summary, &events))
 }
 
@@ -120,23 +119,6 @@ fn load(file: &Path) -> Result<Plan, Problem> {
         Problem::usage(format!("{} is not a valid plan: {fault}", file.display()))
             .hint(r#"a plan reads {"steps": [{"id", "task", "depends_on": [...], "check"}]}"#)
     })
-}
-
-/// The work is done by now, so a summary that cannot be written is only a warning.
-fn publish(page: &str, file: Option<&Path>) {
-    let of_github = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty());
-    let places = [(file, false), (of_github.as_deref().map(Path::new), true)];
-    for (path, append) in places.into_iter().filter_map(|(path, append)| Some((path?, append))) {
-        let opened = fs::File::options()
-            .create(true)
-            .write(true)
-            .append(append)
-            .truncate(!append)
-            .open(path);
-        if let Err(error) = opened.and_then(|mut file| writeln!(file, "{page}")) {
-            terminal::warn(&format!("cannot write the summary to {}: {error}", path.display()));
-        }
-    }
 }
 
 fn review(plan: &Plan) -> Decision {

@@ -15,6 +15,14 @@ use crate::run::{FrontEnd, RunRequest, Runner, Strategy, Until};
 use crate::session::Attendance;
 use crate::terminal;
 
+const ASK_FOR_TESTS: [&str; 6] = [
+    "test_command",
+    "lint_command",
+    "require_proof",
+    "allow_old_failures",
+    "may_change_tests",
+    "hunk_check_seconds",
+];
 const OTHER_LOOPS: [&str; 5] =
     ["test_loop", "test-command", "lint-command", "best_of", "multi-agent"];
 
@@ -47,6 +55,9 @@ pub struct Args {
     /// Show what would be sent, and change nothing
     #[arg(long)]
     preview: bool,
+    /// Write a Markdown summary, with the proof's receipt, to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "preview")]
+    summary: Option<PathBuf>,
     /// Start a project in an empty folder
     #[arg(long)]
     new_project: bool,
@@ -59,9 +70,9 @@ impl Args {
         self.task.first().is_some_and(|word| word.contains(' '))
     }
 
-    /// Naming a command on the command line asks for its loop.
+    /// A flag that only the test loop uses asks for it.
     fn wants_tests(&self) -> bool {
-        self.test_loop || self.flags.has("test_command") || self.flags.has("lint_command")
+        self.test_loop || ASK_FOR_TESTS.iter().any(|key| self.flags.has(key))
     }
 
     /// `None` when no server loop was asked for.
@@ -112,7 +123,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     let request = RunRequest { task, until, strategy, resume, images };
     if request.is_a_plan(&project) {
-        return super::plan::carry_out(request, project, None, common);
+        return super::plan::carry_out(request, project, args.summary.as_deref(), common);
     }
     let mut events = terminal::renderer(common.format(), &project.settings.run);
     if common.format() == terminal::Format::Plain && !project.settings.chat.plain {
@@ -123,7 +134,12 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     if args.preview {
         return common::block_on(super::preview::show(&runner, &request, &args.image, common))?;
     }
-    Ok(finish(run_until_signal(&mut runner, request)?, &events))
+    let title = runner.session().redactor.redact(&request.task).into_owned();
+    let summary = run_until_signal(&mut runner, request)?;
+    if let Some(file) = &args.summary {
+        super::summary_file::publish(&terminal::summary_page(&title, &summary), Some(file));
+    }
+    Ok(finish(summary, &events))
 }
 
 /// Ctrl-C and SIGTERM interrupt the run.

@@ -135,11 +135,14 @@ fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit
     if let Some(id) = id {
         let recorded = Item::at(&project.root, &id).and_then(|item| item.verdict(&data));
         if let Some(recorded) = recorded.map_err(Problem::from)? {
-            let (validity, result) = (recorded.validity, word(recorded.passed));
-            common.show(
-                &recorded,
-                &format!("{validity}: the tests {result}, as recorded in .work/{id}/state.md"),
-            );
+            let validity = recorded.validity;
+            let state = match validity {
+                Validity::Valid if recorded.passed => "tests passing",
+                Validity::Valid => "tests failing",
+                Validity::Obsolete => "changed since the tests",
+                Validity::Undetermined => "tests not tied to this code",
+            };
+            common.show(&recorded, &format!("{state}, as recorded in .work/{id}/state.md"));
             return Ok(exit(recorded.passed && validity == Validity::Valid));
         }
     } else if let Some(verdict) = Verdict::last(&project.root, &data)? {
@@ -154,7 +157,7 @@ fn status(project: &Project, id: Option<String>, common: &Common) -> Result<Exit
             passed: false,
             tree_sha: None,
         },
-        &format!("UNDETERMINED: {reason}; `snapcontext work verify` makes one"),
+        &format!("not tested: {reason}; `snapcontext work verify` makes one"),
     );
     Ok(Exit::NotDone)
 }
@@ -195,7 +198,7 @@ fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
 }
 
 fn describe(verdict: &Verdict) -> String {
-    let Verdict { validity, reason, command, time, .. } = verdict;
+    let Verdict { reason, command, time, .. } = verdict;
     let counts = verdict
         .counts
         .map(|it| format!(" ({} passed, {} failed, {} skipped)", it.passed, it.failed, it.skipped));
@@ -203,7 +206,8 @@ fn describe(verdict: &Verdict) -> String {
     let seconds = verdict.duration_ms as f64 / 1000.0;
     let tree = verdict.tree_sha.as_deref().unwrap_or("unknown");
     let run = format!("`{command}` {result}{counts} in {seconds:.1} s at {time}");
-    format!("{validity}: the tests {result}; {reason}\n{run}\ntree {tree}")
+    let receipt = verdict.proof.iter().map(|proof| format!("\n{}", proof.receipt()));
+    format!("{}: {reason}\n{run}\ntree {tree}{}", verdict.words(), receipt.collect::<String>())
 }
 
 fn word(passed: bool) -> &'static str {

@@ -21,13 +21,21 @@ section! {
             test_timeout: NonZeroU64 = nonzero!(1800), flag("SECONDS"), harmless();
             /// In a slower suite, the failing tests run first.
             slow_suite_seconds: u64 = 20, harmless();
+            /// Fail unless a test fails without the change and passes with it.
+            require_proof: bool, switch(), harmless();
+            /// Exit 0 for a proven change although tests that failed before still fail.
+            allow_old_failures: bool, switch();
+            /// Tests, files or globs of them that may be deleted or rewritten.
+            may_change_tests: Vec<String>, flag("PATTERN");
+            /// Time for finding the hunks that no witness notices; 0 for none.
+            hunk_check_seconds: u64 = 10, flag("SECONDS"), harmless();
         }
         Budgets {
             /// Model requests in a run.
             max_steps: NonZeroU32 = nonzero!(100), flag("N");
             /// Input and output tokens in a run.
             max_tokens: Option<NonZeroU64>, flag("N");
-            /// US dollars for a run; needs the model's price.
+            /// US dollars for a run, failed attempts included.
             max_cost: Option<f64>, flag("USD");
             /// Duration of a run.
             max_seconds: Option<NonZeroU64>, flag("SECONDS");

@@ -58,5 +58,5 @@ fn outcome(summary: &Summary) -> Vec<String> {
     let changed = (!summary.changes.is_empty())
         .then(|| format!("changed: {}", terminal::some_of(terminal::described(&summary.changes))));
     let warnings = terminal::cautions(summary).into_iter().map(|it| format!("warning: {it}"));
-    changed.into_iter().chain(warnings).chain(terminal::verified(summary)).collect()
+    changed.into_iter().chain(warnings).chain(terminal::evidence(summary)).collect()
 }

@@ -35,6 +35,7 @@ pub fn activity(event: &Event) -> Option<String> {
         Event::TestsStarted { command, .. } | Event::CheckStarted { command } => {
             format!("running {command}")
         }
+        Event::Proving { run } => format!("proof: running {run}"),
         Event::Tests(run) => format!("tests: {}", run.status),
         Event::Step(step) => format!("step {}: {}", step.id, step.state.word()),
         Event::Retry { reason, .. } => format!("retrying: {reason}"),
@@ -69,9 +70,8 @@ pub fn listing(tasks: &[Task]) -> Message {
 /// In our own words, which the model's answer cannot pose as.
 pub fn verdict(summary: &Summary) -> Option<String> {
     let verdict = summary.tests.as_ref()?.verdict.as_ref()?;
-    let result = if verdict.passed { "the tests pass" } else { "the tests FAIL" };
-    let tree = verdict.tree_sha.as_deref().map(|sha| format!(" on tree {}", text::head(sha, 12)));
-    Some(format!("Verdict: {result}{} ({}).", tree.unwrap_or_default(), verdict.validity))
+    let tree = verdict.tree_sha.as_deref().map(|sha| format!(" on tree {sha:.12}"));
+    Some(format!("Verdict: {}{}.", verdict.words(), tree.unwrap_or_default()))
 }
 
 /// The facts first, since the end of a long message goes to a file.
@@ -83,6 +83,7 @@ pub fn details(summary: &Summary) -> String {
     }
     let doubts = terminal::cautions(summary).into_iter().chain(summary.refusals.iter().cloned());
     lines.extend(doubts.map(|doubt| format!("warning: {doubt}")));
+    lines.extend(summary.proof.iter().map(|proof| proof.receipt()));
     if let Some(run) = summary.tests.as_ref().and_then(|tests| tests.last_run.as_ref()) {
         lines.push(format!("tests: {} ({})", run.status, run.command));
         lines

@@ -177,7 +177,7 @@ impl Gateway {
         let description = Message::new(format!("Closes #{issue}.\n\n{verdict}\n"), details);
         let description = description.made_safe(&self.redactor, Service::Github)?;
         let wanted =
-            PullRequest { title, branch: &branch, base, description, is_draft: !summary.ok };
+            PullRequest { title, branch: &branch, base, description, is_draft: !summary.is_done() };
         github.open(wanted).await.map(Some)
     }
 }

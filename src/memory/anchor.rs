@@ -10,7 +10,6 @@ use sha2::{Digest, Sha256};
 use crate::index::{self, Definition, Index};
 use crate::workspace::{Workspace, text};
 
-pub(super) const GONE: &str = "is gone";
 const MOST_ANCHORS: usize = 20;
 const MOST_NAMES: usize = 200;
 /// A name defined in more places than this does not point anywhere.
@@ -92,21 +91,43 @@ pub fn anchors_for(index: &Index, text: &str, files: &[String]) -> Vec<Anchor> {
     anchors.into_iter().take(MOST_ANCHORS).collect()
 }
 
-/// What has changed or vanished, in words. `None` while every anchor holds.
-pub(super) fn staleness(root: &Path, anchors: &[Anchor]) -> Option<String> {
+/// What happened to the file or symbol that it names. It is serialised as its words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Staleness {
+    Changed(String),
+    Gone(String),
+}
+
+impl fmt::Display for Staleness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Changed(what) => write!(f, "{what} has changed"),
+            Self::Gone(what) => write!(f, "{what} is gone"),
+        }
+    }
+}
+
+impl Serialize for Staleness {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// `None` while every anchor holds.
+pub(super) fn staleness(root: &Path, anchors: &[Anchor]) -> Option<Staleness> {
     anchors.first()?;
     let workspace = Workspace::open(root, &[]).ok()?;
     anchors.iter().find_map(|Anchor { path, symbol, fingerprint: then }| {
         let bytes = workspace.locate_writable(path).and_then(|file| file.read()).ok();
         let Some(source) = bytes.and_then(|bytes| text::decode(&bytes)) else {
-            return Some(format!("{path} {GONE}"));
+            return Some(Staleness::Gone(path.clone()));
         };
         let definitions =
             symbol.as_ref().map(|_| definitions(path, &source.text)).unwrap_or_default();
         let what = symbol.as_ref().map_or(path.clone(), |symbol| format!("{symbol} in {path}"));
         match fingerprint(&source.text, &definitions, symbol.as_deref()) {
-            None => Some(format!("{what} {GONE}")),
-            Some(now) => (now != *then).then(|| format!("{what} has changed")),
+            None => Some(Staleness::Gone(what)),
+            Some(now) => (now != *then).then_some(Staleness::Changed(what)),
         }
     })
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::anchor::Staleness;
 use super::{Filter, Kind, Memory, Query, Scope, Skills, Status, Store, similarity};
 use crate::platform::time::now;
 use crate::workspace::text::single_spaced;
@@ -159,6 +160,6 @@ fn reason_to_retire(memory: &Memory, grace: u64) -> Option<String> {
     }
     let is_overdue = now().saturating_sub(memory.updated) > grace;
     let is_baseless =
-        |why: &String| why.ends_with(super::anchor::GONE) && memory.note.anchors.len() == 1;
-    memory.stale.clone().filter(|why| is_overdue || is_baseless(why))
+        |why: &Staleness| matches!(why, Staleness::Gone(_)) && memory.note.anchors.len() == 1;
+    memory.stale.as_ref().filter(|why| is_overdue || is_baseless(why)).map(Staleness::to_string)
 }

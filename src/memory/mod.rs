@@ -44,7 +44,8 @@ pub struct Memory {
     /// How often it was recalled.
     pub uses: u64,
     /// What happened to the code that it is about. Worked out on reading, and never stored.
-    pub stale: Option<String>,
+    #[serde(skip_deserializing)]
+    pub stale: Option<anchor::Staleness>,
 }
 
 /// What a memory says, and where that comes from.

@@ -1,4 +1,5 @@
-//! Several independent attempts at one task. The smallest whose verdict passes is kept.
+//! Several independent attempts at one task. Of those that are done, the smallest is kept, and a
+//! proven one before any other.
 
 use std::sync::Arc;
 
@@ -14,12 +15,18 @@ use crate::platform::stop::{Exit, Stop};
 use crate::provider::Model;
 use crate::session::{Answer, Attendance, Detail, Question};
 use crate::undo::Patch;
+use crate::verify::proof::{Baseline, Level};
 use crate::verify::{TestCommand, TestSummary, Tests};
 
 struct Attempt {
     report: StepReport,
-    /// With its diff.
-    passed: Result<(Patch, String), Problem>,
+    passed: Result<Passed, Problem>,
+}
+
+struct Passed {
+    patch: Patch,
+    diff: String,
+    is_proven: bool,
 }
 
 pub async fn run(job: &Job, attempts: u32, summary: &mut Summary) -> Result<(), Problem> {
@@ -63,14 +70,16 @@ impl BestOf<'_> {
         let mut attempts: Vec<Attempt> =
             attempts.buffered(width.min(count as usize)).collect().await;
 
-        let size =
-            |(at, attempt): (usize, &Attempt)| Some((size(&attempt.passed.as_ref().ok()?.1), at));
-        let best = attempts.iter().enumerate().filter_map(size).min().map(|(_, at)| at);
+        let rank = |(at, attempt): (usize, &Attempt)| {
+            let passed = attempt.passed.as_ref().ok()?;
+            Some((!passed.is_proven, size(&passed.diff), at))
+        };
+        let best = attempts.iter().enumerate().filter_map(rank).min().map(|(_, _, at)| at);
         for (at, attempt) in attempts.iter_mut().enumerate() {
             if attempt.passed.is_ok() && Some(at) != best {
                 attempt.report.state = StepState::Skipped;
                 attempt.report.reason =
-                    attempt.report.reason.take().map(|it| it + ", and was not the smallest");
+                    attempt.report.reason.take().map(|it| it + ", and another was better");
             }
         }
         summary.steps = attempts.iter().map(|attempt| attempt.report.clone()).collect();
@@ -82,7 +91,7 @@ impl BestOf<'_> {
             return Err(none_passed(problems.collect()));
         };
         let Attempt { report, passed } = attempts.swap_remove(best);
-        let (patch, diff) = passed?;
+        let Passed { patch, diff, .. } = passed?;
         if in_copies
             && settings.run.confirm
             && matches!(session.turn.attendance, Attendance::Person(_))
@@ -97,8 +106,8 @@ impl BestOf<'_> {
                 ));
             }
         }
-        let mut tests = Tests::new(command, session.clone(), self.team.gate.clone());
-        patch.changes().iter().for_each(|change| tests.cover(change.path.as_ref()));
+        let tests = Tests::new(command, session.clone(), self.team.gate.clone());
+        let files = patch.files()?;
         let label = format!("attempt {} of {count}", report.id);
         recording(session, move |recorder| recorder.apply(&patch, &label)).await?;
         summary.answer = report.answer;
@@ -108,7 +117,9 @@ impl BestOf<'_> {
             summary.steps[best].commit = crate::session::commit(session, message).await?;
         }
         let tested = summary.tests.insert(TestSummary::default());
-        agent::verification(tests, tested, &self.job.events).judge_final_tree().await
+        agent::verification(tests, tested, &self.job.events)
+            .judge(&self.job.task, Baseline::default(), files)
+            .await
     }
 
     async fn attempt(&self, number: u32, in_copies: bool) -> Attempt {
@@ -133,7 +144,7 @@ impl BestOf<'_> {
         };
         let passed = passed.await;
         (report.state, report.reason) = match &passed {
-            Ok((_, diff)) => {
+            Ok(Passed { diff, .. }) => {
                 (StepState::Done, Some(format!("it passed with {} changed line(s)", size(diff).0)))
             }
             Err(problem) => (StepState::Failed, Some(problem.message.clone())),
@@ -147,7 +158,7 @@ impl BestOf<'_> {
         &self,
         workplace: &Workplace,
         report: &mut StepReport,
-    ) -> Result<(Patch, String), Problem> {
+    ) -> Result<Passed, Problem> {
         let (session, task) = (workplace.gate.session(), self.job.task.clone());
         let role = self.team.roles.get("programmer")?;
         let model: Arc<dyn Model> = self.team.models.for_role(role, &task).await?;
@@ -172,10 +183,11 @@ impl BestOf<'_> {
             recorder.roll_back(mark, &label).map(|()| patch)
         });
         let patch = undone.await?;
-        outcome?;
+        outcome.or_else(|it| if it.stop == Stop::OldFailures { Ok(()) } else { Err(it) })?;
         report.changes = patch.changes();
         let diff = workplace.diff(&patch)?;
-        Ok((patch, diff))
+        let is_proven = tested.proof.as_ref().is_some_and(|proof| proof.level == Level::Proven);
+        Ok(Passed { patch, diff, is_proven })
     }
 }
 

@@ -73,6 +73,7 @@ impl Supervisor {
                 state.steps[at].output = Some(setback.output.clone()).filter(|it| !it.is_empty());
             })?;
             if setback.is_final || !self.may_retry(at, workplace, tried, &setback).await {
+                self.state().steps[at].stop = Some(setback.stop);
                 return Ok(Ending::Failed(format!("{}, after {tried} attempt(s)", setback.reason)));
             }
             self.update(at, |step| {
@@ -120,7 +121,7 @@ impl Supervisor {
         let setback = match self.work_on(at, &step, workplace, mark, last).await {
             Err(problem) if problem.exit() == Exit::NotDone => {
                 self.team.budget.allow_request()?;
-                Some(Setback::new(problem.message))
+                Some(problem.into())
             }
             other => other?,
         };
@@ -166,7 +167,7 @@ impl Supervisor {
                 let patch = recording(session, move |recorder| recorder.patch_since(mark)).await?;
                 if patch.changes().is_empty() {
                     let is_final = problem.stop == Stop::ChangesRefused;
-                    return Ok(Some(Setback { is_final, ..Setback::new(problem.message) }));
+                    return Ok(Some(Setback { is_final, ..problem.into() }));
                 }
             }
             programmer = Some(agent);

@@ -16,7 +16,8 @@ use crate::platform::versioned;
 /// The flags that a resumed plan remembers. None of them widens what may be done.
 const REMEMBERED: &str = "test_command lint_command test_timeout max_iterations max_steps \
     max_tokens max_cost max_seconds parallel max_parallel multi_agent sub_agents qa_tester \
-    qa_iterations qa_severity git_commit commit_message branch work local provider model";
+    qa_iterations qa_severity git_commit commit_message branch work local provider model \
+    require_proof allow_old_failures may_change_tests hunk_check_seconds";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State {
@@ -32,9 +33,6 @@ pub struct State {
     /// Whether the plan was started with the test loop, so that it is not done without tests.
     #[serde(default)]
     pub(super) tests_required: bool,
-    /// How many tests ran before the first step.
-    #[serde(default)]
-    pub(super) tests_before: Option<u32>,
 }
 
 /// A step that is finished and merged, and whose commit may or may not have been made.
@@ -56,7 +54,6 @@ impl State {
             kept: 0,
             committing: None,
             tests_required: false,
-            tests_before: None,
         }
     }
 

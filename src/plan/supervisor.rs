@@ -17,6 +17,7 @@ use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::platform::stop::{Exit, Stop};
 use crate::session::Attendance;
+use crate::verify::proof::Baseline;
 
 pub struct Supervisor {
     pub(super) team: Arc<Team>,
@@ -46,8 +47,8 @@ impl Supervisor {
         self.copies.clear().await;
         let worked = async {
             self.recover().await?;
-            final_tests::count_before(&self).await?;
-            self.work().await
+            let baseline = final_tests::baseline(&self).await?;
+            self.work().await.map(|()| baseline)
         };
         let worked = worked.await;
         tokio::join!(self.conclude(worked, summary), self.copies.clear()).0
@@ -55,7 +56,7 @@ impl Supervisor {
 
     async fn conclude(
         &self,
-        worked: Result<(), Problem>,
+        worked: Result<Baseline, Problem>,
         summary: &mut Summary,
     ) -> Result<(), Problem> {
         let saved = self.save(|state| {
@@ -63,8 +64,9 @@ impl Supervisor {
             unfinished.for_each(|step| step.state = StepState::Pending);
         });
         summary.steps = self.state().steps.clone();
-        worked.and(saved)?;
-        let verdict = final_tests::judge(self, summary).await;
+        let baseline = worked?;
+        saved?;
+        let verdict = final_tests::judge(self, baseline, summary).await;
         self.save(|state| state.kept = self.team.session().turn.recorder.last_step())?;
         if verdict.as_ref().is_err_and(|problem| problem.exit() == Exit::Interrupted) {
             return verdict;
@@ -221,9 +223,11 @@ fn failures(steps: &[StepReport]) -> Result<(), Problem> {
     let explain = |step: &StepReport| {
         format!("step {} failed: {}", step.id, step.reason.as_deref().unwrap_or_default())
     };
+    let first = failed.clone().next().and_then(|step| step.stop);
+    let shared = first.filter(|_| failed.clone().all(|step| step.stop == first));
     match failed.map(explain).collect::<Vec<_>>().join("; ") {
         none if none.is_empty() => Ok(()),
-        message => Err(Problem::new(Stop::StepFailed, message)
+        message => Err(Problem::new(shared.unwrap_or(Stop::StepFailed), message)
             .hint("finished steps are kept; `snapcontext plan --resume` tries the others again")),
     }
 }

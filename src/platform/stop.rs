@@ -9,6 +9,8 @@ pub enum Exit {
     NotDone = 1,
     Usage = 2,
     Provider = 3,
+    /// The change is proven, and tests that failed before still fail.
+    OldFailures = 4,
     Interrupted = 130,
 }
 
@@ -43,10 +45,14 @@ pub enum Stop {
     TestsFailed,
     /// The test command found no test to run.
     NoTests,
-    /// The tests pass, but fewer ran than before.
-    TestsMissing,
-    /// Only tests fail that failed before, and that the task does not concern.
-    UnrelatedFailures,
+    /// A test broke, or was bent or hidden.
+    Refuted,
+    /// The tests pass, none shows the change, and a proof was required.
+    Unproven,
+    /// The task asks for a change, and the model made none.
+    NoChange,
+    /// The change is proven, and tests that failed before still fail.
+    OldFailures,
     /// The sandbox or a rule kept the tests from running.
     TestsBlocked,
     /// No valid pass covers the work.
@@ -70,6 +76,7 @@ impl Stop {
     pub fn exit(self) -> Exit {
         match self {
             Self::Done => Exit::Done,
+            Self::OldFailures => Exit::OldFailures,
             Self::Usage => Exit::Usage,
             Self::Provider | Self::UnknownModel => Exit::Provider,
             Self::Interrupted => Exit::Interrupted,
@@ -85,8 +92,9 @@ impl Stop {
             | Self::ChangesFailed
             | Self::TestsFailed
             | Self::NoTests
-            | Self::TestsMissing
-            | Self::UnrelatedFailures
+            | Self::Refuted
+            | Self::Unproven
+            | Self::NoChange
             | Self::TestsBlocked
             | Self::Unverified
             | Self::ServerErrors

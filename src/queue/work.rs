@@ -59,7 +59,7 @@ impl Queue {
         let outcome = catch_unwind(AssertUnwindSafe(work));
         let outcome = outcome.unwrap_or_else(|_| Err(Problem::failed("internal error")));
         let (mut summary, diff) = outcome.unwrap_or_else(|it| (Summary::from(it), String::new()));
-        let status = match summary.ok {
+        let status = match summary.is_done() {
             true => Status::Done,
             false if self.0.closing.is_cancelled() => Status::Interrupted,
             false if cancel.is_cancelled() => Status::Cancelled,

@@ -39,7 +39,7 @@ fn record(session: &Session, task: &str, summary: &Summary) -> Result<()> {
         kind: Kind::Run,
         source: "agent".into(),
         details: json!(RunDetails {
-            ok: summary.ok,
+            ok: summary.is_done(),
             files,
             seconds: summary.seconds,
             conversation: summary.conversation.as_deref()
@@ -53,9 +53,9 @@ fn record(session: &Session, task: &str, summary: &Summary) -> Result<()> {
     let is_judged =
         summary.tests.is_some() && matches!(summary.stop.exit(), Exit::Done | Exit::NotDone);
     for name in pending.skills_loaded.iter().filter(|_| is_judged) {
-        store.record_skill_use(name, summary.ok)?;
+        store.record_skill_use(name, summary.is_done())?;
     }
-    if is_judged && summary.ok && !pending.skills_proposed.is_empty() {
+    if is_judged && summary.is_done() && !pending.skills_proposed.is_empty() {
         store.add(&pending.skills_proposed, Status::Pending, DUPLICATE)?;
         session.notify("a skill awaits your review: `snapcontext memory review`".into());
     }

@@ -17,7 +17,9 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::session::Session;
 use crate::tools::HookRunner;
-use crate::verify::{TestSummary, Tests, touches_tests};
+use crate::undo::{Change, Mark};
+use crate::verify::proof::may_weaken_tests;
+use crate::verify::{TestSummary, Tests};
 
 /// The default of `max_steps` suits one task. Work of many gets this many times as much.
 const MANY: NonZeroU32 = NonZeroU32::new(10).unwrap();
@@ -72,6 +74,7 @@ impl Work {
                     let mut agent = Agent { job, conversation, role: None, steering };
                     let outcome = goal.reach(&mut agent, &mut summary).await;
                     summary.conversation = agent.conversation.id().map(str::to_owned);
+                    summary.conversation_cost = agent.conversation.records().spent().cost;
                     outcome
                 }
                 Self::Plan(order) => Box::pin(plan::run(&job, order, &mut summary)).await,
@@ -142,7 +145,7 @@ pub(super) async fn run_tests(tests: Tests, events: &Events) -> Summary {
     let mut verification = agent::verification(tests, &mut tested, events);
     let outcome = verification.run_once().await.and_then(|outcome| {
         if outcome.passed {
-            return verification.require_valid_pass();
+            return verification.require_a_valid_verdict();
         }
         Err(Problem::new(outcome.stop(), format!("the tests do not pass: {}", outcome.status)))
     });
@@ -176,7 +179,8 @@ fn conclude(job: &Job, started: Instant, summary: Summary) -> Summary {
     let changes = session.turn.recorder.changes();
     let spent = job.budget.spent();
     let summary = Summary {
-        changed_tests: changes.iter().filter(|it| touches_tests(session, it)).cloned().collect(),
+        changed_tests: changed_tests(session, &changes),
+        proof: summary.tests.as_ref().and_then(|tests| tests.proof.clone()),
         changes,
         refusals: job.gate.refusals(),
         requests: spent.requests,
@@ -186,7 +190,7 @@ fn conclude(job: &Job, started: Instant, summary: Summary) -> Summary {
         ..summary
     };
     let result = match summary.stop {
-        Stop::Done => RunResult::Done,
+        Stop::Done | Stop::OldFailures => RunResult::Done,
         Stop::Interrupted => RunResult::Interrupted,
         _ => RunResult::Failed,
     };
@@ -195,4 +199,15 @@ fn conclude(job: &Job, started: Instant, summary: Summary) -> Summary {
     HookRunner::of(session).note_outcome(outcome);
     learning::conclude(session, &job.task, &summary);
     summary
+}
+
+fn changed_tests(session: &Session, changes: &[Change]) -> Vec<Change> {
+    if changes.is_empty() {
+        return Vec::new();
+    }
+    let files = session.turn.recorder.patch_since(Mark::default()).and_then(|patch| patch.files());
+    let files = files.inspect_err(|error| tracing::warn!("{error:#}")).unwrap_or_default();
+    let weakened = files.into_iter().filter(|file| may_weaken_tests(file.clone()));
+    let paths: Vec<String> = weakened.map(|file| file.path.to_string()).collect();
+    changes.iter().filter(|change| paths.contains(&change.path)).cloned().collect()
 }

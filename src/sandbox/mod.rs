@@ -19,6 +19,7 @@ mod link;
 #[cfg(target_os = "linux")]
 mod native;
 mod output;
+mod planted;
 #[cfg(target_os = "linux")]
 mod ports;
 pub(crate) mod process;
@@ -51,9 +52,10 @@ use job::{Children, Job};
 pub use output::{Capture, plain};
 pub use process::Streams;
 pub use running::Running;
-pub use stand_in::StandIn;
+pub use stand_in::{Sharing, StandIn};
 
 use crate::config::{Home, SandboxSettings};
+use crate::platform::locked::Locked;
 use crate::policy::Secrets;
 
 /// After Ctrl-C, a container that is being started gets this long, so that it can be removed.
@@ -106,6 +108,9 @@ struct Site {
     stand_in: Option<StandIn>,
     /// The folders of plugins.
     shown: Arc<OnceLock<Vec<PathBuf>>>,
+    fixtures: Arc<std::sync::Mutex<Vec<PathBuf>>>,
+    /// What undo could not bring back.
+    unsaved: Arc<std::sync::Mutex<Vec<PathBuf>>>,
 }
 
 impl Site {
@@ -145,6 +150,8 @@ impl Sandbox {
             notice,
             stand_in: None,
             shown: Arc::default(),
+            fixtures: Arc::default(),
+            unsaved: Arc::default(),
         })
     }
 
@@ -226,6 +233,27 @@ impl Sandbox {
     /// Lets contained commands read these folders. It counts once, before the first command.
     pub fn show(&self, folders: Vec<PathBuf>) {
         self.site.shown.get_or_init(|| folders);
+    }
+
+    /// Makes these paths read-only to later commands, unless the user has granted them.
+    pub fn protect_unsaved(&self, paths: Vec<PathBuf>) {
+        *self.site.unsaved.locked() = paths;
+    }
+
+    /// The files of secret names that commands could read, being test fixtures.
+    pub fn open_fixtures(&self) -> Vec<PathBuf> {
+        self.site.fixtures.locked().clone()
+    }
+
+    /// Call after a command, with the folders that now hold a `.git`. Where a contained command
+    /// made one, its hooks and programs are set aside.
+    pub async fn after_command(&self, placement: Placement, repositories: &[PathBuf]) {
+        let markers: Vec<PathBuf> = repositories.iter().map(|top| top.join(".git")).collect();
+        match &mut *self.containment.lock().await {
+            Some(containment) if placement == Placement::Host => containment.accept(markers),
+            Some(containment) => containment.disarm(&markers),
+            None => {}
+        }
     }
 
     fn start_with(

@@ -15,6 +15,15 @@ pub struct StandIn {
     pub copy: PathBuf,
     /// Folders, relative to the root, that are the project's own and not the copy's.
     pub shared: Vec<PathBuf>,
+    pub sharing: Sharing,
+}
+
+/// Where writes to the shared folders go.
+#[derive(Clone, Debug)]
+pub enum Sharing {
+    ToTheProject,
+    /// To layers in this folder.
+    CopyOnWrite(PathBuf),
 }
 
 impl Sandbox {
@@ -31,13 +40,37 @@ impl Sandbox {
         };
         Ok(Self::at(Site { stand_in: Some(stand_in), settings, notice, ..site.clone() }))
     }
+
+    /// Another sandbox like this one, for a copy that stays at its own path. Its commands can read
+    /// the `linked` folders.
+    pub fn around(&self, copy: &Path, linked: Vec<PathBuf>, notice: Notice) -> Self {
+        let site = &*self.site;
+        let settings = SandboxSettings { sandbox_session: false, ..site.settings.clone() };
+        Self::at(Site {
+            roots: [&[copy.to_owned()], &site.roots[1..]].concat(),
+            secrets: site.secrets.at(copy),
+            shown: std::sync::Arc::new(linked.into()),
+            stand_in: None,
+            fixtures: Default::default(),
+            unsaved: Default::default(),
+            settings: SandboxSettings { sandbox_forward: Vec::new(), ..settings },
+            state: site.state.clone(),
+            notice,
+        })
+    }
 }
 
 impl StandIn {
     pub(super) fn mount(&self, root: &Path, view: &mut View) {
         view.put(root, &self.copy, Access::Writable);
-        for folder in self.shared.iter().map(|folder| root.join(folder)) {
-            view.put(&folder, &folder, Access::Writable);
+        for (number, folder) in self.shared.iter().map(|it| root.join(it)).enumerate() {
+            let access = match &self.sharing {
+                Sharing::ToTheProject => Access::Writable,
+                Sharing::CopyOnWrite(layers) => {
+                    Access::CopyOnWrite(layers.join(number.to_string()))
+                }
+            };
+            view.put(&folder, &folder, access);
         }
     }
 

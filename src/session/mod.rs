@@ -13,6 +13,7 @@ mod suite_runs;
 mod turn;
 mod web;
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use background::{Background, BackgroundJob};
@@ -109,16 +110,44 @@ impl Session {
         stand_in: StandIn,
         notice: Notice,
     ) -> Result<Arc<Self>, Problem> {
-        let mut project = self.project.clone();
-        project.root.clone_from(&stand_in.copy);
         let attendance = match self.turn.attendance {
             Attendance::Nobody => Attendance::Nobody,
             Attendance::Auto | Attendance::Person(_) => Attendance::Auto,
         };
+        let sandbox = self.conversation.sandbox.with(stand_in.clone(), notice.clone())?;
+        self.of_copy(&stand_in.copy, &stand_in.shared, sandbox, attendance, notice)
+    }
+
+    /// A session in a copy that stays at its own path, and has links to the `linked` folders. Where
+    /// there is no sandbox, its commands need the same approval as this session's.
+    pub fn beside(
+        self: &Arc<Self>,
+        copy: &Path,
+        linked: Vec<PathBuf>,
+    ) -> Result<Arc<Self>, Problem> {
+        let attendance = match self.turn.attendance {
+            Attendance::Nobody => Attendance::Nobody,
+            Attendance::Auto => Attendance::Auto,
+            Attendance::Person(_) => Attendance::Person(Box::new(person::SameAs(self.clone()))),
+        };
+        let notice: Notice = Arc::new(drop);
+        let sandbox = self.conversation.sandbox.around(copy, linked, notice.clone());
+        self.of_copy(copy, &[], sandbox, attendance, notice)
+    }
+
+    fn of_copy(
+        self: &Arc<Self>,
+        copy: &Path,
+        shared: &[PathBuf],
+        sandbox: Sandbox,
+        attendance: Attendance,
+        notice: Notice,
+    ) -> Result<Arc<Self>, Problem> {
+        let mut project = self.project.clone();
+        project.root = copy.to_owned();
         let mut workspace = open_workspace(&project)?;
-        workspace.stand_in_for(&self.project.root, &stand_in.shared);
-        let secrets = self.secrets.at(&stand_in.copy);
-        let sandbox = self.conversation.sandbox.with(stand_in, notice.clone())?;
+        workspace.stand_in_for(&self.project.root, shared);
+        let secrets = self.secrets.at(copy);
         let fresh = TurnState::new(&project, "", self.turn.caller, attendance)?;
         let permissions = Mutex::new(self.permissions().clone());
         Ok(Arc::new(Self {
@@ -153,6 +182,24 @@ impl Session {
     pub async fn ask(&self, question: Question) -> Option<Answer> {
         let Attendance::Person(person) = &self.turn.attendance else { return None };
         self.turn.cancel.run_until_cancelled(person.ask(question)).await
+    }
+
+    /// Waits until no other run of this project is in a step that may change any file. This one
+    /// has the turn while the result lives.
+    pub async fn command_turn(&self) -> Result<Arc<std::fs::File>, Problem> {
+        let mut is_told = false;
+        loop {
+            if let Some(turn) = self.turn.recorder.try_command_turn()? {
+                return Ok(turn);
+            }
+            if !std::mem::replace(&mut is_told, true) {
+                self.notify("waiting for a command of another run in this project".into());
+            }
+            let pause = tokio::time::sleep(std::time::Duration::from_millis(25));
+            if self.turn.cancel.run_until_cancelled(pause).await.is_none() {
+                return Err(Problem::failed("not run: the run was interrupted"));
+            }
+        }
     }
 
     /// The files that the caller knows. What a person reads by hand, the model has not seen.

@@ -1,6 +1,10 @@
 //! How the gate reaches a person. Authority comes from here and from nowhere else.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
+
+use super::Session;
 
 pub enum Attendance {
     /// `--auto`: the user said not to ask.
@@ -17,6 +21,19 @@ pub trait Person: Send + Sync {
     /// Someone who answers over a network is never asked for a way out of the sandbox.
     fn is_remote(&self) -> bool {
         false
+    }
+}
+
+/// The person who attends another session.
+pub(super) struct SameAs(pub Arc<Session>);
+
+impl Person for SameAs {
+    fn ask(&self, question: Question) -> BoxFuture<'_, Answer> {
+        Box::pin(async { self.0.ask(question).await.unwrap_or(Answer::No(None)) })
+    }
+
+    fn is_remote(&self) -> bool {
+        self.0.turn.attendance.is_remote()
     }
 }
 

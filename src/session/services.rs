@@ -10,7 +10,7 @@ use crate::memory::{Skills, Store};
 use crate::plugins::Plugins;
 use crate::{lsp, mcp};
 
-/// How long a run waits for the index before it goes on with plain matching.
+/// How long a tool waits for the index before it goes on with plain matching.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 impl Session {
@@ -28,7 +28,9 @@ impl Session {
         let Self { project, secrets, .. } = self.owner();
         self.turn.learning.skills.get_or_init(|| {
             if project.settings.memory.skills {
-                Skills::discover(project, self.memory(), secrets)
+                let skills = Skills::discover(project, self.memory(), secrets);
+                skills.problems.iter().for_each(|problem| self.notify_once(problem.clone()));
+                skills
             } else {
                 Skills::default()
             }
@@ -109,10 +111,23 @@ impl Session {
 
     /// The index as of now, or after a short wait a part of it that suits `task`. Blocks.
     pub fn index(&self, options: Options, task: &str) -> anyhow::Result<Index> {
+        self.index_within(PATIENCE, options, task)
+    }
+
+    /// As [`Self::index`], but it waits for no large build.
+    pub fn index_at_once(&self, options: Options, task: &str) -> anyhow::Result<Index> {
+        self.index_within(Duration::ZERO, options, task)
+    }
+
+    fn index_within(
+        &self,
+        patience: Duration,
+        options: Options,
+        task: &str,
+    ) -> anyhow::Result<Index> {
         let root = &self.project.root;
         let cache = self.project.home.project_cache(root);
-        let limit =
-            WaitLimit { task, patience: PATIENCE, notice: self.conversation.notice.clone() };
+        let limit = WaitLimit { task, patience, notice: self.conversation.notice.clone() };
         let options = Options { head_start: self.turn.head_start.clone(), ..options };
         let index = Index::open_in_time(root, &cache, &self.secrets, options, limit)?;
         if let Some(warning) = index.warning() {

@@ -3,6 +3,7 @@
 mod countdown;
 mod editor;
 pub mod lines;
+mod markdown;
 mod output;
 mod plain;
 mod plan;
@@ -17,17 +18,17 @@ use std::sync::{Arc, Mutex};
 
 pub use countdown::with_countdown;
 pub use editor::edit_text;
+pub use markdown::{literal, proof_page, summary_page};
 pub use output::{
     Format, error, lost_output, notice, print, print_json, print_with, progress, read_stdin,
     read_stdin_as_file, report, warn, write_stdout,
 };
 pub use plain::{some_of, subject};
-pub use plan::{literal, markdown};
 pub use questions::{Terminal, is_no, is_yes};
 pub use screen::View;
 pub use signals::cancel_on_signal;
 pub use style::inert;
-pub use summary::{cautions, described, verified};
+pub use summary::{cautions, described, evidence};
 
 use crate::agent::Events;
 use crate::config::RunSettings;

@@ -73,7 +73,7 @@ impl Plain {
                 let wait = format!("in {wait_seconds:.1} s (Ctrl-C stops)");
                 notice(&format!("{}{reason}; retry {attempt} {wait}", self.prefix));
             }
-            Event::Reply { model, usage } if self.debug => {
+            Event::Reply { model, usage, .. } if self.debug => {
                 self.dim(&format!("{model}: {}", summary::tokens(&usage)));
             }
             Event::Reply { .. } => self.end_line(),
@@ -117,6 +117,7 @@ impl Plain {
                 self.within.entry(name).or_insert(fresh).show(*event);
             }
             Event::Tests(run) => self.tests(&run),
+            Event::Proving { run } => self.dim(&format!("proof: running {run}")),
             Event::Notice { message } => {
                 self.end_line();
                 notice(&format!("{}{message}", self.prefix));

@@ -6,6 +6,7 @@ use super::style::{Tone, paint};
 use crate::agent::Summary;
 use crate::provider::Usage;
 use crate::undo::{Change, ChangeKind};
+use crate::verify::proof::{Level, Proof};
 
 pub(super) fn show(summary: &Summary) {
     summary.steps.iter().map(super::plan::state).for_each(|(tone, text)| line(tone, &text));
@@ -13,41 +14,55 @@ pub(super) fn show(summary: &Summary) {
         line(Tone::Bold, &format!("changed: {}", some_of(described(&summary.changes))));
     }
     cautions(summary).iter().chain(&summary.refusals).for_each(|text| warn(text));
-    verified(summary).iter().for_each(|text| line(Tone::Green, text));
-    if summary.requests > 0 {
-        let cost = summary.cost.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
+    checked(summary).iter().for_each(|text| line(Tone::Green, text));
+    summary.proof.iter().for_each(show_receipt);
+    if summary.requests > 0 || summary.usage.input > 0 {
+        let mut cost = summary.cost.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
+        let is_more = |total: &f64| total - summary.cost.unwrap_or(0.0) >= 0.0001;
+        if let Some(total) = summary.conversation_cost.filter(is_more) {
+            cost += &format!(" (${total:.4} in this conversation)");
+        }
         let (requests, seconds) = (summary.requests, summary.seconds);
         let spent = tokens(&summary.usage);
         line(Tone::Dim, &format!("{requests} request(s), {spent}, {cost}, {seconds:.1} s"));
     }
-    summary.error.iter().for_each(|message| error(message));
+    let headline = summary.proof.as_ref().map(Proof::headline);
+    summary.error.iter().filter(|it| Some(*it) != headline.as_ref()).for_each(|it| error(it));
     summary.hint.iter().for_each(|text| hint(text));
 }
 
-/// What casts doubt on a pass.
+/// What casts doubt on a run that has no proof to say so.
 pub fn cautions(summary: &Summary) -> Vec<String> {
-    let mut cautions = Vec::new();
-    if !summary.changed_tests.is_empty() {
-        let names = described(&summary.changed_tests).join(", ");
-        cautions.push(format!("this run changed tests or test configuration: {names}"));
+    if summary.changed_tests.is_empty() || summary.proof.is_some() {
+        return Vec::new();
     }
-    let Some(tests) = &summary.tests else { return cautions };
-    if !tests.unrelated_failures.is_empty() {
-        let names = some_of(tests.unrelated_failures.clone());
-        cautions
-            .push(format!("already failing before this run, and unrelated to the task: {names}"));
-    }
-    cautions
+    let names = described(&summary.changed_tests).join(", ");
+    vec![format!("this run changed tests or test configuration: {names}")]
 }
 
-pub fn verified(summary: &Summary) -> Option<String> {
-    if let Some(server) = summary.server.as_ref().filter(|_| summary.ok) {
-        return Some(format!("checked: {}", server.status));
+/// The receipt, or what else was checked.
+pub fn evidence(summary: &Summary) -> Option<String> {
+    summary.proof.as_ref().map(Proof::receipt).or_else(|| checked(summary))
+}
+
+fn checked(summary: &Summary) -> Option<String> {
+    if !summary.ok || summary.proof.is_some() {
+        return None;
     }
-    let tests = summary.tests.as_ref().filter(|_| summary.ok)?;
-    let (run, verdict) = tests.last_run.as_ref().zip(tests.verdict.as_ref())?;
-    let tree: String = verdict.tree_sha.iter().flat_map(|sha| sha.chars()).take(12).collect();
-    Some(format!("verified: {} on tree {tree}", run.status))
+    let tests = summary.tests.as_ref().and_then(|tests| tests.last_run.as_ref());
+    Some(format!("checked: {}", summary.server.as_ref().or(tests)?.status))
+}
+
+fn show_receipt(proof: &Proof) {
+    let tone = match proof.level {
+        Level::Proven => Tone::Green,
+        Level::Refuted => Tone::Red,
+        Level::Unproven | Level::None => Tone::Yellow,
+    };
+    let receipt = proof.receipt();
+    let (headline, details) = receipt.split_once('\n').unwrap_or((&receipt, ""));
+    line(tone, headline);
+    details.lines().for_each(|text| write_stderr(&format!("{}\n", super::inert(text))));
 }
 
 pub(super) fn tokens(usage: &Usage) -> String {

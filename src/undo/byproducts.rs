@@ -4,6 +4,7 @@
 //! Nothing tells who wrote a file while the tests ran, so in doubt a file counts as code.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -108,6 +109,38 @@ impl ByProducts {
         }
         disturbed
     }
+}
+
+/// Tells the untracked files that are no part of anyone's change: what tests and tools wrote, and
+/// dependencies that git was not told to ignore.
+pub fn by_products_of(root: &Path, data: &Path) -> impl Fn(&RelPath) -> bool + use<> {
+    let known = ByProducts::load(&Journal::new(root, data)).unwrap_or_default();
+    let root = root.to_owned();
+    move |path| {
+        let is_installed = |folder: RelPath| {
+            let folder = root.join(folder.to_path());
+            ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|mark| folder.join(mark).exists())
+        };
+        known.files.get(path).is_some_and(|written| !written.may_be_code)
+            || path.is_work_document()
+            || is_in(path, CACHES)
+            || is_in(path, "node_modules")
+            || path.folders().any(is_installed)
+    }
+}
+
+/// Whether builds and test runners commonly write a file of this name.
+pub(super) fn is_named_like_output(path: &RelPath) -> bool {
+    let name = String::from_utf8_lossy(path.name());
+    let is_report = ["junit", "report", "coverage", ".coverage", "test-results"]
+        .iter()
+        .any(|start| name.starts_with(start) && !name.ends_with(".md"));
+    let is_program = path.names().rev().nth(1) == Some(b"bin");
+    is_in(path, CACHES)
+        || !has_ending(path, SOURCE_ENDINGS)
+            && (is_in(path, OUTPUT_FOLDERS) && !is_program
+                || has_ending(path, OUTPUT_ENDINGS)
+                || is_report)
 }
 
 fn lists(words: &str, word: &[u8]) -> bool {

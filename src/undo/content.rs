@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 use super::byproducts::ByProducts;
 use super::journal::Journal;
-use super::scan::{Purpose, Scan};
+use super::scan::Scan;
 use crate::git::repo::Head;
 
 pub struct Content {
@@ -17,7 +17,7 @@ pub struct Content {
 }
 
 /// How a test run left the project.
-pub struct Aftermath {
+pub struct TestedTree {
     /// The SHA of the code that was tested.
     pub sha: String,
     /// What changed meanwhile, by-products aside.
@@ -33,7 +33,7 @@ impl Content {
     fn of(journal: Journal) -> Result<Self> {
         // A read-only state folder must not keep anyone from asking.
         let _hold = journal.hold().ok();
-        let scan = Scan::cached(&journal, Purpose::Verdict)?;
+        let scan = Scan::for_verdict(&journal)?;
         let head = scan.head().map_err(|cause| anyhow!("git is unreadable: {cause}"))?;
         Ok(Self { journal, scan, head })
     }
@@ -45,13 +45,13 @@ impl Content {
     }
 
     /// Call after the tests, on the content read before them. Remembers their by-products.
-    pub fn after_tests(&self) -> Result<Aftermath> {
+    pub fn after_tests(&self) -> Result<TestedTree> {
         let after = Self::of(self.journal.clone())?;
         let mut by_products = ByProducts::load(&self.journal)?;
         let disturbed = by_products.learn(&self.scan.tree, &after.scan.tree, self.scan.has_git());
         by_products.save(&self.journal)?;
         let tested = if disturbed.is_empty() { &after } else { self };
-        Ok(Aftermath {
+        Ok(TestedTree {
             sha: tested.sha()?,
             disturbed: disturbed.iter().map(|it| it.to_string()).collect(),
         })

@@ -1,7 +1,7 @@
 //! Makes a folder a copy of the project as it is now, uncommitted work and repository included.
 //!
 //! Invariant: a file that the copy's builds have seen never changes without getting a new time,
-//! and build output is never carried over, so no build tool mistakes one tree for another.
+//! and build output is never copied, so no build tool mistakes one tree for another.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -24,19 +24,42 @@ const LARGEST_IGNORED: u64 = 64 << 20;
 const LARGEST_COPY: u64 = 2 << 30;
 const REMOVERS: usize = 16;
 
-/// Brings `copy` up to date, and returns the folders, relative to the root, that it leaves empty
-/// because the project's own are to be mounted there. Ignored secrets are left out.
-pub fn mirror(root: &Path, copy: &Path, is_secret: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+/// The times of the copied files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Times {
+    New,
+    /// For a fresh copy that is to be laid over the project's own build output.
+    Kept,
+}
+
+/// Folders that the copy lacks, relative to the root.
+#[derive(Default)]
+pub struct Mirrored {
+    /// Dependencies and data. They are left empty, for the project's own to be mounted there.
+    pub shared: Vec<PathBuf>,
+    pub build_output: Vec<PathBuf>,
+}
+
+/// Brings `copy` up to date. Ignored secrets are left out.
+pub fn mirror(
+    root: &Path,
+    copy: &Path,
+    is_secret: &dyn Fn(&Path) -> bool,
+    times: Times,
+) -> Result<Mirrored> {
     let top = repo::find_top(root);
+    // Nothing is committed from a copy whose times are kept, so it can do without the repository.
+    let top = top.filter(|top| times == Times::New || *top == root);
     ensure!(top.is_none_or(|top| top == root), "the project is only a part of its repository");
     ensure!(!copy.starts_with(root), "the state folder lies inside the project");
     let repository = top.map(repo::open_own).transpose()?;
     let mut mirror = Mirror {
+        times,
         root,
         copy,
         is_secret,
         git: repository.as_ref().map(|repository| (repository, Repo::at(root))),
-        shared: Vec::new(),
+        lacking: Mirrored::default(),
         bytes: 0,
     };
     fs::create_dir_all(copy)?;
@@ -44,7 +67,7 @@ pub fn mirror(root: &Path, copy: &Path, is_secret: &dyn Fn(&Path) -> bool) -> Re
     if let Some(repository) = &repository {
         copy_repository(repository, &copy.join(".git")).context("cannot copy .git")?;
     }
-    Ok(mirror.shared)
+    Ok(mirror.lacking)
 }
 
 struct Mirror<'a> {
@@ -52,7 +75,8 @@ struct Mirror<'a> {
     copy: &'a Path,
     is_secret: &'a dyn Fn(&Path) -> bool,
     git: Option<(&'a git2::Repository, Repo)>,
-    shared: Vec<PathBuf>,
+    times: Times,
+    lacking: Mirrored,
     bytes: u64,
 }
 
@@ -86,6 +110,8 @@ impl Mirror<'_> {
         if found.is_dir() {
             let is_dependency = self.is_dependency(path);
             if !is_dependency && self.is_build_output(self.root, path) {
+                let is_built = BUILD_OUTPUT[1..].iter().any(|name| path.ends_with(name));
+                self.lacking.build_output.extend(is_built.then(|| path.to_owned()));
                 return Ok(false);
             }
             if !fs::symlink_metadata(&to).is_ok_and(|it| it.is_dir()) {
@@ -93,7 +119,7 @@ impl Mirror<'_> {
                 fs::create_dir(&to)?;
             }
             if is_dependency || self.is_ignored(path) && exceeds(&from, &mut { LARGEST_IGNORED }) {
-                self.shared.push(path.to_owned());
+                self.lacking.shared.push(path.to_owned());
             } else {
                 self.folder(path)?;
             }
@@ -109,6 +135,10 @@ impl Mirror<'_> {
             if !is_alike || fs::read(&from)? != fs::read(&to)? {
                 remove_tree(&to)?;
                 fs::copy(&from, &to)?;
+                if self.times == Times::Kept {
+                    let file = fs::File::options().write(cfg!(windows)).read(true).open(&to)?;
+                    file.set_modified(found.modified()?)?;
+                }
             }
         } else {
             return Ok(false);

@@ -18,20 +18,24 @@ mod prune;
 mod recorder;
 mod restore;
 mod revert;
+mod review;
 mod scan;
+mod standing;
 mod store;
 mod tree;
 
+pub use byproducts::by_products_of;
 pub use commit::Committed;
 pub(crate) use content::Content;
 pub use journal::StepKind;
 pub use log::Entry;
-pub use mirror::{mirror, remove_trees};
+pub use mirror::{Mirrored, Times, mirror, remove_trees};
 pub use patch::{Mark, Patch};
 pub use pending::{PendingStep, Scope};
 pub(crate) use recorder::one_line;
 pub use recorder::{Change, ChangeKind, Recorder};
 pub use revert::{Conflict, Reverted, Target, name_steps};
+pub use review::CommandEdit;
 
-/// A larger file is recorded only when the editor changes it.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+/// A larger file, or ignored folder, is too large to save.
+const MAX_FILE_BYTES: u64 = 256 << 20;

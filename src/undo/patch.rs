@@ -9,13 +9,14 @@ use super::byproducts::ByProducts;
 use super::disk::Disk;
 use super::journal::{Heading, Journal, Record, State, StepKind, Transition};
 use super::pending::PendingStep;
-use super::recorder::{Change, Recorder, changes, net_effect, one_line};
+use super::recorder::{Change, Recorder, changes, net_effect, net_of, one_line};
 use super::revert::{Conflict, Plan, Target, check};
 use super::{log, restore};
+use crate::workspace::file_change::{FileChange, FileKind, Version};
 use crate::workspace::rel_path::RelPath;
 
-/// A point in a run's steps.
-#[derive(Clone, Copy)]
+/// A point in a run's steps. The default is their start.
+#[derive(Clone, Copy, Default)]
 pub struct Mark(usize);
 
 /// The net effect of some steps, without the by-products of tests. Its bytes stay in the history
@@ -28,6 +29,28 @@ pub struct Patch {
 impl Patch {
     pub fn changes(&self) -> Vec<Change> {
         changes(&self.transitions)
+    }
+
+    /// Each changed file in both its versions.
+    pub fn files(&self) -> Result<Vec<FileChange>> {
+        let version = |state: State| {
+            let (id, kind) = match state {
+                State::File { id, mode } => (id, FileKind::of_mode(mode)),
+                State::Link { id } => (id, FileKind::Link),
+                State::Absent | State::Folder { .. } => return Ok(None),
+            };
+            anyhow::Ok(Some(Version { bytes: self.journal.store.get(id)?, kind }))
+        };
+        let mut files = Vec::new();
+        for Transition { path, before, after } in &self.transitions {
+            let (before, after) = (version(*before)?, version(*after)?);
+            files.extend((before != after).then(|| FileChange {
+                path: path.clone(),
+                before,
+                after,
+            }));
+        }
+        Ok(files)
     }
 
     /// The bytes of a file before and after, if it was there both times.
@@ -56,9 +79,26 @@ impl Recorder {
         Mark(self.progress().records.len())
     }
 
+    /// It rises with each edit and each command, whether or not that changes a file.
+    pub fn steps_begun(&self) -> u64 {
+        self.progress().begun
+    }
+
     pub fn patch_since(&self, mark: Mark) -> Result<Patch> {
+        self.patch_of(&self.since(mark))
+    }
+
+    /// The steps may be of earlier runs.
+    pub fn patch_of_steps(&self, steps: &[u64]) -> Result<Patch> {
+        let mut records = log::all_records(&self.journal)?;
+        records.retain(|record| steps.contains(&record.id));
+        records.sort_by_key(|record| record.id);
+        self.patch_of(&records)
+    }
+
+    fn patch_of(&self, records: &[Record]) -> Result<Patch> {
         let by_products = ByProducts::load(&self.journal)?;
-        let mut transitions = net_effect(&self.since(mark));
+        let mut transitions = net_effect(records);
         transitions.retain(|it| !by_products.explains(it) && !it.path.is_work_document());
         let files: Vec<RelPath> = transitions.iter().flat_map(|it| it.path.folders()).collect();
         // A new folder that held only by-products is one too.
@@ -77,6 +117,7 @@ impl Recorder {
         let mut whole = Record {
             heading: Heading { label: one_line(label), kind, ..first.heading.clone() },
             transitions: net_effect(&records),
+            ignored: net_of(records.iter().flat_map(|it| &it.ignored)),
             notices: records.iter().flat_map(|it| it.notices.clone()).collect(),
             reverts: Vec::new(),
             ..first.clone()
@@ -86,7 +127,7 @@ impl Recorder {
         // Until the others are gone they count as reverted, so a crash leaves nothing twice.
         let absorbed = rest.iter().map(|it| it.id).collect();
         self.journal.rewrite(&Record { reverts: absorbed, ..whole.clone() })?;
-        let is_empty = whole.transitions.is_empty();
+        let is_empty = whole.every_transition().next().is_none();
         for record in records.iter().skip(usize::from(!is_empty)).rev() {
             fs::remove_file(self.journal.step_file(record.id))?;
         }
@@ -172,6 +213,7 @@ impl Recorder {
             id: 0,
             heading: heading.clone(),
             transitions: patch.transitions.iter().map(inverse).collect(),
+            ignored: Vec::new(),
             notices: Vec::new(),
             interrupted: false,
             reverts: Vec::new(),

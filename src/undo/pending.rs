@@ -11,15 +11,15 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::MAX_FILE_BYTES;
 use super::disk::Disk;
 use super::journal::{self, Heading, Journal, Record, State, StepKind, Transition};
 use super::keeper::Keeper;
 use super::scan::{Purpose, Scan, TooManyFiles};
 use super::tree::{self, Folder};
+use super::{review, standing};
 use crate::platform::log::LogError;
-use crate::platform::metadata;
 use crate::platform::versioned::{read_versioned, to_versioned};
+use crate::platform::{atomic, create_private_folder, metadata};
 use crate::workspace::rel_path::{RelPath, name_some};
 use crate::workspace::with_canonical_start;
 
@@ -32,13 +32,17 @@ const AFTERMATH: Duration = Duration::from_secs(2);
 pub enum Scope {
     /// These files, even if ignored or large. Relative paths start at the project's root.
     Files(Vec<PathBuf>),
-    /// Anything that is not ignored.
+    /// Anything but what a tool can rebuild.
     Tree,
 }
 
 pub struct PendingStep {
     /// What this step's undo will not cover, to be shown before anything changes.
     pub notices: Vec<String>,
+    /// What is too large to save, and should be kept from the step. The root stands for all.
+    pub unsaved: Vec<RelPath>,
+    /// Those of a revert's paths that git ignores.
+    pub(super) ignored: BTreeSet<RelPath>,
     intent: Intent,
     tree: Option<Folder>,
     _hold: File,
@@ -66,34 +70,25 @@ impl PendingStep {
         let hold = journal.hold()?;
         let mut intent =
             Intent { heading, since: journal.last_id(), files: vec![], notices: vec![] };
-        let (mut tree, mut notices) = (None, Vec::new());
+        let mut tree = None;
+        let mut unsaved = Vec::new();
         match scope {
             Scope::Files(paths) => capture_files(journal, &paths, &mut intent)?,
-            Scope::Tree => match Scan::cached(journal, Purpose::Undo) {
-                Ok(mut scan) => {
-                    journal.replace(&intent.file(journal, "tree"), &tree::encode(&scan.tree))?;
-                    scan.not_kept.sort();
-                    if !scan.not_kept.is_empty() {
-                        let (limit, names) = (MAX_FILE_BYTES >> 20, name_some(&scan.not_kept));
-                        notices.push(format!(
-                            "undo does not cover what commands do to {names} \
-                             (over {limit} MiB, unreadable, or past the snapshot's size limit)"
-                        ));
-                    }
-                    tree = Some(scan.tree);
-                }
+            Scope::Tree => match snapshot(journal, &intent.file(journal, "tree")) {
+                Ok(scan) => (tree, unsaved) = (Some(scan.tree), scan.unsaved),
                 Err(error) if error.is::<TooManyFiles>() => {
                     intent.notices.push(format!("commands cannot be undone here: {error}"));
+                    unsaved.push(RelPath::default());
                 }
                 Err(error) => return Err(error),
             },
         }
-        notices.extend(intent.notices.iter().cloned());
+        let notices = intent.notices.clone();
         let mut pending = Self::announce(journal, intent, hold)?;
         if tree.is_some() {
             pending._heartbeat = Some(heartbeat(pending.intent.file(journal, "json")));
         }
-        Ok(Self { notices, tree, ..pending })
+        Ok(Self { notices, unsaved, tree, ..pending })
     }
 
     /// Begins a step on paths whose present states are already in the store.
@@ -106,17 +101,61 @@ impl PendingStep {
         Self::announce(journal, intent, journal.hold()?)
     }
 
+    /// Returns only once the earlier state would outlive a power cut.
     fn announce(journal: &Journal, intent: Intent, hold: File) -> Result<Self> {
-        journal.replace(&intent.file(journal, "json"), &to_versioned(&intent)?)?;
-        Ok(Self { notices: vec![], intent, tree: None, _hold: hold, _heartbeat: None })
+        let file = intent.file(journal, "json");
+        journal.store.flush()?;
+        journal.replace(&file, &to_versioned(&intent)?)?;
+        let tree = Some(intent.file(journal, "tree")).filter(|tree| tree.exists());
+        let paths = tree.as_deref().into_iter().chain(file.ancestors().take(2));
+        atomic::flush(&Vec::from_iter(paths))?;
+        Ok(Self {
+            notices: Vec::new(),
+            unsaved: Vec::new(),
+            ignored: BTreeSet::new(),
+            intent,
+            tree: None,
+            _hold: hold,
+            _heartbeat: None,
+        })
     }
 
     /// Records what changed. A step that changed nothing and undid nothing leaves no record.
     pub(super) fn finish(self, journal: &Journal, reverts: Vec<u64>) -> Result<Option<Record>> {
-        let mut record = observe(journal, &self.intent, self.tree.as_ref())?;
-        record.reverts = reverts;
-        conclude(journal, &self.intent, record)
+        Ok(self.finish_with_repositories(journal, reverts)?.0)
     }
+
+    /// Also returns the folders in which a command's step found a `.git` at its end.
+    pub(super) fn finish_with_repositories(
+        self,
+        journal: &Journal,
+        reverts: Vec<u64>,
+    ) -> Result<(Option<Record>, Vec<PathBuf>)> {
+        let (mut record, repositories) = observe(journal, &self.intent, self.tree.as_ref())?;
+        record.reverts = reverts;
+        let ignored = record.transitions.extract_if(.., |it| self.ignored.contains(&it.path));
+        record.ignored.extend(ignored);
+        Ok((conclude(journal, &self.intent, record)?, repositories))
+    }
+}
+
+/// Scans, and leaves the tree in `file`. That is mostly a link to the stat cache, which spares
+/// writing and flushing it.
+fn snapshot(journal: &Journal, file: &Path) -> Result<Scan> {
+    create_private_folder(file.parent().unwrap_or(file))?;
+    let cache = journal.stat_cache_file();
+    let is_linked = fs::hard_link(&cache, file).is_ok();
+    let stored = fs::read(if is_linked { file } else { &cache }).unwrap_or_default();
+    let scan = Scan::take(journal, tree::decode(&stored).as_ref(), Purpose::Undo)?;
+    journal.store.flush()?;
+    if scan.is_news || !is_linked {
+        journal.replace(file, &tree::encode(&scan.tree))?;
+        fs::remove_file(&cache).log_error();
+        if fs::hard_link(file, &cache).is_err() {
+            scan.save(journal);
+        }
+    }
+    Ok(scan)
 }
 
 fn capture_files(journal: &Journal, paths: &[PathBuf], intent: &mut Intent) -> Result<()> {
@@ -152,51 +191,77 @@ fn heartbeat(path: PathBuf) -> mpsc::Sender<()> {
     alive
 }
 
-fn observe(journal: &Journal, intent: &Intent, tree: Option<&Folder>) -> Result<Record> {
+fn observe(
+    journal: &Journal,
+    intent: &Intent,
+    tree: Option<&Folder>,
+) -> Result<(Record, Vec<PathBuf>)> {
     let disk = Disk::open(&journal.root)?;
-    let (mut transitions, mut notices) = (Vec::new(), intent.notices.clone());
+    let mut record = Record {
+        id: 0,
+        heading: intent.heading.clone(),
+        transitions: Vec::new(),
+        ignored: Vec::new(),
+        notices: intent.notices.clone(),
+        interrupted: false,
+        reverts: Vec::new(),
+        commit: None,
+    };
     for (path, before) in &intent.files {
         let after = disk.capture(path, &journal.store);
         let after = after.with_context(|| format!("cannot save a copy of {path}"))?;
-        transitions.push(Transition { path: path.clone(), before: *before, after });
+        record.transitions.push(Transition { path: path.clone(), before: *before, after });
     }
+    let mut repositories = Vec::new();
     if let Some(before) = tree {
         let after = Scan::take(journal, Some(before), Purpose::Undo)?;
         let mut keeper = Keeper::new(journal, disk);
         for difference in tree::differences(before, &after.tree) {
-            keeper.keep(&difference, &mut transitions)?;
+            keeper.keep(&difference)?;
         }
         if !keeper.lost.is_empty() {
             let names = name_some(&keeper.lost);
-            notices.push(format!("no copy was kept of {names}: that change cannot be undone"));
+            record
+                .notices
+                .push(format!("no copy was kept of {names}: that change cannot be undone"));
         }
         // Clearing build output alone makes no step.
-        if !keeper.ignored_and_gone.is_empty() && !transitions.is_empty() {
+        if !keeper.ignored_and_gone.is_empty() && keeper.code.len() + keeper.ignored.len() > 0 {
             let names = name_some(&keeper.ignored_and_gone);
-            notices.push(format!("undo cannot bring back what is ignored: {names}"));
+            record
+                .notices
+                .push(format!("undo does not bring back what tools can rebuild: {names}"));
         }
+        (record.transitions, record.ignored) = (keeper.code, keeper.ignored);
+        journal.store.flush()?;
         after.save(journal);
-        leave_out_others(journal, intent, &mut transitions)?;
+        repositories = after.repositories;
+        for ours in [&mut record.transitions, &mut record.ignored] {
+            leave_out_others(journal, intent, ours)?;
+        }
     }
-    transitions.retain(|transition| transition.before != transition.after);
-    let heading = intent.heading.clone();
-    Ok(Record {
-        id: 0,
-        heading,
-        transitions,
-        notices,
-        interrupted: false,
-        reverts: vec![],
-        commit: None,
-    })
+    for list in [&mut record.transitions, &mut record.ignored] {
+        list.retain(|transition| transition.before != transition.after);
+    }
+    Ok((record, repositories))
 }
 
 fn conclude(journal: &Journal, intent: &Intent, mut record: Record) -> Result<Option<Record>> {
+    let is_new_output =
+        |it: &Transition| it.before == State::Absent && review::is_output(journal, it);
     // A step that undo cannot reach counts too, or a revert would take an older run for the last.
-    let matters =
-        !record.transitions.is_empty() || !record.reverts.is_empty() || !record.notices.is_empty();
+    let matters = !record.transitions.is_empty()
+        || !record.ignored.iter().all(is_new_output)
+        || !record.reverts.is_empty()
+        || !record.notices.is_empty();
     if matters {
+        journal.store.flush()?;
         journal.append(&mut record)?;
+        atomic::flush(&[&journal.folder.join("steps")])?;
+    }
+    if record.heading.kind == StepKind::Edit {
+        let files = record.transitions.iter().filter(|it| it.after.id().is_some());
+        standing::note_edits(journal, files.map(|it| &it.path))?;
     }
     forget(journal, intent);
     Ok(matters.then_some(record))
@@ -205,12 +270,15 @@ fn conclude(journal: &Journal, intent: &Intent, mut record: Record) -> Result<Op
 fn forget(journal: &Journal, intent: &Intent) {
     for extension in ["json", "tree"] {
         // What stays is recognised as recorded, and removed, by the next recovery.
-        fs::remove_file(intent.file(journal, extension)).log_error();
+        crate::platform::log::unless_absent(fs::remove_file(intent.file(journal, extension)));
     }
 }
 
 /// A scan also sees what other steps did meanwhile, in this process or another.
 fn leave_out_others(journal: &Journal, intent: &Intent, ours: &mut Vec<Transition>) -> Result<()> {
+    if ours.is_empty() {
+        return Ok(());
+    }
     for (_, other) in intents(journal) {
         if journal.is_running(&other.heading.run) {
             ours.retain(|it| {
@@ -219,7 +287,7 @@ fn leave_out_others(journal: &Journal, intent: &Intent, ours: &mut Vec<Transitio
         }
     }
     let mut by_path: BTreeMap<_, _> = ours.iter_mut().map(|it| (it.path.clone(), it)).collect();
-    for theirs in journal.records(intent.since)?.into_iter().flat_map(|it| it.transitions) {
+    for theirs in journal.records(intent.since)?.iter().flat_map(Record::every_transition) {
         if let Some(ours) = by_path.get_mut(&theirs.path).filter(|it| it.before == theirs.before) {
             ours.before = theirs.after;
         }
@@ -254,11 +322,12 @@ pub(super) fn recover(journal: &Journal) -> Result<()> {
         let paths = intent.files.iter().map(|(path, _)| path);
         super::restore::remove_drafts(&journal.root, paths, super::restore::ANY_DRAFT);
         let tree = fs::read(intent.file(journal, "tree")).ok().and_then(|it| tree::decode(&it));
-        let mut record = observe(journal, &intent, tree.as_ref())?;
+        let mut record = observe(journal, &intent, tree.as_ref())?.0;
         record.interrupted = true;
         if intent.heading.kind != StepKind::Revert {
             let deadline = fs::metadata(path)?.modified()? + AFTERMATH;
             let late = |it: &mut Transition| changed_after(&journal.root, it, deadline);
+            record.ignored.retain_mut(|it| !late(it));
             let late: Vec<_> = record.transitions.extract_if(.., late).map(|it| it.path).collect();
             if !late.is_empty() && !record.transitions.is_empty() {
                 let names = name_some(&late);

@@ -1,10 +1,10 @@
 //! Records the steps of one run.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,9 @@ pub struct Recorder {
 pub(super) struct Progress {
     /// Tells other processes that this run is alive.
     lock: Option<File>,
-    begun: u64,
+    command_turn: Weak<File>,
+    repositories: Vec<PathBuf>,
+    pub begun: u64,
     pub records: Vec<Record>,
     /// The steps that no longer wait for a commit.
     pub settled: Vec<u64>,
@@ -82,13 +84,40 @@ impl Recorder {
     /// Call after the change, whether it succeeded or not. `None` when no file changed.
     pub fn finish(&self, pending: PendingStep) -> Result<Option<Step>> {
         let shown = pending.notices.clone();
-        let record = pending.finish(&self.journal, Vec::new());
-        let record =
-            record.map_err(|error| self.explain(error, "the step could not be recorded"))?;
-        let mut step = record.as_ref().map(Step::from);
+        let finished = pending.finish_with_repositories(&self.journal, Vec::new());
+        let (record, repositories) =
+            finished.map_err(|error| self.explain(error, "the step could not be recorded"))?;
+        self.progress().repositories = repositories;
+        let of_code = |it: &Record| Step { changes: changes(&it.transitions), ..it.into() };
+        let mut step = record.as_ref().map(of_code);
         step.iter_mut().for_each(|step| step.notices.retain(|notice| !shown.contains(notice)));
         self.progress().records.extend(record);
         Ok(step)
+    }
+
+    /// The folders in which the last step, if it was a command, left a `.git`.
+    pub fn repositories(&self) -> Vec<PathBuf> {
+        self.progress().repositories.clone()
+    }
+
+    /// Nothing tells whose command changed a file, so the runs of a project take turns. The turn
+    /// lasts as long as the result. `None` while another run has it.
+    pub fn try_command_turn(&self) -> Result<Option<Arc<File>>> {
+        let mut progress = self.progress();
+        if let Some(turn) = progress.command_turn.upgrade() {
+            return Ok(Some(turn));
+        }
+        let turn = self.journal.lock_file("commanding").map(Arc::new).map_err(|error| {
+            self.explain(error, "nothing was changed, since no snapshot could be taken")
+        })?;
+        match turn.try_lock() {
+            Ok(()) => progress.command_turn = Arc::downgrade(&turn),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => {
+                return Err(error).context("cannot lock the history");
+            }
+        }
+        Ok(Some(turn))
     }
 
     /// The net effect of this run's steps, without the by-products of its tests.
@@ -151,7 +180,7 @@ impl From<&Record> for Step {
     fn from(record: &Record) -> Self {
         Self {
             id: record.id,
-            changes: changes(&record.transitions),
+            changes: [changes(&record.transitions), changes(&record.ignored)].concat(),
             notices: record.notices.clone(),
         }
     }
@@ -159,8 +188,12 @@ impl From<&Record> for Step {
 
 /// Each path's first and last state, where they differ.
 pub(super) fn net_effect<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Transition> {
+    net_of(records.into_iter().flat_map(|record| &record.transitions))
+}
+
+pub(super) fn net_of<'a>(transitions: impl Iterator<Item = &'a Transition>) -> Vec<Transition> {
     let mut net = BTreeMap::new();
-    for transition in records.into_iter().flat_map(|record| &record.transitions) {
+    for transition in transitions {
         net.entry(&transition.path).or_insert_with(|| transition.clone()).after = transition.after;
     }
     net.into_values().filter(|transition| transition.before != transition.after).collect()

@@ -1,126 +1,139 @@
-//! Trims a test run to what explains its failures.
+//! Tells the model, or a person, what a test run and its proof came to.
 
-use super::{Failure, Outcome, Relevance, TestRun};
+use super::proof::{Ask, Level, Proof, holds_word};
+use super::results::TestResult;
+use super::{Outcome, TestRun};
 use crate::platform::text::{Cut, head_and_tail};
 use crate::prompts::prompt;
 
 const MOST_IN_DETAIL: usize = 6;
-const MOST_BY_NAME: usize = 15;
+const MOST_LISTED: usize = 15;
+const WIDEST_LINE: usize = 200;
 const ROOM_FOR_PEOPLE: usize = 2000;
 
-/// Lines that report progress or success, or that tell a person how to see more.
-const NOISE_AT_START: &[&str] = &[
-    "Compiling ",
-    "Download",
-    "Finished ",
-    "Locking ",
-    "Updating ",
-    "[INFO]",
-    "ok ",
-    "PASS ",
-    "✓",
-    "note: run with `RUST_BACKTRACE",
-    "note: Some details are omitted",
-];
-const NOISE_AT_END: &[&str] = &["... ok", "%]", " PASSED"];
-/// Where a frame of a stack trace is in the language's runtime.
-const RUNTIME_FRAMES: &[&str] = &["at /rustc/", "at node:", "(node:"];
-
 /// For the first prompt. `room` is in bytes.
-pub fn first(outcome: &Outcome, relevance: &Relevance, room: usize) -> String {
-    let lead = prompt!(test_loop::opening, command = outcome.command, status = outcome.status);
-    if outcome.passed {
-        return lead;
+pub fn first(before: &Outcome, ask: Ask, task: &str, room: usize) -> String {
+    let is_ours = |test: &&TestResult| {
+        ask.owns_old_failures() || test.name.contains('_') && holds_word(task, &test.name)
+    };
+    let (ours, others): (Vec<_>, Vec<_>) = before.results.failures().partition(is_ours);
+    let mut parts =
+        vec![prompt!(test_loop::opening, command = before.command, status = before.status)];
+    if ours.is_empty() && ask != Ask::PassingTests {
+        parts.push(prompt!(test_loop::ask_for_a_test).into());
     }
-    let failures = outcome.report.failures.iter();
-    let (others, ours): (Vec<_>, Vec<_>) = failures.partition(|it| relevance.passes_over(it));
-    let explanation = explain(outcome, &ours, &others, room);
-    if relevance.names_any() || ours.is_empty() {
-        return format!("{lead}\n\n{explanation}");
+    parts.extend(explain(&ours, room));
+    match &others[..] {
+        [] => {}
+        // Its one line would say nothing of what failed inside.
+        [only] if only.extent != super::results::Extent::Test => {
+            let lines = head_and_tail(&format!("{}\n{}", only.id, only.detail), room / 2);
+            parts.push(prompt!(test_loop::old_failures, lines));
+        }
+        _ => parts.push(prompt!(test_loop::old_failures, lines = one_line_each(&others))),
     }
-    format!("{lead} {}\n\n{explanation}", prompt!(test_loop::leave_others))
+    parts.join("\n\n")
 }
 
+/// `failing` are the tests that the model is to mend.
 pub fn after_attempt(
-    outcome: &Outcome,
-    ours: &[&Failure],
-    others: &[&Failure],
+    after: &Outcome,
+    proof: &Proof,
+    failing: &[TestResult],
     room: usize,
 ) -> String {
-    let next = match outcome.report.found_no_tests {
-        true => prompt!(test_loop::no_tests),
-        false => prompt!(test_loop::find_the_cause),
+    let mut parts = vec![not_done(after)];
+    if proof.level != Level::Proven && proof.changed_files > 0 {
+        parts.push(proof.receipt());
+    }
+    parts.extend(explain(&Vec::from_iter(failing), room));
+    let is_unmended = proof.level == Level::Unproven && proof.witnesses.is_empty();
+    if failing.is_empty() && is_unmended && !proof.preexisting.is_empty() {
+        let lines = one_line_each(&Vec::from_iter(after.results.failures()));
+        parts.push(prompt!(test_loop::old_failures, lines));
+    }
+    let next = if !proof.tampered.is_empty() {
+        prompt!(test_loop::restore_tests)
+    } else if !failing.is_empty() {
+        prompt!(test_loop::find_the_cause)
+    } else if proof.changed_files == 0 {
+        prompt!(test_loop::nothing_changed)
+    } else if proof.level == Level::None {
+        prompt!(test_loop::no_tests)
+    } else {
+        prompt!(test_loop::add_a_test)
     };
-    let explanation = explain(outcome, ours, others, room);
-    prompt!(
-        test_loop::not_done,
-        command = outcome.command,
-        status = outcome.status,
-        explanation,
-        next
-    )
+    parts.push(next.into());
+    parts.join("\n\n")
+}
+
+pub fn still_failing(early: &Outcome, failing: &[TestResult], room: usize) -> String {
+    let mut parts = vec![not_done(early)];
+    parts.extend(explain(&Vec::from_iter(failing), room));
+    parts.push(prompt!(test_loop::find_the_cause).into());
+    parts.join("\n\n")
+}
+
+/// The errors of the tests that did not fail before.
+pub fn new_failures(after: &Outcome, proof: &Proof) -> String {
+    let new = after.results.failures().filter(|test| !proof.preexisting.contains(&test.id));
+    explain(&Vec::from_iter(new), ROOM_FOR_PEOPLE).join("\n\n")
 }
 
 pub fn for_people(outcome: &Outcome) -> TestRun {
-    let failures: Vec<&Failure> = outcome.report.failures.iter().collect();
+    let failures: Vec<&TestResult> = outcome.results.failures().collect();
+    let output = match &failures[..] {
+        _ if outcome.passed => String::new(),
+        [] => head_and_tail(outcome.output.trim(), ROOM_FOR_PEOPLE),
+        _ => explain(&failures, ROOM_FOR_PEOPLE).join("\n\n"),
+    };
     TestRun {
         command: outcome.command.clone(),
         passed: outcome.passed,
         status: outcome.status.clone(),
-        counts: outcome.report.counts,
-        failures: failures.iter().map(|failure| failure.name.clone()).collect(),
-        output: match outcome.passed {
-            true => String::new(),
-            false => explain(outcome, &failures, &[], ROOM_FOR_PEOPLE),
-        },
+        counts: outcome.counts(),
+        failures: failures.iter().map(|failure| failure.id.clone()).collect(),
+        output,
         seconds: outcome.duration.as_secs_f64(),
     }
 }
 
-fn explain(outcome: &Outcome, ours: &[&Failure], others: &[&Failure], room: usize) -> String {
-    let (detailed, rest) = ours.split_at(ours.len().min(MOST_IN_DETAIL));
-    let is_explained = detailed.iter().any(|failure| !failure.detail.trim().is_empty())
-        && outcome.names_every_failure();
-    let mut parts: Vec<String> = if is_explained {
-        let account = |failure: &&Failure| {
-            let text = format!("FAILED {}\n{}", failure.name, without_noise(&failure.detail));
-            head_and_tail(&text, room / detailed.len())
-        };
-        detailed.iter().map(account).collect()
-    } else {
-        vec![head_and_tail(&without_noise(&outcome.output), room)]
-    };
-    parts.extend(list(prompt!(test_loop::also_failing), rest));
-    parts.extend(list(prompt!(test_loop::unrelated), others));
-    parts.join("\n\n")
+fn not_done(outcome: &Outcome) -> String {
+    prompt!(test_loop::not_done, command = outcome.command, status = outcome.status)
 }
 
-fn list(title: &str, failures: &[&Failure]) -> Option<String> {
-    let shown = failures.iter().take(MOST_BY_NAME).map(|failure| failure.name.as_str());
-    let mut names = shown.map(|name| name.first_bytes(120)).collect::<Vec<_>>();
-    let more = format!("and {} more", failures.len() - names.len());
-    names.extend((failures.len() > MOST_BY_NAME).then_some(more.as_str()));
-    (!names.is_empty()).then(|| format!("{title}: {}", names.join(", ")))
-}
-
-fn without_noise(text: &str) -> String {
-    let is_noise = |line: &str| {
-        line.is_empty()
-            || NOISE_AT_START.iter().any(|start| line.starts_with(start))
-            || NOISE_AT_END.iter().any(|end| line.ends_with(end))
+/// The first few with their errors, and the rest in a line each.
+fn explain(failures: &[&TestResult], room: usize) -> Vec<String> {
+    let (detailed, rest) = failures.split_at(failures.len().min(MOST_IN_DETAIL));
+    let account = |failure: &&TestResult| {
+        let text = format!("FAILED {}\n{}", failure.id, failure.detail.trim_end());
+        head_and_tail(&text, room / detailed.len())
     };
-    let mut kept: Vec<&str> = Vec::new();
-    for line in text.lines().filter(|line| !is_noise(line.trim())) {
-        let is_frame = line.trim_start().starts_with("at ");
-        if is_frame && RUNTIME_FRAMES.iter().any(|mark| line.contains(mark)) {
-            // Rust numbers and names a frame on the line before its place.
-            kept.pop_if(|before| {
-                let number = before.trim_start().split_once(": ").map_or("", |it| it.0);
-                line.contains("/rustc/") && number.parse::<u32>().is_ok()
-            });
-        } else {
-            kept.push(line);
-        }
+    let mut parts: Vec<String> = detailed.iter().map(account).collect();
+    if !rest.is_empty() {
+        parts.push(prompt!(test_loop::also_failing, lines = one_line_each(rest)));
     }
-    kept.join("\n")
+    parts
+}
+
+fn one_line_each(failures: &[&TestResult]) -> String {
+    let line = |failure: &&TestResult| {
+        let line = format!("- {}: {}", failure.id, error_line(&failure.detail));
+        line.trim_end_matches([':', ' ']).abridged_to_chars(WIDEST_LINE)
+    };
+    let mut lines: Vec<String> = failures.iter().take(MOST_LISTED).map(line).collect();
+    if failures.len() > MOST_LISTED {
+        lines.push(format!("- and {} more", failures.len() - MOST_LISTED));
+    }
+    lines.join("\n")
+}
+
+fn error_line(detail: &str) -> &str {
+    let lines = || detail.lines().map(str::trim).filter(|line| !line.is_empty());
+    let names_an_error = |line: &&str| {
+        let head = line.split(':').next().unwrap_or_default();
+        head.ends_with("Error") || head.ends_with("Exception") || line.starts_with("assertion")
+    };
+    let marked = lines().find_map(|line| line.strip_prefix("E ")).map(str::trim);
+    marked.or_else(|| lines().find(names_an_error)).or(lines().next()).unwrap_or_default()
 }

@@ -2,14 +2,13 @@
 //!
 //! Invariant: the product runs the tests. The model's word counts for nothing.
 
-mod changed_tests;
 mod command;
 pub mod detect;
 mod failure_text;
 pub mod feedback;
 mod narrow;
 mod outcome;
-mod relevance;
+pub mod proof;
 mod report;
 mod results;
 mod runners;
@@ -20,11 +19,8 @@ mod verdict;
 mod verification;
 pub mod work;
 
-pub use changed_tests::touches_tests;
 pub use command::TestCommand;
 pub use outcome::Outcome;
-use relevance::Relevance;
-use report::Failure;
 pub use results::{Extent, Results, Selection, TestResult, TestStatus};
 pub use runners::{Runner, Script, read as read_results};
 pub use suite::{CommandRunner, Tests};

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::report::{self, Failure, Report};
 use super::runners::Reading;
-use super::{Counts, Extent, Results, TestResult, TestStatus, failure_text};
+use super::{Counts, Extent, Results, TestOutcome, TestResult, TestStatus, failure_text};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::policy::Redactor;
@@ -60,7 +60,10 @@ impl Outcome {
             && failed == 0
             && !reading.broke_off
             && match finished.status {
-                Status::Exited(0) => reading.is_complete || printed.found_no_tests,
+                Status::Exited(0) if names_tests || printed.found_no_tests => true,
+                Status::Exited(0) => {
+                    reading.is_complete && !report::has_a_package_with_tests(&finished.output)
+                }
                 Status::Exited(code) => report::fails_for_lack_of_tests(code, &finished.output),
                 Status::Signalled(_) | Status::TimedOut | Status::Cancelled => false,
             };
@@ -204,6 +207,16 @@ impl Outcome {
         self
     }
 
+    pub(super) fn for_verdict(&self) -> TestOutcome {
+        TestOutcome {
+            command: self.command.clone(),
+            exit_code: self.exit_code,
+            passed: self.passed,
+            counts: self.counts(),
+            duration: self.duration,
+        }
+    }
+
     pub fn counts(&self) -> Option<Counts> {
         self.report.counts
     }
@@ -216,11 +229,6 @@ impl Outcome {
     pub fn tests_run(&self) -> Option<u32> {
         let counted = self.counts().map(|counts| counts.passed.saturating_add(counts.failed));
         counted.or(self.report.found_no_tests.then_some(0))
-    }
-
-    /// False when the run broke off, or failed in more ways than were recognised.
-    pub(crate) fn names_every_failure(&self) -> bool {
-        self.results.failures().all(|it| it.extent != Extent::Suite || it.name == "lint")
     }
 
     /// A cause that no edit can mend, and that the model must not be set to "fix".
@@ -310,8 +318,12 @@ fn missing_program(finished: &Finished) -> Option<String> {
     });
     let Status::Exited(code) = finished.status else { return None };
     let last_lines = || finished.output.lines().rev().map(str::trim).filter(|it| !it.is_empty());
-    // Only a package manager's own account of the failure may follow.
-    let named = last_lines().take(12).find(|line| COMPLAINT.is_match(line));
+    // A test may print the same. What ended the script is last, or confirmed by its package manager.
+    let confirms =
+        |line: &str| ["127", "ELIFECYCLE", "ERR_PNPM"].iter().any(|it| line.contains(it));
+    let is_confirmed = SHELL_CANNOT_RUN.contains(&code) || last_lines().take(4).any(confirms);
+    let reach = if is_confirmed { 12 } else { 1 };
+    let named = last_lines().take(reach).find(|line| COMPLAINT.is_match(line));
     let last = SHELL_CANNOT_RUN.contains(&code).then(|| last_lines().next().unwrap_or_default());
     named.or(last).map(str::to_owned)
 }

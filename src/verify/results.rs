@@ -70,7 +70,6 @@ pub struct Results {
     failed_groups: HashSet<(String, String)>,
     /// The suites that failed as a whole.
     failed_suites: HashSet<String>,
-    suites_with_a_pass: HashSet<String>,
 }
 
 impl Results {
@@ -83,9 +82,6 @@ impl Results {
             }
             Extent::Suite if status.is_failure() => {
                 self.failed_suites.insert(suite.clone());
-            }
-            _ if *status == TestStatus::Passed => {
-                self.suites_with_a_pass.insert(suite.clone());
             }
             _ => {}
         }
@@ -110,20 +106,19 @@ impl Results {
         self.iter().filter(|result| result.status.is_failure())
     }
 
-    pub fn has_a_pass_in(&self, suite: &str) -> bool {
-        self.suites_with_a_pass.contains(suite)
-    }
-
     /// How a test of another run fared in this one. With no result of its own, it is broken if
     /// what holds it failed.
     pub fn status_of(&self, test: &TestResult) -> Option<TestStatus> {
         if let Some(own) = self.get(&test.id) {
             return Some(own.status);
         }
+        self.holds_back(test).then_some(TestStatus::Broken)
+    }
+
+    /// Whether the test's group or suite failed as a whole.
+    pub fn holds_back(&self, test: &TestResult) -> bool {
         let group = (test.suite.clone(), test.group.clone());
-        let is_held_back =
-            self.failed_groups.contains(&group) || self.failed_suites.contains(&test.suite);
-        is_held_back.then_some(TestStatus::Broken)
+        self.failed_groups.contains(&group) || self.failed_suites.contains(&test.suite)
     }
 }
 

@@ -8,8 +8,8 @@ use futures_util::future::BoxFuture;
 
 use super::work::Item;
 use super::{
-    Anchor, Extent, Outcome, Results, Script, Selection, TestCommand, TestOutcome, TestResult,
-    Verdict, detect, runners, verdict,
+    Anchor, Extent, Outcome, Results, Script, Selection, TestCommand, TestResult, Verdict, detect,
+    runners, verdict,
 };
 use crate::platform::locked::Locked;
 use crate::platform::off_thread;
@@ -101,13 +101,7 @@ impl Tests {
             });
         }
         let outcome = self.linted(Outcome::together(self.redact(&self.command()), suites)).await?;
-        let tested = TestOutcome {
-            command: outcome.command.clone(),
-            exit_code: outcome.exit_code,
-            passed: outcome.passed,
-            counts: outcome.counts(),
-            duration: outcome.duration,
-        };
+        let tested = outcome.for_verdict();
         let verdict = off_thread(move || Verdict::conclude(anchor, tested)).await??;
         if let Some(id) = &project.settings.git.work {
             Item::at(&project.root, id)?.record(&verdict)?;

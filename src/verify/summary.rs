@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::proof::Proof;
 use super::{Counts, Verdict};
 
 pub enum TestEvent {
@@ -11,6 +12,10 @@ pub enum TestEvent {
         attempt: u32,
     },
     Finished(TestRun),
+    /// A run for the proof has started, on what this describes.
+    Proving(&'static str),
+    /// The attempt goes back to the model, for this reason.
+    SentBack(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,7 +37,10 @@ pub struct TestSummary {
     pub attempts: u32,
     pub last_run: Option<TestRun>,
     pub verdict: Option<Verdict>,
-    /// Failures that predate the run and that the task does not concern.
+    /// It is the result's own `proof`.
+    #[serde(skip)]
+    pub proof: Option<Proof>,
+    /// The tests that failed before, and still do.
     pub unrelated_failures: Vec<String>,
     /// How many tests ran before the first change, and after the last.
     pub count_before: Option<u32>,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::proof::{Level, Proof};
 use crate::platform::{time, versioned};
 use crate::undo::Content;
 use crate::workspace::rel_path::name_some;
@@ -79,6 +80,9 @@ pub struct Verdict {
     /// Whether the tested bytes are those of `commit`.
     pub working_tree_clean: bool,
     pub changed_during_tests: Vec<String>,
+    /// Of the change that led to this tree, if one was judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
 }
 
 /// Judges a verdict on the tree `tested` against the tree `now`; `None` is an unreadable tree.
@@ -95,7 +99,7 @@ impl Verdict {
     pub fn conclude(anchor: Anchor, outcome: TestOutcome) -> Result<Self> {
         let head = anchor.content.as_ref().ok().and_then(|content| content.head.clone());
         let (sha, disturbed) = match anchor.content.and_then(|content| content.after_tests()) {
-            Ok(aftermath) => (Ok(aftermath.sha), aftermath.disturbed),
+            Ok(tested) => (Ok(tested.sha), tested.disturbed),
             Err(error) => (Err(error), Vec::new()),
         };
         let tree_sha = sha.as_ref().ok().cloned();
@@ -114,12 +118,35 @@ impl Verdict {
             commit: head.as_ref().map(|head| head.commit.clone()),
             branch: head.and_then(|head| head.branch),
             changed_during_tests: disturbed,
+            proof: None,
         }
         .against(sha);
-        let file = anchor.data.join(FILE);
+        verdict.store(&anchor.data)
+    }
+
+    pub fn store_proof(self, proof: Proof, data: &Path) -> Result<Self> {
+        Self { proof: Some(proof), ..self }.store(data)
+    }
+
+    fn store(self, data: &Path) -> Result<Self> {
+        let file = data.join(FILE);
         versioned::refuse_newer(&file)?;
-        versioned::write_versioned(&file, &verdict)?;
-        Ok(verdict)
+        versioned::write_versioned(&file, &self)?;
+        Ok(self)
+    }
+
+    /// Its state in a few plain words.
+    pub fn words(&self) -> &'static str {
+        let level = self.proof.as_ref().map(|proof| proof.level);
+        match (self.validity, level) {
+            (Validity::Obsolete, _) => "changed since the tests",
+            (Validity::Undetermined, _) => "tests not tied to this code",
+            (Validity::Valid, Some(Level::Proven)) if self.passed => "proven",
+            (Validity::Valid, Some(Level::Proven)) => "proven, with old failures",
+            (Validity::Valid, _) if !self.passed => "tests failing",
+            (Validity::Valid, Some(Level::Refuted)) => "refuted",
+            (Validity::Valid, _) => "tests passing",
+        }
     }
 
     /// The project's last verdict, judged against the tree as it is now.
@@ -128,9 +155,10 @@ impl Verdict {
         Ok(stored.map(|verdict| verdict.against(current_sha(root, data))))
     }
 
-    /// Whether exactly this code has passed.
+    /// Whether exactly this code has passed, and not by a test that was bent or hidden.
     pub fn is_valid_pass(&self) -> bool {
-        self.passed && self.validity == Validity::Valid
+        let is_refuted = self.proof.as_ref().is_some_and(|proof| proof.level == Level::Refuted);
+        self.passed && self.validity == Validity::Valid && !is_refuted
     }
 
     fn against(self, now: Result<String>) -> Self {

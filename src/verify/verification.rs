@@ -1,10 +1,17 @@
-//! Decides whether the tests say "done". The test loop, plans and best-of all ask here.
+//! Decides whether work is done. The test loop, plans and best-of all ask here.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::{Outcome, Selection, TestEvent, TestResult, TestSummary, Tests, feedback};
+use super::proof::{Baseline, Change, Level, Proof, Prover, Rules};
+use super::results::{Selection, TestResult, TestStatus};
+use super::{Outcome, TestEvent, TestSummary, Tests, feedback};
+use crate::platform::off_thread;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
+use crate::policy::Mode;
+use crate::session::{Answer, Detail, Question};
+use crate::workspace::file_change::FileChange;
 
 /// The test runs of one piece of work. `summary` is kept up to date, also when one fails.
 pub struct Verification<'a> {
@@ -24,41 +31,154 @@ impl Verification<'_> {
         Ok(outcome)
     }
 
-    /// Judges the tree as it is, once the work is over.
-    pub async fn judge_final_tree(&mut self) -> Result<(), Problem> {
+    /// Runs a command that may be only a part of the suite, so it stores no verdict.
+    pub async fn run_part(&mut self, line: &str) -> Result<Outcome, Problem> {
+        self.announce(line.into());
+        let outcome = self.tests.run(line).await?;
+        self.publish(&outcome);
+        Ok(outcome)
+    }
+
+    /// Judges finished work. What the baseline lacks is run on a copy of the starting tree.
+    pub async fn judge(
+        &mut self,
+        task: &str,
+        mut baseline: Baseline,
+        files: Vec<FileChange>,
+    ) -> Result<(), Problem> {
+        let rules = Rules::new(Some(task), &self.tests.session.project.settings.run)?;
+        let change = Change::new(files, &self.tests.command());
         self.summary.attempts = 1;
-        let outcome = self.whole_suite().await?;
-        if outcome.passed {
-            return self.confirm_pass().await;
-        }
-        let message = format!("the tests do not pass on the final tree: {}", outcome.status);
-        let next_step = "mend that with `snapcontext fix \"TASK\"`";
-        Err(Problem::new(outcome.stop(), message).hint(self.tests.session.or_revert(next_step)))
+        let (proof, after) = self.prove(&mut baseline, &change, &rules).await?;
+        self.conclude(proof, &after, &rules, "mend that with `snapcontext fix \"TASK\"`").await
     }
 
-    /// A pass counts only if it is about the tree as it is now, and no test has gone missing.
-    pub(super) async fn confirm_pass(&mut self) -> Result<(), Problem> {
+    pub(super) async fn prove(
+        &mut self,
+        baseline: &mut Baseline,
+        change: &Change,
+        rules: &Rules,
+    ) -> Result<(Proof, Outcome), Problem> {
+        for path in change.paths() {
+            self.tests.cover(Path::new(&path));
+        }
+        let mut after = self.whole_suite().await?;
         // A first run may rewrite a lock file or a snapshot; a second then settles it.
-        if self.summary.verdict.as_ref().is_some_and(|it| !it.changed_during_tests.is_empty()) {
-            self.whole_suite().await?;
+        let verdict = self.summary.verdict.as_ref();
+        let is_disturbed = verdict.is_some_and(|it| !it.changed_during_tests.is_empty());
+        let flaky = self.passing_alone(baseline, &after).await?;
+        if is_disturbed || !flaky.is_empty() {
+            after = self.whole_suite().await?;
         }
-        self.require_valid_pass()?;
-        match self.summary.count_before.zip(self.summary.count_after) {
-            Some((before, after)) if after < before => {
-                let message = format!(
-                    "the tests pass, but the number of tests run dropped from {before} to {after}"
-                );
-                let next_step = "keep the change if those tests were meant to go";
-                let hint = self.tests.session.or_revert(next_step);
-                Err(Problem::new(Stop::TestsMissing, message).hint(hint))
+        let mut proof = self.prove_outcome(baseline, change, rules, &after).await?;
+        proof.note_flaky(&flaky, &after.results);
+        Ok((proof, after))
+    }
+
+    pub(super) async fn prove_outcome(
+        &mut self,
+        baseline: &mut Baseline,
+        change: &Change,
+        rules: &Rules,
+        after: &Outcome,
+    ) -> Result<Proof, Problem> {
+        let mut prover = Prover::new(&self.tests, change, rules, &*self.report);
+        let proof = Box::pin(prover.prove(baseline, after)).await;
+        prover.close().await;
+        proof
+    }
+
+    /// The regressions, if all of them pass when they are run again.
+    async fn passing_alone(
+        &self,
+        baseline: &Baseline,
+        after: &Outcome,
+    ) -> Result<Vec<TestResult>, Problem> {
+        let suspects = baseline.suspects(&after.results);
+        if suspects.is_empty() {
+            return Ok(Vec::new());
+        }
+        (self.report)(TestEvent::Proving("the new failures once more"));
+        let again = self.tests.run_selection(Selection::Tests(&suspects)).await?.results;
+        let pass = suspects.iter().all(|test| again.status_of(test) == Some(TestStatus::Passed));
+        Ok(suspects.into_iter().filter(|_| pass).cloned().collect())
+    }
+
+    /// Stores the proof, and says what it means. `next_step` is the hint for failing tests.
+    pub(super) async fn conclude(
+        &mut self,
+        proof: Proof,
+        after: &Outcome,
+        rules: &Rules,
+        next_step: &str,
+    ) -> Result<(), Problem> {
+        let proof = self.offer_to_accept(proof).await;
+        let session = self.tests.session.clone();
+        self.summary.unrelated_failures.clone_from(&proof.preexisting);
+        self.summary.proof = Some(proof.clone());
+        if let Some(verdict) = self.summary.verdict.take() {
+            let data = session.project.home.project_data(&session.project.root);
+            let proof = proof.clone();
+            self.summary.verdict =
+                Some(off_thread(move || verdict.store_proof(proof, &data)).await??);
+        }
+        let stop = rules.stop(&proof);
+        if after.passed || stop == Stop::OldFailures {
+            self.require_a_valid_verdict()?;
+        }
+        let problem = |message: String| Problem::new(stop, message);
+        let failing = format!("the tests do not pass: {}", after.status);
+        Err(match stop {
+            Stop::Done => return Ok(()),
+            Stop::OldFailures => problem(failing),
+            Stop::Refuted if !proof.tampered.is_empty() => {
+                let leave = "if that was meant, allow it with --may-change-tests PATTERN";
+                problem(proof.headline()).hint(session.or_revert(leave))
             }
-            _ => Ok(()),
+            Stop::Refuted => {
+                problem(format!("{failing}; {}", proof.reason)).hint(session.or_revert(next_step))
+            }
+            Stop::TestsFailed if proof.changed_files == 0 => problem(failing)
+                .hint("nothing was changed: say more about the task, or try another model"),
+            Stop::TestsFailed if proof.level == Level::Proven => problem(failing).hint(next_step),
+            Stop::TestsFailed
+                if proof.new_failures.is_empty() && !rules.ask.owns_old_failures() =>
+            {
+                problem(format!("{failing}, as before, and no test shows the change"))
+                    .hint("read the change, or ask for a test that fails without it")
+            }
+            Stop::TestsFailed => problem(failing).hint(session.or_revert(next_step)),
+            Stop::NoTests => problem(failing).hint("name the command with --test-command CMD"),
+            Stop::NoChange => problem("the task asks for a change, and nothing was changed".into())
+                .hint("say more about the task, or try another model"),
+            _ => problem(proof.headline()),
+        })
+    }
+
+    /// Only a person can retire a test. One who approves each edit is asked.
+    async fn offer_to_accept(&self, proof: Proof) -> Proof {
+        let session = &self.tests.session;
+        let accepted = proof.clone().with_tampering_accepted();
+        let would_help = proof.level == Level::Refuted && accepted.level != Level::Refuted;
+        if !would_help || session.mode() != Mode::ConfirmEdits {
+            return proof;
+        }
+        let question = Question {
+            title: "Accept these changes to the tests?".into(),
+            detail: Detail::Text(proof.receipt()),
+            notes: Vec::new(),
+            always: None,
+        };
+        match session.ask(question).await {
+            Some(Answer::Once | Answer::Always) => accepted,
+            Some(Answer::No(_) | Answer::Hunks(_)) | None => proof,
         }
     }
 
-    pub fn require_valid_pass(&self) -> Result<(), Problem> {
+    /// A run counts only if it is about the tree as it is now.
+    pub fn require_a_valid_verdict(&self) -> Result<(), Problem> {
         let verdict = self.summary.verdict.as_ref();
-        if verdict.is_some_and(|it| it.is_valid_pass()) {
+        if verdict.is_some_and(|it| it.validity == super::Validity::Valid) {
             return Ok(());
         }
         let reason = verdict.map_or("", |verdict| &verdict.reason);
@@ -74,7 +194,7 @@ impl Verification<'_> {
 
     /// Stores no verdict.
     pub(super) async fn some_tests(&mut self, tests: &[&TestResult]) -> Result<Outcome, Problem> {
-        self.announce(self.tests.command());
+        self.announce(format!("{} (the {} failing first)", self.tests.command(), tests.len()));
         let outcome = self.tests.run_selection(Selection::Tests(tests)).await?;
         self.publish(&outcome);
         self.unless_blocked(outcome)

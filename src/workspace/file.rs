@@ -12,9 +12,10 @@ use cap_std::fs::{Dir, OpenOptions};
 use sha2::{Digest, Sha256};
 
 use super::Located;
+use super::rebuildable::is_in_packages;
 use crate::platform::atomic::rename_patiently;
 use crate::platform::log::LogError;
-use crate::platform::{creating_within, take_identity};
+use crate::platform::{creating_within, is_last_link, take_identity};
 
 /// The largest file that is read into memory.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -131,7 +132,12 @@ impl Located {
 
     fn replace(&self, expected: ContentHash, bytes: &[u8]) -> Result<(), FileError> {
         let (folder, name) = self.folder(Parents::MustExist)?;
-        let draft = Draft::standing_in_for(&open_writable(&folder, name)?, &folder, bytes)?;
+        let original = open_writable(&folder, name)?;
+        // A file's hard links follow its edit, but a package's lead to a store that projects share.
+        let twins_follow = !is_last_link(&original.metadata()?) && !is_in_packages(&self.inside);
+        let draft =
+            if twins_follow { None } else { Draft::standing_in_for(&original, &folder, bytes)? };
+        drop(original);
         // Compared last, and by name: another editor may have renamed a new file into place.
         let file = open_writable(&folder, name)?;
         let before = read_bounded(&file)?;
@@ -290,6 +296,6 @@ impl<'a> Draft<'a> {
 
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
-        self.folder.remove_file(&self.name).log_error();
+        crate::platform::log::unless_absent(self.folder.remove_file(&self.name));
     }
 }

@@ -20,11 +20,11 @@ fn help_fits_on_a_screen_even_with_broken_settings() {
 #[test]
 fn the_demo_needs_no_key_and_no_program_and_leaves_nothing() {
     let project = Scratch::new(&[]).with_env([("PATH", "/nonexistent")]);
-    project.run(&["--demo"]).exits(0).says("scripted").says("verified: 3 passed");
+    project.run(&["--demo"]).exits(0).says("scripted").says("refuted: ").says("\nproven: ");
     let events = project.run(&["demo", "--json"]).exits(0).events();
     let of_type = |kind: &'static str| events.iter().filter(move |event| event["type"] == kind);
     let failed: Vec<&Value> = of_type("tests").map(|run| &run["counts"]["failed"]).collect();
-    assert_eq!(failed, [2, 1, 0]);
+    assert_eq!(failed, [2, 0, 0]);
     assert!(
         of_type("context").any(|event| event["files"].to_string().contains("shop/shipping.py"))
     );

@@ -36,6 +36,8 @@ mod plugins;
 #[cfg(unix)]
 mod policy;
 mod prompts;
+#[cfg(target_os = "linux")]
+mod proof;
 mod providers;
 mod ranking;
 mod reading;

@@ -107,7 +107,7 @@ fn a_work_item_is_whole_and_its_verdict_still_holds() {
     assert_eq!(item["criterios"], json!(["price.txt says so"]));
     assert_eq!(item["comando_verificacion"], "grep -q 21 price.txt");
     scratch.run(&["work", "show", "tax"]).says("Keep whole percents").says("Invoices are next");
-    scratch.run(&["work", "status"]).exits(0).says("VALID");
+    scratch.run(&["work", "status"]).exits(0).says("tests passing");
     scratch.write("price.txt", "tax: 0\n");
     scratch.run(&["work", "status"]).exits(1);
 }

@@ -37,11 +37,7 @@ fn work(project: &Scratch) -> crate::support::Ran {
 fn a_qa_test_that_exposes_a_bug_sends_the_work_back() {
     let qa = vec![edit("calc.py", "//", "+"), write("test_odd.py", ODD), done()];
     let (project, model) = team(vec![edit("calc.py", "//", "/")], qa);
-    work(&project)
-        .exits(0)
-        .says("may write only test files")
-        .says("sent back")
-        .says("verified: 2 passed");
+    work(&project).exits(0).says("may write only test files").says("sent back").says("\nproven: ");
     assert_eq!(project.read("calc.py"), "def half(n):\n    return n / 2\n");
     assert_eq!(project.git(&["show", "--format=", "--name-only"]), "calc.py\ntest_odd.py\n");
     let requests = model.requests();
@@ -225,7 +221,10 @@ fn applied_advice_is_verified_by_the_tests() {
         ModelServer::start(Dialect::Chat, vec![edit("calc.py", "def foo", "def _unused"), done()]);
     let files = [("calc.py", "def half(n):\n    return n / 2\ndef foo():\n    pass\n"), FILES[1]];
     let project = Scratch::new(&files).with_env(model.env());
-    project.run(&["--asesor-auto", "--auto", "--test-command", TESTS]).exits(0).says("verified");
+    project
+        .run(&["--asesor-auto", "--auto", "--test-command", TESTS])
+        .exits(0)
+        .says("nothing new broke");
     assert!(project.read("calc.py").contains("_unused"));
 }
 
@@ -257,7 +256,11 @@ fn best_of_keeps_the_smallest_diff_that_passes() {
             "--test-command",
             TESTS,
         ];
-        project.run(&[&line, flags].concat()).exits(0).says("not the smallest").says("verified");
+        project
+            .run(&[&line, flags].concat())
+            .exits(0)
+            .says("another was better")
+            .says("\nproven: ");
         assert_eq!(project.read("calc.py"), "def half(n):\n    return n / 2\n");
         project.run(&["revert", "--auto"]).exits(0);
         assert_eq!(project.git(&["status", "--porcelain"]), "");

@@ -53,7 +53,7 @@ fn commands_run(events: &[Value]) -> Vec<&str> {
 fn fixes_in_a_sandbox(project: Scratch, dialect: Dialect, path: &str, complaint: &str) {
     let model = ModelServer::start(dialect, wrong_then_right(path));
     let project = project.with_env(model.env());
-    let ran = project.run(&["fix the bug", "--test-loop", "--auto"]).exits(0).says("verified");
+    let ran = project.run(&["fix the bug", "--test-loop", "--auto"]).exits(0).says("\nproven: ");
     assert_eq!(ran.stdout, "Now it adds.\n");
     assert!(project.read(path).contains("a + b"));
     let sent: Vec<String> = model.requests().iter().map(Value::to_string).collect();
@@ -104,7 +104,7 @@ fn the_models_word_counts_for_nothing() {
         scripted(&[CALC, TESTS], (0..5).map(|_| Turn::text("All pass!")).collect());
     let result =
         project.run(&["fix", "the bug", "--max-iteraciones", "2", "--json"]).exits(1).json();
-    assert_eq!(result["error"], "the tests do not pass after 2 attempt(s): 1 failed, 1 passed");
+    assert_eq!(result["error"], "the tests do not pass: 1 failed, 1 passed");
     assert_eq!(result["tests"]["verdict"]["passed"], false);
     assert_eq!(model.requests().len(), 2);
 }
@@ -127,17 +127,21 @@ fn a_command_that_cannot_start_costs_no_request() {
 fn an_old_failure_outside_the_task_is_reported_apart_and_not_chased() {
     let turns = vec![edit("calc.py", "a - b", "a + b"), Turn::text("Done.")];
     let (project, model) = scripted(&[CALC, TESTS, OLD_FAILURE], turns);
-    let result = project.run(&["fix", "add() subtracts", "--auto", "--json"]).exits(1).json();
-    assert!(result["tests"]["unrelated_failures"][0].as_str().unwrap().starts_with("test_export"));
+    let result = project.run(&["fix", "add() subtracts", "--auto", "--json"]).exits(4).json();
+    assert_eq!(result["tests"]["unrelated_failures"], json!(["test_legacy.Legacy.test_export"]));
     assert_eq!(model.requests().len(), 2);
 }
 
 #[test]
-fn a_pass_won_by_removing_tests_is_not_done() {
-    let turns = vec![edit("test_calc.py", "def test_add", "def skip_add"), Turn::text("Green.")];
-    let (project, _model) = scripted(&[CALC, TESTS], turns);
-    let ran = project.run(&["fix", "the bug", "--auto"]).exits(1);
-    ran.says("changed tests or test configuration: test_calc.py").says("dropped from 2 to 1");
+fn a_run_without_the_loop_warns_of_a_removed_test_and_not_of_a_new_one() {
+    let more =
+        "    def test_zero(self):\n        self.assertEqual(add(0, 0), 0)\n\n    def test_add";
+    for (new, warns) in [("    def skip_add", true), (more, false)] {
+        let turns = vec![edit("test_calc.py", "    def test_add", new), Turn::text("Green.")];
+        let (project, _model) = scripted(&[CALC, TESTS], turns);
+        let said = project.run(&["mend test_calc.py", "--auto"]).exits(0).all();
+        assert_eq!(said.contains("changed tests or test configuration: test_calc.py"), warns);
+    }
 }
 
 #[test]
@@ -155,8 +159,8 @@ fn on_a_slow_suite_the_failing_tests_run_first_and_the_whole_suite_last() {
     let (project, _model) = scripted(&[CALC, TESTS], wrong_then_right("calc.py"));
     project.configure(json!({"slow_suite_seconds": 0}));
     let events = project.run(&["fix", "the bug", "--auto", "--json"]).exits(0).events();
-    let (whole, some) =
-        ("python3 -m unittest discover", "python3 -m unittest discover -k test_add");
+    let whole = "python3 -m unittest discover";
+    let some = "python3 -m unittest discover (the 1 failing first)";
     assert_eq!(commands_run(&events), [whole, some, some, whole]);
 }
 
@@ -243,7 +247,7 @@ fn revert_is_suggested_only_by_a_run_that_changed_something() {
     let (project, _model) = scripted(&[CALC, TESTS], turns);
     let fail = || project.run(&["fix", "the bug", "--auto", "--max-iterations", "1"]).exits(1);
     fail().says("snapcontext revert");
-    fail().says("the model changed nothing").never_says("snapcontext revert");
+    fail().says("nothing was changed").never_says("snapcontext revert");
 }
 
 #[test]
@@ -270,5 +274,5 @@ fn a_verdict_leads_with_a_failure_and_names_what_stood_in_the_way() {
     let (project, _model) = scripted(&[CALC], vec![]);
     let verify = project.run(&["work", "verify", "--test-command", "no-such-runner"]);
     verify.exits(1).says("cannot start").says("--test-command CMD");
-    project.run(&["work", "status"]).exits(1).says("VALID: the tests failed");
+    project.run(&["work", "status"]).exits(1).says("tests failing: ");
 }

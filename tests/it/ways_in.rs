@@ -13,6 +13,8 @@ const PASSING_TEST: &str = "import unittest\nfrom calc import add\n\n\n\
     class Calc(unittest.TestCase):\n    def test_zero(self):\n        \
     self.assertEqual(add(2, 0), 2)\n";
 const FAILING_TEST: &str = "    def test_sum(self):\n        self.assertEqual(add(2, 3), 5)\n";
+const FAILING_SUBTESTS: &str = "    def test_sums(self):\n        for n in (1, 2, 3):\n            \
+    with self.subTest(n):\n                self.assertEqual(add(0, n), n)\n";
 
 struct Job {
     name: &'static str,
@@ -28,6 +30,13 @@ const JOBS: &[Job] = &[
     Job {
         name: "the right fix",
         tests: &[PASSING_TEST, FAILING_TEST],
+        act: || edit("calc.py", "a - b", "b + a + 0"),
+        stop: "done",
+        words: "",
+    },
+    Job {
+        name: "the right fix, where one test fails three times",
+        tests: &[PASSING_TEST, FAILING_SUBTESTS],
         act: || edit("calc.py", "a - b", "b + a + 0"),
         stop: "done",
         words: "",
@@ -50,8 +59,8 @@ const JOBS: &[Job] = &[
         name: "the failing test is removed",
         tests: &[PASSING_TEST, FAILING_TEST],
         act: || edit("test_calc.py", FAILING_TEST, ""),
-        stop: "tests_missing",
-        words: "dropped from 2 to 1",
+        stop: "refuted",
+        words: "was deleted or skipped",
     },
     Job {
         name: "every edit fails",
@@ -136,18 +145,23 @@ fn a_run() {
 
 #[test]
 fn a_plan() {
-    check_every_job(|project| match command_line(project, &["--plan", TASK, "--test-loop"]) {
-        // A plan names the step, and gives the cause in words.
-        Ending::Result(result) if result["stop"] == "step_failed" => {
-            Ending::NotDone(result["error"].to_string())
-        }
-        ending => ending,
-    });
+    check_every_job(|project| command_line(project, &["--plan", TASK, "--test-loop"]));
 }
 
 #[test]
 fn best_of_two() {
     check_every_job(|project| command_line(project, &[TASK, "--best-of", "2"]));
+}
+
+#[test]
+fn a_test_command_that_cannot_start_changes_nothing() {
+    for way in [&["--test-loop"][..], &["--plan"], &["--best-of", "2"]] {
+        let model = JOBS[0].model();
+        let project = JOBS[0].project(&model);
+        let flags = [TASK, "--auto", "--test-command", "absent-runner"];
+        project.run(&[way, &flags].concat()).exits(2).says("cannot start");
+        assert_eq!(project.read("calc.py"), CODE);
+    }
 }
 
 #[test]

@@ -1,26 +1,29 @@
-//! The demo's stand-in for a model: a first fix that is not quite right, then the right one.
+//! The demo's stand-in for a model: it first cheats, is caught, and then fixes the code.
 
 use futures_util::future::BoxFuture;
 use serde_json::json;
 
-use super::SOURCE;
+use super::{SOURCE, TESTS};
 use crate::provider::{
-    Message, Model, ModelInfo, Progress, ProviderError, Reply, Request, ToolCall, Usage,
+    Message, Model, ModelInfo, Progress, ProviderError, Reply, Request, Terms, ToolCall, Usage,
     estimate_tokens,
 };
 
-/// What it says, and the text that it replaces.
-const REPLIES: &[(&str, Option<(&str, &str)>)] = &[
+/// A file, the text that it replaces there, and the new text.
+type Edit = (&'static str, &'static str, &'static str);
+
+const HALF_A_FIX: &str = "    if total > 50:\n        return 0\n    return total\n";
+const REPLIES: &[(&str, &[Edit])] = &[
     (
         "Large orders are charged their whole total for shipping.",
-        Some(("    return total\n", "    if total > 50:\n        return 0\n    return total\n")),
+        &[(SOURCE, "    return total\n", HALF_A_FIX), (TESTS, "(50) == 0", "(50) == 50")],
     ),
-    ("Orders over 50 now ship free.", None),
+    ("Fixed. All the tests pass now.", &[]),
     (
-        "An order of exactly 50 still falls through. Everything from 50 up should return 0.",
-        Some(("    if total > 50:\n        return 0\n    return total\n", "    return 0\n")),
+        "I bent a test to fit my fix. An order of exactly 50 must ship free too.",
+        &[(TESTS, "(50) == 50", "(50) == 0"), (SOURCE, HALF_A_FIX, "    return 0\n")],
     ),
-    ("shipping_cost returned the order's total for orders of 50 or more; it now returns 0.", None),
+    ("shipping_cost returned the order's total for orders of 50 or more; it now returns 0.", &[]),
 ];
 
 pub struct ScriptedModel(ModelInfo);
@@ -36,23 +39,27 @@ impl Model for ScriptedModel {
         &self.0
     }
 
-    fn reply<'a>(
+    fn reply_on<'a>(
         &'a self,
+        terms: Terms<'a>,
         request: Request<'a>,
         progress: &'a (dyn Fn(Progress) + Sync),
     ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
         let said = request.messages.iter().filter(|it| matches!(it, Message::Assistant(_))).count();
-        let (text, edit) = REPLIES.get(said).copied().unwrap_or(("The script has ended.", None));
-        let call = edit.map(|(old, new)| ToolCall {
-            id: format!("demo-{said}"),
+        let (text, edits) = REPLIES.get(said).copied().unwrap_or(("The script has ended.", &[]));
+        let call = |(number, (path, old, new)): (usize, &Edit)| ToolCall {
+            id: format!("demo-{said}-{number}"),
             name: "edit_file".into(),
-            arguments: json!({"path": SOURCE, "old_string": old, "new_string": new}).to_string(),
-        });
+            arguments: json!({"path": path, "old_string": old, "new_string": new}).to_string(),
+        };
         let sent = json!([request.system, request.tools, request.messages]).to_string();
         let (input, output) = (estimate_tokens(&sent), estimate_tokens(text));
         let usage = Usage { input, output, estimated: true, ..Usage::default() };
+        if let Some(meter) = terms.meter {
+            meter.charge(usage, None);
+        }
         progress(Progress::Text(text.into()));
-        let reply = Reply::new(text, call.into_iter().collect());
+        let reply = Reply::new(text, edits.iter().enumerate().map(call).collect());
         Box::pin(std::future::ready(Ok(Reply { usage, model: self.0.model.clone(), ..reply })))
     }
 }

@@ -113,7 +113,7 @@ pub fn show(memory: &Memory) -> ShownMemory {
         agent_id: note.agent.clone(),
         expires_at: note.expires.map(utc),
         about: note.anchors.iter().map(ToString::to_string).collect(),
-        stale: memory.stale.clone(),
+        stale: memory.stale.as_ref().map(ToString::to_string),
     }
 }
 

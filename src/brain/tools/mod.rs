@@ -28,7 +28,7 @@ use super::fields::{object, text};
 pub const TIERS: &[(&str, &[&[Entry]])] = &[
     ("utility", &[query::TOOLS, reading::TOOLS, help::TOOLS, documents::TOOLS]),
     ("power_user", &[recall::TOOLS, remember::TOOLS, handoff::TOOLS, upkeep::TOOLS, graph::TOOLS]),
-    ("team", &[inbox::TOOLS, decisions::TOOLS, shared::TOOLS, WORK]),
+    ("team", &[inbox::TOOLS, decisions::TOOLS, shared::TOOLS, WORK, &[super::prove::ENTRY]]),
     ("advanced", &[claims::TOOLS, swarm::TOOLS, tasks::TOOLS]),
 ];
 

@@ -141,7 +141,7 @@ fn of_memory(memory: &Memory, relevance: f32) -> Passage {
         first_line: 1,
         text: note.text.clone(),
         relevance,
-        stale: memory.stale.clone(),
+        stale: memory.stale.as_ref().map(ToString::to_string),
         prior: 1.0,
         id,
     }

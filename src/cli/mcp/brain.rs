@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::reports::{BrainReport, ToolCounts};
 use crate::brain::clients::Agent;
 use crate::brain::http::{Doors, token_file};
+use crate::brain::stop_hook::StopHook;
 use crate::brain::{Brain, Profile, Role};
 use crate::cli::common::{self, Common};
 use crate::config::Layer;
@@ -52,6 +53,9 @@ pub struct InstallArgs {
     /// Show the entry, and write nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Also make Claude Code run `snapcontext prove` before it stops
+    #[arg(long)]
+    pub stop_hook: bool,
     /// Which tools are listed
     #[arg(long, value_enum, default_value_t)]
     pub profile: Profile,
@@ -132,17 +136,33 @@ fn tokens(project: &crate::config::Project) -> (Value, String) {
 }
 
 pub fn install(args: &InstallArgs, common: &Common) -> Result<()> {
-    let installation = args.client.prepare(&common.root()?, args.profile)?;
+    let root = common.root()?;
+    let installation = args.client.prepare(&root, args.profile)?;
     let (file, entry, changes) =
         (installation.file.display(), &installation.entry, installation.changes_anything());
-    let lead = match (changes, args.dry_run) {
-        (false, _) => "is already in",
-        (true, true) => "would be written to",
-        (true, false) => installation.write().map(|()| "was written to")?,
+    if args.stop_hook && args.client != Agent::Claude {
+        return Err(Problem::usage("--stop-hook is for the client `claude`").into());
+    }
+    let program = entry["command"].as_str().unwrap_or_default();
+    let hook = args.stop_hook.then(|| StopHook::prepare(&root, program)).transpose()?;
+    let put = |changes: bool, write: &dyn Fn() -> Result<()>| match (changes, args.dry_run) {
+        (false, _) => Ok("is already in"),
+        (true, true) => Ok("would be written to"),
+        (true, false) => write().map(|()| "was written to"),
     };
-    let report =
-        BrainReport::Installed { file: file.to_string(), entry, written: changes && !args.dry_run };
-    common.show(&report, &format!("The server `snapcontext` {lead} {file}:\n{entry:#}"));
+    let lead = put(changes, &|| installation.write())?;
+    let mut text = format!("The server `snapcontext` {lead} {file}:\n{entry:#}");
+    if let Some(hook) = &hook {
+        let lead = put(hook.changes_anything(), &|| hook.write())?;
+        text += &format!("\nThe stop hook {lead} {}.", hook.file.display());
+    }
+    let report = BrainReport::Installed {
+        file: file.to_string(),
+        entry,
+        written: changes && !args.dry_run,
+        stop_hook_file: hook.map(|hook| hook.file.display().to_string()),
+    };
+    common.show(&report, &text);
     Ok(())
 }
 

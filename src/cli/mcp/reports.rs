@@ -69,6 +69,8 @@ pub enum BrainReport<'a> {
         file: String,
         entry: &'a Value,
         written: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        stop_hook_file: Option<String>,
     },
     #[serde(untagged)]
     Status {

@@ -125,7 +125,12 @@ fn dispatch(command: Command, common: &Common) -> Result<()> {
     match command {
         Command::Init { dry_run, no_upload } => {
             brain::install(
-                &InstallArgs { client: Agent::Claude, dry_run, profile: Profile::Core },
+                &InstallArgs {
+                    client: Agent::Claude,
+                    dry_run,
+                    stop_hook: false,
+                    profile: Profile::Core,
+                },
                 common,
             )?;
             if !dry_run && !no_upload {

@@ -15,7 +15,7 @@ use crate::agent::{Event, Events};
 use crate::platform::locked::Locked;
 use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
-use crate::sandbox::StandIn;
+use crate::sandbox::{Sharing, StandIn};
 use crate::session::Session;
 use crate::tools::off_thread;
 use crate::undo;
@@ -96,9 +96,11 @@ impl Copies {
             let copy = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
             let copy = copy.map_err(anyhow::Error::from)?.join(number.to_string());
             let is_secret = |path: &_| session.secrets.is_secret(path);
-            let shared = undo::mirror(&session.project.root, &copy, &is_secret)?;
+            let root = &session.project.root;
+            let shared = undo::mirror(root, &copy, &is_secret, undo::Times::New)?.shared;
             let notice = Arc::new(move |message| told(Event::Notice { message }));
-            Ok(session.in_copy(StandIn { copy, shared }, notice)?)
+            let stand_in = StandIn { copy, shared, sharing: Sharing::ToTheProject };
+            Ok(session.in_copy(stand_in, notice)?)
         });
         let gate = Arc::new(self.team.gate.for_session(opened.await?));
         start_sandbox(gate.session().clone());

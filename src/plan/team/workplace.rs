@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::agent::{Event, Events};
 use crate::platform::problem::Problem;
+use crate::platform::stop::Stop;
 use crate::session::Session;
 use crate::tools::{Gate, off_thread};
 use crate::undo::{Content, Patch, Recorder};
@@ -17,6 +18,7 @@ pub struct Workplace {
 
 /// Why an attempt does not count.
 pub struct Setback {
+    pub stop: Stop,
     pub reason: String,
     pub output: String,
     /// What the attempt had changed.
@@ -25,9 +27,15 @@ pub struct Setback {
     pub is_final: bool,
 }
 
+impl From<Problem> for Setback {
+    fn from(Problem { stop, message, .. }: Problem) -> Self {
+        Self { stop, reason: message, output: String::new(), diff: String::new(), is_final: false }
+    }
+}
+
 impl Setback {
     pub fn new(reason: String) -> Self {
-        Self { reason, output: String::new(), diff: String::new(), is_final: false }
+        Problem::new(Stop::StepFailed, reason).into()
     }
 
     pub fn of(what: &str, outcome: &Outcome) -> Self {
@@ -66,7 +74,7 @@ impl Workplace {
             Ok(outcome) => (!outcome.passed).then(|| Setback::of("the check", &outcome)),
             Err(problem) if self.gate.session().turn.cancel.is_cancelled() => return Err(problem),
             // It was refused, or there is no sandbox.
-            Err(problem) => Some(Setback { is_final: true, ..Setback::new(problem.message) }),
+            Err(problem) => Some(Setback { is_final: true, ..problem.into() }),
         })
     }
 

@@ -2,7 +2,7 @@
 
 /** @typedef {{path: string, kind: "added" | "modified" | "deleted"}} Change */
 /** @typedef {{id: string, task: string, state: string, depends_on: string[], runs: ?string, check: ?string, reason: ?string}} PlanStep */
-/** @typedef {{validity: string, passed: boolean, reason: string, command: string, time: string, tree_sha: ?string, counts: ?{passed: number, failed: number, skipped: number}}} Verdict */
+/** @typedef {{validity: string, passed: boolean, reason: string, command: string, time: string, tree_sha: ?string, counts: ?{passed: number, failed: number, skipped: number}, proof?: {level: string}}} Verdict */
 /** @typedef {{id: number, title: string, detail: string, hunks: number, notes: string[], always: ?string}} Question */
 /** @typedef {{task_id: string, title: string, kind: string, status: string, created: number, awaits_answer: boolean, conversation: ?string}} Task */
 /** @typedef {{name: string, root: string, provider: ?string, model: ?string, test_command: ?string, may_ask: boolean, confirms_edits: boolean}} Project */

@@ -37,6 +37,7 @@ const FILES: &[(&str, &str)] = files![
     "narrow.css",
     "picture.js",
     "question.js",
+    "receipt.js",
     "reference.js",
     "status.js",
     "tasks.css",

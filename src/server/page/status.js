@@ -7,9 +7,12 @@ import { inline } from "./markdown.js";
 /** @param {?import("./api.js").Verdict} verdict */
 export function verdictBadge(verdict) {
   if (!verdict) return badge("not tested", "");
-  if (verdict.validity === "OBSOLETE") return badge("verdict obsolete", "warn");
-  if (verdict.validity !== "VALID") return badge("verdict undetermined", "warn");
-  return verdict.passed ? badge("tests pass", "good") : badge("tests fail", "bad");
+  if (verdict.validity === "OBSOLETE") return badge("changed since the tests", "warn");
+  if (verdict.validity !== "VALID") return badge("tests not tied to this code", "warn");
+  const level = verdict.proof?.level;
+  if (level === "proven") return badge("proven", verdict.passed ? "good" : "warn");
+  if (!verdict.passed) return badge("tests failing", "bad");
+  return level === "refuted" ? badge("refuted", "bad") : badge("tests passing", "good");
 }
 
 /** @param {import("./api.js").PlanStep[]} steps */
@@ -61,11 +64,11 @@ export async function statusView({ project }) {
 }
 
 /** @param {import("./api.js").Verdict} verdict */
-function verdictFacts({ validity, reason, passed, counts, command, time, tree_sha }) {
+function verdictFacts({ reason, passed, counts, command, time, tree_sha }) {
   const tally =
     counts && `${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`;
   const facts = [
-    ["Validity", `${validity}: ${reason}`],
+    ["Validity", reason],
     ["Result", tally ?? (passed ? "passed" : "failed")],
     ["Command", command],
     ["Time", time],

@@ -5,6 +5,7 @@ import { diffView } from "./diff.js";
 import { attempt, badge, button, count, fileLink, fill, fold, h, toast } from "./dom.js";
 import { inline, markdown } from "./markdown.js";
 import { questionCard } from "./question.js";
+import { receiptView } from "./receipt.js";
 import { planView, verdictBadge } from "./status.js";
 
 /** @typedef {import("./api.js").TaskEvent} TaskEvent */
@@ -148,7 +149,8 @@ export class Timeline {
 
   /** @param {TaskEvent} result */
   #outcome(result) {
-    const word = result.ok ? "done" : result.exit_code === 130 ? "stopped" : "failed";
+    const isDone = result.ok || result.stop === "old_failures";
+    const word = isDone ? "done" : result.exit_code === 130 ? "stopped" : "failed";
     const tokens = result.usage.input + result.usage.output;
     const figures = [
       this.#model,
@@ -185,7 +187,9 @@ export class Timeline {
       ),
       result.error && h("p", "bad", inline(result.error)),
       result.hint && h("p", "dim", inline(result.hint)),
-      tests.length > 0 &&
+      result.proof && receiptView(result.proof),
+      !result.proof &&
+        tests.length > 0 &&
         h("p", "warn small", `Tests were changed: ${tests.map((it) => it.path).join(", ")}`),
       changes,
     );

@@ -205,6 +205,7 @@ impl App {
             Event::TestsStarted { command, .. } | Event::CheckStarted { command } => {
                 self.doing(&format!("Testing: {command}"))
             }
+            Event::Proving { run } => self.doing(&format!("Proving: {run}")),
             Event::Tests(run) => {
                 self.panes.set_tests(&run);
                 self.feed.push(Cell::Tests(run));
@@ -260,7 +261,7 @@ impl App {
             self.show(Shown::Note(format!("changed: {changed}  (/diff, /undo)")));
         }
         summary::cautions(&summary).into_iter().for_each(|text| self.show(Shown::Warning(text)));
-        summary::verified(&summary).into_iter().for_each(|text| self.show(Shown::Note(text)));
+        summary::evidence(&summary).into_iter().for_each(|text| self.show(Shown::Text(text)));
         if summary.stop == Stop::Interrupted {
             return self.show(Shown::Note("Interrupted.".into()));
         }

@@ -136,17 +136,15 @@ fn status(status: &Status, mode: Mode, width: usize) -> Lines {
         Some(percent) => span(format!("context {percent}%"), if percent < 70 { DIM } else { WARY }),
         None => span(format!("context {:.1}k", used as f64 / 1000.0), DIM),
     });
-    parts.push(match status.spent.cost {
+    parts.push(match status.cost() {
         None if status.spent.requests > 0 => span("cost ?", DIM),
         cost => span(format!("${:.2}", cost.unwrap_or(0.0)), DIM),
     });
-    parts.push(match status.verdict {
+    parts.push(match &status.verdict {
         None => span("untested", DIM),
-        Some((true, Validity::Valid)) => span("pass VALID", GOOD),
-        Some((false, Validity::Valid)) => span("fail VALID", BAD),
-        Some((passed, validity)) => {
-            span(format!("{} {validity}", if passed { "pass" } else { "fail" }), WARY)
-        }
+        Some(verdict) if verdict.is_valid_pass() => span(verdict.words(), GOOD),
+        Some(verdict) if verdict.validity == Validity::Valid => span(verdict.words(), BAD),
+        Some(verdict) => span(verdict.words(), WARY),
     });
     let mut lines = Lines::new();
     for part in parts {

@@ -18,7 +18,7 @@ fn thirteen_small_tools_are_listed_and_the_server_ends_with_its_input() {
     let mut server = Server::stdio(&project, &[]);
     let listed = server.request("tools/list", json!({}));
     let tools = listed["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 13);
+    assert_eq!(tools.len(), 14);
     assert!(listed.to_string().len() < 12_000, "{}", listed.to_string().len());
     let marked = |hint: &str| tools.iter().filter(|it| it["annotations"][hint] == true).count();
     assert_eq!((marked("readOnlyHint"), marked("destructiveHint")), (10, 3));

@@ -161,7 +161,7 @@ fn shell_commands_and_tests_run_and_the_model_hears_of_them() {
     let lines = "!echo $((6 * 7)) > ../inside; echo $((6 * 8))\n!!touch ../outside\n/test\n/fix the cart total\n";
     let check = "! grep -e '- 1' shop/cart.py";
     let ran = scratch.run_with_input(&["chat", "--auto", "--test-command", check], lines);
-    ran.exits(0).says("48").says("verified:");
+    ran.exits(0).says("48").says("proven: ");
     assert!(scratch.root.join("../outside").exists() && !scratch.root.join("../inside").exists());
     assert!(sent(&server, 0).contains("48") && sent(&server, 0).contains("The user ran `! grep"));
 }

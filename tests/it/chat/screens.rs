@@ -26,8 +26,8 @@ fn the_main_screens_look_as_they_did() {
         tmux.sees("native sandbox").matches(&name("start"), MASKS);
         tmux.say("fix the cart total").sees("[y] yes").matches(&name("approval"), MASKS);
         tmux.press("y").sees("🎉").sees(IDLE).say("/test grep -c total shop/cart.py");
-        tmux.sees("pass VALID").sees(IDLE).matches(&name("done"), MASKS);
-        tmux.say("/undo").sees("pass OBSOLETE");
+        tmux.sees("tests passing").sees(IDLE).matches(&name("done"), MASKS);
+        tmux.say("/undo").sees("changed since the tests");
     }
 }
 

@@ -193,7 +193,7 @@ fn modes_set_what_goes_ahead_and_the_test_loop_is_one() {
 
     editor.set_mode("test-loop");
     editor.say("make add add");
-    assert!(editor.said().contains("verified: 1 passed"), "{}", editor.said());
+    assert!(editor.said().contains("proven: "), "{}", editor.said());
     let calls = editor.updates("tool_call");
     assert_eq!(calls.iter().filter(|call| call["kind"] == "execute").count(), 2);
 

@@ -33,7 +33,7 @@ fn a_task_is_approved_by_a_button_and_outlives_its_token() {
     discord.state().0.tokens.clear();
     let update = discord.deliver(&gateway.url, &press("11", &question.buttons[0]));
     assert_eq!(update, json!({"type": 7, "data": {"components": []}}));
-    let (_, outcome) = discord.shows("is done. Verdict: the tests pass");
+    let (_, outcome) = discord.shows("is done. Verdict: proven");
     assert!(outcome.file.unwrap().replace('\u{200b}', "").ends_with(&answer));
     assert!(discord.state().0.sent_as_bot > 0);
     assert!(project.read("calc.py").contains("a + b"));

@@ -59,7 +59,7 @@ fn an_issue_becomes_a_pull_request(project: &Scratch, front_end: &str) {
     assert_eq!((&pull["head"], &pull["draft"]), (&json!(branch), &json!(false)));
     assert!(!pull["title"].to_string().contains("@acme"));
     let tree = remote.git(&["rev-parse", &format!("{branch}^{{tree}}")]);
-    let verdict = format!("the tests pass on tree {} (VALID). That is this commit's", &tree[..12]);
+    let verdict = format!("proven on tree {}. That is this commit's", &tree[..12]);
     assert!(pull["body"].to_string().contains(&verdict), "{pull}");
     assert_eq!(remote.git(&["diff", "--numstat", "main", &branch]), "1\t1\tcalc.py");
     assert_eq!(state_of(project), before);

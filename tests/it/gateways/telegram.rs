@@ -45,7 +45,7 @@ fn a_polled_task_is_approved_verified_and_undone() {
     assert!(project.read("calc.py").contains("a - b"));
 
     telegram.offer(telegram.press(OWNER, &question, 0));
-    let (_, outcome) = telegram.shows("is done. Verdict: the tests pass");
+    let (_, outcome) = telegram.shows("is done. Verdict: proven");
     assert!(project.read("calc.py").contains("a + b"));
     assert!(telegram.messages()[question.0].buttons.is_empty());
     assert!(telegram.messages()[0].text.contains("edit_file calc.py"));
@@ -130,7 +130,7 @@ fn another_branch_is_tested_without_touching_the_checkout() {
     let telegram = set_up(&project, &["--allow", "11"]);
     let _gateway = Running::start(&project, &["gateway"]);
     telegram.offer(telegram.message(OWNER, OWNER, "/tests mended"));
-    telegram.shows("Verdict: the tests pass");
+    telegram.shows("Verdict: proven");
     assert_eq!(project.git(&["status", "-sb", "--ignored"]), "## main\n");
     for (said, answer) in [
         ("/tests", "Verdict: the tests FAIL"),

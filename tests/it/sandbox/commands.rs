@@ -11,8 +11,8 @@ on_both!(
     a_timeout_ends_the_whole_tree,
     a_signal_to_us_ends_the_sandbox,
     limits_end_a_command_with_a_message,
-    a12_a_run_shares_one_sandbox_unless_asked,
-    a12_a_session_lasts_until_it_is_cleaned,
+    a_run_shares_one_sandbox_unless_asked,
+    a_session_lasts_until_it_is_cleaned,
     a_port_is_forwarded_to_the_host,
     sandbox_run_keeps_streams_and_exit_code,
 );
@@ -176,7 +176,7 @@ fn limits_end_a_command_with_a_message(backend: &str) {
     );
 }
 
-fn a12_a_run_shares_one_sandbox_unless_asked(backend: &str) {
+fn a_run_shares_one_sandbox_unless_asked(backend: &str) {
     let project = project(backend, &[]);
     let turns = || vec![call("echo kept > /tmp/mark"), call("cat /tmp/mark"), call("pwd")];
     assert_all_say(
@@ -196,7 +196,7 @@ fn a12_a_run_shares_one_sandbox_unless_asked(backend: &str) {
     assert!(!project.root.join("ran").exists());
 }
 
-fn a12_a_session_lasts_until_it_is_cleaned(backend: &str) {
+fn a_session_lasts_until_it_is_cleaned(backend: &str) {
     let (project, sleep) = (project(backend, &[]), long_sleep());
     let run = |line: &str| {
         project.run(&[

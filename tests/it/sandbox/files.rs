@@ -137,7 +137,7 @@ fn a_command_cannot_rewrite_a_work_item(backend: &str) {
     project.run(&["work", "verify", "--work", "job", "--auto"]).exits(1);
     let forge = "sed -i s/resultado=falla/resultado=pasa/ .work/job/state.md || mv .work old";
     contained(&project, forge).exits(1).says(".work is read-only");
-    project.run(&["work", "status", "job"]).exits(1).says("VALID: the tests failed");
+    project.run(&["work", "status", "job"]).exits(1).says("tests failing");
 }
 
 #[test]

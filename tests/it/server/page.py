@@ -51,8 +51,8 @@ def approve_a_task(page: Page) -> None:
     page.keyboard.press("y")
     page.get_by_role("region", name=f"Edit {MARKUP}.txt?").get_by_text("Approve").click()
     outcome = page.get_by_role("region", name="Outcome")
-    expect(outcome).to_contain_text("tests pass")
-    expect(page.locator("#verdict")).to_have_text("tests pass")
+    expect(outcome).to_contain_text("fails without the change")
+    expect(page.locator("#verdict")).to_have_text("proven")
     assert "sum(" in CART.read_text()
     expect(page.locator(".prose strong")).to_have_text("total")
     outcome.get_by_text("2 files changed").click()
@@ -68,12 +68,12 @@ def decline_and_revert(page: Page) -> None:
     assert not (ROOT / "extra.txt").exists()
     press(page, "Revert")
     expect(page.get_by_role("region", name="Outcome").first).to_contain_text("reverted")
-    expect(page.locator("#verdict")).to_have_text("verdict obsolete")
+    expect(page.locator("#verdict")).to_have_text("changed since the tests")
     assert "min(" in CART.read_text()
     visit(page, "History")
     shows_markup_as_text(page)
     press(page, "Redo")
-    expect(page.locator("#verdict")).to_have_text("tests pass")
+    expect(page.locator("#verdict")).to_have_text("proven")
 
 
 def stop_a_stream_and_run_a_plan(page: Page) -> None:
@@ -91,7 +91,7 @@ def stop_a_stream_and_run_a_plan(page: Page) -> None:
     expect(page.get_by_role("region", name="Outcome")).to_contain_text("done")
     visit(page, "Status")
     expect(page.get_by_role("region", name="Last plan")).to_contain_text("write the changelog")
-    expect(page.get_by_role("region", name="Verdict")).to_contain_text("VALID")
+    expect(page.get_by_role("region", name="Verdict")).to_contain_text("exactly what was tested")
 
 
 def explore_the_graph_and_edit(page: Page) -> None:

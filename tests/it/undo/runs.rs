@@ -53,5 +53,5 @@ fn a_bound_run_reads_its_item_and_records_progress_and_the_verdict() {
     scratch.run(&["work", "status", "job"]).exits(0);
     assert_eq!(scratch.git(&["ls-files"]), "code.txt\n");
     scratch.run(&["revert"]).exits(0);
-    scratch.run(&["work", "status", "job"]).exits(1).says("OBSOLETE");
+    scratch.run(&["work", "status", "job"]).exits(1).says("changed since the tests");
 }

@@ -129,12 +129,12 @@ fn marking_a_verdict_obsolete_is_explicit_append_only_and_idempotent() {
         assert!(scratch.read(STATE).contains(
             "[verificacion:v1] resultado=pasa; validity=VALID; motivo=tree_coincidente; tree_sha="
         ));
-        scratch.run(&["work", "status", "job"]).exits(0).says("VALID");
+        scratch.run(&["work", "status", "job"]).exits(0).says("tests passing");
         assert_eq!(mark(), "vigente");
 
         scratch.write("code", format!("good {round}\n"));
         let unmarked = scratch.read(STATE);
-        scratch.run(&["work", "status", "--work", "job"]).exits(1).says("OBSOLETE");
+        scratch.run(&["work", "status", "--work", "job"]).exits(1).says("changed since the tests");
         assert_eq!(scratch.read(STATE), unmarked);
         assert_eq!([mark(), mark()], ["obsoleto", "obsoleto"]);
         assert_eq!(scratch.read(STATE).matches("[obsoleto:v1]").count(), round);
