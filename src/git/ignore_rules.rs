@@ -10,6 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::repo::{Repo, find_top};
 use crate::platform::log::LogError;
 use crate::platform::metadata::{fingerprint, read_small};
+use crate::workspace::ignores::as_git_reads;
 
 #[derive(Clone, Default)]
 pub struct Rules {
@@ -24,6 +25,7 @@ pub struct Rules {
 struct Layer {
     folder: PathBuf,
     text: Vec<u8>,
+    ignores_case: bool,
     compiled: OnceLock<Gitignore>,
 }
 
@@ -57,7 +59,9 @@ impl Rules {
     fn with_layer(mut self, folder: &Path, text: Vec<u8>) -> Self {
         if !text.is_empty() {
             self.stamp = fingerprint((self.stamp, folder, &text));
-            let layer = Layer { folder: folder.to_owned(), text, compiled: OnceLock::new() };
+            let ignores_case = self.repo.as_ref().is_some_and(|repo| repo.ignores_case);
+            let layer =
+                Layer { folder: folder.to_owned(), text, ignores_case, compiled: OnceLock::new() };
             self.layers.push(Arc::new(layer));
         }
         self
@@ -72,22 +76,19 @@ impl Rules {
         self.repo.as_ref()?.objects.as_deref()
     }
 
-    pub fn leaves_out(&self, path: &Path, is_folder: bool) -> bool {
-        !self.tracks(path) && self.is_ignored(path, is_folder)
-    }
-
-    /// A scan enters an ignored folder that holds tracked files, so the folders above count too.
+    /// The folders above count too.
     pub fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let outermost = self.layers.first().map_or(path, |layer| &layer.folder);
         let mut above = path.ancestors().skip(1).take_while(|it| it.starts_with(outermost));
         self.matches(path, is_folder) || above.any(|folder| self.matches(folder, true))
     }
 
-    fn tracks(&self, path: &Path) -> bool {
+    pub fn tracks(&self, path: &Path) -> bool {
         self.repo.as_ref().is_some_and(|repo| repo.tracks(path))
     }
 
-    fn matches(&self, path: &Path, is_folder: bool) -> bool {
+    /// Judges the path alone, and not the folders above it.
+    pub fn matches(&self, path: &Path, is_folder: bool) -> bool {
         let answer = |layer: &Arc<Layer>| {
             let inside = path.strip_prefix(&layer.folder).ok().filter(|it| *it != Path::new(""))?;
             let found = layer.compiled().matched(inside, is_folder);
@@ -101,9 +102,10 @@ impl Layer {
     fn compiled(&self) -> &Gitignore {
         self.compiled.get_or_init(|| {
             let mut builder = GitignoreBuilder::new(".");
+            builder.case_insensitive(self.ignores_case).log_error();
             for line in String::from_utf8_lossy(&self.text).trim_start_matches('\u{feff}').lines() {
                 // Like git, pass over a malformed pattern.
-                builder.add_line(None, line).log_error();
+                builder.add_line(None, &as_git_reads(line)).log_error();
             }
             builder.build().unwrap_or_else(|_| Gitignore::empty())
         })

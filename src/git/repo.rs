@@ -14,11 +14,14 @@ use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 use super::{Id, index};
 use crate::platform::metadata::read_small;
 use crate::platform::{metadata, os_name};
+use crate::workspace::holds_the_home;
 use crate::workspace::rel_path::RelPath;
 
-/// The nearest folder, from `folder` up, that holds a `.git`.
+/// The nearest folder, from `folder` up, that holds a `.git`. A repository of dotfiles does not
+/// count for the folders beneath it.
 pub fn find_top(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|top| fs::symlink_metadata(top.join(".git")).is_ok())
+    let top = folder.ancestors().find(|top| fs::symlink_metadata(top.join(".git")).is_ok());
+    top.filter(|top| *top == folder || !holds_the_home(top))
 }
 
 pub fn open(top: &Path) -> Result<Repository, git2::Error> {
@@ -81,6 +84,7 @@ pub struct Repo {
     /// `None` when libgit2 cannot read the objects.
     pub objects: Option<PathBuf>,
     pub excludes: Vec<PathBuf>,
+    pub ignores_case: bool,
     /// Changes whenever the index does.
     pub stamp: u64,
     index: OnceLock<Result<Index, String>>,
@@ -94,16 +98,17 @@ impl Repo {
         let repository = open(top).ok();
         let own = repository.as_ref().map_or_else(|| git_folder(top), |it| it.path().to_owned());
         let common = repository.as_ref().map_or(&*own, Repository::commondir);
-        let configured = repository.as_ref().and_then(|repository| {
-            repository.config().and_then(|config| config.get_path("core.excludesFile")).ok()
-        });
+        let config = repository.as_ref().and_then(|repository| repository.config().ok());
+        let configured = config.as_ref().and_then(|it| it.get_path("core.excludesFile").ok());
+        let ignores_case = config.is_some_and(|it| it.get_bool("core.ignoreCase") == Ok(true));
         let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
         let index = fs::metadata(own.join("index")).ok().map(|found| metadata::stamp(&found));
         Self {
             top: top.to_owned(),
             objects: repository.is_some().then(|| common.join("objects")),
             excludes: global.into_iter().chain([common.join("info/exclude")]).collect(),
-            stamp: metadata::fingerprint((top, index, repository.is_some())),
+            stamp: metadata::fingerprint((top, index, repository.is_some(), ignores_case)),
+            ignores_case,
             index: OnceLock::new(),
         }
     }

@@ -10,9 +10,13 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 use super::create_private_folder;
+use super::log::LogError;
 
 /// Starts the name of each draft. A killed process leaves one behind.
 pub const DRAFT_PREFIX: &str = ".tmp";
+/// For more, one flush of the whole file system is sooner done.
+#[cfg(target_os = "linux")]
+const MOST_FLUSHED_SINGLY: usize = 200;
 /// Access denied, sharing violation and lock violation.
 const LOCKED: [i32; 3] = [5, 32, 33];
 const PAUSES_IN_MS: [u64; 6] = [10, 40, 150, 300, 500, 1_000];
@@ -25,6 +29,23 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = Draft::holding(bytes, folder)?;
     draft.file().sync_all()?;
     draft.put_at(&target)
+}
+
+/// Waits until these files and folders, all of one file system, are on the disk.
+pub fn flush(paths: &[&Path]) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if paths.len() > MOST_FLUSHED_SINGLY {
+        return Ok(rustix::fs::syncfs(File::open(paths[0])?)?);
+    }
+    for path in paths {
+        if !path.is_dir() {
+            File::options().read(true).write(cfg!(windows)).open(path)?.sync_data()?;
+        } else if cfg!(unix) {
+            // Some file systems cannot flush a folder, and need not.
+            File::open(path)?.sync_all().log_error();
+        }
+    }
+    Ok(())
 }
 
 /// A file that only its owner can read, and that is removed unless it is put in place.

@@ -87,7 +87,7 @@ pub fn take_identity(original: &File, draft: &File) -> io::Result<bool> {
 
     let (old, new) = (original.metadata()?, draft.metadata()?);
     let same_owner = (old.uid(), old.gid()) == (new.uid(), new.gid());
-    if old.nlink() > 1 || !(same_owner || fchown(draft, Some(old.uid()), Some(old.gid())).is_ok()) {
+    if !(same_owner || fchown(draft, Some(old.uid()), Some(old.gid())).is_ok()) {
         return Ok(false);
     }
     let (mut names, mut value) = (vec![0_u8; 1 << 16], vec![0_u8; 1 << 16]);

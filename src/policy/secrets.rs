@@ -4,6 +4,7 @@
 //! A file is judged by its path alone, without regard to case, so the answer costs no I/O and
 //! holds on file systems that ignore case.
 
+mod copies;
 mod pathspec;
 
 use std::path::{Component, Path, PathBuf};
@@ -98,6 +99,7 @@ const CERTIFICATE_WORDS: &[&str] = &[
     "public",
     "pubkey",
 ];
+const FIXTURE_WORDS: &[&str] = &["test", "tests", "testing", "e2e", "ci", "fixture", "dummy"];
 const SOURCE_ENDINGS: &[&str] = &[".py", ".js", ".mjs", ".ts", ".go", ".rs", ".rb", ".md"];
 
 #[derive(Clone, Debug, Default)]
@@ -106,6 +108,8 @@ pub struct Secrets {
     extra: Vec<String>,
     extra_set: GlobSet,
     readable: GlobSet,
+    /// What rules forbid to edit.
+    locked: GlobSet,
     patterns: String,
     /// Of overlapping projects.
     others: Vec<(Overlap, Self)>,
@@ -133,7 +137,8 @@ impl Secrets {
     fn of_one(project: &Project) -> Result<Self, Problem> {
         let mut extra: Vec<String> =
             project.in_every_layer("secret_files").map(String::from).collect();
-        extra.extend(Permissions::of(project)?.unreadable_paths());
+        let permissions = Permissions::of(project)?;
+        extra.extend(permissions.unreadable_paths());
         // The user's own settings hold provider keys, and may lie where the tools can reach.
         let keys = project.home.config_file();
         if let Ok(inside) = keys.strip_prefix(&project.root) {
@@ -141,7 +146,12 @@ impl Secrets {
         } else if !project.settings.run.add_dirs.is_empty() {
             extra.push(globset::escape(&keys.to_string_lossy()));
         }
-        Self::new(&project.root, &extra, &project.settings.policy.readable_files)
+        let locked = permissions.locked_paths().flat_map(|text| path_globs(&project.root, text));
+        let locked = compile(&locked.collect::<Vec<_>>())?;
+        Ok(Self {
+            locked,
+            ..Self::new(&project.root, &extra, &project.settings.policy.readable_files)?
+        })
     }
 
     /// `extra` adds secrets and `readable` takes paths off the list. A pattern without a slash
@@ -152,10 +162,11 @@ impl Secrets {
             readable.iter().flat_map(|text| path_globs(root, text)).collect();
         Ok(Self {
             root: root.to_owned(),
-            patterns: format!("{extra:?}{readable:?}"),
+            patterns: format!("with copies {extra:?}{readable:?}"),
             extra_set: compile(&extra)?,
             extra,
             readable: compile(&readable)?,
+            locked: GlobSet::empty(),
             others: Vec::new(),
         })
     }
@@ -173,8 +184,50 @@ impl Secrets {
     /// `path` is absolute, or relative to the project's root. Symlinks are the caller's to resolve.
     /// Ask about files: a virtual environment may be a folder called `.env`.
     pub fn is_secret(&self, path: &Path) -> bool {
+        let path = self.inside(path);
+        let is_copy = || {
+            let originals =
+                copies::originals(&path.file_name().unwrap_or_default().to_string_lossy());
+            originals.iter().any(|name| self.is_listed(&path.with_file_name(name)))
+        };
+        self.is_listed(path) || is_copy() && !self.readable.is_match(path)
+    }
+
+    /// Whether it is secret only by a well-known name, and lies among tests or is named for them.
+    pub fn is_named_like_a_fixture(&self, path: &Path) -> bool {
+        let path = self.inside(path);
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+        let is_for_tests = crate::workspace::test_files::is_in_test_folder(path)
+            || name.split(['.', '-', '_']).any(|word| FIXTURE_WORDS.contains(&word));
+        is_for_tests && !self.is_named_by_the_user(path)
+    }
+
+    /// In `secret_files`, or in a rule against reading.
+    pub fn is_named_by_the_user(&self, path: &Path) -> bool {
+        let path = self.inside(path);
+        let is_anothers = |(overlap, other): &(Overlap, Self)| {
+            overlap.translate(path).is_some_and(|it| other.extra_set.is_match(it))
+        };
+        self.extra_set.is_match(path) || self.others.iter().any(is_anothers)
+    }
+
+    /// Whether a rule forbids editing this file, or all that this folder could hold.
+    pub fn is_locked(&self, path: &Path, is_folder: bool) -> bool {
+        let matches = |path: &Path| self.locked.is_match(self.inside(path));
+        !self.locked.is_empty()
+            && if is_folder {
+                matches(&path.join("\0")) && matches(&path.join("\0/\0"))
+            } else {
+                matches(path)
+            }
+    }
+
+    fn inside<'a>(&self, path: &'a Path) -> &'a Path {
         let path = path.strip_prefix(&self.root).unwrap_or(path);
-        let path = path.strip_prefix(".").unwrap_or(path);
+        path.strip_prefix(".").unwrap_or(path)
+    }
+
+    fn is_listed(&self, path: &Path) -> bool {
         let listed =
             is_well_known(path) || (!self.extra.is_empty() && self.extra_set.is_match(path));
         let is_anothers = |(overlap, other): &(Overlap, Self)| {
@@ -271,6 +324,26 @@ mod tests {
             "credentials.json",
             ".aws/config",
             ".docker/config.json",
+            ".env~",
+            "#.env#",
+            ".#.env",
+            "..env.swp",
+            ".env.~1~",
+            ".env copy",
+            ".env (1)",
+            ".env2",
+            "Copy of .env",
+            ".envrc.bak",
+            ".npmrc.orig",
+            "prod.env.20240131",
+            "id_rsa_old",
+            "id_ecdsa.bak~",
+            "certs/.server.key.swo",
+            "certs/server.key.backup",
+            "secrets - Copy (2).yml",
+            "secrets.old.yml",
+            "credentials (1).json",
+            ".docker/config.json.save",
         ] {
             assert!(Secrets::default().is_secret(Path::new(path)), "{path}");
         }
@@ -288,6 +361,13 @@ mod tests {
             "ca-bundle.pem",
             "id_rsa.pub",
             "src/env.rs",
+            ".env.example~",
+            "secrets.py.bak",
+            "secrets_old.py",
+            "notes copy.txt",
+            "id_rsa.pub.bak",
+            "0001.sql",
+            "~",
             "config.json",
             "",
         ] {
@@ -301,6 +381,7 @@ mod tests {
         let secrets = Secrets::new(Path::new("/p"), &extra, &["tests/.env".to_owned()]).unwrap();
         let secret = |path| secrets.is_secret(Path::new(path));
         assert!(secret("vault/a/b.txt") && secret("/p/x/a.token") && secret("/p/.env"));
+        assert!(secret("a.token~") && !secret("tests/.env~"));
         assert!(!secret("tests/.env") && !secret("/p/tests/.env"));
         assert!(Secrets::new(Path::new("/p"), &["a[".to_owned()], &[]).is_err());
     }

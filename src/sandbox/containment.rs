@@ -1,6 +1,7 @@
 //! Keeps one enclosure running for the commands of a run, and replaces it when it has died or no
 //! longer fits.
 
+mod guarding;
 mod loopback;
 
 use std::collections::BTreeSet;
@@ -14,9 +15,10 @@ use super::choice::{self, Candidate};
 use super::enclosure::{Closing, Enclosure, Launch, Limits, Plan};
 use super::environment::{self, Variables};
 use super::output::Capture;
+use super::planted::Repositories;
 use super::process::Streams;
 use super::scratch::Scratch;
-use super::view::{Guard, Scanner, Sources, View};
+use super::view::{Guard, Scanner, Sources, View, write_filtered};
 use super::{Backend, BackendKind, Grant, Grants, Job, SandboxError, Site, docker, seatbelt};
 use crate::platform::inode;
 
@@ -29,6 +31,8 @@ pub struct Containment {
     grants: Vec<Grant>,
     scanner: Scanner,
     copy_scanner: Option<Scanner>,
+    /// `None` until a command may have run.
+    repositories: Option<Repositories>,
     /// Each with the name of its kind. It is kept when its enclosure is replaced.
     scratch: Option<(String, Scratch)>,
     live: Option<Live>,
@@ -84,6 +88,7 @@ impl Containment {
             scanner,
             copy_scanner: site.stand_in.as_ref().map(|copy| copy.scanner(&site)),
             site,
+            repositories: None,
             scratch: None,
             live: None,
         })
@@ -208,12 +213,11 @@ impl Containment {
     async fn ready(&mut self) -> Result<&mut Live, SandboxError> {
         let root = &self.site.roots[0];
         let root_inode = inode(&root.metadata().map_err(|_| SandboxError::NoFolder(root.clone()))?);
-        let mut guards = self.scanner.scan();
-        if let Some((copy, scanner)) = self.site.stand_in.as_ref().zip(self.copy_scanner.as_mut()) {
-            guards = copy.guards(root, guards, scanner.scan());
-        }
-        guards.retain(|guard| !self.grants.contains(&Grant::Secret(guard.path.clone())));
+        let guards = self.guards();
         if let Some(live) = &mut self.live {
+            if let Some((_, scratch)) = &self.scratch {
+                write_filtered(guards.iter(), &live.view, scratch);
+            }
             let more: Vec<Guard> = guards.difference(&live.guards).cloned().collect();
             let named = more.first().map(|guard| format!("to protect {}", guard.path.display()));
             if live.root_inode != root_inode {
@@ -230,6 +234,8 @@ impl Containment {
             Some(live) => live,
             None => self.start_any(guards, root_inode).await?,
         };
+        // Only now can no running command undo this.
+        self.settle_repositories();
         Ok(self.live.insert(live))
     }
 
@@ -307,6 +313,7 @@ impl Containment {
             }
             copy.mount(&site.roots[0], &mut view);
         }
+        write_filtered(guards.iter(), &view, scratch);
         let view = Arc::new(view);
         let plan = plan(site, &self.grants, &view, guards, scratch, is_last_resort);
         #[cfg(not(target_os = "linux"))]
@@ -403,6 +410,10 @@ impl Containment {
 
     pub async fn shutdown(mut self, closing: Closing) {
         self.close(closing).await;
+        if self.repositories.is_some() {
+            self.scanner.scan();
+            self.settle_repositories();
+        }
         if let Some((_, scratch)) = self.scratch.filter(|_| !self.site.settings.sandbox_session) {
             super::scratch::remove(&scratch.temporary());
         }

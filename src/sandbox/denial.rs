@@ -20,7 +20,7 @@ const NO_NETWORK: &str = "temporary failure in name resolution|network is unreac
     from versions: none|lookup [!-~]+ on [!-~]+:53";
 const REFUSED: &str =
     "connection ?refused|econnrefused|(?:could not|couldn't|failed to|can't) connect";
-const UNWRITABLE: &str = "read-only ?file ?system|erofs|resource busy";
+const UNWRITABLE: &str = "read-only ?file ?system|erofs|resource busy|readonly database";
 const UNREADABLE: &str = "permission denied|no such device or address|eacces|enxio|not permitted";
 const ABSENT: &str = "no such file|not found|enoent|cannot find|does not exist|can't open";
 const UNSET: &str = "keyerror|not set|unset|unbound|undefined|not defined|must be set|missing|\
@@ -45,6 +45,10 @@ pub enum Denial {
     SecretFile(PathBuf),
     /// A write to `.git`, the project's settings or a work item, which no grant allows.
     Protected(PathBuf),
+    /// A write to what a rule forbids editing.
+    Locked(PathBuf),
+    /// A write to what is too large to save for undo.
+    Unsaved(PathBuf),
 }
 
 impl Denial {
@@ -54,10 +58,10 @@ impl Denial {
             Self::Network => Grant::Network,
             Self::HostPort(port) => Grant::Port(port),
             Self::ReadPath(path) => Grant::Read(path),
-            Self::WritePath(path) => Grant::Write(path),
+            Self::WritePath(path) | Self::Unsaved(path) => Grant::Write(path),
             Self::Variable(name) => Grant::Variable(name),
             Self::SecretFile(path) => Grant::Secret(path),
-            Self::Protected(_) => return None,
+            Self::Protected(_) | Self::Locked(_) => return None,
         };
         (!grant.is_too_broad()).then_some(grant)
     }
@@ -69,6 +73,9 @@ impl Denial {
                 "to allow it for this project: snapcontext sandbox grant {}",
                 grant.arguments()
             ),
+            None if matches!(self, Self::Locked(_)) => {
+                "`snapcontext permissions list` shows the rule".into()
+            }
             None => "only a command approved for the host can write there".into(),
         }
     }
@@ -82,6 +89,10 @@ impl fmt::Display for Denial {
             Self::ReadPath(path) => write!(f, "{} is hidden", path.display()),
             Self::WritePath(path) | Self::Protected(path) => {
                 write!(f, "{} is read-only", path.display())
+            }
+            Self::Locked(path) => write!(f, "the user's rule forbids editing {}", path.display()),
+            Self::Unsaved(path) => {
+                write!(f, "{} is too large to save for undo, and so read-only", path.display())
             }
             Self::Variable(name) => write!(f, "the variable {name} is withheld"),
             Self::SecretFile(path) => write!(f, "the secret file {} is unreadable", path.display()),
@@ -123,6 +134,17 @@ pub fn diagnose(output: &str, around: &Circumstances) -> Option<Denial> {
     saying(unreadable)
         .find_map(|line| around.secret_in(line))
         .or_else(|| saying(unwritable).find_map(|line| around.unwritable_in(line)))
+        // Seatbelt answers a write with "Operation not permitted".
+        .or_else(|| {
+            saying(unreadable)
+                .filter(|it| it.contains("not permitted"))
+                .find_map(|line| around.unwritable_in(line))
+        })
+        .or_else(|| {
+            saying(unwritable)
+                .find(|it| it.contains("database"))
+                .and_then(|_| around.unsaved_database())
+        })
         .or_else(|| {
             saying(refused)
                 .next()
@@ -151,11 +173,16 @@ impl Circumstances<'_> {
 
     fn unwritable_in(&self, line: &str) -> Option<Denial> {
         let named = || paths_in(line).map(|named| self.root.join(named));
-        let mut protected = self.guards.iter().filter(|guard| guard.cover == Cover::ReadOnly);
-        if let Some(guard) =
-            protected.find(|guard| named().any(|path| path.starts_with(&guard.path)))
-        {
-            return Some(Denial::Protected(guard.path.clone()));
+        let denial = |guard: &Guard| match guard.cover {
+            Cover::ReadOnly => Some(Denial::Protected(guard.path.clone())),
+            Cover::Locked => Some(Denial::Locked(guard.path.clone())),
+            Cover::Unsaved => Some(Denial::Unsaved(guard.path.clone())),
+            Cover::SecretFile | Cover::Folder | Cover::Filtered => None,
+        };
+        // The innermost first.
+        let touched = |guard: &&Guard| named().any(|path| path.starts_with(&guard.path));
+        if let Some(denial) = self.guards.iter().rev().filter(touched).find_map(denial) {
+            return Some(denial);
         }
         // The last, since a message may begin with the path of the program that reports it.
         let is_locked = |path: &PathBuf| {
@@ -167,6 +194,16 @@ impl Circumstances<'_> {
         }
         let existing = path.ancestors().find(|it| it.exists()).filter(|it| it.parent().is_some());
         Some(Denial::WritePath(existing.and_then(|it| it.canonicalize().ok()).unwrap_or(path)))
+    }
+
+    /// SQLite does not say which file it could not write.
+    fn unsaved_database(&self) -> Option<Denial> {
+        let is_database = |path: &Path| {
+            path.extension()
+                .is_some_and(|it| ["db", "sqlite", "sqlite3"].iter().any(|end| it == *end))
+        };
+        let mut unsaved = self.guards.iter().filter(|guard| guard.cover == Cover::Unsaved);
+        unsaved.find(|guard| is_database(&guard.path)).map(|it| Denial::Unsaved(it.path.clone()))
     }
 
     fn hidden_in(&self, line: &str) -> Option<Denial> {
@@ -331,6 +368,8 @@ mod tests {
             ("/bin/sh: /usr/new/x: Read-only file system", Some(WritePath("/usr".into()))),
             (&format!("No such file or directory: '{shown}'"), Some(ReadPath(data.clone()))),
             (&format!("No such file or directory: '{shown}/none'"), None),
+            ("touch: .git/x: Operation not permitted", Some(Protected(root.join(".git")))),
+            ("kill: (1) - Operation not permitted", None),
             ("/usr/bin/env: 'foo': No such file or directory", None),
         ] {
             assert_eq!(diagnose(output, &around), expected, "{output}");

@@ -122,8 +122,12 @@ fn profile(view: &View, guards: &BTreeSet<Guard>, network: bool) -> String {
     }
     for guard in guards {
         match guard.cover {
-            Cover::ReadOnly => rule("deny file-write*", &guard.path),
-            Cover::SecretFile | Cover::Folder => rule("deny file-read* file-write*", &guard.path),
+            Cover::ReadOnly | Cover::Locked | Cover::Unsaved => {
+                rule("deny file-write*", &guard.path)
+            }
+            Cover::SecretFile | Cover::Folder | Cover::Filtered => {
+                rule("deny file-read* file-write*", &guard.path)
+            }
         }
     }
     // A rule follows a path, not a file: renaming a folder above would slip out from under it.

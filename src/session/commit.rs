@@ -16,6 +16,8 @@ const HOOK_TIMEOUT: Duration = Duration::from_secs(600);
 /// Commits the steps that no commit holds yet. `None` when that leaves nothing to commit.
 pub async fn commit(session: &Arc<Session>, message: String) -> Result<Option<String>, Problem> {
     let shared = session.clone();
+    // The hooks are a step.
+    let _turn = session.command_turn().await?;
     let runtime = tokio::runtime::Handle::current();
     let committing = off_thread(move || {
         let Session { project, redactor, conversation, turn, .. } = &*shared;

@@ -131,7 +131,13 @@ impl Tool for RunCommand {
             } else {
                 let timeout = timeout.unwrap_or(Duration::from_secs(USUAL_TIMEOUT));
                 let finished = running.finish(timeout, &session.turn.cancel, |_, _| {}).await?;
-                report(&finished.output, &finished)
+                let mut output = report(&finished.output, &finished);
+                if let Some(denial @ Denial::Unsaved(_)) = &finished.denial
+                    && offer_grant(&session, &line, denial).await?
+                {
+                    output.text += "\nThe user has now allowed that. Run again what failed.";
+                }
+                output
             };
             output.text.extend(warning.map(|warning| format!("\nwarning: {warning}")));
             Ok(output)
@@ -219,6 +225,7 @@ fn report(output: &str, finished: &Finished) -> Output {
     if let Some(denial) = &finished.denial {
         let remedy = match denial {
             Denial::Network => r#"run it again with needs: "network" and a reason"#.into(),
+            Denial::Locked(_) => "tell the user, and leave that file alone".into(),
             Denial::Protected(_) => r#"run it again with needs: "host" and a reason"#.into(),
             _ => format!("tell the user, {}", denial.hint()),
         };

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::git;
 use crate::platform::log::LogError;
+use crate::platform::metadata;
 use crate::policy::{Effect, Reach, Redactor};
 use crate::session::Session;
 
@@ -18,6 +19,16 @@ pub(super) fn redactor(session: &Session, effect: &Effect) -> Option<Redactor> {
     let is_hash = |word: &str| word.len() >= 4 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     let may_print = *reach != Reach::Direct || words().any(is_hash);
     (may_print && words().any(|word| word == "git")).then(|| lines(session))?.map(Redactor::new)
+}
+
+/// Tests may read the fixtures that git tracks. What a command of the model's prints of them is
+/// cleared like a committed secret.
+pub(super) fn fixture_redactor(session: &Session) -> Option<Redactor> {
+    let fixtures = session.conversation.sandbox.open_fixtures();
+    let texts = fixtures.iter().map(|file| metadata::read_small(file));
+    let texts: Vec<String> = texts.map(|bytes| String::from_utf8_lossy(&bytes).into()).collect();
+    let lines: Vec<String> = texts.iter().flat_map(|it| it.lines()).map(String::from).collect();
+    (!lines.is_empty()).then(|| Redactor::new(lines))
 }
 
 /// The lines of secret files, as staged and as last committed.

@@ -1,19 +1,20 @@
-//! The one path of every call: validate, hooks, permission, snapshot, run, redact, bound.
+//! The one path of every call: validate, hooks, permission, saved_output, snapshot, run, redact, bound.
 
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
 use super::attempted_changes::AttemptedChanges;
+use super::files::patch;
 use super::hooks::{HookOutcome, HookRunner, Hooked, Objection};
+use super::snapshot::Recorded;
 use super::{
-    Action, Output, Rights, Tool, ToolError, arguments, bound, off_thread, outside, permission,
-    snapshot,
+    Action, Output, Rights, Tool, ToolError, arguments, bound, command_edits, off_thread, outside,
+    permission, snapshot,
 };
 use crate::config::nearest;
 use crate::hooks::Event;
 use crate::platform::locked::Locked;
-use crate::platform::text::head_and_tail;
 use crate::policy::Effect;
 use crate::provider::{ToolCall, ToolSpec};
 use crate::session::Session;
@@ -88,16 +89,21 @@ impl Gate {
 
     /// As opposed to a tool that is found at run time.
     pub fn is_built_in(&self, name: &str) -> bool {
-        self.built_in(name).is_some()
+        name == patch::NAME || self.built_in(name).is_some()
     }
 
     /// Found by any of its names, and whether or not the model is told of it.
     pub fn built_in_spec(&self, name: &str) -> Option<ToolSpec> {
-        self.built_in(name).map(|(spec, _)| spec.clone())
+        let spec = self.built_in(name).map(|(spec, _)| spec.clone());
+        spec.or_else(|| (name == patch::NAME).then(patch::spec))
     }
 
     pub fn is_read_only(&self, call: &ToolCall) -> bool {
         self.built_in(&call.name).is_some_and(|(_, tool)| tool.is_read_only())
+    }
+
+    pub fn edits_files(&self, tool: &str) -> bool {
+        tool == patch::NAME || self.built_in(tool).is_some_and(|(_, tool)| tool.edits_files())
     }
 
     /// What was refused so far, each with its tool.
@@ -111,8 +117,43 @@ impl Gate {
 
     /// Every call gets exactly one result, whatever goes wrong.
     pub async fn call(&self, call: &ToolCall) -> Output {
-        let result = self.attempt(call).await;
-        if self.built_in(&call.name).is_some_and(|(_, tool)| tool.edits_files()) {
+        if call.name == patch::NAME {
+            return self.apply_patch(call).await;
+        }
+        self.conclude(call, self.attempt(call).await)
+    }
+
+    /// A patch is made as ordinary calls, so that every hook, rule and right holds for it.
+    async fn apply_patch(&self, call: &ToolCall) -> Output {
+        let planning = (self.session.clone(), call.clone());
+        let parts = if self.rights.has("edit_file") {
+            self.interruptible(off_thread(move || patch::calls(&planning.0, &planning.1))).await
+        } else {
+            Err(ToolError::Refused("this role does not have edit_file".into()))
+        };
+        let parts = match parts {
+            Ok(parts) => parts,
+            Err(error) => return self.conclude(call, Err(error)),
+        };
+        let mut whole = Output::from(String::new());
+        for (done, (part, summary)) in (1..).zip(&parts) {
+            let output = self.conclude(part, self.attempt(part).await);
+            whole.text += summary.as_ref().filter(|_| output.ok).unwrap_or(&output.text);
+            whole.text += "\n";
+            if let Some(diff) = output.diff {
+                whole.diff.get_or_insert_default().push_str(&diff);
+            }
+            whole.ok = output.ok;
+            if !output.ok {
+                whole.text.extend((done < parts.len()).then_some("The rest was not applied."));
+                break;
+            }
+        }
+        Output { text: saved_output::cut(&self.session, &self.redact(whole.text.trim_end())), ..whole }
+    }
+
+    fn conclude(&self, call: &ToolCall, result: Result<Output, ToolError>) -> Output {
+        if self.edits_files(&call.name) {
             match &result {
                 Ok(Output { ok: true, .. }) => self.changes.note_success(),
                 Ok(_) | Err(ToolError::Failed(_)) => self.changes.note_failure(),
@@ -130,7 +171,7 @@ impl Gate {
         });
         bound::few_images(&mut output);
         Output {
-            text: head_and_tail(&self.redact(&output.text), self.session.turn.output_limit()),
+            text: saved_output::cut(&self.session, &self.redact(&output.text)),
             diff: output.diff.map(|diff| self.redact(&diff)),
             ..output
         }
@@ -165,9 +206,23 @@ impl Gate {
         }
         let committed = super::committed_secrets::redactor(&self.session, &action.effect);
         let may_change_files = !action.effect.is_read_only();
-        let mut output = self.perform(&spec.name, action).await;
-        if let (Some(committed), Ok(output)) = (committed, &mut output) {
-            output.text = committed.redact(&output.text).into_owned();
+        let effect = action.effect.clone();
+        let recorded = self.perform_as_step(&spec.name, action).await;
+        let Recorded { result: mut output, step } =
+            recorded.unwrap_or_else(|error| Recorded::without_step(Err(error)));
+        if let (Effect::Command { .. }, Ok(output)) = (&effect, &mut output) {
+            let fixtures = super::committed_secrets::fixture_redactor(&self.session);
+            for redactor in committed.iter().chain(&fixtures) {
+                output.text = redactor.redact(&output.text).into_owned();
+            }
+        }
+        if let Some(step) = step
+            && let Some(remark) = command_edits::review(&self.session, &effect, step).await
+        {
+            self.changes.note_refusal();
+            self.refusals.locked().push(self.redact(&format!("{}: {remark}", spec.name)));
+            let said = output.map_or_else(|error| error.to_string(), |output| output.text);
+            output = Ok(Output::failed(format!("{said}\nThe command ran, but {remark}.")));
         }
         // Before the commit, which then holds what a formatter did.
         let mut output = match &mut hooked {
@@ -235,6 +290,14 @@ impl Gate {
 
     /// Permission, snapshot, run. The caller redacts what it passes on.
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
+        self.perform_as_step(tool, action).await?.result
+    }
+
+    async fn perform_as_step<T>(
+        &self,
+        tool: &str,
+        action: Action<T>,
+    ) -> Result<Recorded<T>, ToolError> {
         let Action { effect, work, hunks, doubt } = action;
         let permitted = permission::obtain_despite(&self.session, tool, &effect, doubt);
         let permitted = self.interruptible(permitted).await;
@@ -247,11 +310,11 @@ impl Gate {
         }
         // Only a read is dropped halfway: a write finishes, and a command watches the token.
         match effect {
-            Effect::Read { .. } => self.interruptible(work).await,
-            _ if effect.is_read_only() => work.await,
+            Effect::Read { .. } => Ok(Recorded::without_step(self.interruptible(work).await)),
+            _ if effect.is_read_only() => Ok(Recorded::without_step(work.await)),
             _ => {
                 let recorded = snapshot::around(&self.session, tool, &effect, work).await;
-                recorded.inspect_err(|_| self.changes.note_failure())?
+                recorded.inspect_err(|_| self.changes.note_failure())
             }
         }
     }

@@ -6,6 +6,7 @@
 //! runs/          a lock per run, held while its process lives
 //! objects/, borrowed/   see `store`
 //! tree           the stat cache
+//! edited.json    ignored files that count as code
 //! ```
 
 use std::fs::{self, File, OpenOptions};
@@ -87,12 +88,21 @@ pub struct Record {
     #[serde(flatten)]
     pub heading: Heading,
     pub transitions: Vec<Transition>,
+    /// Of files that git ignores. They are undone too, but are in no patch and no commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<Transition>,
     /// Changes that were seen and cannot be undone.
     pub notices: Vec<String>,
     pub interrupted: bool,
     /// The steps that this one undid.
     pub reverts: Vec<u64>,
     pub commit: Option<String>,
+}
+
+impl Record {
+    pub fn every_transition(&self) -> impl Iterator<Item = &Transition> + Clone {
+        self.transitions.iter().chain(&self.ignored)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -169,6 +179,11 @@ impl Journal {
 
     pub fn rewrite(&self, record: &Record) -> Result<()> {
         write_versioned(&self.step_file(record.id), record)
+    }
+
+    /// 0 for what has no saved bytes.
+    pub fn size_of(&self, state: State) -> u64 {
+        state.id().and_then(|id| fs::metadata(self.store.path(id)).ok()).map_or(0, |it| it.len())
     }
 
     pub fn stat_cache_file(&self) -> PathBuf {

@@ -15,6 +15,8 @@ pub struct Keeper<'a> {
     journal: &'a Journal,
     disk: Disk,
     lenders: HashMap<PathBuf, Option<git2::Repository>>,
+    pub code: Vec<Transition>,
+    pub ignored: Vec<Transition>,
     /// Changed files whose bytes, before or after, could not be had.
     pub lost: Vec<RelPath>,
     pub ignored_and_gone: Vec<RelPath>,
@@ -22,20 +24,26 @@ pub struct Keeper<'a> {
 
 impl<'a> Keeper<'a> {
     pub fn new(journal: &'a Journal, disk: Disk) -> Self {
-        Self { journal, disk, lenders: HashMap::new(), lost: vec![], ignored_and_gone: vec![] }
+        Self {
+            journal,
+            disk,
+            lenders: HashMap::new(),
+            code: vec![],
+            ignored: vec![],
+            lost: vec![],
+            ignored_and_gone: vec![],
+        }
     }
 
-    pub fn keep(
-        &mut self,
-        difference: &Difference,
-        transitions: &mut Vec<Transition>,
-    ) -> Result<()> {
+    pub fn keep(&mut self, difference: &Difference) -> Result<()> {
         let Difference { path, before, after } = difference;
-        if before.is_some_and(Node::is_unseen) {
+        if let Some(Node::TooLarge(_)) = before {
+            self.lost.push(path.clone());
+        } else if before.is_some_and(Node::is_unseen) {
             let is_ignored = matches!(before, Some(Node::Ignored { .. }));
             self.ignored_and_gone.extend(is_ignored.then(|| path.clone()));
         } else if after.is_some_and(Node::is_unseen) {
-            // The step made git ignore these files, and may have changed them too.
+            // The step took these files out of sight, and may have changed them too.
             let mut hidden = Vec::new();
             match before {
                 Some(Node::File(file)) => hidden.push((path.clone(), *file)),
@@ -48,25 +56,23 @@ impl<'a> Keeper<'a> {
                 let now = self.disk.capture(&path, &self.journal.store).ok();
                 if now != Some(State::from(&file)) {
                     let before = self.state(&path, Some(&Node::File(file)))?;
-                    self.push(path, before, now, transitions);
+                    self.push(path, before, now, !file.is_ignored);
                 }
             }
-        } else if before.is_some() || !after.is_some_and(holds_only_ignored) {
+        } else {
+            let is_new_code = || after.is_some_and(|it| it.is_code() && !holds_only_ignored(it));
+            let is_code = before.map_or_else(is_new_code, Node::is_code);
             let (before, after) = (self.state(path, *before)?, self.state(path, *after)?);
-            self.push(path.clone(), before, after, transitions);
+            self.push(path.clone(), before, after, is_code);
         }
         Ok(())
     }
 
-    fn push(
-        &mut self,
-        path: RelPath,
-        before: Option<State>,
-        after: Option<State>,
-        to: &mut Vec<Transition>,
-    ) {
+    fn push(&mut self, path: RelPath, before: Option<State>, after: Option<State>, is_code: bool) {
+        let list = if is_code { &mut self.code } else { &mut self.ignored };
         match before.zip(after) {
-            Some((before, after)) => to.push(Transition { path, before, after }),
+            Some((before, after)) => list.push(Transition { path, before, after }),
+            None if before == Some(State::Absent) && !is_code => {}
             None => self.lost.push(path),
         }
     }
@@ -83,7 +89,7 @@ impl<'a> Keeper<'a> {
                 }
                 store.has(file.id).then(|| file.into())
             }
-            Some(Node::Ignored { .. } | Node::Opaque) => None,
+            Some(Node::Ignored { .. } | Node::TooLarge(_) | Node::Opaque) => None,
         })
     }
 
@@ -111,6 +117,6 @@ impl<'a> Keeper<'a> {
 fn holds_only_ignored(node: &Node) -> bool {
     node.folder().is_some_and(|folder| {
         let mut nodes = folder.entries.iter().map(|(_, node)| node);
-        !folder.entries.is_empty() && nodes.all(|it| it.is_unseen() || holds_only_ignored(it))
+        !folder.entries.is_empty() && nodes.all(|it| !it.is_code() || holds_only_ignored(it))
     })
 }

@@ -11,6 +11,8 @@ use super::recorder::{Recorder, Step};
 use crate::platform::problem::Problem;
 use crate::workspace::{diff, text};
 
+const LARGEST_SHOWN: u64 = 16 << 20;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Entry {
     #[serde(flatten)]
@@ -45,7 +47,10 @@ impl Recorder {
         let describe = |it: &Transition| {
             describe(&self.journal, it).with_context(|| format!("cannot show {}", it.path))
         };
-        record.transitions.iter().map(describe).collect()
+        // An ignored file is often a private one.
+        let name = |it: &Transition| Ok(format!("# {}: an ignored file changed\n", it.path));
+        let ignored = record.ignored.iter().filter(|it| it.before.id() != it.after.id());
+        record.transitions.iter().map(describe).chain(ignored.map(name)).collect()
     }
 }
 
@@ -85,7 +90,9 @@ pub(super) fn describe(
     };
     let (old, new) = (kind(before), kind(after));
     let mut shown = if old == new { String::new() } else { format!("# {path}: {old} -> {new}\n") };
-    if before.id() != after.id() {
+    if [before, after].iter().any(|state| journal.size_of(**state) > LARGEST_SHOWN) {
+        shown += &format!("# {path}: a large file changed\n");
+    } else if before.id() != after.id() {
         let read = |state: &State| -> Result<Option<String>> {
             let bytes = state.id().map(|id| journal.store.get(id)).transpose()?;
             Ok(text::decode(&bytes.unwrap_or_default()).map(|decoded| decoded.text))

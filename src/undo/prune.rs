@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::journal::{Journal, Record, files_in};
-use super::recorder::Recorder;
+use super::journal::{Journal, Record, Transition, files_in};
+use super::recorder::{Recorder, net_of};
 use super::tree::Kept;
 use crate::config::UndoSettings;
 use crate::git::Id;
@@ -24,6 +24,12 @@ pub struct Retention {
     pub megabytes: u64,
 }
 
+impl Retention {
+    fn bytes(self) -> u64 {
+        self.megabytes.saturating_mul(1 << 20)
+    }
+}
+
 impl From<&UndoSettings> for Retention {
     fn from(settings: &UndoSettings) -> Self {
         Self { days: settings.history_days, megabytes: settings.history_megabytes }
@@ -31,11 +37,19 @@ impl From<&UndoSettings> for Retention {
 }
 
 impl Recorder {
-    /// Call when a run ends. Prunes at most once an hour, and only after a run that recorded.
+    /// Call when a run ends. By age it prunes at most once an hour, after a run that recorded.
     pub fn prune_if_due(&self, retention: Retention) -> Result<()> {
         let last = fs::metadata(self.journal.folder.join("pruned")).and_then(|it| it.modified());
         let recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|since| since < INTERVAL));
         if !recent && !self.progress().records.is_empty() {
+            self.prune(retention)?;
+        }
+        self.prune_if_full(retention)
+    }
+
+    /// Call after a step. Prunes whenever an eighth of the room has filled up.
+    pub fn prune_if_full(&self, retention: Retention) -> Result<()> {
+        if self.journal.store.growth() > retention.bytes() / 8 {
             self.prune(retention)?;
         }
         Ok(())
@@ -46,13 +60,9 @@ impl Recorder {
     pub fn prune(&self, retention: Retention) -> Result<Option<usize>> {
         let journal = &self.journal;
         super::pending::recover(journal)?;
-        let lock = journal.lock_file("in-use")?;
-        let is_intent = |path: &Path| path.extension().is_some_and(|it| it == "json");
-        if lock.try_lock().is_err()
-            || files_in(&journal.folder.join("pending")).any(|it| is_intent(&it))
-        {
+        let Some(_lock) = lock_if_idle(&journal.folder, journal.lock_file("in-use")?) else {
             return Ok(None);
-        }
+        };
         let records = journal.records(0)?;
         let (runs, mut needed) = runs_to_keep(journal, &records, retention);
         let dropped: Vec<_> =
@@ -64,6 +74,8 @@ impl Recorder {
             needed.extend((file.kept == Kept::InStore).then_some(file.id));
         });
         sweep(journal, &needed);
+        release_objects_of_others(journal);
+        journal.replace(&journal.store.growth_file(), b"0")?;
         journal.replace(&journal.folder.join("pruned"), b"")?;
         Ok(Some(dropped.len()))
     }
@@ -79,20 +91,48 @@ fn runs_to_keep<'a>(
     let mut bytes = 0;
     for newest in records.iter().rev().filter(|record| seen.insert(&record.heading.run)) {
         let run = &*newest.heading.run;
-        let transitions =
-            records.iter().filter(|it| it.heading.run == run).flat_map(|it| &it.transitions);
-        let ids = transitions.flat_map(|it| [it.before.id(), it.after.id()]).flatten();
-        let own: HashSet<Id> = ids.filter(|id| !needed.contains(id)).collect();
+        let steps = records.iter().filter(|it| it.heading.run == run);
+        let ids = |it: &Transition| [it.before.id(), it.after.id()].into_iter().flatten();
+        let all = steps.clone().flat_map(Record::every_transition).flat_map(ids);
+        let own: HashSet<Id> = all.filter(|id| !needed.contains(id)).collect();
         let size = |id: &Id| fs::metadata(journal.store.path(*id)).map_or(0, |found| found.len());
         bytes += own.iter().map(size).sum::<u64>();
-        let fits =
-            newest.heading.time > oldest && bytes <= retention.megabytes.saturating_mul(1 << 20);
-        if fits || runs.is_empty() || journal.is_running(run) {
+        if newest.heading.time > oldest && bytes <= retention.bytes() {
             runs.insert(run);
             needed.extend(own);
+        } else if runs.is_empty() || journal.is_running(run) {
+            // Undoing the run takes only the first version of a database that each test rewrote.
+            runs.insert(run);
+            needed.extend(steps.clone().flat_map(|it| &it.transitions).flat_map(ids));
+            let ignored = steps.flat_map(|it| &it.ignored);
+            let mut seen = HashSet::new();
+            let first = ignored.clone().filter(|it| seen.insert(&it.path));
+            needed.extend(first.filter_map(|it| it.before.id()));
+            needed.extend(net_of(ignored).iter().flat_map(ids));
         }
     }
     (runs, needed)
+}
+
+fn lock_if_idle(history: &Path, lock: fs::File) -> Option<fs::File> {
+    let is_intent = |path: &Path| path.extension().is_some_and(|it| it == "json");
+    let is_idle =
+        lock.try_lock().is_ok() && !files_in(&history.join("pending")).any(|it| is_intent(&it));
+    is_idle.then_some(lock)
+}
+
+/// A deleted project never prunes again, and its links would keep all its packs on the disk.
+fn release_objects_of_others(journal: &Journal) {
+    let Some(projects) = journal.folder.ancestors().nth(2).filter(|it| it.ends_with("data")) else {
+        return;
+    };
+    for history in files_in(projects).map(|project| project.join("history")) {
+        let lock = fs::File::open(history.join("in-use")).ok();
+        if let Some(_lock) = lock.and_then(|lock| lock_if_idle(&history, lock)) {
+            let links = files_in(&history.join("borrowed")).flat_map(|it| files_in(&it));
+            links.filter(|it| is_last_link(it)).for_each(|it| fs::remove_file(it).log_error());
+        }
+    }
 }
 
 /// Whatever cannot be removed now is tried again next time.

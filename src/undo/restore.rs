@@ -46,8 +46,10 @@ fn stage_and_swap(
         }
     }
     let mut staged = Vec::new();
+    // Names of its own, so that nothing which a killed revert left can be in the way.
+    let series = fastrand::u32(..);
     for (number, step) in moves.iter().enumerate() {
-        let name = format!("{STAGED}{number}.tmp");
+        let name = format!("{STAGED}{series:08x}-{number}.tmp");
         staged.push(stage(disk, store, step, &name).with_context(|| failed(step))?);
     }
     for step in moves.iter().rev() {

@@ -12,7 +12,7 @@ use super::disk::Disk;
 use super::journal::{Journal, Record, State, StepKind, Transition};
 use super::pending::PendingStep;
 use super::recorder::{Recorder, Step};
-use super::{log, merge, restore};
+use super::{log, merge, restore, review};
 use crate::platform::problem::Problem;
 use crate::workspace::rel_path::{RelPath, name_some};
 
@@ -48,16 +48,34 @@ impl Recorder {
         let by_products = ByProducts::load(journal)?;
         let chosen = self.choose(&records, target, &by_products)?;
         let ids: Vec<u64> = chosen.iter().map(|record| record.id).collect();
+        self.revert_records(
+            &chosen,
+            ids.clone(),
+            &format!("revert {}", name_steps(&ids)),
+            &by_products,
+        )
+    }
 
-        let plan = Plan::work_out(journal, &chosen, &by_products).map_err(failed)?;
+    /// `ids` are the steps that count as reverted afterwards.
+    pub(super) fn revert_records(
+        &self,
+        chosen: &[&Record],
+        ids: Vec<u64>,
+        label: &str,
+        by_products: &ByProducts,
+    ) -> Result<Reverted> {
+        let journal = &self.journal;
+        let failed = |error| self.explain(error, "nothing was changed");
+        let plan = Plan::work_out(journal, chosen, by_products).map_err(failed)?;
         if !plan.conflicts.is_empty() {
             bail!(Conflict(plan.conflicts.iter().map(RelPath::to_string).collect()));
         }
         let moves = plan.moves();
-        let label = format!("revert {}", name_steps(&ids));
         let before = plan.paths.into_iter().map(|(path, (now, _))| (path, now)).collect();
-        let heading = self.heading(&label, StepKind::Revert).map_err(failed)?;
-        let pending = PendingStep::begin_known(journal, heading, before).map_err(failed)?;
+        let heading = self.heading(label, StepKind::Revert).map_err(failed)?;
+        let mut pending = PendingStep::begin_known(journal, heading, before).map_err(failed)?;
+        pending.ignored =
+            chosen.iter().flat_map(|it| &it.ignored).map(|it| it.path.clone()).collect();
         let edits = chosen.iter().filter(|record| record.heading.kind == StepKind::Edit);
         let edited: Vec<_> = edits.flat_map(|it| &it.transitions).map(|it| &it.path).collect();
         let applied = restore::apply(&journal.root, &journal.store, &moves, &edited)
@@ -80,8 +98,8 @@ impl Recorder {
         step.notices.dedup();
         if chosen.iter().any(|record| record.heading.kind == StepKind::Command) {
             step.notices.push(
-                "what commands did to git, to ignored files, outside the project or over the \
-                 network is not undone"
+                "what commands did to git, to dependencies and build output, outside the project \
+                 or over the network is not undone"
                     .into(),
             );
         }
@@ -106,7 +124,9 @@ impl Recorder {
                 let open = records.iter().filter(|record| {
                     record.heading.kind != StepKind::Revert && !reverted.contains_key(&record.id)
                 });
-                let last = open.clone().rfind(|record| !is_only_by_products(record, by_products));
+                let last = open
+                    .clone()
+                    .rfind(|record| !is_only_by_products(&self.journal, record, by_products));
                 let run = last.map(|record| &record.heading.run);
                 if run.is_some_and(|run| *run != self.run && self.journal.is_running(run)) {
                     return Err(Problem::failed("the last run is still going")
@@ -128,12 +148,12 @@ impl Recorder {
 }
 
 /// A run of the tests alone is not the run that anyone means to undo.
-fn is_only_by_products(record: &Record, by_products: &ByProducts) -> bool {
-    let mut files =
-        record.transitions.iter().filter(|it| it.before.id().or(it.after.id()).is_some());
+fn is_only_by_products(journal: &Journal, record: &Record, by_products: &ByProducts) -> bool {
+    let is_file = |it: &&Transition| it.before.id().or(it.after.id()).is_some();
     record.heading.kind == StepKind::Command
-        && files.clone().next().is_some()
-        && files.all(|transition| by_products.explains(transition))
+        && record.every_transition().any(|it| is_file(&it))
+        && record.transitions.iter().filter(is_file).all(|it| by_products.explains(it))
+        && record.ignored.iter().filter(is_file).all(|it| review::is_output(journal, it))
 }
 
 /// "step 3" or "steps 3, 4"
@@ -181,6 +201,7 @@ impl<'a> Plan<'a> {
                     None => drop(plan.conflicts.insert(path.clone())),
                 }
             }
+            record.ignored.iter().try_for_each(|transition| plan.undo_ignored(transition))?;
         }
         for Transition { path, before, after } in plan.moves() {
             let mut blocked = before.is_folder() && after.id().is_some() && !plan.empties(&path);
@@ -190,6 +211,31 @@ impl<'a> Plan<'a> {
             plan.conflicts.extend(blocked.then_some(path));
         }
         Ok(plan)
+    }
+
+    /// Logs and databases change all the time, and must not stand in the way of undoing code.
+    fn undo_ignored(&mut self, transition: &Transition) -> Result<()> {
+        let Transition { path, before, after } = transition;
+        let journal = self.journal;
+        let found = fs::symlink_metadata(journal.root.join(path.to_path()));
+        if !found.is_ok_and(|it| {
+            it.len() > super::MAX_FILE_BYTES || !it.is_symlink() && !it.is_file() && !it.is_dir()
+        }) {
+            let planned = self.planned(path)?;
+            // Pruning may have dropped the versions between a run's first and last.
+            if let Ok(Some(merged)) = merge::states(&journal.store, *after, *before, *planned) {
+                *planned = merged;
+                return Ok(());
+            }
+        }
+        if let Some(id) = before.id().filter(|_| !review::is_output(journal, transition)) {
+            let copy = journal.store.path(id);
+            self.notices.push(format!(
+                "{path} changed since, and stays; its earlier content is in {}",
+                copy.display()
+            ));
+        }
+        Ok(())
     }
 
     fn planned(&mut self, path: &RelPath) -> Result<&mut State> {

@@ -4,24 +4,39 @@
 //! equals its blob in the repository is only borrowed: `borrowed/` holds hard links to git's
 //! objects, which cost no space and outlive a command that runs `git gc` or removes `.git`.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use crate::git::Id;
-use crate::platform::atomic::Draft;
+use crate::platform::atomic::{self, Draft};
 use crate::platform::create_private_folder;
+use crate::platform::locked::Locked;
 use crate::platform::log::LogError;
 
 #[derive(Clone, Debug)]
 pub struct Store {
     pub objects: PathBuf,
     pub borrowed: PathBuf,
+    unflushed: Arc<Mutex<Unflushed>>,
+}
+
+#[derive(Debug, Default)]
+struct Unflushed {
+    /// Files, and the folders that name them.
+    paths: BTreeSet<PathBuf>,
+    bytes: u64,
 }
 
 impl Store {
     pub fn new(folder: &Path) -> Self {
-        Self { objects: folder.join("objects"), borrowed: folder.join("borrowed") }
+        Self {
+            objects: folder.join("objects"),
+            borrowed: folder.join("borrowed"),
+            unflushed: Arc::default(),
+        }
     }
 
     pub fn path(&self, id: Id) -> PathBuf {
@@ -42,7 +57,13 @@ impl Store {
 
     pub fn put_file(&self, file: &mut File) -> io::Result<Id> {
         let id = Id::of_file(file, &mut io::sink())?;
-        if self.holds(id, file.stream_position()?) {
+        let size = file.stream_position()?;
+        self.put_hashed(file, id, size)
+    }
+
+    /// Returns another id if the file has changed since it was hashed.
+    pub fn put_hashed(&self, file: &mut File, id: Id, size: u64) -> io::Result<Id> {
+        if self.holds(id, size) {
             return Ok(id);
         }
         file.rewind()?;
@@ -60,8 +81,35 @@ impl Store {
         let id = fill(copy.file())?;
         let path = self.path(id);
         create_private_folder(path.parent().unwrap_or(&self.objects))?;
+        let size = copy.file().stream_position()?;
         copy.put_at(&path)?;
+        let mut unflushed = self.unflushed.locked();
+        unflushed.paths.extend(path.ancestors().take(3).map(Path::to_owned));
+        unflushed.bytes += size;
         Ok(id)
+    }
+
+    /// Makes the copies so far outlive a power cut.
+    pub fn flush(&self) -> io::Result<()> {
+        // Held throughout, so that no other thread goes on before its copies are safe.
+        let mut unflushed = self.unflushed.locked();
+        if unflushed.paths.is_empty() {
+            return Ok(());
+        }
+        // Pruning may have taken a copy that nothing needed.
+        unflushed.paths.retain(|path| path.exists());
+        atomic::flush(&Vec::from_iter(unflushed.paths.iter().map(PathBuf::as_path)))?;
+        let grown = self.growth() + std::mem::take(&mut *unflushed).bytes;
+        fs::write(self.growth_file(), grown.to_string())
+    }
+
+    /// About how many bytes came since the last pruning.
+    pub fn growth(&self) -> u64 {
+        fs::read_to_string(self.growth_file()).ok().and_then(|it| it.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn growth_file(&self) -> PathBuf {
+        self.objects.with_file_name("growth")
     }
 
     pub fn get(&self, id: Id) -> io::Result<Vec<u8>> {

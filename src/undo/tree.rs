@@ -2,12 +2,14 @@
 
 use std::cmp::Ordering;
 
+use super::standing::Standing;
 use crate::git::Id;
 use crate::workspace::rel_path::{RelPath, WORK_FOLDER};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Folder {
     pub mode: u32,
+    pub standing: Standing,
     /// A fingerprint of the ignore rules and git index that applied here; 0 matches none.
     pub rules: u64,
     /// While the folder's metadata has this fingerprint, it holds these names; 0 matches none.
@@ -20,9 +22,12 @@ pub struct Folder {
 pub enum Node {
     File(File),
     Folder(Folder),
+    /// What a tool can rebuild. For a verdict, all that git ignores.
     Ignored {
         is_folder: bool,
     },
+    /// An ignored folder that is too large to save, with its stamp when it was measured.
+    TooLarge(u64),
     /// An unreadable folder, a socket, or the like.
     Opaque,
 }
@@ -35,6 +40,8 @@ pub struct File {
     pub mode: u32,
     pub is_link: bool,
     pub is_tracked: bool,
+    /// It is saved, but it is no part of the code.
+    pub is_ignored: bool,
     pub id: Id,
     pub kept: Kept,
 }
@@ -60,7 +67,15 @@ pub struct Difference<'a> {
 
 impl Node {
     pub fn is_unseen(&self) -> bool {
-        matches!(self, Self::Ignored { .. } | Self::Opaque)
+        matches!(self, Self::Ignored { .. } | Self::TooLarge(_) | Self::Opaque)
+    }
+
+    pub fn is_code(&self) -> bool {
+        match self {
+            Self::File(file) => !file.is_ignored,
+            Self::Folder(folder) => folder.standing == Standing::Code,
+            Self::Ignored { .. } | Self::TooLarge(_) | Self::Opaque => false,
+        }
     }
 
     pub fn file(&self) -> Option<&File> {
@@ -93,7 +108,17 @@ impl Folder {
             match node {
                 Node::File(file) => visit(path.join(name), file),
                 Node::Folder(folder) => folder.each_file(&path.join(name), visit),
-                Node::Ignored { .. } | Node::Opaque => {}
+                Node::Ignored { .. } | Node::TooLarge(_) | Node::Opaque => {}
+            }
+        }
+    }
+
+    pub fn forget_ignored_files(&mut self) {
+        for (_, node) in &mut self.entries {
+            match node {
+                Node::File(file) if file.is_ignored => *node = Node::Ignored { is_folder: false },
+                Node::Folder(folder) => folder.forget_ignored_files(),
+                _ => {}
             }
         }
     }
@@ -180,7 +205,9 @@ fn compare<'a>(
     }
 }
 
-const MAGIC: &[u8] = b"snapcontext tree 2\n";
+const MAGIC: &[u8] = b"snapcontext tree 3\n";
+/// Without ignored files, and else the same.
+const SECOND_MAGIC: &[u8] = b"snapcontext tree 2\n";
 /// Without `listing`. A step that was killed may have left one, and its undo needs it.
 const FIRST_MAGIC: &[u8] = b"snapcontext tree 1\n";
 const KEPT: [Kept; 5] = [Kept::InStore, Kept::InGit, Kept::NotYet, Kept::Nowhere, Kept::Unread];
@@ -201,16 +228,25 @@ fn write_folder(folder: &Folder, out: &mut Vec<u8>) {
         out.extend_from_slice(name);
         match node {
             Node::File(file) => {
-                out.extend([b'f', file.is_link.into(), file.is_tracked.into(), file.kept as u8]);
+                let tag = if file.is_ignored { b'F' } else { b'f' };
+                out.extend([tag, file.is_link.into(), file.is_tracked.into(), file.kept as u8]);
                 out.extend(file.stamp.to_le_bytes());
                 out.extend(file.mode.to_le_bytes());
                 out.extend(file.id.0);
             }
             Node::Folder(folder) => {
-                out.push(b'd');
+                out.push(match folder.standing {
+                    Standing::Code => b'd',
+                    Standing::Ignored => b'D',
+                    Standing::Rebuildable => b'R',
+                });
                 write_folder(folder, out);
             }
             Node::Ignored { is_folder } => out.extend([b'i', u8::from(*is_folder)]),
+            Node::TooLarge(stamp) => {
+                out.push(b'l');
+                out.extend(stamp.to_le_bytes());
+            }
             Node::Opaque => out.push(b'o'),
         }
     }
@@ -218,7 +254,7 @@ fn write_folder(folder: &Folder, out: &mut Vec<u8>) {
 
 /// `None` for anything but a whole tree of a known version.
 pub fn decode(bytes: &[u8]) -> Option<Folder> {
-    match bytes.strip_prefix(MAGIC) {
+    match bytes.strip_prefix(MAGIC).or_else(|| bytes.strip_prefix(SECOND_MAGIC)) {
         Some(mut rest) => read_folder(&mut rest, |input| take(input).map(u64::from_le_bytes)),
         None => read_folder(&mut bytes.strip_prefix(FIRST_MAGIC)?, |_| Some(0)),
     }
@@ -234,11 +270,12 @@ fn read_folder(input: &mut &[u8], read_listing: fn(&mut &[u8]) -> Option<u64>) -
         let length = u16::from_le_bytes(take(input)?);
         let name = input.split_off(..usize::from(length))?.into();
         let node = match take(input)? {
-            [b'f'] => {
+            [tag @ (b'f' | b'F')] => {
                 let [is_link, is_tracked, kept] = take(input)?;
                 Node::File(File {
                     is_link: is_link != 0,
                     is_tracked: is_tracked != 0,
+                    is_ignored: tag == b'F',
                     kept: *KEPT.get(usize::from(kept))?,
                     stamp: u64::from_le_bytes(take(input)?),
                     mode: u32::from_le_bytes(take(input)?),
@@ -246,13 +283,18 @@ fn read_folder(input: &mut &[u8], read_listing: fn(&mut &[u8]) -> Option<u64>) -
                 })
             }
             [b'd'] => Node::Folder(read_folder(input, read_listing)?),
+            [tag @ (b'D' | b'R')] => {
+                let standing = if tag == b'D' { Standing::Ignored } else { Standing::Rebuildable };
+                Node::Folder(Folder { standing, ..read_folder(input, read_listing)? })
+            }
+            [b'l'] => Node::TooLarge(u64::from_le_bytes(take(input)?)),
             [b'i'] => Node::Ignored { is_folder: take(input)? != [0] },
             [b'o'] => Node::Opaque,
             _ => return None,
         };
         entries.push((name, node));
     }
-    Some(Folder { mode, rules, listing, entries })
+    Some(Folder { mode, standing: Standing::Code, rules, listing, entries })
 }
 
 fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
@@ -270,6 +312,7 @@ mod tests {
         let stored = [FIRST_MAGIC, &folder(&[b"\x03\0srcd", &inner[..]].concat())].concat();
         let holding = |name: &[u8], node| Folder {
             mode: 0o755,
+            standing: Standing::Code,
             rules: 7,
             listing: 0,
             entries: vec![(name.into(), node)],

@@ -52,7 +52,7 @@ impl OwnIgnores {
     }
 }
 
-fn read(folder: &Path) -> Option<Gitignore> {
+pub fn read(folder: &Path) -> Option<Gitignore> {
     let file = folder.join(FILE);
     file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
     let mut builder = GitignoreBuilder::new(folder);
@@ -65,6 +65,14 @@ fn read(folder: &Path) -> Option<Gitignore> {
 
 /// The text of an ignore file. One of ours that cannot be decoded hides all that it could name.
 pub fn patterns(file: &Path, bytes: &[u8]) -> String {
+    let text = decoded(file, bytes);
+    if file.ends_with(FILE) {
+        return text;
+    }
+    text.lines().map(|line| as_git_reads(line) + "\n").collect()
+}
+
+fn decoded(file: &Path, bytes: &[u8]) -> String {
     hand_written::decode(bytes).unwrap_or_else(|error| {
         if !file.ends_with(FILE) {
             // Git compares bytes, so the other lines still hold.
@@ -73,4 +81,44 @@ pub fn patterns(file: &Path, bytes: &[u8]) -> String {
         tracing::warn!("{} hides its whole folder: {error}", file.display());
         "**".into()
     })
+}
+
+const NAMED_CLASSES: &[(&str, &str)] = &[
+    ("[:alnum:]", "a-zA-Z0-9"),
+    ("[:alpha:]", "a-zA-Z"),
+    ("[:blank:]", " \t"),
+    ("[:digit:]", "0-9"),
+    ("[:lower:]", "a-z"),
+    ("[:space:]", " \t\r\n"),
+    ("[:upper:]", "A-Z"),
+    ("[:xdigit:]", "0-9a-fA-F"),
+];
+
+/// A line of git's, spelled for the `ignore` crate. To git, braces are plain letters, classes have
+/// names, and a class that is never closed matches nothing.
+pub fn as_git_reads(line: &str) -> String {
+    let mut spelled = String::with_capacity(line.len());
+    let mut class_start = None;
+    let mut rest = line;
+    while let Some(letter) = rest.chars().next() {
+        let named = NAMED_CLASSES.iter().find(|(name, _)| rest.starts_with(name));
+        if let Some((name, letters)) = named.filter(|_| class_start.is_some()) {
+            spelled += letters;
+            rest = &rest[name.len()..];
+            continue;
+        }
+        let mut length = letter.len_utf8();
+        match (letter, class_start) {
+            ('\\', None) => length += rest[1..].chars().next().map_or(0, char::len_utf8),
+            ('{' | '}', None) => spelled.push('\\'),
+            ('[', None) => class_start = Some(spelled.len()),
+            (']', Some(start)) if !["[", "[!", "[^"].contains(&&spelled[start..]) => {
+                class_start = None;
+            }
+            _ => {}
+        }
+        spelled += &rest[..length];
+        rest = &rest[length..];
+    }
+    if class_start.is_some() { String::new() } else { spelled }
 }

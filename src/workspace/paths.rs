@@ -22,7 +22,13 @@ pub fn find_root(cwd: &Path) -> PathBuf {
         let git = folder.join(".git");
         git.is_file() || git.join("HEAD").exists()
     };
-    cwd.ancestors().find(is_root).unwrap_or(cwd).to_owned()
+    cwd.ancestors().find(is_root).filter(|top| !holds_the_home(top)).unwrap_or(cwd).to_owned()
+}
+
+/// A repository there keeps dotfiles. It makes no project of all that the user owns.
+pub fn holds_the_home(folder: &Path) -> bool {
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    home.is_some_and(|home| home.starts_with(folder))
 }
 
 #[derive(Clone, Debug)]

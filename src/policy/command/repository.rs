@@ -19,6 +19,9 @@ pub fn work_tree(place: &Place) -> Result<PathBuf, Reason> {
     if top != root && place.scope.hides_outer_repository {
         return Err("the repository begins outside the workspace root".into());
     }
+    if top != root && crate::workspace::holds_the_home(top) {
+        return Err("the repository is that of your home folder".into());
+    }
     let git = top.join(".git");
     let is_own = match place.files.kind(&git) {
         None => true,

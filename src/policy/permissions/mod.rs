@@ -69,6 +69,12 @@ impl Permissions {
         denied.filter_map(|rule| rule.pattern.clone())
     }
 
+    /// Paths that may not be edited, by a command either.
+    pub(super) fn locked_paths(&self) -> impl Iterator<Item = &str> {
+        let is_on_edits = |rule: &&Rule| rule::EDIT_TOOLS.iter().any(|tool| rule.names_tool(tool));
+        self.taking(Stance::Deny).filter(is_on_edits).filter_map(|rule| rule.pattern.as_deref())
+    }
+
     pub(super) fn forbids_all_reading(&self) -> bool {
         self.taking(Stance::Deny).any(|rule| rule.names_tool("read_file") && rule.pattern.is_none())
     }

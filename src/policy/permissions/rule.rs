@@ -14,7 +14,7 @@ use crate::policy::secrets::{compile, path_globs};
 use crate::policy::{Effect, Reach, Site, Zone};
 
 const COMMAND_TOOL: &str = "run_command";
-const EDIT_TOOLS: [&str; 2] = ["edit_file", "write_file"];
+pub(super) const EDIT_TOOLS: [&str; 2] = ["edit_file", "write_file"];
 /// Stands for the calls of MCP servers, plugins and databases that need permission.
 pub(super) const ASKING_TOOLS: &str = "(tools that ask)";
 /// How the names of the tools begin whose patterns are hosts.

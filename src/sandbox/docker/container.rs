@@ -31,7 +31,10 @@ pub(super) fn guarded_view(plan: &Plan, engine: &Engine) -> View {
     let mut view = plan.view.clone();
     for guard in plan.guards {
         match guard.cover {
-            Cover::ReadOnly => {
+            Cover::Filtered => {
+                view.put(&guard.path, plan.scratch.shared().join(guard.copy_name()), Access::Hidden)
+            }
+            Cover::ReadOnly | Cover::Locked | Cover::Unsaved => {
                 view.put(&guard.path, plan.view.source_of(&guard.path), Access::ReadOnly)
             }
             Cover::SecretFile => view.put(&guard.path, plan.scratch.mask(), Access::Hidden),

@@ -107,9 +107,11 @@ pub(super) fn lock_kernel_settings() -> Result<()> {
 
 /// Runs after the root has changed, where no link can lead to the host's files.
 pub(super) fn guard(guards: &[Guard]) -> Result<()> {
-    for Guard { path, cover, .. } in guards.iter().filter(|guard| guard.path.exists()) {
-        let source = match cover {
-            Cover::ReadOnly => path.clone(),
+    for guard in guards.iter().filter(|guard| guard.path.exists()) {
+        let path = &guard.path;
+        let source = match guard.cover {
+            Cover::ReadOnly | Cover::Locked | Cover::Unsaved => path.clone(),
+            Cover::Filtered => Path::new(SHARED).join(guard.copy_name()),
             Cover::SecretFile => Path::new(SHARED).join("mask"),
             Cover::Folder => Path::new(SHARED).join("empty"),
         };

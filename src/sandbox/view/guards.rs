@@ -12,14 +12,17 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{entries, repository};
+use super::{entries, repository, settings, small_text};
+use crate::git::{Id, repo};
 use crate::platform::atomic::write_private;
-use crate::platform::inode;
 use crate::platform::log::LogError;
+use crate::platform::{inode, metadata};
 use crate::policy::Secrets;
+use crate::workspace::rebuildable::MARKS;
 
 const DEPENDENCY_FOLDERS: &[&str] = &["node_modules", "__pycache__", ".dart_tool"];
-const DEPENDENCY_MARKS: &[&str] = &["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"];
+/// Each is a mount. Beyond these, what a command changes against a rule is taken back after it.
+const MOST_LOCKED: usize = 200;
 /// A change this soon after another may leave a folder's time as it was.
 const CLOCK_GRAIN: Duration = Duration::from_secs(2);
 
@@ -37,6 +40,12 @@ pub enum Cover {
     SecretFile,
     /// A folder that cannot be listed, and so may hold anything.
     Folder,
+    /// Settings with a token in them. A copy without it stands in, where the backend can mount one.
+    Filtered,
+    /// Read-only, because a rule forbids editing it.
+    Locked,
+    /// Read-only, because it is too large to save for undo.
+    Unsaved,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +67,9 @@ pub struct Scanner {
     state: PathBuf,
     secrets: Secrets,
     listings: HashMap<PathBuf, Listing>,
+    repositories: Vec<PathBuf>,
+    /// Whether a file is a fixture as git has it, while it has this stamp.
+    fixtures: HashMap<PathBuf, (u64, bool)>,
     memory: PathBuf,
 }
 
@@ -65,7 +77,15 @@ impl Scanner {
     pub fn new(roots: &[PathBuf], state: &Path, secrets: &Secrets, memory: PathBuf) -> Self {
         let (roots, secrets) = (roots.to_vec(), secrets.clone());
         let state = state.canonicalize().unwrap_or_else(|_| state.to_owned());
-        Self { roots, state, secrets, listings: HashMap::new(), memory }
+        Self {
+            roots,
+            state,
+            secrets,
+            listings: HashMap::new(),
+            repositories: Vec::new(),
+            fixtures: HashMap::new(),
+            memory,
+        }
     }
 
     /// In mounting order.
@@ -82,13 +102,66 @@ impl Scanner {
             found.extend_from_slice(&listing.guarded);
             self.listings.insert(folder, listing);
         }
+        let markers = found.iter().filter(|(path, _)| path.ends_with(".git"));
+        self.repositories = markers.map(|(path, _)| path.clone()).collect();
         let hooks = self.roots.iter().filter_map(|root| repository::hooks_in_tree(root));
         let work = self.roots.iter().filter_map(|root| work_items(root));
         found.extend(hooks.chain(work).map(|folder| (folder, Cover::ReadOnly)));
+        let mut locked: Vec<PathBuf> =
+            found.extract_if(.., |(_, cover)| *cover == Cover::Locked).map(|it| it.0).collect();
         let mut guards =
             found.into_iter().filter_map(|(path, cover)| self.guard(&path, cover)).collect();
         self.add_moved_secrets(&mut guards);
+        let mut repositories = HashMap::new();
+        let mut guards: BTreeSet<Guard> =
+            guards.into_iter().filter_map(|guard| self.eased(guard, &mut repositories)).collect();
+        locked.sort();
+        locked.dedup_by(|inner, outer| inner.starts_with(outer));
+        locked.truncate(MOST_LOCKED);
+        self.add(&mut guards, &locked, Cover::Locked);
         guards
+    }
+
+    /// Every `.git` that the last scan saw.
+    pub fn repositories(&self) -> Vec<PathBuf> {
+        self.repositories.clone()
+    }
+
+    /// The files of secret names that were left uncovered for tests.
+    pub fn fixtures(&self) -> Vec<PathBuf> {
+        let open = self.fixtures.iter().filter(|(_, (_, is_fixture))| *is_fixture);
+        open.map(|(path, _)| path.clone()).collect()
+    }
+
+    /// Adds guards where there is none yet. A second one on a secret would uncover it.
+    pub fn add(&self, guards: &mut BTreeSet<Guard>, paths: &[PathBuf], cover: Cover) {
+        for path in paths {
+            let Ok(found) = fs::symlink_metadata(path) else { continue };
+            if !found.is_symlink() && !guards.iter().any(|guard| path.starts_with(&guard.path)) {
+                guards.insert(Guard { path: path.clone(), cover, inode: inode(&found) });
+            }
+        }
+    }
+
+    /// Opens what tests need and what hides nothing.
+    fn eased(&mut self, guard: Guard, known: &mut HashMap<PathBuf, repo::Repo>) -> Option<Guard> {
+        let path = &guard.path;
+        if guard.cover != Cover::SecretFile {
+            return Some(guard);
+        }
+        if path.ends_with(".npmrc") && !self.secrets.is_named_by_the_user(path) {
+            let Some(text) = small_text(path) else { return Some(guard) };
+            let is_clean = settings::without_keys(&text).lines().eq(text.lines());
+            return (!is_clean).then_some(Guard { cover: Cover::Filtered, ..guard });
+        }
+        if !self.secrets.is_named_like_a_fixture(path) {
+            return Some(guard);
+        }
+        let stamp = fs::symlink_metadata(path).map_or(0, |found| metadata::stamp(&found));
+        let remembered = self.fixtures.get(path).filter(|(then, _)| *then == stamp);
+        let is_fixture = remembered.map_or_else(|| is_as_in_git(path, known), |(_, it)| *it);
+        self.fixtures.insert(path.clone(), (stamp, is_fixture));
+        (!is_fixture).then_some(guard)
     }
 
     fn list(&self, folder: &Path, stamp: Option<(SystemTime, u64, fs::Permissions)>) -> Listing {
@@ -103,15 +176,20 @@ impl Scanner {
         for entry in entries.flatten() {
             let name = entry.file_name();
             let path = folder.join(&name);
-            holds_dependencies |= DEPENDENCY_MARKS.iter().any(|mark| name == *mark);
+            holds_dependencies |= MARKS.iter().any(|mark| name == *mark);
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
             if path == self.state {
                 continue;
-            } else if name == ".git" || name == ".snapcontext" {
+            }
+            if self.secrets.is_locked(&path, is_folder) {
+                listing.guarded.push((path.clone(), Cover::Locked));
+            }
+            if name == ".git" || name == ".snapcontext" {
                 listing.folders.extend(
                     (name != ".git" && !path.is_symlink() && path.is_dir()).then(|| path.clone()),
                 );
                 listing.guarded.push((path, Cover::ReadOnly));
-            } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            } else if !is_folder {
                 if self.secrets.is_secret(&path) {
                     listing.guarded.push((path, Cover::SecretFile));
                 }
@@ -159,6 +237,18 @@ impl Scanner {
         if let Some(text) = serde_json::to_vec(&known).ok().filter(|_| known != before) {
             write_private(&self.memory, &text).log_error();
         }
+    }
+}
+
+/// Such a file holds nothing that a command could not read in `.git`.
+fn is_as_in_git(file: &Path, known: &mut HashMap<PathBuf, repo::Repo>) -> bool {
+    let Some(top) = file.parent().and_then(repo::find_top) else { return false };
+    let repository = known.entry(top.to_owned()).or_insert_with(|| repo::Repo::at(top));
+    let Some(Some(staged)) = repository.entry(file) else { return false };
+    let mut bytes = metadata::read_small(file);
+    Id::of_blob(&bytes) == staged || {
+        bytes.retain(|byte| *byte != b'\r');
+        Id::of_blob(&bytes) == staged
     }
 }
 

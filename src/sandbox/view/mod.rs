@@ -14,6 +14,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 pub use guards::{Cover, Guard, Scanner};
+pub use settings::write_filtered;
 pub use toolchains::names_a_cache;
 
 use super::Grant;

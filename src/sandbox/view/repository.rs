@@ -4,13 +4,14 @@
 use std::path::{Path, PathBuf};
 
 use super::small_text;
+use crate::workspace::holds_the_home;
 
 pub(super) fn folders_outside(root: &Path) -> Vec<PathBuf> {
     let Some(marker) = root.ancestors().map(|it| it.join(".git")).find(|it| it.exists()) else {
         return Vec::new();
     };
     // A repository of dotfiles around the project is the home folder by another name.
-    if marker.is_symlink() || marker.parent() == std::env::home_dir().as_deref() {
+    if marker.is_symlink() || marker.parent().is_some_and(holds_the_home) {
         return Vec::new();
     }
     let mut folders = pointed_to(&marker).unwrap_or_default();

@@ -3,9 +3,11 @@
 
 use std::fs;
 
-use super::{Access, Sources, View, small_text};
+use super::{Access, Cover, Guard, Sources, View, small_text};
 use crate::platform::digest;
+use crate::platform::log::LogError;
 use crate::sandbox::environment::{looks_like_a_key, without_logins};
+use crate::sandbox::scratch::Scratch;
 
 const GIT_KEYS: &[&str] = &["name", "email", "directory", "defaultbranch", "autocrlf", "filemode"];
 const FILES: &str = ".npmrc .tool-versions .python-version .config/pip/pip.conf .pip/pip.conf \
@@ -34,7 +36,7 @@ pub(super) fn add(view: &mut View, from: &Sources) {
     }
 }
 
-fn without_keys(text: &str) -> String {
+pub(super) fn without_keys(text: &str) -> String {
     let is_clean = |line: &&str| {
         let names = line.rsplit_once('=').map_or("", |(names, _)| names);
         !line.trim_start().starts_with(['#', ';']) && !looks_like_a_key(names)
@@ -48,4 +50,22 @@ fn git_identity(text: &str) -> String {
         key.starts_with('[') && !line.contains('=') || GIT_KEYS.contains(&key.as_str())
     };
     text.lines().filter(is_kept).map(|line| without_logins(line) + "\n").collect()
+}
+
+impl Guard {
+    /// The name in the shared folder of what stands in for a filtered file.
+    pub fn copy_name(&self) -> String {
+        digest::short(self.path.as_os_str().as_encoded_bytes())
+    }
+}
+
+/// Writes in place, so that a copy which is mounted follows its file.
+pub fn write_filtered<'a>(guards: impl Iterator<Item = &'a Guard>, view: &View, scratch: &Scratch) {
+    for guard in guards.filter(|guard| guard.cover == Cover::Filtered) {
+        let text = without_keys(&small_text(&view.source_of(&guard.path)).unwrap_or_default());
+        let copy = scratch.shared().join(guard.copy_name());
+        if small_text(&copy).as_ref() != Some(&text) {
+            fs::write(copy, text).log_error();
+        }
+    }
 }

@@ -132,7 +132,7 @@ impl Tool for Database {
             };
             match &session.original {
                 Some(original) => {
-                    super::snapshot::around(original, "db_execute", &recorded, work).await?
+                    super::snapshot::around(original, "db_execute", &recorded, work).await?.result
                 }
                 None => work.await,
             }

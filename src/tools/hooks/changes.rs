@@ -16,6 +16,7 @@ pub(super) struct Watch {
     mark: Mark,
     /// The innermost last.
     steps: Vec<PendingStep>,
+    _turn: Arc<std::fs::File>,
 }
 
 impl Watch {
@@ -24,12 +25,13 @@ impl Watch {
         event: Event,
         edited: Option<PathBuf>,
     ) -> Result<Self, ToolError> {
+        let _turn = session.command_turn().await?;
         let session = session.clone();
         off_thread(move || {
             let (recorder, label) = (&session.turn.recorder, format!("hook {event}"));
             let scopes = [Scope::Tree].into_iter().chain(edited.map(|it| Scope::Files(vec![it])));
             let steps = scopes.map(|scope| recorder.begin(&label, scope));
-            Ok(Self { mark: recorder.mark(), steps: steps.collect::<Result<_, _>>()? })
+            Ok(Self { mark: recorder.mark(), steps: steps.collect::<Result<_, _>>()?, _turn })
         })
         .await
     }

@@ -116,7 +116,9 @@ impl Tool for McpTool {
             };
             // The server works in the project itself, whichever copy the call comes from.
             let reply = match &session.original {
-                Some(original) => snapshot::around(original, &name, &recorded, sent).await??,
+                Some(original) => {
+                    snapshot::around(original, &name, &recorded, sent).await?.result?
+                }
                 None => sent.await?,
             };
             Ok(Output { ok: !reply.is_error, images: reply.images, ..reply.text.into() })

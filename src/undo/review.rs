@@ -1,0 +1,111 @@
+//! A command's changes as edits: to be shown, and taken back where they are not wanted.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::byproducts::{ByProducts, is_named_like_output};
+use super::journal::{Journal, Record, State, Transition};
+use super::log;
+use super::recorder::Recorder;
+use crate::git::ignore_rules::Rules;
+use crate::workspace::rebuildable::is_rebuildable;
+use crate::workspace::rel_path::RelPath;
+
+/// What a first build writes beside the manifest.
+const LOCK_FILES: &str = "Cargo.lock uv.lock poetry.lock pubspec.lock Gemfile.lock go.sum \
+    package-lock.json Package.resolved mix.lock composer.lock";
+
+/// One file that a command changed.
+pub struct CommandEdit {
+    transition: Transition,
+    is_ignored: bool,
+}
+
+impl CommandEdit {
+    pub fn path(&self) -> PathBuf {
+        self.transition.path.to_path()
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.transition.before.id().is_none()
+    }
+
+    /// A new file that git ignores replaces nothing, and is in no commit.
+    pub fn is_new_and_ignored(&self) -> bool {
+        self.is_new() && self.is_ignored
+    }
+}
+
+impl Recorder {
+    /// The files that a step of this run changed.
+    pub fn edits_of(&self, step: u64) -> Vec<CommandEdit> {
+        let Some(record) = self.record(step) else { return Vec::new() };
+        let code = record.transitions.into_iter().map(|it| (it, false));
+        code.chain(record.ignored.into_iter().map(|it| (it, true)))
+            .filter(|(it, _)| it.before.id().or(it.after.id()).is_some())
+            .map(|(transition, is_ignored)| CommandEdit { transition, is_ignored })
+            .collect()
+    }
+
+    /// Tells what tests and builds write from what someone meant to change.
+    pub fn by_product_test(&self) -> impl Fn(&CommandEdit) -> bool + use<> {
+        let journal = self.journal.clone();
+        let known = ByProducts::load(&journal).unwrap_or_default();
+        let rules = Rules::above(&journal.root);
+        move |CommandEdit { transition, .. }| {
+            let Transition { path, before, .. } = transition;
+            let whole = |path: &RelPath| journal.root.join(path.to_path());
+            let is_built = |it: RelPath| !rules.tracks(&whole(&it)) && is_rebuildable(&whole(&it));
+            let is_first_lock = *before == State::Absent
+                && LOCK_FILES.split(' ').any(|name| name.as_bytes() == path.name());
+            !rules.tracks(&whole(path))
+                && (known.explains(transition)
+                    || is_output(&journal, transition)
+                    || is_first_lock
+                    || path.folders().any(is_built))
+        }
+    }
+
+    pub fn diff_of(&self, edit: &CommandEdit) -> Result<String> {
+        log::describe(&self.journal, &edit.transition)
+    }
+
+    /// Undoes part of a step, as a step of its own. Returns that one's number.
+    pub fn take_back(&self, step: u64, edits: &[CommandEdit]) -> Result<u64> {
+        let _hold = self.journal.hold()?;
+        let mut part = self.record(step).context("the step is not of this run")?;
+        let whole = part.every_transition().count();
+        let files = edits.iter().map(|edit| &edit.transition.path);
+        let paths: std::collections::BTreeSet<RelPath> =
+            files.flat_map(|path| path.folders().chain([path.clone()])).collect();
+        part.transitions.retain(|it| paths.contains(&it.path));
+        part.ignored.retain(|it| paths.contains(&it.path));
+        let reverted = Vec::from_iter((part.every_transition().count() == whole).then_some(step));
+        let label = format!("take back edits of step {step}");
+        Ok(self.revert_records(&[&part], reverted, &label, &ByProducts::default())?.step.id)
+    }
+
+    fn record(&self, step: u64) -> Option<Record> {
+        self.progress().records.iter().rfind(|record| record.id == step).cloned()
+    }
+}
+
+/// Whether a change of an untracked file looks like a tool's output. Deleting a file, or cutting
+/// most of it off, never does.
+pub(super) fn is_output(journal: &Journal, transition: &Transition) -> bool {
+    let Transition { path, before, after } = transition;
+    let is_binary = || {
+        let mut start = Vec::new();
+        let copy = after.id().and_then(|id| File::open(journal.store.path(id)).ok());
+        copy.is_some_and(|it| it.take(1024).read_to_end(&mut start).is_ok() && start.contains(&0))
+    };
+    match (before, after) {
+        (_, State::Absent) => false,
+        (State::Absent, State::Folder { .. }) => true,
+        (State::Absent, _) => is_named_like_output(path) || is_binary(),
+        _ => is_named_like_output(path) && journal.size_of(*after) * 2 >= journal.size_of(*before),
+    }
+}
