@@ -1,6 +1,7 @@
 //! What a run has spent, and whether it may send another request.
 
 use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -9,18 +10,22 @@ use crate::config::RunSettings;
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
-use crate::provider::Usage;
+use crate::provider::{Meter, ModelInfo, Usage};
 
 pub struct Budget {
     max_requests: u32,
     max_tokens: Option<u64>,
     max_cost: Option<f64>,
     spent: Mutex<Spent>,
+    /// The part of `spent` that no conversation has stored yet.
+    unstored: Mutex<Spent>,
+    /// Something was spent that `spent.cost` leaves out.
+    has_unpriced: AtomicBool,
     /// The budget that this one is a share of.
     whole: Option<Arc<Budget>>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
     pub requests: u32,
     pub usage: Usage,
@@ -57,52 +62,98 @@ impl Budget {
             max_tokens: settings.max_tokens.map(u64::from),
             max_cost: settings.max_cost,
             spent: Mutex::default(),
+            unstored: Mutex::default(),
+            has_unpriced: AtomicBool::new(false),
             whole: None,
         }
     }
 
     /// For one role: at most `requests`, all of which `whole` pays for.
     pub fn share_of(whole: &Arc<Self>, requests: u32) -> Self {
-        let (spent, whole) = (Mutex::default(), Some(whole.clone()));
-        Self { max_requests: requests, max_tokens: None, max_cost: None, spent, whole }
+        let unlimited = Self::new(&RunSettings::default());
+        Self { max_requests: requests, whole: Some(whole.clone()), ..unlimited }
     }
 
     pub fn spent(&self) -> Spent {
         *self.spent.locked()
     }
 
-    pub fn record(&self, usage: Usage, cost: Option<f64>) {
-        self.add(Spent { requests: 1, usage, cost });
+    pub(super) fn take_unstored(&self) -> Spent {
+        std::mem::take(&mut *self.unstored.locked())
     }
 
-    /// For a request that is no step of the work, such as a summary.
-    pub fn record_aside(&self, usage: Usage, cost: Option<f64>) {
-        self.add(Spent { requests: 0, usage, cost });
+    /// Counts a step of the work. Its tokens and cost were charged attempt by attempt.
+    pub(super) fn count_step(&self) {
+        self.add(Spent { requests: 1, ..Spent::default() });
     }
 
     pub fn add(&self, more: Spent) {
         self.whole.iter().for_each(|whole| whole.add(more));
         self.spent.locked().add(more);
+        self.unstored.locked().add(more);
     }
 
     pub fn allow_request(&self) -> Result<(), Problem> {
-        let Spent { requests, usage, cost } = self.spent();
+        let requests = self.spent().requests;
         if let Some(whole) = &self.whole {
             whole.allow_request()?;
             let spent =
                 || Problem::new(Stop::StepLimit, format!("the role used up its {requests} turns"));
             return (requests < self.max_requests).then_some(()).ok_or_else(spent);
         }
-        let tokens = usage.input.saturating_add(usage.output);
-        let (stop, limit, flag) = if requests >= self.max_requests {
-            (Stop::StepLimit, format!("the step limit of {}", self.max_requests), "--max-steps")
-        } else if let Some(most) = self.max_tokens.filter(|most| tokens >= *most) {
-            (Stop::TokenLimit, format!("the token budget of {most}"), "--max-tokens")
-        } else if let Some(most) = self.max_cost.filter(|most| cost.unwrap_or(0.0) >= *most) {
-            (Stop::CostLimit, format!("the cost budget of ${most}"), "--max-cost")
-        } else {
-            return Ok(());
-        };
-        Err(Problem::new(stop, format!("stopped at {limit}")).hint(format!("raise it with {flag}")))
+        if requests >= self.max_requests {
+            let limit = format!("the step limit of {}", self.max_requests);
+            return Err(stopped(Stop::StepLimit, &limit, "--max-steps"));
+        }
+        self.dollars_left().map(drop)
     }
+
+    /// Fails once the tokens or the money are used up.
+    fn dollars_left(&self) -> Result<Option<f64>, Problem> {
+        let Spent { usage, cost, .. } = self.spent();
+        let tokens = usage.input.saturating_add(usage.output);
+        if let Some(most) = self.max_tokens.filter(|most| tokens >= *most) {
+            let limit = format!("the token budget of {most}");
+            return Err(stopped(Stop::TokenLimit, &limit, "--max-tokens"));
+        }
+        let Some(most) = self.max_cost else { return Ok(None) };
+        let left = most - cost.unwrap_or(0.0);
+        if left <= 0.0 {
+            let limit = format!("the cost budget of ${most}");
+            return Err(stopped(Stop::CostLimit, &limit, "--max-cost"));
+        }
+        Ok(Some(left))
+    }
+}
+
+impl Meter for Budget {
+    fn allow(&self, model: &ModelInfo) -> Result<Option<f64>, Problem> {
+        if let Some(whole) = &self.whole {
+            return whole.allow(model);
+        }
+        let is_countable = model.is_priced() && !self.has_unpriced.load(Ordering::Relaxed);
+        if self.max_cost.is_some() && !is_countable {
+            return Err(Problem { stop: Stop::CostLimit, ..unknown_price(model) });
+        }
+        self.dollars_left()
+    }
+
+    fn charge(&self, usage: Usage, cost: Option<f64>) {
+        if cost.is_none() {
+            let budgets = std::iter::successors(Some(self), |budget| budget.whole.as_deref());
+            for budget in budgets {
+                budget.has_unpriced.store(true, Ordering::Relaxed);
+            }
+        }
+        self.add(Spent { requests: 0, usage, cost });
+    }
+}
+
+pub(super) fn unknown_price(model: &ModelInfo) -> Problem {
+    Problem::usage(format!("--max-cost needs the price of {}, which is unknown", model.model))
+        .hint("add it to `prices` in config.json")
+}
+
+fn stopped(stop: Stop, limit: &str, flag: &str) -> Problem {
+    Problem::new(stop, format!("stopped at {limit}")).hint(format!("raise it with {flag}"))
 }

@@ -13,7 +13,7 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::platform::text::head_and_tail;
 use crate::prompts::prompt;
-use crate::provider::{Message, Progress, Request, estimate_tokens};
+use crate::provider::{Message, Progress, Request, WORKING_WINDOW, estimate_tokens};
 use crate::tools::off_thread;
 use crate::verify::Verdict;
 
@@ -65,6 +65,7 @@ impl Agent<'_> {
         }
         let used = self.context_use();
         let futile = std::mem::take(&mut self.conversation.fit.futile_compactions);
+        let used = ContextUse { window: used.window.or(Some(WORKING_WINDOW)), ..used };
         let Some(room) = used.history_room().filter(|room| used.history > *room) else {
             return Ok(());
         };
@@ -93,7 +94,10 @@ impl Agent<'_> {
     /// Summarises all but the latest steps now.
     pub async fn compact(&mut self) -> Result<(), Problem> {
         let used = self.context_use();
-        self.shrink(used.history_room().unwrap_or(used.history.max(4000)), Depth::Summary).await
+        let room = used.history_room().unwrap_or(used.history.max(4000));
+        let outcome = self.shrink(room, Depth::Summary).await;
+        self.store_spending();
+        outcome
     }
 
     /// Nothing is changed unless it succeeds.
@@ -135,9 +139,9 @@ impl Agent<'_> {
             Progress::Text(_) | Progress::Reasoning(_) => {}
             other => self.job.emit(other.into()),
         };
-        let reply = cancel.run_until_cancelled(self.job.model.reply(request, &progress)).await;
+        let asking = self.job.model.reply_on(self.terms(), request, &progress);
+        let reply = cancel.run_until_cancelled(asking).await;
         let reply = reply.ok_or_else(Problem::interrupted)??;
-        self.job.budget.record_aside(reply.usage, self.job.model.info().cost(&reply.usage));
         let summary = if reply.text.trim().is_empty() { &digest } else { &reply.text };
         Ok(self
             .job

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::Spent;
 use crate::prompts::prompt;
 use crate::provider::{Message, ToolCall, ToolResult, ToolSpec};
 
@@ -32,12 +33,15 @@ pub enum Record {
     Compacted(Vec<Message>),
     /// The last turn is taken back.
     Rewound,
+    /// What the work has cost since the last of these. It is summed, and never taken back.
+    Spent(Spent),
 }
 
 #[derive(Default)]
 pub struct Conversation {
     records: Vec<Record>,
     messages: Vec<Message>,
+    spent: Spent,
 }
 
 impl FromIterator<Record> for Conversation {
@@ -56,9 +60,11 @@ impl Conversation {
             Record::Rewound => {
                 let start = self.records.iter().rposition(|it| matches!(it, Record::Turn(_)));
                 self.records.truncate(start.unwrap_or(self.records.len()));
-                *self = std::mem::take(&mut self.records).into_iter().collect();
+                let kept = std::mem::take(&mut self.records).into_iter().collect();
+                *self = Self { spent: self.spent, ..kept };
                 return;
             }
+            Record::Spent(more) => return self.spent.add(*more),
             Record::Setup { .. }
             | Record::Turn(_)
             | Record::Run(_)
@@ -100,6 +106,11 @@ impl Conversation {
             self.records.split_off(self.records.iter().rposition(is_compaction).unwrap_or(0));
         self.records.retain(|it| !matches!(it, Record::Message(_) | Record::Compacted(_)));
         self.records.extend(recent);
+    }
+
+    /// By every run that has worked on it.
+    pub fn spent(&self) -> Spent {
+        self.spent
     }
 
     /// What the model is sent.

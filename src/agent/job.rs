@@ -57,9 +57,8 @@ pub fn verification<'a>(
 }
 
 pub fn require_price(project: &Project, info: &ModelInfo) -> Result<(), Problem> {
-    if project.settings.run.max_cost.is_some() && info.price.is_none() {
-        let message = format!("--max-cost needs the price of {}, which is unknown", info.model);
-        return Err(Problem::usage(message).hint("add it to `prices` in config.json"));
+    if project.settings.run.max_cost.is_some() && !info.is_priced() {
+        return Err(super::budget::unknown_price(info));
     }
     Ok(())
 }

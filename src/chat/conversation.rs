@@ -51,17 +51,24 @@ impl Chat {
     }
 
     fn forget(&mut self) {
+        self.counted.extend(self.runner.conversation.id().map(str::to_owned));
         self.runner.conversation = OpenConversation::default();
         self.stored = None;
         self.notes.clear();
         self.images.clear();
         self.pinned.clear();
         self.session().seen().forget();
-        self.report.update(|status| (status.context, status.files) = Default::default());
+        self.report.update(|status| {
+            (status.context, status.files, status.earlier_cost) = Default::default();
+        });
     }
 
     pub(super) fn go_on_with(&mut self, stored: Stored) {
         self.forget();
+        // What this chat spent on it is counted already.
+        if !self.counted.contains(&stored.heading.id) {
+            self.report.update(|status| status.earlier_cost = stored.conversation.spent().cost);
+        }
         let records = stored.conversation.records();
         let shown = &records[records.len().saturating_sub(REPLAYED_RECORDS)..];
         self.report.send(Update::Switched(shown.to_vec()));
@@ -216,7 +223,9 @@ impl Chat {
     }
 
     pub(super) fn cost(&self) {
-        let spent = self.report.status().spent;
+        let Status { spent, earlier_cost, .. } = self.report.status();
+        let earlier = earlier_cost.map(|cost| format!(", after ${cost:.4} before this chat"));
+        let earlier = earlier.unwrap_or_default();
         let (requests, usage) = (spent.requests, spent.usage);
         let about = if usage.estimated { "about " } else { "" };
         let cost = match spent.cost {
@@ -225,7 +234,7 @@ impl Chat {
             None => "cost unknown: add the model to `prices` in config.json".into(),
         };
         self.report.show(Shown::Text(format!(
-            "{requests} request(s), {about}{} tokens in ({} cached), {} out\n{cost}",
+            "{requests} request(s), {about}{} tokens in ({} cached), {} out\n{cost}{earlier}",
             usage.input, usage.cached, usage.output
         )));
     }

@@ -57,6 +57,8 @@ pub struct Chat {
     changes: NetChange,
     /// A conversation to go on with, once it is needed.
     stored: Option<Stored>,
+    /// The conversations that this chat has worked on and left.
+    counted: Vec<String>,
     /// Files that go with a message whenever the model does not know them as they are.
     pinned: BTreeSet<String>,
     /// What goes with the next message.
@@ -82,6 +84,7 @@ impl Chat {
             changes: NetChange::default(),
             stored: None,
             pinned: BTreeSet::new(),
+            counted: Vec::new(),
             notes: Vec::new(),
             images: Vec::new(),
         };

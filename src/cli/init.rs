@@ -47,7 +47,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Some(name) => Provider::named(name).map_err(Problem::from)?,
         None => questions.provider(&settings)?,
     };
-    let typed_key = if provider.is_hosted() { questions.key(provider, &settings)? } else { None };
+    let takes_a_key = provider.is_hosted()
+        && !ModelSettings::key_variables(provider.name).is_empty()
+        && settings.key_command(provider.name).is_none();
+    let typed_key = if takes_a_key { questions.key(provider, &settings)? } else { None };
     let is_kept =
         settings.provider.as_deref().map(config::provider_name).as_deref() == Some(provider.name);
     let current = settings.model.take().filter(|_| is_kept);
@@ -61,6 +64,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     settings.provider = Some(provider.name.to_owned());
     settings.typed_key = typed_key;
+    if provider.name == "azure" && provider::configured_url(provider, &settings).is_none() {
+        settings.typed_url = questions.line("Endpoint or target URI: ")?;
+    }
 
     terminal::progress(&format!("Testing {}…", provider.title));
     let verified = common::block_on(provider::verify(&settings))?.map_err(Problem::from);
@@ -140,6 +146,9 @@ impl Questions {
     fn key(&self, provider: &Provider, settings: &ModelSettings) -> io::Result<Option<String>> {
         let prompt = match settings.api_key(provider.name) {
             Some(key) => format!("API key [the one in {}]: ", key.source),
+            None if provider.is_a_cloud() => {
+                format!("API key [none: sign in to {}]: ", provider.title)
+            }
             None => format!("API key for {}: ", provider.title),
         };
         if !self.silent && io::stdin().is_terminal() {
@@ -162,7 +171,9 @@ fn save(home: &Home, provider: &Provider, settings: &ModelSettings) -> Result<()
             Some(model) => stored.insert("model".into(), model.as_str().into()),
             None => stored.shift_remove("model"),
         };
-        if let Some(key) = settings.api_key(provider.name) {
+        // An Entra token ends within hours, and would then stand in the way of the sign-in.
+        let lasts = |key: &config::ApiKey| key.source != "AZURE_OPENAI_AD_TOKEN";
+        if let Some(key) = settings.api_key(provider.name).filter(lasts) {
             set_entry(stored, "api_keys", provider, key.value);
         }
         // The key was tested at this address. Without it, the key would later go to the vendor's.
@@ -188,9 +199,17 @@ pub async fn doctor_checks(project: &Project) -> Vec<Check> {
     let mut checks = vec![match provider::verify(settings).await.map_err(Problem::from) {
         Ok(info) => {
             let key = settings.api_key(&info.provider);
-            let key =
-                key.map(|key| format!(", with the key in {}", key.source)).unwrap_or_default();
-            Check::ok(NAME, format!("{}/{} is ready{key}", info.provider, info.model))
+            let key = match (key, settings.key_command(&info.provider)) {
+                (Some(key), _) => format!(", with the key in {}", key.source),
+                (None, Some(_)) => ", with the key from api_key_command".to_owned(),
+                (None, None) => String::new(),
+            };
+            let price = info.price.map(|price| {
+                let config::Rates { input, output, .. } = price.rates;
+                format!("; ${input} in and ${output} out per million tokens")
+            });
+            let price = price.unwrap_or_default();
+            Check::ok(NAME, format!("{}/{} is ready{key}{price}", info.provider, info.model))
         }
         Err(problem) => Check::failed(NAME, problem.message, problem.hint.unwrap_or_default()),
     }];

@@ -40,6 +40,11 @@ fn show_values(args: &Args, common: &Common) -> anyhow::Result<()> {
         let keys = value.as_object_mut().into_iter().flat_map(Map::values_mut);
         keys.for_each(|key| *key = "(set)".into());
     }
+    for (_, value, _) in rows.iter_mut().filter(|(key, ..)| key == "headers") {
+        let providers = value.as_object_mut().into_iter().flat_map(Map::values_mut);
+        let values = providers.filter_map(|it| it.as_object_mut()).flat_map(Map::values_mut);
+        values.for_each(|value| *value = "(set)".into());
+    }
     for (_, value, _) in rows.iter_mut().filter(|(key, ..)| key == "db_url") {
         *value = value.as_str().map(DatabaseSettings::without_password).into();
     }

@@ -132,6 +132,9 @@ const OTHER_TOOLS: &[(&str, &str)] = &[
     ("status", "work status"),
     ("login", "init"),
     ("setup", "init"),
+    ("upgrade", "update"),
+    ("self-update", "update"),
+    ("list-models", "models"),
     ("resume", "--continue"),
 ];
 
@@ -162,7 +165,10 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Vec<Os
         };
         let name = RENAMED.iter().find(|(old, _)| *old == typed).map_or(typed, |(_, new)| new);
         let is_first_word = operands.is_empty() && matches!(subcommand[..], [] | ["--help"]);
-        if (is_flag || is_first_word)
+        // `snapcontext update the readme` is a task.
+        let begins_a_task =
+            name == "update" && words.peek().is_some_and(|next| !looks_like_a_flag(next));
+        if (is_flag || (is_first_word && !begins_a_task))
             && let Some(words) = subcommand_for(name, cli).and_then(|it| combined(&subcommand, &it))
         {
             subcommand = words;

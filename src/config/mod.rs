@@ -40,8 +40,8 @@ pub use layers::{Layer, read_text};
 pub use lsp::LspSettings;
 pub use memory::MemorySettings;
 pub use model::{
-    ApiKey, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, ToolCalls,
-    provider_name,
+    ApiKey, CacheTtl, Effort, ModelSettings, OpenAiApi, Price, PromptCaching, PromptProfile, Rates,
+    Tier, ToolCalls, provider_name,
 };
 pub use overlap::Overlap;
 pub use plugins::PluginSettings;

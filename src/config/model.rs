@@ -23,14 +23,20 @@ const KEY_VARIABLES: &[(&str, &[&str])] = &[
     ("vllm", &["VLLM_API_KEY"]),
     ("lmstudio", &["LM_API_TOKEN"]),
     ("xpu", &["XPU_API_KEY"]),
+    ("bedrock", &["AWS_BEARER_TOKEN_BEDROCK"]),
+    ("azure", &["AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"]),
 ];
+
+/// What a cloud's sign-in reads, and no output may show.
+const CLOUD_SECRETS: [&str; 3] =
+    ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET"];
 
 section! {
     #[derive(Debug)]
     pub struct ModelSettings {
         Model {
-            /// anthropic, openai, gemini, deepseek, groq, openrouter, ollama, llamacpp, vllm,
-            /// lmstudio or xpu.
+            /// anthropic, openai, gemini, deepseek, groq, openrouter, bedrock, vertex, azure,
+            /// ollama, llamacpp, vllm, lmstudio or xpu.
             provider: Option<String>, unset("detected"), flag("NAME"),
                 variable("SNAPCONTEXT_PROVIDER");
             // After `provider`, so that its variable lies above and is not forgotten as replaced.
@@ -39,10 +45,24 @@ section! {
                 variable("SNAPCONTEXT_MODEL");
             /// Keys by provider; its own variable wins.
             api_keys: BTreeMap<String, String>;
+            /// Commands that print a key, by provider.
+            api_key_command: BTreeMap<String, String>;
+            /// Seconds until that command is run again, unless its key states an expiry.
+            api_key_seconds: u64 = 300;
+            /// More HTTP headers, by provider.
+            headers: BTreeMap<String, BTreeMap<String, String>>;
+            /// For Bedrock; `AWS_REGION` wins.
+            aws_region: Option<String>, unset("the profile's");
+            /// For Bedrock; `AWS_PROFILE` wins.
+            aws_profile: Option<String>, unset("default");
+            /// For Vertex AI; `GOOGLE_CLOUD_PROJECT` wins.
+            vertex_project: Option<String>, unset("the credentials'");
+            /// For Vertex AI; `GOOGLE_CLOUD_LOCATION` wins.
+            vertex_location: Option<String>, unset("global");
             /// Addresses by provider; its own variable wins.
             base_urls: BTreeMap<String, String>;
             /// `responses` or `chat`.
-            openai_api: Option<OpenAiApi>, unset("by address"), variable("SNAPCONTEXT_OPENAI_API");
+            openai_api: Option<OpenAiApi>, unset("by model"), variable("SNAPCONTEXT_OPENAI_API");
             /// How hard the model thinks.
             effort: Option<Effort>, unset("the model's"), flag("EFFORT"), harmless(),
                 variable("SNAPCONTEXT_EFFORT");
@@ -54,12 +74,13 @@ section! {
             /// `provider/model` names to try when the model is overloaded or out of quota.
             fallback_models: Vec<String>;
             /// Retries of a request after a passing failure.
-            max_retries: Option<u32>, unset("4"), flag("N"), variable("SNAPCONTEXT_MAX_RETRIES");
+            max_retries: Option<u32>, unset("8, or 22 unattended"), flag("N"),
+                variable("SNAPCONTEXT_MAX_RETRIES");
             /// Seconds of silence that end a reply.
             stream_timeout: Option<u64>, unset("300"), variable("SNAPCONTEXT_STREAM_TIMEOUT");
             /// PEM certificates to trust besides the system's.
             ca_file: Option<PathBuf>, variable("SNAPCONTEXT_CA_FILE");
-            /// US dollars per million tokens, by model.
+            /// US dollars per million tokens, by model, in place of the built-in prices.
             prices: BTreeMap<String, Price>;
             /// Your own prompt and temperature, by provider.
             prompt_profiles: BTreeMap<String, PromptProfile>;
@@ -67,6 +88,8 @@ section! {
             prompt_caching: PromptCaching, unset("true"), harmless(),
                 off_switch("Do not ask the provider to cache the prompt"),
                 opposite("prompt-caching"), variable("SNAPCONTEXT_PROMPT_CACHING");
+            /// How long Claude's cache lasts: `5m` or `1h`.
+            cache_ttl: Option<CacheTtl>, unset("by the pauses");
             /// Cache memory and context separately.
             cache_layers: Option<bool>, unset("true"), harmless(),
                 off_switch("Do not cache project memory and context as layers of their own"),
@@ -139,13 +162,64 @@ pub enum Effort {
     Max,
 }
 
+impl Effort {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Xhigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+
+    /// The highest of `offered` that is not above this one, or else the lowest.
+    pub fn nearest(self, offered: &[Self]) -> Option<Self> {
+        let below = offered.iter().filter(|level| **level <= self).max();
+        below.or(offered.iter().min()).copied()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CacheTtl {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    Hour,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Price {
+    #[serde(flatten)]
+    pub rates: Rates,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Tier>,
+}
+
 /// US dollars per million tokens. Cached and cache-written input cost `input` unless stated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Price {
+pub struct Rates {
     pub input: f64,
     pub output: f64,
     pub cached: Option<f64>,
     pub cache_write: Option<f64>,
+    /// Twice `input` unless stated.
+    pub cache_write_1h: Option<f64>,
+}
+
+/// The rates of a whole request that has more than `above` input tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tier {
+    pub above: u64,
+    #[serde(flatten)]
+    pub rates: Rates,
+}
+
+impl Price {
+    pub fn rates_at(&self, input_tokens: u64) -> Rates {
+        let reached = self.tiers.iter().filter(|tier| input_tokens > tier.above);
+        reached.max_by_key(|tier| tier.above).map_or(self.rates, |tier| tier.rates)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -219,6 +293,7 @@ impl ModelSettings {
             .iter()
             .filter_map(|name| Some((env::var(name).ok()?, (*name).to_owned())));
         let stored = entry_for(&self.api_keys, provider)
+            .filter(|_| self.key_command(provider).is_none())
             .map(|key| (key.clone(), format!("api_keys.{provider} in config.json")));
         let typed = self.typed_key.clone().filter(|_| self.provider.as_deref() == Some(provider));
         let typed = typed.map(|key| (key, "your answer".to_owned()));
@@ -230,6 +305,19 @@ impl ModelSettings {
             .find(|key| !key.value.is_empty())
     }
 
+    pub fn key_command(&self, provider: &str) -> Option<&str> {
+        entry_for(&self.api_key_command, provider).map(|it| it.trim()).filter(|it| !it.is_empty())
+    }
+
+    pub fn headers_for(&self, provider: &str) -> impl Iterator<Item = (&String, &String)> {
+        entry_for(&self.headers, provider).into_iter().flatten()
+    }
+
+    /// The user's own price for a model.
+    pub fn price(&self, provider: &str, model: &str) -> Option<&Price> {
+        self.prices.get(&format!("{provider}/{model}")).or(self.prices.get(model))
+    }
+
     pub fn key_variables(provider: &str) -> &'static [&'static str] {
         KEY_VARIABLES.iter().find(|(name, _)| *name == provider).map_or(&[], |(_, names)| names)
     }
@@ -237,9 +325,20 @@ impl ModelSettings {
     /// Every key that is set, whether in use or not, so that output can be cleared of them.
     pub fn secret_values(&self) -> Vec<String> {
         let variables = KEY_VARIABLES.iter().flat_map(|(_, names)| *names);
+        let is_a_key = |name: &str| {
+            ["key", "token", "auth", "secret"].iter().any(|it| name.to_lowercase().contains(it))
+        };
+        let of_variable = env::var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+        let headers = self.headers.values().flatten().map(|(name, value)| (&**name, &**value));
+        let headers = headers.chain(of_variable.lines().filter_map(|line| line.split_once(':')));
+        let in_headers = headers.filter(|(name, _)| is_a_key(name));
+        // The last word, as in `Bearer KEY`.
+        let in_headers = in_headers.filter_map(|(_, value)| value.split_whitespace().last());
         variables
+            .chain(&CLOUD_SECRETS)
             .filter_map(|name| env::var(name).ok())
             .chain(self.api_keys.values().cloned())
+            .chain(in_headers.map(str::to_owned))
             .map(|key| key.trim().to_owned())
             .filter(|key| !key.is_empty())
             .collect()
@@ -279,6 +378,9 @@ pub fn provider_name(written: &str) -> String {
     match written.trim().to_lowercase().as_str() {
         "claude" => "anthropic",
         "google" => "gemini",
+        "amazon-bedrock" => "bedrock",
+        "vertex-ai" | "vertexai" => "vertex",
+        "azure-openai" => "azure",
         "llama.cpp" | "llama-cpp" => "llamacpp",
         "lm-studio" | "lm studio" => "lmstudio",
         other => other,

@@ -1,4 +1,4 @@
-//! The providers that are known by name, and what is known of their models.
+//! The providers that are known by name.
 
 use super::ProviderError;
 use super::dialect::Dialect;
@@ -67,7 +67,7 @@ pub const PROVIDERS: &[Provider] = &[
     Provider {
         name: "openrouter",
         title: "OpenRouter",
-        default_model: Some("openrouter/auto"),
+        default_model: Some("anthropic/claude-sonnet-5.6"),
         dialect: Dialect::Chat,
         base_url: "https://openrouter.ai/api/v1",
         url_variables: &["OPENROUTER_BASE_URL"],
@@ -118,6 +118,34 @@ pub const PROVIDERS: &[Provider] = &[
         url_variables: &["XPU_BASE_URL"],
         families: &[],
     },
+    // The clouds' addresses depend on the account, so these are only examples.
+    Provider {
+        name: "bedrock",
+        title: "Amazon Bedrock",
+        default_model: Some("global.anthropic.claude-sonnet-5-6"),
+        dialect: Dialect::Anthropic,
+        base_url: "https://bedrock-runtime.us-east-1.amazonaws.com",
+        url_variables: &["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+        families: &["anthropic.", "global.", "us.", "eu.", "apac.", "arn:aws"],
+    },
+    Provider {
+        name: "vertex",
+        title: "Vertex AI",
+        default_model: Some("gemini-4-hydrogen"),
+        dialect: Dialect::Gemini,
+        base_url: "https://aiplatform.googleapis.com",
+        url_variables: &["GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL"],
+        families: &[],
+    },
+    Provider {
+        name: "azure",
+        title: "Azure",
+        default_model: Some("gpt-6.2-sol"),
+        dialect: Dialect::Responses,
+        base_url: "https://RESOURCE.openai.azure.com",
+        url_variables: &["AZURE_OPENAI_ENDPOINT"],
+        families: &[],
+    },
 ];
 
 impl Provider {
@@ -141,18 +169,9 @@ impl Provider {
     pub fn is_hosted(&self) -> bool {
         self.default_model.is_some()
     }
-}
 
-/// Input tokens by the start of a model's name; the first match counts.
-const WINDOWS: &[(&str, u64)] = &[
-    ("claude-sonnet-5-6", 1_000_000),
-    ("claude-", 200_000),
-    ("gpt-6.2-sol", 922_000),
-    ("gemini-4-hydrogen", 1_000_000),
-    ("deepseek-flash", 1_000_000),
-    ("deepseek-v4-pro", 1_000_000),
-];
-
-pub(super) fn window(model: &str) -> Option<u64> {
-    WINDOWS.iter().find(|(start, _)| model.starts_with(start)).map(|(_, tokens)| *tokens)
+    /// It has a sign-in of its own, and so needs no key.
+    pub fn is_a_cloud(&self) -> bool {
+        matches!(self.name, "bedrock" | "vertex" | "azure")
+    }
 }

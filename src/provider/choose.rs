@@ -8,15 +8,17 @@ use super::endpoint::{Endpoint, configured_url};
 use super::fallback::Fallback;
 use super::http::Http;
 use super::target::Target;
-use super::{Model, PROVIDERS, Provider, ProviderError, Tell, catalog, local, size, xpu};
+use super::{Model, PROVIDERS, Provider, ProviderError, Tell, listing, local, size, xpu};
 use crate::config::{ModelSettings, Project, ToolCalls};
 use crate::platform::locked::Locked;
 
 const SMALLEST_WINDOW: u64 = 512;
+/// No Claude has less.
+const CLAUDE_WINDOW: u64 = 200_000;
 
 /// The named provider; else the first whose key is set; else a server that runs here.
-/// A hosted service is not contacted before the first reply is asked for. What there is to say of
-/// a local one comes with that reply.
+/// A hosted service is contacted before the first reply only about a Claude that we do not know.
+/// What there is to say of a local one comes with that reply.
 pub async fn connect(settings: &ModelSettings) -> Result<Box<dyn Model>, ProviderError> {
     let remarks = Mutex::new(Vec::new());
     let keep = |remark| remarks.locked().push(remark);
@@ -136,7 +138,10 @@ fn unnamed<'a>(
             return Some((provider, Some(model)));
         }
         if let Some((provider, model)) = split_qualified(model)
-            && (!provider.is_hosted() || is_set_up(provider, settings))
+            && (!provider.is_hosted()
+                || is_set_up(provider, settings)
+                // Gateways name their models like this too.
+                || (provider.is_a_cloud() && ready().all(|other| other.name != "openai")))
         {
             return Some((provider, Some(model)));
         }
@@ -150,10 +155,11 @@ pub(super) fn split_qualified(name: &str) -> Option<(&'static Provider, &str)> {
     Some((Provider::named(provider).ok()?, model))
 }
 
-fn is_set_up(provider: &'static Provider, settings: &ModelSettings) -> bool {
+pub(super) fn is_set_up(provider: &'static Provider, settings: &ModelSettings) -> bool {
     // Other tools set the remaining addresses for their own use, so those alone choose nothing.
     let address_is_enough = matches!(provider.name, "openai" | "llamacpp" | "vllm");
     let configured = settings.api_key(provider.name).is_some()
+        || settings.key_command(provider.name).is_some()
         || (address_is_enough && configured_url(provider, settings).is_some());
     let is_local = || Endpoint::resolve(provider, settings).is_ok_and(|found| found.is_local());
     configured && (!settings.local || is_local())
@@ -184,20 +190,9 @@ pub(super) async fn open(
     settings: &ModelSettings,
     tell: Tell<'_>,
 ) -> Result<Client, ProviderError> {
-    let endpoint = Endpoint::resolve(provider, settings)?;
-    if settings.local && !endpoint.is_local() {
-        return Err(ProviderError::settings(
-            format!("--local rules out {}, which is a hosted service", endpoint.title()),
-            "drop --local, or use --provider ollama",
-        ));
-    }
-    if provider.is_hosted() && endpoint.is_usual() && endpoint.key.is_none() {
-        let variables = ModelSettings::key_variables(provider.name).join(" or ");
-        return Err(ProviderError::settings(
-            format!("there is no API key for {}: {variables} is unset or empty", provider.title),
-            "set it, or run `snapcontext init`",
-        ));
-    }
+    let mut endpoint = Endpoint::resolve(provider, settings)?;
+    endpoint.check(settings)?;
+    let hosted_model = provider.is_hosted().then(|| endpoint.choose_model(model, settings));
     if settings.tool_calls == ToolCalls::Schema
         && !matches!(endpoint.dialect, Dialect::Chat | Dialect::Ollama)
     {
@@ -211,13 +206,25 @@ pub(super) async fn open(
         return Ok(Client::new(target, http, settings));
     }
     let http = Http::new(&endpoint, settings)?;
-    let target = match provider.default_model {
-        Some(default) => {
-            let mut target = Target::new(endpoint, model.unwrap_or(default).to_owned(), settings);
-            target.window = target.window.or_else(|| catalog::window(&target.model));
+    let target = match hosted_model {
+        Some(model) => {
+            let mut target = Target::new(endpoint, model, settings);
+            complete_claude(&mut target, &http).await;
             target
         }
         None => local::target(endpoint, model, &http, settings, tell).await?,
     };
     Ok(Client::new(target, http, settings))
+}
+
+/// A request to Claude must state an output limit, so one newer than the catalogue is asked about.
+async fn complete_claude(target: &mut Target, http: &Http) {
+    if !target.is_claude() || target.facts.window.is_some() {
+        return;
+    }
+    if target.provider() == "anthropic" {
+        target.facts = listing::describe_claude(target, http).await.unwrap_or_default();
+    }
+    let window = *target.facts.window.get_or_insert(CLAUDE_WINDOW);
+    target.window.get_or_insert(window);
 }

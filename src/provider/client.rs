@@ -2,40 +2,40 @@
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
+use super::bill::Bill;
 use super::constrained::Constraint;
 use super::dialect::Prompt;
-use super::draft::Draft;
 use super::failure::Failure;
-use super::frames::Frames;
+use super::frames::Decoder;
 use super::http::Http;
 use super::quirks::Quirks;
+use super::refusal::Cause;
+use super::retry::{Next, Retries};
 use super::target::Target;
 use super::{
-    Model, ModelInfo, Progress, ProviderError, Reply, Request, StopReason, Usage, message_order,
-    schema, size,
+    Model, ModelInfo, Progress, ProviderError, Reply, Request, StopReason, Terms, Waiter,
+    message_order, schema, size,
 };
-use crate::config::{ModelSettings, Price, ToolCalls};
+use crate::config::{CacheTtl, ModelSettings, ToolCalls};
 use crate::platform::locked::Locked;
 use crate::platform::log::LogError;
 
-const DEFAULT_RETRIES: u32 = 4;
-/// An address that has never answered is more likely wrong than busy.
-const RETRIES_BEFORE_CONTACT: u32 = 1;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-const LONGEST_STATED_WAIT: Duration = Duration::from_secs(300);
 const DEFAULT_IDLE_SECONDS: u64 = 300;
 /// A local model may have to be loaded, and reads a long prompt slowly.
 const LOCAL_START_FACTOR: u32 = 3;
+/// Keep-alives show that a queue or a gateway is there, not that the model is.
+const KEEP_ALIVE_FACTOR: u32 = 6;
 /// Reading a body to its end lets the connection serve the next request.
 const DRAIN_TIME: Duration = Duration::from_millis(50);
 const MOST_CONTINUATIONS: usize = 32;
+/// Near enough to the five minutes of the usual cache that the next pause may outlast it.
+const LONG_PAUSE: Duration = Duration::from_secs(240);
 
 type Report<'a> = &'a (dyn Fn(Progress) + Sync);
 
@@ -43,8 +43,9 @@ pub(super) struct Client {
     target: Target,
     http: Http,
     info: ModelInfo,
-    retries: u32,
+    retries: Option<u32>,
     idle: Duration,
+    cache_ttl: Option<CacheTtl>,
     memory: Mutex<Memory>,
 }
 
@@ -57,30 +58,58 @@ struct Memory {
     remarks: Vec<String>,
     /// Replies are held to a schema, in place of the model's own tool calls.
     is_constrained: bool,
+    pauses: Pauses,
+}
+
+/// Watches the time between requests. The first pause holds the test run before any change.
+struct Pauses {
+    /// By the wall clock, which goes on while a laptop sleeps.
+    last_request: SystemTime,
+    are_long: bool,
+}
+
+impl Default for Pauses {
+    fn default() -> Self {
+        Self { last_request: SystemTime::now(), are_long: false }
+    }
+}
+
+impl Pauses {
+    fn ttl_of_request_at(&mut self, now: SystemTime, waiter: Waiter) -> CacheTtl {
+        let pause = now.duration_since(std::mem::replace(&mut self.last_request, now));
+        self.are_long |= waiter == Waiter::Person || pause.is_ok_and(|pause| pause > LONG_PAUSE);
+        if self.are_long { CacheTtl::Hour } else { CacheTtl::FiveMinutes }
+    }
 }
 
 impl Client {
-    pub fn new(target: Target, http: Http, settings: &ModelSettings) -> Self {
+    pub fn new(mut target: Target, http: Http, settings: &ModelSettings) -> Self {
         let provider = target.provider();
-        let prices = [format!("{provider}/{}", target.model), target.model.clone()];
-        let price: Option<&Price> = prices.iter().find_map(|name| settings.prices.get(name));
         let billions = target.billions.or(size::stated_in(&target.model));
         let is_small = size::is_small(target.endpoint.provider, billions, target.window);
         let is_constrained = target.tool_calls == ToolCalls::Schema
             || (!target.takes_tools && target.may_be_constrained());
+        // A local server's model is known only once the server has been asked.
+        if let Some(price) = settings.price(provider, &target.model) {
+            target.facts.price = Some(price.clone());
+        }
+        let is_window_chosen = settings.context_window.is_some();
+        let working = target.facts.working_window().filter(|_| !is_window_chosen);
         let info = ModelInfo {
             provider: provider.to_owned(),
             model: target.model.clone(),
-            window: target.window,
-            price: price.copied(),
+            window: working.or(target.window),
+            price: target.facts.price.clone(),
+            reports_cost: provider == "openrouter",
             is_light: settings.light_model.unwrap_or(is_small),
         };
         Self {
             target,
             http,
             info,
-            retries: settings.max_retries.unwrap_or(DEFAULT_RETRIES),
+            retries: settings.max_retries,
             idle: Duration::from_secs(settings.stream_timeout.unwrap_or(DEFAULT_IDLE_SECONDS)),
+            cache_ttl: settings.cache_ttl,
             memory: Mutex::new(Memory { is_constrained, ..Memory::default() }),
         }
     }
@@ -100,29 +129,39 @@ impl Client {
         }
     }
 
-    async fn ask(&self, request: Request<'_>, report: Report<'_>) -> Result<Reply, ProviderError> {
-        let target = &self.target;
+    /// `patience` says how long to retry, which is not long while other models stand by.
+    pub async fn ask(
+        &self,
+        terms: Terms<'_>,
+        patience: Waiter,
+        request: Request<'_>,
+        report: Report<'_>,
+    ) -> Result<Reply, ProviderError> {
         let remarks = std::mem::take(&mut self.memory().remarks);
-        remarks.into_iter().for_each(|remark| report(Progress::Notice(remark)));
-        if !request.tools.is_empty() && !target.takes_tools && !self.memory().is_constrained {
-            return Err(Failure::NoTools.explain(target));
+        for remark in remarks {
+            report(Progress::Notice(remark));
+        }
+        if !request.tools.is_empty() && !self.target.takes_tools && !self.memory().is_constrained {
+            return Err(Failure::NoTools.explain(&self.target));
         }
         let (tools, left_out) = schema::portable(request.tools);
-        left_out.into_iter().for_each(|notice| self.notice_once(notice, report));
         let input_tokens = request.estimate_tokens();
-        if let Some(window) = target.window.filter(|window| input_tokens > *window) {
-            let notice = format!("the prompt may not fit the {window}-token window of the model");
+        for notice in left_out.into_iter().chain(self.target.cautions(input_tokens)) {
             self.notice_once(notice, report);
         }
-        let (mut attempt, mut wasted) = (0, Usage::default());
+        // What fails on the user's own server mostly fails again.
+        let is_hosted = self.target.endpoint.provider.is_hosted();
+        let patience = if is_hosted { patience } else { Waiter::Errand };
+        let mut retries = Retries::new(self.retries, patience);
         loop {
-            if let Some(server) = &target.server {
+            if let Some(server) = &self.target.server {
                 server.keep_alive(&|remark| report(Progress::Notice(remark))).await?;
             }
+            let quirks = self.memory().quirks.clone();
+            let target = &self.next_target(terms, &quirks, input_tokens)?;
             let is_constrained = self.memory().is_constrained && !tools.is_empty();
             let constraint = is_constrained.then(|| Constraint::new(request.system, &tools));
             let may_constrain = !is_constrained && !tools.is_empty() && target.may_be_constrained();
-            let quirks = self.memory().quirks.clone();
             let origin = (!quirks.no_replay).then(|| target.origin());
             let prompt = Prompt {
                 target,
@@ -132,6 +171,7 @@ impl Client {
                 turns: quirks.withhold(message_order::turns(request.messages, origin.as_deref())),
                 input_tokens,
                 output_cap: quirks.output_cap,
+                conversation: terms.conversation,
             };
             let mut outgoing = target.endpoint.dialect.write(&prompt);
             quirks.apply(&mut outgoing.body);
@@ -140,55 +180,98 @@ impl Client {
                 Progress::Text(_) if is_constrained => {}
                 other => report(other),
             };
-            let failure = match self.attempt(&mut outgoing.body, &shown).await {
-                Ok(draft) => {
-                    let mut reply = draft.into_reply(&prompt, outgoing.prefix);
-                    reply.usage += wasted;
-                    if may_constrain && has_a_broken_call(&reply) {
-                        wasted = reply.usage;
-                        self.constrain(report);
-                        continue;
-                    }
-                    if is_constrained && !reply.text.is_empty() {
-                        report(Progress::Text(reply.text.clone()));
-                    }
-                    return Ok(reply);
-                }
-                Err(failure) if may_constrain && failure.is_about_tool_calls() => {
+            let mut bill = Bill::new(target, terms.meter, input_tokens);
+            let outcome = self.attempt(target, terms, &mut outgoing.body, &mut bill, &shown).await;
+            let mut draft = std::mem::take(&mut bill.draft);
+            if let Err(failure) = outcome {
+                if may_constrain && failure.is_about_tool_calls() {
                     self.constrain(report);
                     continue;
                 }
-                Err(failure) => failure,
-            };
-            let lesson = match &failure {
-                Failure::Refused(refusal) => {
-                    let quirks = &mut self.memory().quirks;
-                    quirks
-                        .learn_of_images(refusal, request.images())
-                        .or_else(|| quirks.learn(refusal, &outgoing.body))
+                draft.stop = failure.as_answer(target);
+                if draft.stop.is_none() {
+                    if !self.learn(&failure, target, request, &outgoing.body, report) {
+                        self.wait_or_give_up(&failure, &mut retries, target, report).await?;
+                    }
+                    continue;
                 }
-                _ => None,
-            };
-            if let Some(lesson) = lesson {
-                self.notice_once(format!("{} did not accept {lesson}", target.model), report);
+            }
+            let reply = draft.into_reply(&prompt, outgoing.prefix);
+            if may_constrain && has_a_broken_call(&reply) {
+                self.constrain(report);
                 continue;
             }
-            attempt += 1;
-            let mut error = failure.explain(target);
-            let Some(wait) = self.wait_before(attempt, &failure) else {
-                if attempt > 1 {
-                    error.message += &format!(" (tried {attempt} times)");
-                }
-                return Err(error);
-            };
-            if wait > LONGEST_STATED_WAIT {
-                error.message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
-                return Err(error);
+            if is_constrained && !reply.text.is_empty() {
+                report(Progress::Text(reply.text.clone()));
             }
-            tracing::warn!(model = %target.model, attempt, ?wait, "retrying: {}", error.message);
-            report(Progress::Retrying { attempt, wait, reason: error.message });
-            sleep(wait).await;
+            return Ok(Reply { usage: bill.usage, cost: bill.cost, ..reply });
         }
+    }
+
+    /// The target as it is for one attempt, if the meter allows one.
+    fn next_target(
+        &self,
+        terms: Terms,
+        quirks: &Quirks,
+        input_tokens: u64,
+    ) -> Result<Target, ProviderError> {
+        let mut target = self.target.clone();
+        if let Some(dollars) = self.allowance(terms)? {
+            target.limit_output_to(dollars, input_tokens);
+        }
+        let ttl = self.memory().pauses.ttl_of_request_at(SystemTime::now(), terms.waiter);
+        if target.is_claude() {
+            target.cache_ttl = self.cache_ttl.unwrap_or(ttl);
+        }
+        quirks.adjust(&mut target);
+        Ok(target)
+    }
+
+    fn allowance(&self, terms: Terms) -> Result<Option<f64>, ProviderError> {
+        terms.meter.map_or(Ok(None), |meter| meter.allow(&self.info).map_err(ProviderError::budget))
+    }
+
+    /// Whether the next attempt will differ in something that the failure names.
+    fn learn(
+        &self,
+        failure: &Failure,
+        target: &Target,
+        request: Request,
+        sent: &Value,
+        report: Report,
+    ) -> bool {
+        let Failure::Refused(refusal) = failure else { return false };
+        let lesson = self.memory().quirks.learn(refusal, target, request.images(), sent);
+        let Some(lesson) = lesson else { return false };
+        self.notice_once(format!("{} did not accept {lesson}", target.model), report);
+        true
+    }
+
+    async fn wait_or_give_up(
+        &self,
+        failure: &Failure,
+        retries: &mut Retries,
+        target: &Target,
+        report: Report<'_>,
+    ) -> Result<(), ProviderError> {
+        let mut error = failure.explain(target);
+        let has_ever_answered = self.memory().reached;
+        let next = retries.after(failure, has_ever_answered);
+        let attempt = retries.failures;
+        match next {
+            Next::After(wait) => {
+                tracing::warn!(model = %target.model, attempt, ?wait, "retrying: {}", error.message);
+                report(Progress::Retrying { attempt, wait, reason: error.message });
+                sleep(wait).await;
+                return Ok(());
+            }
+            Next::TooLate(wait) => {
+                error.message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
+            }
+            Next::Never if attempt > 1 => error.message += &format!(" (tried {attempt} times)"),
+            Next::Never => {}
+        }
+        Err(error)
     }
 
     fn constrain(&self, report: Report) {
@@ -199,29 +282,19 @@ impl Client {
         report(Progress::Retrying { attempt: 1, wait: Duration::ZERO, reason });
     }
 
-    /// None when there is to be no further attempt.
-    fn wait_before(&self, retry: u32, failure: &Failure) -> Option<Duration> {
-        let allowed = match failure {
-            Failure::Unreachable(_) if !self.memory().reached => RETRIES_BEFORE_CONTACT,
-            _ => u32::MAX,
-        };
-        if retry > self.retries.min(allowed) || !failure.is_worth_retrying() {
-            return None;
-        }
-        let backoff = FIRST_WAIT.saturating_mul(1 << (retry - 1).min(16)).min(LONGEST_BACKOFF);
-        let stated = match failure {
-            Failure::Refused(refusal) => refusal.retry_after,
-            _ => None,
-        };
-        Some(stated.unwrap_or_else(|| backoff.mul_f64(1.0 - fastrand::f64() / 4.0)))
-    }
-
-    async fn attempt(&self, body: &mut Value, report: Report<'_>) -> Result<Draft, Failure> {
-        let mut draft = Draft::default();
+    /// One reply, which may take several requests. Each is charged before the next is allowed.
+    async fn attempt(
+        &self,
+        target: &Target,
+        terms: Terms<'_>,
+        body: &mut Value,
+        bill: &mut Bill<'_>,
+        report: Report<'_>,
+    ) -> Result<(), Failure> {
         for _ in 0..MOST_CONTINUATIONS {
             let began = Instant::now();
             let mut received_bytes = 0;
-            let streamed = self.stream(body, &mut draft, &mut received_bytes, report).await;
+            let streamed = self.stream(target, body, bill, &mut received_bytes, report).await;
             tracing::info!(
                 provider = %self.info.provider,
                 model = %self.info.model,
@@ -230,30 +303,41 @@ impl Client {
                 is_whole = streamed.is_ok(),
                 "reply"
             );
-            streamed?;
-            match draft.resume() {
-                Some(token) => body["continuationToken"] = token,
-                None => return Ok(draft),
+            if let Err(Failure::Refused(refusal)) = &streamed {
+                // An error before the model ran is free, even inside a stream.
+                let has_run = bill.draft.has_begun() || bill.draft.usage.is_some();
+                bill.is_due = has_run || refusal.cause() == Cause::BadCall;
             }
+            bill.settle();
+            streamed?;
+            let Some(token) = bill.draft.resume() else { return Ok(()) };
+            self.allowance(terms).map_err(Failure::Stopped)?;
+            body["continuationToken"] = token;
         }
         Err(Failure::Cut)
     }
 
     async fn stream(
         &self,
+        target: &Target,
         body: &Value,
-        draft: &mut Draft,
+        bill: &mut Bill<'_>,
         received_bytes: &mut usize,
         report: Report<'_>,
     ) -> Result<(), Failure> {
-        let endpoint = &self.target.endpoint;
+        let endpoint = &target.endpoint;
         let factor = if endpoint.is_local() { LOCAL_START_FACTOR } else { 1 };
         let mut patience = self.idle.saturating_mul(factor);
-        let sending = self.http.send(endpoint.dialect.url(&self.target), Some(body));
-        let mut response =
-            timeout(patience, sending).await.map_err(|_| Failure::Stalled(patience))??;
-        self.memory().reached = true;
-        let mut frames = Frames::default();
+        let wrapped = endpoint.cloud.as_ref().and_then(|it| it.wrap(endpoint.dialect, body));
+        let sending = self.http.send(target.url(), Some(wrapped.as_ref().unwrap_or(body)));
+        let sent = timeout(patience, sending).await.map_err(|_| Failure::Stalled(patience))?;
+        self.memory().reached |= matches!(sent, Ok(_) | Err(Failure::Refused(_)));
+        let mut response = sent?;
+        bill.is_due = true;
+        let draft = &mut bill.draft;
+        let dialect = endpoint.dialect;
+        let mut frames = Decoder::for_response(&response);
+        let mut last_progress = (Instant::now(), draft.steps);
         loop {
             let chunk = match timeout(patience, response.chunk()).await {
                 Ok(Ok(Some(chunk))) => chunk,
@@ -262,7 +346,7 @@ impl Client {
                 Ok(Ok(None) | Err(_)) | Err(_) => break,
             };
             *received_bytes += chunk.len();
-            draft.read(endpoint.dialect, frames.push(&chunk)?, report)?;
+            draft.read(dialect, frames.push(&chunk)?, report)?;
             if draft.closed {
                 let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
                 timeout(DRAIN_TIME, drain).await.log_error();
@@ -271,8 +355,17 @@ impl Client {
             if draft.has_begun() {
                 patience = self.idle;
             }
+            let longest = self.idle.saturating_mul(KEEP_ALIVE_FACTOR);
+            if draft.steps != last_progress.1 {
+                last_progress = (Instant::now(), draft.steps);
+            } else if last_progress.0.elapsed() > longest {
+                if draft.stop.is_some() {
+                    break;
+                }
+                return Err(Failure::Idling(longest));
+            }
         }
-        draft.read(endpoint.dialect, frames.finish()?, report)?;
+        draft.read(dialect, frames.finish()?, report)?;
         draft.end(report)
     }
 }
@@ -291,11 +384,29 @@ impl Model for Client {
         &self.info
     }
 
-    fn reply<'a>(
+    fn reply_on<'a>(
         &'a self,
+        terms: Terms<'a>,
         request: Request<'a>,
         progress: Report<'a>,
     ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
-        Box::pin(self.ask(request, progress))
+        Box::pin(self.ask(terms, terms.waiter, request, progress))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_lasts_an_hour_once_a_pause_was_long() {
+        let mut pauses = Pauses::default();
+        let start = pauses.last_request;
+        let ttls = [10, 200, 500, 510].map(|seconds| {
+            pauses.ttl_of_request_at(start + Duration::from_secs(seconds), Waiter::Nobody)
+        });
+        let (short, long) = (CacheTtl::FiveMinutes, CacheTtl::Hour);
+        assert_eq!(ttls, [short, short, long, long]);
+        assert_eq!(Pauses::default().ttl_of_request_at(start, Waiter::Person), long);
     }
 }

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::dialect::{Dialect, Prompt};
-use super::failure::{Failure, Refusal, one_line};
+use super::failure::{Failure, one_line};
 use super::frames::Frame;
 use super::json::Lookup;
 use super::message::Native;
+use super::refusal::Refusal;
 use super::{Progress, Reply, StopReason, ToolCall, Usage, estimate_tokens, printed};
 
 #[derive(Default)]
@@ -21,7 +22,14 @@ pub(super) struct Draft {
     pub blocks: Vec<Value>,
     /// The stream's index of each block or call, where a dialect numbers them.
     pub indices: Vec<u64>,
+    /// Of the request under way.
     pub usage: Option<Usage>,
+    /// In US dollars, from a service that says.
+    pub reported_cost: Option<f64>,
+    /// The part of `cache_written` that is kept for an hour, from a service that says.
+    pub written_for_an_hour: Option<u64>,
+    /// How many events were more than a keep-alive.
+    pub steps: u64,
     pub model: String,
     /// Why the model stopped, where that is said before the event that ends the reply.
     pub pending_stop: StopReason,
@@ -30,7 +38,6 @@ pub(super) struct Draft {
     /// No further event will follow.
     pub closed: bool,
     pub continuation: Option<Value>,
-    earlier_usage: Usage,
     inline: Inline,
     held: String,
     reported: (usize, usize),
@@ -65,9 +72,12 @@ impl Draft {
                 Frame::Event(event)
                     if event.given("/error").is_some() || event["type"] == "error" =>
                 {
-                    return Err(Failure::Refused(Refusal::from_event(&event)));
+                    return Err(Refusal::from_event(&event).into());
                 }
-                Frame::Event(event) => dialect.read(&event, self)?,
+                Frame::Event(event) => {
+                    self.steps += u64::from(!is_a_keep_alive(&event));
+                    dialect.read(&event, self)?;
+                }
             }
             self.report(report);
         }
@@ -87,7 +97,6 @@ impl Draft {
     /// The token with which the rest of a paused reply is asked for.
     pub fn resume(&mut self) -> Option<Value> {
         let token = self.continuation.take()?;
-        self.earlier_usage += self.usage.take().unwrap_or_default();
         (self.stop, self.closed) = (None, false);
         Some(token)
     }
@@ -148,9 +157,9 @@ impl Draft {
         self.reported = (self.reasoning.len(), self.text.len());
     }
 
+    /// Its usage and cost are the bill's to fill in.
     pub fn into_reply(mut self, prompt: &Prompt, prefix: Option<String>) -> Reply {
         let target = prompt.target;
-        let usage = self.total_usage(prompt.input_tokens);
         let stop = match self.stop.unwrap_or_default() {
             _ if !self.refusal.is_empty() => StopReason::Refused(one_line(&self.refusal)),
             StopReason::Refused(reason) => StopReason::Refused(one_line(&reason)),
@@ -178,18 +187,22 @@ impl Draft {
         native.take_if(|_| !whole);
         let model = if self.model.is_empty() { target.model.clone() } else { self.model };
         let Self { text, reasoning, calls, .. } = self;
-        Reply { text, reasoning, calls, stop, usage, model, native: native.map(Box::new) }
+        let native = native.map(Box::new);
+        Reply { text, reasoning, calls, stop, model, native, ..Reply::default() }
     }
 
-    fn total_usage(&self, input: u64) -> Usage {
-        let reported = self.usage.filter(|usage| usage.input > 0 || usage.output > 0);
-        let mut usage = reported.unwrap_or_else(|| {
-            let arguments = self.calls.iter().map(|call| &call.arguments);
-            let written = arguments.chain([&self.text, &self.reasoning]);
-            let output = written.map(|text| estimate_tokens(text)).sum();
-            Usage { input, output, estimated: true, ..Usage::default() }
-        });
-        usage += self.earlier_usage;
-        usage
+    pub fn estimate_output(&self) -> u64 {
+        let arguments = self.calls.iter().map(|call| &call.arguments);
+        arguments.chain([&self.text, &self.reasoning]).map(|text| estimate_tokens(text)).sum()
     }
+}
+
+fn is_a_keep_alive(event: &Value) -> bool {
+    let is_empty = |delta: &Value| {
+        let mut fields = delta.as_object().into_iter().flatten();
+        fields.all(|(name, value)| name == "role" || value.is_null() || value == "")
+    };
+    matches!(event.text("/type"), "ping" | "keepalive" | "response.in_progress")
+        || event.as_object().is_none_or(|fields| fields.is_empty())
+        || (event["choices"].is_array() && is_empty(&event["choices"][0]["delta"]))
 }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use reqwest::Url;
 
+use super::cloud::{Cloud, azure};
 use super::dialect::Dialect;
 use super::{Provider, ProviderError};
 use crate::config::{ApiKey, ModelSettings, OpenAiApi};
@@ -17,6 +18,10 @@ pub(super) struct Endpoint {
     /// The variable or setting that gave the address, unless it is the provider's usual one.
     pub base_source: Option<String>,
     pub key: Option<ApiKey>,
+    pub key_command: Option<String>,
+    pub cloud: Option<Cloud>,
+    /// The server may have either of OpenAI's two APIs, and the user has not said which.
+    pub may_switch_api: bool,
 }
 
 impl Endpoint {
@@ -24,11 +29,20 @@ impl Endpoint {
         provider: &'static Provider,
         settings: &ModelSettings,
     ) -> Result<Self, ProviderError> {
+        let mut cloud = Cloud::regional(provider, settings)?;
         let (written, base_source) = match configured_url(provider, settings) {
             Some((url, source)) => (url, Some(source)),
-            None => (usual_url(provider), None),
+            None if provider.name == "azure" => {
+                return Err(ProviderError::settings(
+                    "Azure needs the address of your resource",
+                    "set AZURE_OPENAI_ENDPOINT to its endpoint, or to a deployment's target URI",
+                ));
+            }
+            None => {
+                (cloud.as_ref().and_then(Cloud::usual_url).unwrap_or(usual_url(provider)), None)
+            }
         };
-        let base = parse_base(provider, &written).ok_or_else(|| {
+        let mut base = parse_base(provider, &written).ok_or_else(|| {
             ProviderError::settings(
                 format!("{} is not an http or https URL", base_source.as_deref().unwrap_or("it")),
                 format!("write it like {}", provider.base_url),
@@ -43,20 +57,78 @@ impl Endpoint {
                 "copy the key again, with nothing else",
             ));
         }
-        let mut endpoint = Self { provider, dialect: provider.dialect, base, base_source, key };
-        if provider.name == "openai" {
-            endpoint.dialect = match settings.openai_api {
+        if provider.name == "azure" || (provider.name == "openai" && azure::is_azure(&base)) {
+            cloud = Some(Cloud::Azure(azure::Address::take_from(&mut base)));
+        }
+        Ok(Self {
+            provider,
+            dialect: provider.dialect,
+            base,
+            base_source,
+            key,
+            key_command: settings.key_command(provider.name).map(str::to_owned),
+            cloud,
+            may_switch_api: false,
+        })
+    }
+
+    /// Fails where the settings rule this endpoint out, or it is sure to want a key and has none.
+    pub fn check(&self, settings: &ModelSettings) -> Result<(), ProviderError> {
+        if settings.local && !self.is_local() {
+            return Err(ProviderError::settings(
+                format!("--local rules out {}, which is a hosted service", self.title()),
+                "drop --local, or use --provider ollama",
+            ));
+        }
+        let Provider { name, title, .. } = self.provider;
+        let has_credentials =
+            self.key.is_some() || self.key_command.is_some() || self.cloud.is_some();
+        if self.provider.is_hosted() && self.is_usual() && !has_credentials {
+            let variables = ModelSettings::key_variables(name).join(" or ");
+            return Err(ProviderError::settings(
+                format!("there is no API key for {title}: {variables} is unset or empty"),
+                "set it, or run `snapcontext init`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The cloud whose own sign-in is used. Only a provider that was chosen as a cloud has one.
+    pub fn signs_in_to(&self) -> Option<&Cloud> {
+        let has_key = self.key.is_some() || self.key_command.is_some();
+        self.cloud.as_ref().filter(|_| self.provider.is_a_cloud() && !has_key)
+    }
+
+    /// The model of a hosted service: the `named` one, the address's own, or the default.
+    /// Also takes up the dialect that it speaks here.
+    pub fn choose_model(&mut self, named: Option<&str>, settings: &ModelSettings) -> String {
+        let named = named.or(match &self.cloud {
+            Some(Cloud::Azure(address)) => address.deployment.as_deref(),
+            _ => None,
+        });
+        let model = named.or(self.provider.default_model).unwrap_or_default().to_owned();
+        let is_claude = model.contains("claude-") || model.starts_with("arn:");
+        if self.cloud.is_some() && is_claude {
+            self.dialect = Dialect::Anthropic;
+        } else if matches!(self.provider.name, "openai" | "azure" | "bedrock") {
+            // A server of one's own may ignore the name, which is then only our default.
+            let is_meant = named.is_some() || !self.is_local() || self.cloud.is_some();
+            let is_openai = self.provider.name == "openai" && self.is_usual();
+            self.may_switch_api = settings.openai_api.is_none() && !is_openai;
+            self.dialect = match settings.openai_api {
                 Some(OpenAiApi::Responses) => Dialect::Responses,
-                None if endpoint.is_usual() => Dialect::Responses,
+                None if is_openai || (is_meant && needs_responses(&model)) => Dialect::Responses,
                 Some(OpenAiApi::Chat) | None => Dialect::Chat,
             };
         }
-        Ok(endpoint)
+        model
     }
 
     /// The vendor's own service, as opposed to a gateway or a look-alike.
     pub fn is_usual(&self) -> bool {
-        Url::parse(self.provider.base_url).is_ok_and(|usual| usual.origin() == self.base.origin())
+        let usual = self.cloud.as_ref().and_then(Cloud::usual_url);
+        let usual = Url::parse(usual.as_deref().unwrap_or(self.provider.base_url));
+        usual.is_ok_and(|usual| usual.origin() == self.base.origin())
     }
 
     pub fn url(&self, path: &str) -> Url {
@@ -110,6 +182,13 @@ impl Endpoint {
     }
 }
 
+/// From GPT-5 on, OpenAI's models lose their reasoning or their tools on chat completions.
+fn needs_responses(model: &str) -> bool {
+    let generation = model.split_once("gpt-").and_then(|(_, rest)| rest.split(['-', '.']).next());
+    // Azure spells GPT-3.5 `gpt-35`.
+    generation.and_then(|it| it.parse::<u8>().ok()).is_some_and(|it| (5..35).contains(&it))
+}
+
 /// llama.cpp's own variable moves its server to another port, and so moves where we look.
 fn usual_url(provider: &Provider) -> String {
     match env::var("LLAMA_ARG_PORT").ok().and_then(|port| port.trim().parse::<u16>().ok()) {
@@ -160,7 +239,9 @@ fn parse_base(provider: &Provider, written: &str) -> Option<Url> {
     }
     let path = url.path().trim_end_matches('/').trim_end_matches("/chat/completions");
     let path = match provider.name {
-        "anthropic" | "ollama" => path.trim_end_matches("/v1"),
+        "anthropic" | "ollama" => path.trim_end_matches("/v1/messages").trim_end_matches("/v1"),
+        "openai" if !azure::is_azure(&url) => path.trim_end_matches("/responses"),
+        "vertex" => path.trim_end_matches("/v1").trim_end_matches("/v1beta1"),
         "groq" if path.is_empty() => "/openai/v1",
         "llamacpp" | "lmstudio" | "vllm" | "xpu" if path.is_empty() => "/v1",
         _ => path,
@@ -189,6 +270,7 @@ mod tests {
         check("anthropic", "https://gate.example/x/v1", Some("https://gate.example/x"));
         check("groq", "https://gate.example", Some("https://gate.example/openai/v1"));
         check("openai", "http://box/v1/chat/completions", Some("http://box/v1"));
+        check("openai", "http://box/v1/responses", Some("http://box/v1"));
         check("openai", "box:8000/v1", None);
         check("openai", "ftp://box/v1", None);
     }

@@ -9,6 +9,8 @@ pub struct ProviderError {
     pub(super) kind: Kind,
     pub(super) message: String,
     pub(super) hint: String,
+    /// Waiting longer might have helped.
+    pub(super) is_passing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,15 +26,21 @@ pub(super) enum Kind {
     Unavailable,
     UnknownModel,
     Rejected,
+    /// The caller's meter allows no further attempt.
+    Budget(Stop),
 }
 
 impl ProviderError {
     pub(super) fn new(kind: Kind, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: hint.into() }
+        Self { kind, message: message.into(), hint: hint.into(), is_passing: false }
     }
 
     pub(super) fn settings(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Kind::Settings, message, hint)
+    }
+
+    pub(super) fn budget(problem: Problem) -> Self {
+        Self::new(Kind::Budget(problem.stop), problem.message, problem.hint.unwrap_or_default())
     }
 
     /// Pulling a model into Ollama would mend it.
@@ -50,6 +58,7 @@ impl From<ProviderError> for Problem {
     fn from(error: ProviderError) -> Self {
         let stop = match error.kind {
             Kind::Settings | Kind::NoModel => Stop::Usage,
+            Kind::Budget(stop) => stop,
             Kind::UnknownModel => Stop::UnknownModel,
             Kind::Key | Kind::Overflow | Kind::Unavailable | Kind::Rejected => Stop::Provider,
         };

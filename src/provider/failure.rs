@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
-use super::ProviderError;
+use super::cloud::Cloud;
+use super::credentials::SignInError;
 use super::error::Kind;
-use super::http::{proxy, seconds};
-use super::json::Lookup;
+use super::http::proxy;
+use super::refusal::{Cause, Refusal, page_text};
 use super::target::Target;
+use super::{ProviderError, StopReason};
 use crate::config::ModelSettings;
 use crate::platform::text::Cut;
 
@@ -21,122 +21,31 @@ pub(super) enum Failure {
     /// The connection broke before any answer.
     Dropped(String),
     Stalled(Duration),
+    /// Only keep-alives came for this long.
+    Idling(Duration),
     /// The stream ended without its last event.
     Cut,
+    /// The server gave the reply up, for this reason.
+    Abandoned(String),
     /// Success, says the status, but the body is no reply.
     Unreadable(String),
     /// The server could not make sense of its own model's tool call.
-    BadCall,
+    BadCall(String),
     Redirected(Option<String>),
     NoTools,
-    Refused(Refusal),
+    Refused(Box<Refusal>),
+    SignIn(SignInError),
+    /// The meter allows no continuation.
+    Stopped(ProviderError),
 }
 
-/// An error that the server sent, as a status or inside a stream.
-#[derive(Debug)]
-pub(super) struct Refusal {
-    pub status: Option<u16>,
-    message: String,
-    /// The whole error in lower case: providers put the telling word in different fields.
-    pub evidence: String,
-    pub retry_after: Option<Duration>,
-    pub should_retry: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    Key,
-    Forbidden,
-    NoCredit,
-    DailyQuota,
-    AboveRateCap,
-    RateLimit,
-    Overflow,
-    NoTools,
-    UnknownModel,
-    NotFound,
-    Transient,
-    Invalid,
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(Box::new(refusal))
+    }
 }
 
 impl Refusal {
-    pub fn from_body(status: u16, body: &str) -> Self {
-        let parsed = serde_json::from_str(body).unwrap_or_else(|_| Value::from(page_text(body)));
-        Self { status: Some(status), ..Self::from_event(&parsed) }
-    }
-
-    pub fn from_event(event: &Value) -> Self {
-        let event = event.get(0).unwrap_or(event);
-        let error = event.given("/error").unwrap_or(event);
-        let places = ["", "/metadata/raw", "/message", "/detail", "/code", "/type"];
-        let message = places.iter().map(|place| error.text(place)).find(|text| !text.is_empty());
-        let delay = error.list("/details").iter().map(|detail| detail.text("/retryDelay"));
-        let code = error["code"].as_u64().filter(|code| (400..600).contains(code));
-        Self {
-            status: code.map(|code| code as u16),
-            message: match message {
-                Some(message) => message.to_owned(),
-                None if error.is_string() => String::new(),
-                None => error.to_string(),
-            },
-            evidence: error.to_string().to_lowercase(),
-            retry_after: delay.filter_map(|delay| seconds(delay.trim_end_matches('s'))).max(),
-            should_retry: None,
-        }
-    }
-
-    pub fn mentions(&self, words: &[&str]) -> bool {
-        words.iter().any(|word| self.evidence.contains(word))
-    }
-
-    pub fn cause(&self) -> Cause {
-        let status = self.status.unwrap_or_default();
-        let limited = status == 429 || self.mentions(&["rate_limit", "resource_exhausted"]);
-        let bad_key = ["api_key_invalid", "invalid_api_key", "authentication_error"];
-        let no_credit = ["insufficient_quota", "spend_limit_reached", "credit balance is too low"];
-        let overflow = [
-            "prompt is too long",
-            "exceed context limit",
-            "context_length_exceeded",
-            "maximum context length",
-            "exceeds the maximum number of tokens",
-            "exceed_context_size",
-            "exceeds the context",
-        ];
-        let unknown = ["not found", "not_found", "not exist", "not a valid", "decommissioned"];
-        if status == 401 || self.mentions(&bad_key) {
-            Cause::Key
-        } else if status == 402 || self.mentions(&no_credit) {
-            Cause::NoCredit
-        } else if limited && (status == 413 || self.mentions(&["request too large"])) {
-            Cause::AboveRateCap
-        } else if limited && self.mentions(&["perday", "per day", "per-day"]) {
-            Cause::DailyQuota
-        } else if limited {
-            Cause::RateLimit
-        } else if status == 413 || self.mentions(&overflow) {
-            Cause::Overflow
-        } else if self.mentions(&[
-            "not support tools",
-            "enable-auto-tool-choice",
-            "support tool use",
-        ]) {
-            Cause::NoTools
-        } else if status < 500 && self.mentions(&["model"]) && self.mentions(&unknown) {
-            Cause::UnknownModel
-        } else if self.mentions(&["tool_use_failed"]) {
-            Cause::Transient
-        } else {
-            match self.status {
-                Some(403) => Cause::Forbidden,
-                Some(404) => Cause::NotFound,
-                Some(408 | 409 | 500..) => Cause::Transient,
-                None if !self.mentions(&["invalid_"]) => Cause::Transient,
-                _ => Cause::Invalid,
-            }
-        }
-    }
-
     /// What it means, and what to do.
     fn reading(&self, target: &Target) -> (Kind, String, String) {
         let (who, model) = (target.endpoint.title(), &target.model);
@@ -156,7 +65,7 @@ impl Refusal {
             ),
             Cause::NoCredit => (
                 Kind::Unavailable,
-                format!("the account at {who} has no credit left"),
+                format!("the account at {who} has no credit left, or is at its spending limit"),
                 "add credit or raise its spending limit, or choose another --provider",
             ),
             Cause::DailyQuota => {
@@ -176,7 +85,7 @@ impl Refusal {
                 "set context_window to the model's real window, or narrow the task",
             ),
             Cause::Transient => (Kind::Unavailable, format!("{who} failed to answer"), other),
-            Cause::Invalid => (
+            Cause::Invalid | Cause::Policy | Cause::BadCall => (
                 Kind::Rejected,
                 format!("{who} rejected the request"),
                 "check --model and the settings that the message names",
@@ -189,20 +98,48 @@ impl Refusal {
 impl Failure {
     pub fn is_worth_retrying(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Dropped(_) | Self::Stalled(_) => true,
-            Self::Cut | Self::BadCall => true,
+            Self::Unreachable(_) | Self::Dropped(_) | Self::Stalled(_) | Self::Idling(_) => true,
+            Self::Cut | Self::Abandoned(_) => true,
             Self::Tls(_) | Self::Unreadable(_) | Self::Redirected(_) | Self::NoTools => false,
+            Self::BadCall(_) | Self::Stopped(_) => false,
+            Self::SignIn(error) => error.is_passing,
             Self::Refused(refusal) => refusal
                 .should_retry
                 .unwrap_or_else(|| matches!(refusal.cause(), Cause::RateLimit | Cause::Transient)),
         }
     }
 
+    /// The model may have run, so the attempt was not free.
+    pub fn is_a_broken_reply(&self) -> bool {
+        matches!(self, Self::Stalled(_) | Self::Idling(_) | Self::Cut | Self::Abandoned(_))
+    }
+
+    pub fn stated_delay(&self) -> Option<Duration> {
+        match self {
+            Self::Refused(refusal) => refusal.retry_after,
+            _ => None,
+        }
+    }
+
     /// The server takes no tools, or could not read its own model's call.
     pub fn is_about_tool_calls(&self) -> bool {
-        let unreadable = ["parsing tool call", "parse tool call", "failed to parse input"];
         matches!(self, Self::Refused(refusal)
-            if refusal.cause() == Cause::NoTools || refusal.mentions(&unreadable))
+            if matches!(refusal.cause(), Cause::NoTools | Cause::BadCall)
+                || refusal.mentions(&["failed to parse input"]))
+    }
+
+    /// Some errors are the model's answer. Sending the same request again, to this model or to
+    /// another, is then no remedy.
+    pub fn as_answer(&self, target: &Target) -> Option<StopReason> {
+        match self {
+            Self::BadCall(detail) => Some(StopReason::MalformedCall(one_line(detail))),
+            Self::Refused(refusal) => match refusal.cause() {
+                Cause::BadCall => Some(StopReason::MalformedCall(quote(&refusal.message, target))),
+                Cause::Policy => Some(StopReason::Refused(quote(&refusal.message, target))),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     pub fn explain(&self, target: &Target) -> ProviderError {
@@ -226,6 +163,20 @@ impl Failure {
                 format!("{who} timed out: it sent nothing for {} s", silence.as_secs()),
                 "if the model is only slow, raise stream_timeout".into(),
             ),
+            Self::Idling(time) => (
+                Kind::Unavailable,
+                format!("{who} timed out: it sent only keep-alives for {} s", time.as_secs()),
+                "if the model is only slow, raise stream_timeout".into(),
+            ),
+            Self::Abandoned(reason) => {
+                (Kind::Unavailable, format!("{who} gave up mid-reply ({reason})"), again)
+            }
+            Self::SignIn(error) => (
+                if error.is_passing { Kind::Unavailable } else { Kind::Key },
+                format!("cannot sign in to {who}: {}", error.message),
+                sign_in_hint(target),
+            ),
+            Self::Stopped(error) => return error.clone(),
             Self::Cut => {
                 (Kind::Unavailable, format!("the stream from {who} was cut off mid-reply"), again)
             }
@@ -237,7 +188,7 @@ impl Failure {
                 ),
                 format!("check {}, and any proxy or sign-in page on the way", source(target)),
             ),
-            Self::BadCall => (
+            Self::BadCall(_) => (
                 Kind::Rejected,
                 format!("{} wrote a tool call that {who} could not read", target.model),
                 "run the task again, or choose another --model".into(),
@@ -262,12 +213,28 @@ impl Failure {
                 (kind, message, hint)
             }
         };
-        ProviderError::new(kind, message, hint)
+        let is_passing = matches!(self, Self::Refused(_)) && self.is_worth_retrying();
+        ProviderError { is_passing, ..ProviderError::new(kind, message, hint) }
+    }
+}
+
+fn sign_in_hint(target: &Target) -> String {
+    match (&target.endpoint.cloud, &target.endpoint.key_command) {
+        (Some(cloud), None) => cloud.sign_in_hint().to_owned(),
+        _ => format!("check api_key_command.{} in config.json", target.provider()),
     }
 }
 
 fn rejected_key(target: &Target) -> (Kind, String, String) {
-    let who = target.endpoint.title();
+    let endpoint = &target.endpoint;
+    let who = endpoint.title();
+    if endpoint.key.is_none() && endpoint.key_command.is_some() {
+        let message = format!("{who} rejected the key that api_key_command printed");
+        return (Kind::Key, message, sign_in_hint(target));
+    }
+    if endpoint.signs_in_to().is_some() || target.provider() == "vertex" {
+        return (Kind::Key, format!("{who} rejected the credentials"), sign_in_hint(target));
+    }
     let variables = ModelSettings::key_variables(target.provider()).join(" or ");
     let message = match &target.endpoint.key {
         Some(key) => format!("{who} rejected the API key in {}", key.source),
@@ -289,8 +256,11 @@ fn no_tools(target: &Target) -> (Kind, String, String) {
 fn unknown_model(target: &Target) -> (Kind, String, String) {
     let (endpoint, model) = (&target.endpoint, &target.model);
     let hint = match endpoint.provider.default_model {
+        _ if matches!(endpoint.cloud, Some(Cloud::Azure(_))) => {
+            "name your deployment with --model".to_owned()
+        }
         Some(default) if default != model && endpoint.is_usual() => {
-            format!("it may be misspelt or retired: try --model {default}")
+            format!("it may be misspelt or retired: try --model {default}, or `snapcontext models`")
         }
         None if target.provider() == "ollama" => format!("fetch it with `ollama pull {model}`"),
         _ => "name one of the server's models with --model".to_owned(),
@@ -333,21 +303,4 @@ pub(super) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     line.abridged_to_chars(LONGEST_QUOTE)
-}
-
-/// The title of an HTML page, else its text; anything else as it is.
-fn page_text(body: &str) -> String {
-    if !body.trim_start().starts_with('<') {
-        return body.to_owned();
-    }
-    let pieces = body.split('<').filter_map(|piece| piece.split_once('>'));
-    let mut title = pieces.clone().filter(|(tag, _)| tag.eq_ignore_ascii_case("title"));
-    match title.next() {
-        Some((_, title)) => title.to_owned(),
-        None => pieces
-            .filter(|(tag, _)| !tag.starts_with("script") && !tag.starts_with("style"))
-            .map(|(_, text)| text)
-            .collect::<Vec<_>>()
-            .join(" "),
-    }
 }

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use super::choose::{open, split_qualified};
 use super::client::Client;
 use super::error::Kind;
-use super::{Model, ModelInfo, Progress, Provider, ProviderError, Reply, Request};
+use super::{Model, ModelInfo, Progress, Provider, ProviderError, Reply, Request, Terms, Waiter};
 use crate::config::ModelSettings;
 
 pub(super) struct Fallback {
@@ -47,6 +47,28 @@ impl Fallback {
             .find_map(|(at, spare)| Some((spare.client.get()?, &self.spares[at + 1..])))
             .unwrap_or((&self.chosen, &self.spares))
     }
+
+    /// Takes spares off the list until one can be reached, and the meter allows it.
+    async fn next_usable<'a>(
+        &self,
+        spares: &mut &'a [Spare],
+        terms: Terms<'_>,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Option<&'a Client> {
+        let tell = |remark| progress(Progress::Notice(remark));
+        while let Some(spare) = spares.split_off_first() {
+            let opened = open(spare.provider, Some(&spare.model), &self.settings, &tell).await;
+            let why = match opened {
+                Ok(client) => match terms.meter.map(|meter| meter.allow(client.info())) {
+                    Some(Err(problem)) if !client.info().is_priced() => problem.message,
+                    _ => return Some(spare.client.get_or_init(|| client)),
+                },
+                Err(error) => error.message,
+            };
+            tell(format!("cannot fall back to {}/{}: {why}", spare.provider.name, spare.model));
+        }
+        None
+    }
 }
 
 impl Model for Fallback {
@@ -54,39 +76,39 @@ impl Model for Fallback {
         self.current().0.info()
     }
 
-    fn reply<'a>(
+    fn reply_on<'a>(
         &'a self,
+        terms: Terms<'a>,
         request: Request<'a>,
         progress: &'a (dyn Fn(Progress) + Sync),
     ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
         Box::pin(async move {
-            let (client, spares) = self.current();
-            let mut outcome = client.reply(request, progress).await;
-            for spare in spares {
-                let Some(error) = outcome.as_ref().err().filter(|e| e.kind == Kind::Unavailable)
-                else {
-                    break;
+            let (mut client, mut spares) = self.current();
+            loop {
+                let patience = if spares.is_empty() { terms.waiter } else { Waiter::Errand };
+                let error = match client.ask(terms, patience, request, progress).await {
+                    Err(error) if error.kind == Kind::Unavailable && !spares.is_empty() => error,
+                    outcome => return outcome,
                 };
-                let name = format!("{}/{}", spare.provider.name, spare.model);
-                let tell = |remark| progress(Progress::Notice(remark));
-                match open(spare.provider, Some(&spare.model), &self.settings, &tell).await {
-                    Ok(client) => {
-                        let reason = format!("{error}; falling back to {name}");
-                        tracing::warn!("{reason}");
-                        progress(Progress::Retrying {
-                            attempt: 1,
-                            wait: Default::default(),
-                            reason,
-                        });
-                        outcome =
-                            spare.client.get_or_init(|| client).reply(request, progress).await;
+                let next = self.next_usable(&mut spares, terms, progress).await;
+                let may_wait =
+                    terms.waiter != Waiter::Errand && self.settings.max_retries.is_none();
+                let reason = match next {
+                    Some(next) => {
+                        client = next;
+                        announcement(&error, next.info())
                     }
-                    Err(why) => {
-                        progress(Progress::Notice(format!("cannot fall back to {name}: {why}")));
-                    }
-                }
+                    None if may_wait && error.is_passing => error.to_string(),
+                    None => return Err(error),
+                };
+                tracing::warn!("{reason}");
+                progress(Progress::Retrying { attempt: 1, wait: Default::default(), reason });
             }
-            outcome
         })
     }
+}
+
+fn announcement(error: &ProviderError, next: &ModelInfo) -> String {
+    let caution = if next.is_priced() { "" } else { ", which has no price to add to the cost" };
+    format!("{error}; falling back to {}/{}{caution}", next.provider, next.model)
 }

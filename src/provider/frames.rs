@@ -5,6 +5,7 @@
 
 use serde_json::Value;
 
+use super::cloud::event_stream::EventStream;
 use super::failure::Failure;
 
 const LARGEST_BODY: usize = 256 << 20;
@@ -14,6 +15,36 @@ pub(super) enum Frame {
     Event(Value),
     /// `data: [DONE]`
     Done,
+}
+
+pub(super) enum Decoder {
+    Text(Frames),
+    Bedrock(EventStream),
+}
+
+impl Decoder {
+    pub fn for_response(response: &reqwest::Response) -> Self {
+        let kind = response.headers().get(reqwest::header::CONTENT_TYPE);
+        if kind.is_some_and(|it| it.as_bytes().starts_with(b"application/vnd.amazon.eventstream")) {
+            Self::Bedrock(EventStream::default())
+        } else {
+            Self::Text(Frames::default())
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<Frame>, Failure> {
+        match self {
+            Self::Text(frames) => frames.push(bytes),
+            Self::Bedrock(stream) => stream.push(bytes),
+        }
+    }
+
+    pub fn finish(self) -> Result<Vec<Frame>, Failure> {
+        match self {
+            Self::Text(frames) => frames.finish(),
+            Self::Bedrock(_) => Ok(Vec::new()),
+        }
+    }
 }
 
 #[derive(Default)]

@@ -3,22 +3,30 @@
 use std::time::{Duration, SystemTime};
 use std::{env, io};
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Response, Url};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::ProviderError;
+use super::cloud::{Cloud, sigv4};
+use super::credentials::{Credentials, Secret};
 use super::endpoint::Endpoint;
-use super::failure::{Failure, Refusal};
+use super::failure::Failure;
+use super::refusal::{Cause, Refusal};
+use super::{ProviderError, headers};
 use crate::config::ModelSettings;
 use crate::platform::http::{ClientBuilder, Proxy, Redirects, Timeout, Trust, causes, root_cause};
 use crate::platform::log::{self, SendLogged};
+use crate::platform::time;
 
 const LARGEST_ERROR: usize = 64 << 10;
 const LARGEST_LISTING: usize = 16 << 20;
 
-pub(super) struct Http(reqwest::Client);
+pub(super) struct Http {
+    client: reqwest::Client,
+    endpoint: Endpoint,
+    credentials: Option<Box<Credentials>>,
+}
 
 impl Http {
     pub fn new(endpoint: &Endpoint, settings: &ModelSettings) -> Result<Self, ProviderError> {
@@ -35,19 +43,62 @@ impl Http {
         };
         let proxy = if bypasses_proxy(endpoint) { Proxy::Bypass } else { Proxy::System };
         let builder = ClientBuilder::new(redirects, proxy, trust, Timeout::Connecting);
-        builder.headers(headers(endpoint)).build().map(Self).map_err(|problem| {
+        let client = builder.headers(headers::standing(endpoint, settings)?).build();
+        let client = client.map_err(|problem| {
             ProviderError::settings(problem.message, problem.hint.unwrap_or_default())
-        })
+        })?;
+        let credentials = Credentials::of(endpoint, settings).map(Box::new);
+        Ok(Self { client, endpoint: endpoint.clone(), credentials })
     }
 
     /// A GET, or a POST of the body. Any status but success is a failure.
     pub async fn send(&self, url: Url, body: Option<&Value>) -> Result<Response, Failure> {
-        let request = match body {
-            Some(body) => {
-                self.0.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string())
-            }
-            None => self.0.get(url),
+        let Some(credentials) = &self.credentials else {
+            return self.send_with(None, url, body).await;
         };
+        let send = async || {
+            let secret = credentials.get().await.map_err(Failure::SignIn)?;
+            self.send_with(Some(&secret), url.clone(), body).await
+        };
+        match send().await {
+            Err(Failure::Refused(refusal)) if refusal.cause() == Cause::Key => {
+                credentials.forget().await;
+                send().await
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn authorization(&self, secret: &Secret, url: &Url, body: &str) -> Vec<(&'static str, String)> {
+        match (secret, &self.endpoint.cloud) {
+            (Secret::Key(key), _) => headers::of_key(&self.endpoint, key, "api_key_command"),
+            (Secret::Token { value, quota_project }, _) => {
+                let project = quota_project.clone().map(|it| ("x-goog-user-project", it));
+                [("authorization", format!("Bearer {value}"))].into_iter().chain(project).collect()
+            }
+            (Secret::Aws(keys), Some(Cloud::Bedrock { region })) => {
+                sigv4::sign(keys, region, url, body, time::now())
+            }
+            (Secret::Aws(_), _) => Vec::new(),
+        }
+    }
+
+    async fn send_with(
+        &self,
+        secret: Option<&Secret>,
+        url: Url,
+        body: Option<&Value>,
+    ) -> Result<Response, Failure> {
+        let body = body.map(Value::to_string);
+        let signed = body.as_deref().unwrap_or_default();
+        let authorization = secret.map(|secret| self.authorization(secret, &url, signed));
+        let mut request = match body {
+            Some(body) => self.client.post(url).header(CONTENT_TYPE, "application/json").body(body),
+            None => self.client.get(url),
+        };
+        for (name, value) in authorization.unwrap_or_default() {
+            request = request.header(name, value);
+        }
         let response = request.send_logged().await.map_err(|error| transport_failure(&error))?;
         if response.status().is_success() {
             return Ok(response);
@@ -58,13 +109,18 @@ impl Http {
             let to = header("location").and_then(|to| response.url().join(to).ok());
             return Err(Failure::Redirected(to.map(|to| to.origin().ascii_serialization())));
         }
-        let mut refusal = Refusal::from_body(status, &read_up_to(response, LARGEST_ERROR).await);
+        let mut text = read_up_to(response, LARGEST_ERROR).await;
+        for value in secret.iter().flat_map(|it| it.values()).filter(|value| value.len() >= 8) {
+            text = text.replace(value, "[key]");
+        }
+        let mut refusal = Refusal::from_body(status, &text);
+        refusal.codes.extend(header("x-amzn-errortype").map(str::to_lowercase));
         refusal.should_retry = header("x-should-retry").and_then(|value| value.parse().ok());
         let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
         let stated =
             header("retry-after").and_then(|value| seconds(value).or_else(|| until(value)));
         refusal.retry_after = millis.or(stated).max(refusal.retry_after);
-        Err(Failure::Refused(refusal))
+        Err(refusal.into())
     }
 
     pub async fn json(
@@ -79,18 +135,6 @@ impl Http {
         };
         timeout(patience, exchange).await.map_err(|_| Failure::Stalled(patience))?
     }
-}
-
-fn headers(endpoint: &Endpoint) -> HeaderMap {
-    let mut headers = HeaderMap::new();
-    for (name, value) in endpoint.dialect.headers(endpoint) {
-        // A key has been checked to be plain ASCII, so none is lost here.
-        if let Ok(mut value) = HeaderValue::try_from(value) {
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-    }
-    headers
 }
 
 /// A proxy cannot reach the Ollama on this machine, and few people list it in `NO_PROXY`.

@@ -97,6 +97,9 @@ pub struct Reply {
     pub calls: Vec<ToolCall>,
     pub stop: StopReason,
     pub usage: Usage,
+    /// In US dollars, where the price is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     /// The model that really answered.
     pub model: String,
     pub native: Option<Box<Native>>,
@@ -125,6 +128,8 @@ pub enum StopReason {
     EndTurn,
     OutputLimit,
     Refused(String),
+    /// The service could not read the model's tool call, and says this of it.
+    MalformedCall(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,30 +3,39 @@
 //! Invariant: the same history always becomes the same bytes, so a conversation that only grows
 //! keeps its cached prefix. A key is sent to its own provider's address and nowhere else.
 
+mod bill;
 mod catalog;
 mod choose;
 mod client;
+mod cloud;
 mod constrained;
+mod credentials;
 mod derived_schema;
 mod dialect;
 mod draft;
 mod endpoint;
 mod error;
+mod facts;
 mod failure;
 mod fallback;
 mod frames;
+mod headers;
 mod http;
 mod image;
 mod json;
+mod listing;
 mod local;
 mod message;
 mod message_order;
 mod printed;
 mod quirks;
+mod refusal;
+mod retry;
 pub mod routing;
 mod schema;
 mod size;
 mod target;
+mod terms;
 mod verify;
 pub mod xpu;
 
@@ -38,14 +47,17 @@ pub use catalog::{PROVIDERS, Provider};
 pub use choose::{connect, connect_telling, expects_light, intended, obey_local_flag};
 pub use endpoint::configured_url;
 pub use error::ProviderError;
+pub use facts::{WORKING_WINDOW, catalogue_date};
 pub use image::Image;
 pub(crate) use json::Lookup;
+pub use listing::{Offer, catalogued_models, reachable_models};
 pub use local::{SUGGESTED_DOWNLOAD, SUGGESTED_MODEL, pull, running_ollama};
 pub use message::{
     Message, Reply, Request, StopReason, ToolCall, ToolResult, ToolSpec, Usage, estimate_tokens,
     least_tokens,
 };
 pub use schema::portable;
+pub use terms::{Meter, Terms, Waiter};
 pub use verify::{check_settings, verify};
 
 use crate::config::Price;
@@ -57,11 +69,21 @@ pub trait Model: Send + Sync {
     fn info(&self) -> &ModelInfo;
 
     /// Retries what is worth retrying. Dropping the future cancels the request.
+    fn reply_on<'a>(
+        &'a self,
+        terms: Terms<'a>,
+        request: Request<'a>,
+        progress: &'a (dyn Fn(Progress) + Sync),
+    ) -> BoxFuture<'a, Result<Reply, ProviderError>>;
+
+    /// For a request that belongs to no run, and so to no budget.
     fn reply<'a>(
         &'a self,
         request: Request<'a>,
         progress: &'a (dyn Fn(Progress) + Sync),
-    ) -> BoxFuture<'a, Result<Reply, ProviderError>>;
+    ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
+        self.reply_on(Terms::default(), request, progress)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,22 +113,17 @@ impl Progress {
 pub struct ModelInfo {
     pub provider: String,
     pub model: String,
-    /// In tokens, where it is known.
+    /// The tokens that a conversation may fill, where the window is known.
     pub window: Option<u64>,
     pub price: Option<Price>,
+    /// The service says with each reply what it cost.
+    pub reports_cost: bool,
     /// Whether it gets the prompt, tools and pack for small models.
     pub is_light: bool,
 }
 
 impl ModelInfo {
-    /// In US dollars, where the price is known.
-    pub fn cost(&self, usage: &Usage) -> Option<f64> {
-        let price = self.price?;
-        let fresh = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
-        let millionths = fresh as f64 * price.input
-            + usage.cached as f64 * price.cached.unwrap_or(price.input)
-            + usage.cache_written as f64 * price.cache_write.unwrap_or(price.input)
-            + usage.output as f64 * price.output;
-        Some(millionths / 1e6)
+    pub fn is_priced(&self) -> bool {
+        self.price.is_some() || self.reports_cost
     }
 }

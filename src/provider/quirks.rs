@@ -1,13 +1,24 @@
 //! What a server has refused so far. Models differ in the options they take and no list of that
 //! stays true, so an option that a refusal names is left out from then on.
 
-use crate::prompts::prompt;
+use clap::ValueEnum;
 use serde_json::Value;
 
 use super::Image;
-use super::failure::{Cause, Refusal};
+use super::dialect::Dialect;
 use super::json::{Lookup, remove};
 use super::message_order::Turn;
+use super::refusal::{Cause, Refusal};
+use super::target::Target;
+use crate::config::{CacheTtl, Effort};
+use crate::prompts::prompt;
+
+const EFFORT_PLACES: [&str; 4] = [
+    "/output_config/effort",
+    "/reasoning_effort",
+    "/reasoning/effort",
+    "/generationConfig/thinkingConfig/thinkingLevel",
+];
 
 /// Each option's place in a request of any dialect, and the words by which a refusal names it.
 const OPTIONS: &[(&str, &[&str])] = &[
@@ -15,7 +26,7 @@ const OPTIONS: &[(&str, &[&str])] = &[
     ("/generationConfig/temperature", &["temperature"]),
     ("/stream_options", &["stream_options", "include_usage"]),
     ("/prompt_cache_key", &["prompt_cache_key"]),
-    ("/cache_control", &["cache_control"]),
+    ("/session_id", &["session_id"]),
     ("/max_completion_tokens", &["max_completion_tokens"]),
     ("/max_output_tokens", &["max_output_tokens"]),
     ("/output_config", &["effort", "output_config"]),
@@ -26,13 +37,15 @@ const OPTIONS: &[(&str, &[&str])] = &[
     ("/thinking/display", &["display"]),
     ("/thinking", &["thinking"]),
     ("/think", &["think"]),
-    ("/generationConfig/thinkingConfig/thinkingLevel", &["level"]),
-    ("/generationConfig/thinkingConfig", &["thinking", "thoughts"]),
+    ("/generationConfig/thinkingConfig/thinkingLevel", &["level", "thinkinglevel"]),
+    ("/generationConfig/thinkingConfig", &["thinking", "thoughts", "includethoughts"]),
 ];
 
 /// How servers say that reasoning from an earlier turn is no longer valid, or never welcome.
 const STALE_REASONING: &[&str] = &[
     "signature",
+    "thoughtsignature",
+    "cannot be modified",
     "different conversation",
     "encrypted_content",
     "encrypted content",
@@ -50,9 +63,31 @@ pub(super) struct Quirks {
     renamed_limit: bool,
     dropped: Vec<&'static str>,
     refused_images: Vec<Image>,
+    /// The other of OpenAI's two APIs.
+    dialect: Option<Dialect>,
+    effort: Option<Effort>,
+    refused_efforts: Vec<Effort>,
+    wants_reasoning_field: bool,
+    no_long_cache: bool,
+    no_cache_marks: bool,
 }
 
 impl Quirks {
+    /// Before a request is written.
+    pub fn adjust(&self, target: &mut Target) {
+        target.endpoint.dialect = self.dialect.unwrap_or(target.endpoint.dialect);
+        if self.effort.is_some() {
+            target.effort = self.effort;
+            target.facts.efforts.clear();
+        }
+        target.wants_reasoning_field |= self.wants_reasoning_field;
+        target.caching.enabled &= !self.no_cache_marks;
+        if self.no_long_cache {
+            target.cache_ttl = CacheTtl::FiveMinutes;
+        }
+    }
+
+    /// After it is written.
     pub fn apply(&self, body: &mut Value) {
         if self.renamed_limit
             && let Some(limit) = body.get("max_tokens").cloned()
@@ -76,23 +111,107 @@ impl Quirks {
         turns
     }
 
+    /// Says what will be different next time, if the refusal names something that can be.
+    pub fn learn<'a>(
+        &mut self,
+        refusal: &Refusal,
+        target: &Target,
+        images: impl Iterator<Item = &'a Image>,
+        sent: &Value,
+    ) -> Option<String> {
+        let lesson = self.learn_of_api(refusal, target);
+        let lesson = lesson.or_else(|| self.learn_of_images(refusal, images));
+        if lesson.is_some() || refusal.cause() != Cause::Invalid {
+            return lesson;
+        }
+        self.learn_of_cache(refusal, target)
+            .or_else(|| self.learn_of_effort(refusal, sent))
+            .or_else(|| self.learn_of_options(refusal, target, sent))
+    }
+
+    fn learn_of_api(&mut self, refusal: &Refusal, target: &Target) -> Option<String> {
+        let is_missing = refusal.cause() == Cause::NotFound
+            || matches!(refusal.status, Some(405 | 501))
+            || refusal.mentions(&["operationnotsupported", "not support responses api"]);
+        let (other, lesson) = match target.endpoint.dialect {
+            Dialect::Chat if refusal.mentions(&["v1/responses", "responses api"]) => {
+                (Dialect::Responses, "chat completions, so the Responses API is used")
+            }
+            Dialect::Responses if is_missing => {
+                (Dialect::Chat, "the Responses API here, so chat completions are used")
+            }
+            _ => return None,
+        };
+        // Never back again.
+        let may_switch = target.endpoint.may_switch_api;
+        (may_switch && *self.dialect.get_or_insert(other) == other).then(|| lesson.to_owned())
+    }
+
     /// The newest image is blamed first, since the others have been accepted before.
-    pub fn learn_of_images<'a>(
+    fn learn_of_images<'a>(
         &mut self,
         refusal: &Refusal,
         images: impl Iterator<Item = &'a Image>,
     ) -> Option<String> {
-        let is_about_images = refusal.mentions(&["image", "vision", "multimodal", "multi-modal"]);
+        let is_about_the_request = match refusal.cause() {
+            Cause::Invalid | Cause::NotFound | Cause::UnknownModel | Cause::Overflow => true,
+            // As llama.cpp and Ollama say that a model cannot see.
+            Cause::Transient => refusal.status == Some(500),
+            _ => false,
+        };
+        let is_about_images = is_about_the_request
+            && refusal.mentions(&["image", "vision", "multimodal", "multi-modal"]);
         let suspect =
             images.filter(|image| is_about_images && !self.refused_images.contains(image));
         self.refused_images.push(suspect.last()?.clone());
         Some("an image, which is left out from now on".into())
     }
 
-    /// Says what will be different next time, if the refusal names something that can be.
-    pub fn learn(&mut self, refusal: &Refusal, sent: &Value) -> Option<String> {
-        if refusal.cause() != Cause::Invalid {
+    fn learn_of_cache(&mut self, refusal: &Refusal, target: &Target) -> Option<String> {
+        if !target.caching.enabled || !refusal.mentions(&["cache_control", "prompt caching", "ttl"])
+        {
             return None;
+        }
+        if target.cache_ttl == CacheTtl::Hour {
+            self.no_long_cache = true;
+            return Some("the hour-long cache, so the usual one is used".into());
+        }
+        self.no_cache_marks = true;
+        Some("cache_control, which is left out from now on".into())
+    }
+
+    /// For a refusal of the level, which names it or lists the others. One that names no level
+    /// is a refusal of the option.
+    fn learn_of_effort(&mut self, refusal: &Refusal, sent: &Value) -> Option<String> {
+        let level = |name: &str| Effort::from_str(name, true).ok();
+        let refused = EFFORT_PLACES.iter().find_map(|place| level(sent.text(place)))?;
+        let words = refusal.words.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let named: Vec<Effort> = words.filter_map(level).collect();
+        if named.is_empty() || !refusal.mentions(&["effort", "level", "thinkinglevel"]) {
+            return None;
+        }
+        self.refused_efforts.push(refused);
+        let untried = |levels: &[Effort]| -> Vec<Effort> {
+            levels.iter().copied().filter(|it| !self.refused_efforts.contains(it)).collect()
+        };
+        let next = refused.nearest(&untried(&named));
+        let next = next.or(refused.nearest(&untried(Effort::value_variants())))?;
+        self.effort = Some(next);
+        Some(format!("the effort {}, so {} is used", refused.name(), next.name()))
+    }
+
+    fn learn_of_options(
+        &mut self,
+        refusal: &Refusal,
+        target: &Target,
+        sent: &Value,
+    ) -> Option<String> {
+        if !target.wants_reasoning_field
+            && refusal.mentions(&["reasoning_content"])
+            && refusal.mentions(&["passed back", "missing"])
+        {
+            self.wants_reasoning_field = true;
+            return Some("a reply without reasoning_content, which is added from now on".into());
         }
         if !self.no_replay && refusal.mentions(STALE_REASONING) {
             self.no_replay = true;
@@ -104,7 +223,7 @@ impl Quirks {
             return Some("max_tokens, so max_completion_tokens is sent instead".into());
         }
         if limit > SAFE_OUTPUT_LIMIT && refusal.mentions(&["max_tokens"]) {
-            let numbers = refusal.evidence.split(|c: char| !c.is_ascii_digit());
+            let numbers = refusal.words.split(|c: char| !c.is_ascii_digit());
             let numbers = numbers.filter_map(|digits| digits.parse().ok());
             let cap = numbers.filter(|n| (SAFE_OUTPUT_LIMIT..limit).contains(n)).max();
             let cap = cap.unwrap_or(SAFE_OUTPUT_LIMIT);

@@ -1,14 +1,18 @@
 //! Finds out whether the settings really reach a model.
 
+use serde_json::json;
+
 use super::endpoint::Endpoint;
-use super::{Message, ModelInfo, ProviderError, Request, connect, intended, running_ollama, xpu};
+use super::{
+    Message, ModelInfo, ProviderError, Request, ToolSpec, connect, intended, running_ollama, xpu,
+};
 use crate::config::ModelSettings;
 use crate::prompts::prompt;
 
 const PATIENCE_SECONDS: u64 = 20;
 
 /// Asks the chosen model for one word. A listing would prove less: a key can be valid and yet
-/// have no credit, or no right to the model.
+/// have no credit, or no right to the model. A tool is offered, since a service may refuse those.
 pub async fn verify(settings: &ModelSettings) -> Result<ModelInfo, ProviderError> {
     let settings = ModelSettings {
         max_output_tokens: Some(16),
@@ -31,7 +35,12 @@ pub async fn verify(settings: &ModelSettings) -> Result<ModelInfo, ProviderError
         }
     }
     let messages = [Message::User(vec![prompt!(provider::check_connection).into()])];
-    model.reply(Request { system: "", tools: &[], messages: &messages }, &|_| {}).await?;
+    let tools = [ToolSpec {
+        name: "ping".into(),
+        description: prompt!(provider::check_tool).into(),
+        schema: json!({"type": "object", "properties": {"text": {"type": "string"}}}),
+    }];
+    model.reply(Request { system: "", tools: &tools, messages: &messages }, &|_| {}).await?;
     Ok(info)
 }
 

@@ -5,6 +5,7 @@
 //! our own, since `git push` needs the user's agent and tokens.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -74,11 +75,18 @@ pub fn contained(mut variables: Variables, passed: &Variables, network: bool) ->
     variables
 }
 
+/// Java finds its home and temporary folders without `HOME` and `TMPDIR`.
+pub fn java_options(variables: &Variables, home: &Path, temporary: &Path) -> String {
+    let own = variables.get("JAVA_TOOL_OPTIONS").map_or("", String::as_str);
+    format!("{own} \"-Duser.home={}\" \"-Djava.io.tmpdir={}\"", home.display(), temporary.display())
+}
+
 pub fn prepare_for_host(command: &mut std::process::Command, passed: &[String]) {
     for name in inherited().keys().filter(|name| !passed.contains(name)) {
         let is_ours = name.starts_with("SNAPCONTEXT_") && looks_like_a_key(name)
             || name == "SNAPCONTEXT_DB_URL";
-        if is_ours || name.ends_with("_API_KEY") || name == "ANTHROPIC_AUTH_TOKEN" {
+        let tokens = ["ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_OPENAI_AD_TOKEN"];
+        if is_ours || name.ends_with("_API_KEY") || tokens.contains(&name.as_str()) {
             command.env_remove(name);
         }
     }

@@ -133,7 +133,7 @@ impl Relay {
         else {
             return;
         };
-        let cost = status.spent.cost.map(|dollars| Cost::new(dollars, "USD"));
+        let cost = status.cost().map(|dollars| Cost::new(dollars, "USD"));
         let usage = UsageUpdate::new(used, window).cost(cost);
         if self.usage.replace(usage.clone()).as_ref() != Some(&usage) {
             self.editor.update(SessionUpdate::UsageUpdate(usage));

@@ -11,7 +11,9 @@ use crate::config::{ModelSettings, Project};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::provider::routing::Kind;
-use crate::provider::{self, Model, ModelInfo, Progress, ProviderError, Reply, Request, routing};
+use crate::provider::{
+    self, Model, ModelInfo, Progress, ProviderError, Reply, Request, Terms, routing,
+};
 
 /// Until when each provider is to be left alone.
 type Pauses = Arc<Mutex<HashMap<String, Instant>>>;
@@ -76,8 +78,9 @@ impl Model for Paced {
         self.model.info()
     }
 
-    fn reply<'a>(
+    fn reply_on<'a>(
         &'a self,
+        terms: Terms<'a>,
         request: Request<'a>,
         progress: &'a (dyn Fn(Progress) + Sync),
     ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
@@ -91,7 +94,7 @@ impl Model for Paced {
                 }
                 progress(news);
             };
-            self.model.reply(request, &watching).await
+            self.model.reply_on(terms, request, &watching).await
         })
     }
 }

@@ -14,8 +14,7 @@ use crate::provider::json::{Lookup, append, argument_object, argument_text};
 use crate::provider::message_order::{Answer, Said, Turn};
 use crate::provider::{StopReason, ToolCall};
 
-pub const VERSION: &str = "2026-10-21";
-/// The field is required, and thinking counts toward it.
+/// For a model whose limit is unknown. The field is required, and thinking counts toward it.
 const DEFAULT_OUTPUT: u64 = 32_000;
 const LEAST_THINKING: u64 = 1024;
 
@@ -46,7 +45,8 @@ pub fn write(prompt: &Prompt) -> Outgoing {
         hasher.update(message.to_string());
         messages.push(message);
     }
-    let max_tokens = prompt.fit_output(target.max_output.unwrap_or(DEFAULT_OUTPUT));
+    let max_tokens =
+        prompt.fit_output(target.max_output.or(target.facts.output).unwrap_or(DEFAULT_OUTPUT));
     let (thinking, effort) = thinking(prompt, max_tokens);
     let mut body = options(json!({
         "model": target.model,
@@ -66,7 +66,8 @@ pub fn write(prompt: &Prompt) -> Outgoing {
 /// Models from 4.6 on decide for themselves how long to think; older ones need a budget.
 fn thinking(prompt: &Prompt, max_tokens: u64) -> (Option<Value>, Option<&'static str>) {
     let target = prompt.target;
-    let mut version = target.model.split(['-', '.']).filter_map(|part| part.parse::<u8>().ok());
+    let mut version =
+        target.model.split(['-', '.', '@']).filter_map(|part| part.parse::<u8>().ok());
     let version = (version.next().unwrap_or(u8::MAX), version.next().unwrap_or(0));
     if !target.model.contains("claude") {
         (None, target.effort_up_to(Effort::Max))
@@ -95,7 +96,7 @@ fn mark_cache_layers(body: &mut Value, prompt: &Prompt) {
     }
     for place in places {
         if let Some(block) = body.pointer_mut(&place) {
-            block["cache_control"] = json!({"type": "ephemeral"});
+            block["cache_control"] = prompt.cache_mark();
         }
     }
 }
@@ -122,17 +123,32 @@ fn replay(said: &Said, prefix: &str) -> Vec<Value> {
             std::iter::once(text_block(said.text)).chain(calls).collect()
         }
     };
-    blocks.retain(|block| match block.text("/type") {
-        "text" => !block.text("/text").trim().is_empty(),
-        "thinking" => !block.text("/signature").is_empty(),
-        _ => true,
-    });
+    leave_out_unsendable(&mut blocks);
     for (block, call) in blocks.iter_mut().filter(|block| is_call(&&**block)).zip(&said.calls) {
         block["id"] = json!(call.id);
         block["name"] = json!(call.name);
         block["input"] = argument_object(&call.arguments);
     }
     blocks
+}
+
+/// Blank text and unsigned thinking are refused. So is thinking that comes to stand beside earlier
+/// thinking once they are gone, since that counts as a change to it.
+fn leave_out_unsendable(blocks: &mut Vec<Value>) {
+    let mut follows_thinking = false;
+    let mut follows_gap = false;
+    blocks.retain(|block| {
+        let kind = block.text("/type");
+        let is_thinking = matches!(kind, "thinking" | "redacted_thinking");
+        let is_left_out = (kind == "text" && block.text("/text").trim().is_empty())
+            || (kind == "thinking" && block.text("/signature").is_empty())
+            || (is_thinking && follows_thinking && follows_gap);
+        follows_gap = is_left_out;
+        if !is_left_out {
+            follows_thinking = is_thinking;
+        }
+        !is_left_out
+    });
 }
 
 pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
@@ -218,7 +234,9 @@ fn close(draft: &mut Draft) {
 fn stop(message: &Value) -> Result<StopReason, Failure> {
     Ok(match message.text("/stop_reason") {
         "max_tokens" | "model_context_window_exceeded" => StopReason::OutputLimit,
-        "schema_enforcement_failed" => return Err(Failure::BadCall),
+        "schema_enforcement_failed" => {
+            return Err(Failure::BadCall("it does not fit the tool's schema".into()));
+        }
         "refusal" => {
             let details = ["/stop_details/explanation", "/stop_details/category"];
             let reason = details.iter().map(|at| message.text(at)).find(|text| !text.is_empty());
@@ -230,6 +248,9 @@ fn stop(message: &Value) -> Result<StopReason, Failure> {
 
 /// Figures are running totals, and `input_tokens` leaves out what touched the cache.
 fn count(figures: &Value, draft: &mut Draft) {
+    if let Some(tokens) = figures["cache_creation"]["ephemeral_1h_input_tokens"].as_u64() {
+        draft.written_for_an_hour = Some(tokens);
+    }
     let usage = draft.usage.get_or_insert_default();
     let fresh = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
     let latest = |name: &str, earlier: u64| figures[name].as_u64().unwrap_or(earlier);

@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::{Prompt, function_tool, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
-use crate::provider::failure::{Failure, Refusal};
+use crate::provider::failure::Failure;
 use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
 use crate::provider::message_order::{Answer, Said};
+use crate::provider::refusal::Refusal;
 use crate::provider::target::Target;
 use crate::provider::{Image, StopReason, ToolCall, Usage};
 
@@ -22,13 +23,15 @@ const CALL_EXTRA: &str = "extra_content";
 pub fn write(prompt: &Prompt) -> Value {
     let target = prompt.target;
     let result = |answer: &Answer| json!({"role": "tool", "tool_call_id": answer.id, "content": answer.content});
-    let messages = prompt.chat_messages(result, illustrated, |said| replay(said, target));
+    let mut messages = prompt.chat_messages(result, illustrated, |said| replay(said, target));
+    if target.is_claude() && target.caching.enabled {
+        mark_cache(&mut messages, &prompt.cache_mark());
+    }
     let provider = target.provider();
     let (groq, router) = (provider == "groq", provider == "openrouter");
     let openai = provider == "openai" && target.endpoint.is_usual();
     let limit_field = if groq || openai { "max_completion_tokens" } else { "max_tokens" };
     let effort = target.effort_up_to(if groq { Effort::High } else { Effort::Max });
-    let needs_mark = router && target.caching.enabled && target.model.starts_with("anthropic/");
     options(json!({
         "model": target.model,
         "stream": true,
@@ -37,12 +40,24 @@ pub fn write(prompt: &Prompt) -> Value {
         "reasoning_effort": effort.filter(|_| !router),
         "reasoning": effort.filter(|_| router).map(|effort| json!({"effort": effort})),
         "temperature": target.temperature,
-        "cache_control": needs_mark.then(|| json!({"type": "ephemeral"})),
+        "session_id": prompt.conversation.filter(|_| router),
         "response_format": prompt.constraint.map(|it| json!({"type": "json_schema",
             "json_schema": {"name": "reply", "schema": it.schema}})),
         "tools": prompt.tools(function_tool),
         "messages": messages,
     }))
+}
+
+/// Gateways pass a mark on a part of a message on to Claude. The first message gets one, which
+/// covers the tools, and so does the last.
+fn mark_cache(messages: &mut [Value], mark: &Value) {
+    for at in [0, messages.len().saturating_sub(1)] {
+        let Some(content) = messages.get_mut(at).map(|it| &mut it["content"]) else { continue };
+        if content.is_string() {
+            *content = json!([{"type": "text", "text": content}]);
+        }
+        content[0]["cache_control"] = mark.clone();
+    }
 }
 
 fn illustrated(text: String, images: &[&Image]) -> Value {
@@ -61,6 +76,9 @@ fn replay(said: &Said, target: &Target) -> Value {
             message[field] = value.clone();
         }
     }
+    if target.wants_reasoning_field {
+        append(&mut message, "reasoning_content", "");
+    }
     if said.calls.is_empty() {
         return message;
     }
@@ -70,28 +88,17 @@ fn replay(said: &Said, target: &Target) -> Value {
             CALL_EXTRA: echo[CALL_EXTRA][at.to_string()]}))
     });
     message["tool_calls"] = calls.collect();
-    // DeepSeek refuses a call without this field, even one that another model made.
-    if target.provider() == "deepseek" {
-        append(&mut message, "reasoning_content", "");
-    }
     message
 }
 
 pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
     let choice = &event["choices"][0];
-    if let Some(error) = event.given("/x_groq/error").or(choice.given("/error")) {
-        return Err(Failure::Refused(Refusal::from_event(error)));
-    }
     draft.name_model(event.text("/model"));
     if let Some(usage) = event.given("/usage").or(event.given("/x_groq/usage")) {
-        let cached = usage.count("/prompt_tokens_details/cached_tokens");
-        draft.usage = Some(Usage {
-            input: usage.count("/prompt_tokens"),
-            cached: cached.max(usage.count("/prompt_cache_hit_tokens")),
-            cache_written: usage.count("/prompt_tokens_details/cache_write_tokens"),
-            output: usage.count("/completion_tokens"),
-            estimated: false,
-        });
+        count(usage, draft);
+    }
+    if let Some(error) = event.given("/x_groq/error").or(choice.given("/error")) {
+        return Err(Refusal::from_event(error).into());
     }
     match (choice.given("/delta"), choice.given("/message")) {
         (Some(delta), _) => read_delta(delta, draft),
@@ -104,12 +111,35 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
     }
     draft.stop = Some(match choice.text("/finish_reason") {
         "" => return Ok(()),
-        "length" => StopReason::OutputLimit,
-        "content_filter" => StopReason::Refused("the content filter stopped the reply".into()),
-        "error" | "abort" | "insufficient_system_resource" => return Err(Failure::Cut),
+        "length" | "model_length" | "model_context_window_exceeded" => StopReason::OutputLimit,
+        "content_filter" | "sensitive" => {
+            StopReason::Refused("the content filter stopped the reply".into())
+        }
+        "malformed_function_call" => return Err(Failure::BadCall("it is malformed".into())),
+        reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
+            return Err(Failure::Abandoned(reason.to_owned()));
+        }
         _ => StopReason::EndTurn,
     });
     Ok(())
+}
+
+fn count(usage: &Value, draft: &mut Draft) {
+    let most = |places: [&str; 2]| usage.count(places[0]).max(usage.count(places[1]));
+    draft.usage = Some(Usage {
+        input: usage.count("/prompt_tokens"),
+        cached: most(["/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens"]),
+        cache_written: most([
+            "/prompt_tokens_details/cache_write_tokens",
+            "/cache_creation_input_tokens",
+        ]),
+        output: usage.count("/completion_tokens"),
+        estimated: false,
+    });
+    // With the user's own key at the vendor, OpenRouter's `cost` is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or_default();
+    draft.reported_cost = usage["cost"].as_f64().map(|it| it + upstream).filter(|it| *it >= 0.0);
 }
 
 fn echo(draft: &mut Draft) -> &mut Value {

@@ -9,6 +9,7 @@ use crate::provider::draft::Draft;
 use crate::provider::failure::Failure;
 use crate::provider::json::{Lookup, append, argument_object, argument_text};
 use crate::provider::message_order::{Answer, Said, Turn};
+use crate::provider::refusal::Refusal;
 use crate::provider::target::Target;
 use crate::provider::{StopReason, ToolCall, Usage};
 
@@ -121,7 +122,14 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
                 Some(candidate.given("/continuationToken").ok_or(Failure::Cut)?.clone());
             StopReason::EndTurn
         }
-        "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => return Err(Failure::BadCall),
+        reason @ ("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL") => {
+            return Err(Failure::BadCall(format!("{reason} {}", candidate.text("/finishMessage"))));
+        }
+        reason @ "MALFORMED_RESPONSE" => return Err(Failure::Abandoned(reason.to_owned())),
+        "MISSING_THOUGHT_SIGNATURE" => {
+            let error = json!({"status": "INVALID_ARGUMENT", "message": "a signature is missing"});
+            return Err(Refusal::from_event(&error).into());
+        }
         reason => StopReason::Refused(format!("{reason} {}", candidate.text("/finishMessage"))),
     });
     Ok(())

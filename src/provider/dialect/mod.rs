@@ -12,11 +12,13 @@ use sha2::{Digest, Sha256};
 
 use super::constrained::{self, Constraint};
 use super::draft::Draft;
-use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::message_order::{Answer, Said, Turn};
 use super::target::Target;
 use super::{Image, ToolSpec};
+use crate::config::CacheTtl;
+
+pub const ANTHROPIC_VERSION: &str = "2026-10-21";
 
 /// Asked for even when the window seems full, since the size of the input is only a guess.
 const LEAST_OUTPUT: u64 = 1024;
@@ -40,6 +42,7 @@ pub(super) struct Prompt<'a> {
     pub input_tokens: u64,
     /// The largest output limit that the server has said it takes.
     pub output_cap: Option<u64>,
+    pub conversation: Option<&'a str>,
 }
 
 pub(super) struct Outgoing {
@@ -68,24 +71,6 @@ impl Dialect {
             Self::Gemini => gemini::url(target),
             Self::Ollama => target.endpoint.url("api/chat"),
         }
-    }
-
-    pub fn headers(self, endpoint: &Endpoint) -> Vec<(&'static str, String)> {
-        let mut headers = Vec::new();
-        if self == Self::Anthropic {
-            headers.push(("anthropic-version", anthropic::VERSION.to_owned()));
-        }
-        let Some(key) = &endpoint.key else { return headers };
-        if self == Self::Gemini {
-            headers.push(("x-goog-api-key", key.value.clone()));
-        } else {
-            headers.push(("authorization", format!("Bearer {}", key.value)));
-        }
-        // Gateways may know only the older header.
-        if self == Self::Anthropic && !endpoint.is_usual() && !key.source.ends_with("_TOKEN") {
-            headers.push(("x-api-key", key.value.clone()));
-        }
-        headers
     }
 
     pub fn write(self, prompt: &Prompt) -> Outgoing {
@@ -123,6 +108,14 @@ impl Prompt<'_> {
         let room = self.target.window.map(|window| window.saturating_sub(self.input_tokens));
         let limits = room.map(|room| room.max(LEAST_OUTPUT)).into_iter().chain(self.output_cap);
         limits.fold(wanted, u64::min)
+    }
+
+    /// Claude caches only up to such a mark.
+    fn cache_mark(&self) -> Value {
+        match self.target.cache_ttl {
+            CacheTtl::FiveMinutes => json!({"type": "ephemeral"}),
+            CacheTtl::Hour => json!({"type": "ephemeral", "ttl": "1h"}),
+        }
     }
 
     fn system(&self) -> Option<&str> {

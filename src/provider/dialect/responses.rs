@@ -6,9 +6,10 @@ use sha2::{Digest, Sha256};
 use super::{Prompt, fingerprint, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
-use crate::provider::failure::{Failure, Refusal};
+use crate::provider::failure::Failure;
 use crate::provider::json::{Lookup, argument_text, valid_arguments};
 use crate::provider::message_order::{Said, Turn};
+use crate::provider::refusal::Refusal;
 use crate::provider::{StopReason, ToolCall, Usage};
 
 /// The API refuses a smaller limit.
@@ -98,7 +99,11 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         "response.output_item.done" if event["item"].is_object() => {
             draft.blocks.push(event["item"].clone());
         }
-        "response.failed" => return Err(Failure::Refused(Refusal::from_event(&event["response"]))),
+        "response.failed" => {
+            let response = &event["response"];
+            draft.usage = response.given("/usage").map(count);
+            return Err(Refusal::from_event(response.given("/error").unwrap_or(&json!(""))).into());
+        }
         "response.completed" | "response.incomplete" => close(&event["response"], draft),
         // From a server that does not stream.
         "" if event["output"].is_array() => close(event, draft),
@@ -130,17 +135,21 @@ fn close(response: &Value, draft: &mut Draft) {
         arguments: argument_text(&item["arguments"]),
     }));
     draft.name_model(response.text("/model"));
-    draft.usage = Some(Usage {
-        input: response.count("/usage/input_tokens"),
-        cached: response.count("/usage/input_tokens_details/cached_tokens"),
-        cache_written: response.count("/usage/input_tokens_details/cache_write_tokens"),
-        output: response.count("/usage/output_tokens"),
-        estimated: false,
-    });
+    draft.usage = Some(count(&response["usage"]));
     draft.stop = Some(match response.text("/incomplete_details/reason") {
         "" if response["status"] != "incomplete" => StopReason::EndTurn,
         "content_filter" => StopReason::Refused("the content filter stopped the reply".into()),
         _ => StopReason::OutputLimit,
     });
     draft.closed = true;
+}
+
+fn count(usage: &Value) -> Usage {
+    Usage {
+        input: usage.count("/input_tokens"),
+        cached: usage.count("/input_tokens_details/cached_tokens"),
+        cache_written: usage.count("/input_tokens_details/cache_write_tokens"),
+        output: usage.count("/output_tokens"),
+        estimated: false,
+    }
 }
