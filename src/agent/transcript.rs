@@ -17,6 +17,8 @@ use crate::provider::Message;
 use crate::{platform, undo};
 
 const VERSION: u32 = 1;
+const LARGEST_READ_WHOLE: u64 = 4 << 20;
+const COMPACTED: &[u8] = b"{\"compacted\":";
 const EXTENSION: &str = "jsonl";
 
 /// One project's conversations.
@@ -71,13 +73,22 @@ impl Conversations {
         self.open(&self.list().first().ok_or_else(none)?.id)
     }
 
-    /// Takes an id, or a start of one that no other has.
+    /// Takes an id, or a start of one that no other has. Of a long conversation, the messages
+    /// that a compaction has replaced stay on the disk.
     pub fn open(&self, id: &str) -> Result<Stored, Problem> {
+        self.read(id, LARGEST_READ_WHOLE)
+    }
+
+    pub fn open_whole(&self, id: &str) -> Result<Stored, Problem> {
+        self.read(id, u64::MAX)
+    }
+
+    fn read(&self, id: &str, largest_whole: u64) -> Result<Stored, Problem> {
         let fits = |path: &PathBuf| {
             path.file_stem().is_some_and(|it| it.to_string_lossy().starts_with(id))
         };
         match &self.files().filter(fits).collect::<Vec<_>>()[..] {
-            [path] if !id.is_empty() => read(path),
+            [path] if !id.is_empty() => read(path, largest_whole),
             _ => Err(Problem::usage(format!("this project has no single conversation `{id}`"))
                 .hint("`snapcontext history` lists them")),
         }
@@ -117,20 +128,52 @@ impl Conversations {
     }
 }
 
-fn read(path: &Path) -> Result<Stored, Problem> {
-    let unreadable =
-        |cause: String| Problem::failed(format!("cannot read {}: {cause}", path.display()));
-    let bytes = fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-    let mut lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
-    let heading: Heading = serde_json::from_slice(lines.next().unwrap_or_default())
-        .map_err(|error| unreadable(error.to_string()))?;
+fn read(path: &Path, largest_whole: u64) -> Result<Stored, Problem> {
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        Problem::failed(format!("cannot read {}: {cause}", path.display()))
+    };
+    let lines = || File::open(path).map(|file| BufReader::new(file).split(b'\n'));
+    let is_long = path.metadata().is_ok_and(|found| found.len() > largest_whole);
+    let start = if is_long { lines().and_then(last_compaction) } else { Ok(0) };
+    let start = start.map_err(|error| unreadable(&error))?;
+    let mut lines = lines().map_err(|error| unreadable(&error))?.enumerate();
+    let first = lines.next().and_then(|(_, line)| line.ok()).unwrap_or_default();
+    let heading: Heading = serde_json::from_slice(&first).map_err(|error| unreadable(&error))?;
     if heading.version > VERSION {
-        return Err(unreadable("a newer version wrote it".into()).hint("update snapcontext"));
+        return Err(unreadable(&"a newer version wrote it").hint("update snapcontext"));
     }
     let mut torn_lines = 0;
-    let parse = |line| serde_json::from_slice(line).inspect_err(|_| torn_lines += 1).ok();
-    let conversation = lines.filter_map(parse).collect();
+    let mut conversation = Conversation::default();
+    for (number, line) in lines {
+        let line = line.map_err(|error| unreadable(&error))?;
+        let holds_messages = line.starts_with(b"{\"message\":") || line.starts_with(COMPACTED);
+        if line.is_empty() || number < start && holds_messages {
+            continue;
+        }
+        match serde_json::from_slice(&line) {
+            Ok(record) => conversation.apply(record),
+            Err(_) => torn_lines += 1,
+        }
+    }
     Ok(Stored { heading, conversation, torn_lines, path: path.to_owned() })
+}
+
+/// The line of the last compaction that is whole and was not rewound, or 0.
+fn last_compaction(lines: impl Iterator<Item = io::Result<Vec<u8>>>) -> io::Result<usize> {
+    let mut last = 0;
+    let mut before_turns = Vec::new();
+    for (number, line) in lines.enumerate() {
+        let line = line?;
+        let is_whole = || serde_json::from_slice::<serde::de::IgnoredAny>(&line).is_ok();
+        if line.starts_with(b"{\"turn\":") && is_whole() {
+            before_turns.push(last);
+        } else if line == b"\"rewound\"" {
+            last = before_turns.pop().unwrap_or(last);
+        } else if line.starts_with(COMPACTED) && is_whole() {
+            last = number;
+        }
+    }
+    Ok(last)
 }
 
 impl Stored {

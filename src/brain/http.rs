@@ -55,10 +55,11 @@ impl Doors {
     pub async fn serve(self, brain: &Brain, listener: TcpListener) -> std::io::Result<()> {
         let routes = Router::new().route("/mcp", any(admit)).route("/mcp/{project}", any(admit));
         let cancel = brain.session().turn.cancel.clone();
-        let serving = axum::serve(listener, routes.with_state(Arc::new(self)))
-            .with_graceful_shutdown(cancel.clone().cancelled_owned());
+        let routes = routes.with_state(Arc::new(self));
+        let serving =
+            crate::platform::inbound::serve(listener, routes, cancel.clone().cancelled_owned());
         tokio::select! {
-            outcome = serving.into_future() => outcome,
+            outcome = serving => outcome,
             () = async { cancel.cancelled().await; tokio::time::sleep(GRACE).await } => Ok(()),
         }
     }

@@ -8,7 +8,7 @@ use super::log_file;
 use crate::config::{Home, Layer, Project, Trust};
 use crate::platform::log;
 use crate::platform::problem::Problem;
-use crate::session::{Attendance, Session};
+use crate::session::{Attendance, Session, claim_state};
 use crate::terminal::Format;
 use crate::{provider, terminal, workspace};
 use tokio_util::sync::CancellationToken;
@@ -50,7 +50,10 @@ impl Common {
 
     pub fn project_at(&self, root: PathBuf, flags: Layer) -> Result<Project, Problem> {
         let flags = self.with_switches(flags);
-        let mut project = Project::load(root, Home::locate()?, flags, self.trust())?;
+        let home = Home::locate()?;
+        claim_state(&home, &root)?.iter().for_each(|notice| terminal::warn(notice));
+        let mut project = Project::load(root, home, flags, self.trust())?;
+        project.warnings.extend(project.home.stand_in_warning());
         // A file or a variable can set `debug` too.
         if project.settings.run.debug {
             log_file::start(LevelFilter::DEBUG);
@@ -93,7 +96,9 @@ impl Common {
         if !found.is_dir() {
             return Err(unusable("it is not a folder".into()));
         }
-        Ok(if named.is_some() { found } else { workspace::find_root(&found) })
+        let root = if named.is_some() { found } else { workspace::find_root(&found) };
+        claim_state(&Home::locate()?, &root)?.iter().for_each(|notice| terminal::warn(notice));
+        Ok(root)
     }
 
     /// Prints a report in the form that was asked for.

@@ -16,6 +16,9 @@ use crate::platform::stop::Exit;
 use crate::terminal;
 use crate::verify::TestCommand;
 
+const LITTLE_ROOM: u64 = 100 << 20;
+const NO_ROOM: u64 = 1 << 20;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// First set a damaged memory store aside, and discard this project's index
@@ -113,6 +116,18 @@ fn show(check: &Check) {
 
 fn state(project: &Project) -> Check {
     let (usual, used) = (project.home.path(), project.home.writable());
+    for folder in [&used, &project.root] {
+        let Some(free) = crate::platform::free_bytes(folder).filter(|free| *free < LITTLE_ROOM)
+        else {
+            continue;
+        };
+        let detail =
+            format!("the disk of {} is full: {} MB are free", folder.display(), free >> 20);
+        let fix =
+            "free some space; `snapcontext revert --prune` and `snapcontext sandbox clean` help";
+        let check = Check::warning("state", detail, fix);
+        return if free < NO_ROOM { Check { health: Health::Failed, ..check } } else { check };
+    }
     if usual == used {
         return Check::ok("state", usual.display().to_string());
     }

@@ -52,11 +52,12 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Action::Search { text } => {
             let text = text.to_lowercase();
             let mentions =
-                |it: &Heading| conversations.open(&it.id).is_ok_and(|it| says(&it, &text));
+                |it: &Heading| conversations.open_whole(&it.id).is_ok_and(|it| says(&it, &text));
             list(conversations.list().into_iter().filter(mentions).collect(), common);
         }
         Action::Export { id } => {
-            let stored = id.map_or_else(|| conversations.last(), |id| conversations.open(&id))?;
+            let id = id.map_or_else(|| conversations.last().map(|it| it.heading.id), Ok)?;
+            let stored = conversations.open_whole(&id)?;
             if common.json {
                 let records = stored.conversation.records();
                 terminal::print_json(&HistoryReport::Export { heading: &stored.heading, records });

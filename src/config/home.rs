@@ -71,6 +71,18 @@ impl Home {
         self.writable().join("data").join(project_key(root))
     }
 
+    pub fn stand_in_warning(&self) -> Option<String> {
+        let used = self.writable();
+        (used != self.0).then(|| {
+            format!(
+                "{} is not writable, so undo, memory and conversations go to {}, which may not \
+                 last; set SNAPCONTEXT_HOME to a folder that does",
+                self.0.display(),
+                used.display()
+            )
+        })
+    }
+
     /// The state folder, or a private stand-in when the home is read-only, as in many containers.
     pub fn writable(&self) -> PathBuf {
         if create_private_folder(&self.0).is_ok() && can_write(&self.0) {

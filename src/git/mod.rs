@@ -5,6 +5,7 @@ mod id;
 pub mod ignore_rules;
 pub mod index;
 pub mod repo;
+pub mod settings;
 mod status;
 pub mod write;
 
@@ -12,4 +13,4 @@ pub use changes::changes_since;
 pub use id::Id;
 pub use repo::{find_top, head, host_git, open as open_repository};
 pub use status::WorkingTree;
-pub use write::{Programs, switch_branch};
+pub use write::{Programs, check_for_commits, switch_branch};

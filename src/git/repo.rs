@@ -17,6 +17,8 @@ use crate::platform::{metadata, os_name};
 use crate::workspace::holds_the_home;
 use crate::workspace::rel_path::RelPath;
 
+pub(super) const SWITCHED_OFF: [&str; 2] = ["core.fsmonitor=", "core.hooksPath=/dev/null"];
+
 /// The nearest folder, from `folder` up, that holds a `.git`. A repository of dotfiles does not
 /// count for the folders beneath it.
 pub fn find_top(folder: &Path) -> Option<&Path> {
@@ -100,6 +102,15 @@ impl Repo {
         let common = repository.as_ref().map_or(&*own, Repository::commondir);
         let config = repository.as_ref().and_then(|repository| repository.config().ok());
         let configured = config.as_ref().and_then(|it| it.get_path("core.excludesFile").ok());
+        let has_condition = |config: &git2::Config| {
+            config.entries(Some("^includeif.hasconfig:")).is_ok_and(|mut it| it.next().is_some())
+        };
+        let configured = match &repository {
+            Some(repository) if config.as_ref().is_some_and(has_condition) => {
+                super::settings::Settings::of(repository, top).path("core.excludesFile")
+            }
+            _ => configured,
+        };
         let ignores_case = config.is_some_and(|it| it.get_bool("core.ignoreCase") == Ok(true));
         let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
         let index = fs::metadata(own.join("index")).ok().map(|found| metadata::stamp(&found));
@@ -198,10 +209,12 @@ pub(crate) fn git(top: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
 /// The installed git, with hooks, the file monitor and the network off. Filters and signers stay
 /// on: a caller whose subcommand starts those must vet them.
 pub fn host_git(top: &Path) -> Option<Command> {
-    const KEPT: [&str; 3] = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
     let mut command = Command::new(program_outside("git", top)?);
     for (name, _) in env::vars_os() {
-        if name.to_str().is_some_and(|name| name.starts_with("GIT_") && !KEPT.contains(&name)) {
+        if name
+            .to_str()
+            .is_some_and(|name| name.starts_with("GIT_") && !name.starts_with("GIT_CONFIG_"))
+        {
             command.env_remove(name);
         }
     }
@@ -209,7 +222,7 @@ pub fn host_git(top: &Path) -> Option<Command> {
         .current_dir(top)
         .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", ""), ("GIT_OPTIONAL_LOCKS", "0")])
         .args(["--git-dir=.git", "--work-tree=.", "--no-pager"])
-        .args(["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"])
+        .args(SWITCHED_OFF.iter().flat_map(|setting| ["-c", setting]))
         .stdin(Stdio::null());
     Some(command)
 }

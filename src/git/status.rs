@@ -1,21 +1,28 @@
 //! `git status` and `git diff`, in process and read-only. Paths are relative to the project.
 
 use std::fmt::Write;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use git2::{Delta, DiffOptions, Patch, Repository, RepositoryState, Status, StatusOptions};
+use sha2::{Digest, Sha256};
 
 use super::{index, repo};
-use crate::platform::os_name;
+use crate::platform::metadata::open_regular;
+use crate::platform::{digest, os_name};
 use crate::workspace::rel_path::RelPath;
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
+const SUBMODULE: u32 = 0o160_000;
+const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/v1\n";
 
 pub struct WorkingTree<'a> {
     repository: Repository,
     /// The project's root, from the repository's top.
     prefix: PathBuf,
+    /// Of a submodule, its place in the outermost repository.
+    place: PathBuf,
     /// The part to look at, from the top.
     part: RelPath,
     is_hidden: &'a dyn Fn(&Path) -> bool,
@@ -31,7 +38,13 @@ impl<'a> WorkingTree<'a> {
         let Some(part) = RelPath::new(&prefix.join(part)) else {
             bail!("that path is outside the project")
         };
-        Ok(Self { repository: repo::open_own(top)?, prefix, part, is_hidden })
+        Ok(Self {
+            repository: repo::open_own(top)?,
+            prefix,
+            place: PathBuf::new(),
+            part,
+            is_hidden,
+        })
     }
 
     /// In git's short format.
@@ -66,15 +79,85 @@ impl<'a> WorkingTree<'a> {
             if absent.contains(entry.path_bytes()) {
                 status.remove(Status::WT_DELETED);
             }
+            if status.is_wt_modified() && self.is_as_its_pointer_says(entry.path_bytes()) {
+                status.remove(Status::WT_MODIFIED);
+            }
             changed.extend((!status.is_empty()).then(|| (entry.path_bytes().to_vec(), status)));
+        }
+        for (path, staged, inner) in self.submodules()? {
+            let head = repo::head_commit(&inner.repository)?.map(|commit| commit.id());
+            changed.extend(
+                (head != Some(staged)).then(|| (path.as_bytes().to_vec(), Status::WT_MODIFIED)),
+            );
+            let inside = inner.statuses()?.into_iter();
+            changed.extend(
+                inside.map(|(file, status)| (path.join(&file).as_bytes().to_vec(), status)),
+            );
         }
         Ok(changed)
     }
 
+    /// Those that are checked out in the part to look at, each with the commit that is staged.
+    fn submodules(&self) -> Result<Vec<(RelPath, git2::Oid, Self)>> {
+        let (Some(top), part) = (self.repository.workdir(), self.part.to_path()) else {
+            return Ok(Vec::new());
+        };
+        let open = |entry: git2::IndexEntry| {
+            let path = RelPath::new(os_name(&entry.path).as_ref())?;
+            let relative = path.to_path();
+            let inside = part.strip_prefix(&relative).ok().and_then(RelPath::new);
+            let part = inside.or_else(|| relative.starts_with(&part).then(RelPath::default))?;
+            let folder = top.join(&relative);
+            folder.canonicalize().ok().filter(|real| *real == folder)?;
+            let inner = Self {
+                repository: repo::open_own(&folder).ok()?,
+                prefix: self.prefix.clone(),
+                place: self.place.join(relative),
+                part,
+                is_hidden: self.is_hidden,
+            };
+            Some((path, entry.id, inner))
+        };
+        Ok(self
+            .repository
+            .index()?
+            .iter()
+            .filter(|it| it.mode == SUBMODULE)
+            .filter_map(open)
+            .collect())
+    }
+
+    /// libgit2 runs no filter, so to it each LFS file differs from the pointer that git keeps.
+    fn is_as_its_pointer_says(&self, path: &[u8]) -> bool {
+        let compare = || {
+            let path = PathBuf::from(os_name(path));
+            let entry = self.repository.index().ok()?.get_path(&path, 0)?;
+            let size = self.repository.odb().ok()?.read_header(entry.id).ok()?.0;
+            let blob = (size < 1024).then(|| self.repository.find_blob(entry.id).ok())??;
+            let pointer = str::from_utf8(blob.content()).ok()?.strip_prefix(LFS_POINTER)?;
+            let mut file = open_regular(&self.repository.workdir()?.join(path)).ok()?;
+            let mut hasher = Sha256::new();
+            let mut buffer = vec![0; 1 << 16];
+            while let length @ 1.. = file.read(&mut buffer).ok()? {
+                hasher.update(&buffer[..length]);
+            }
+            Some(pointer.contains(&format!("oid sha256:{}\n", digest::hex(&hasher.finalize()))))
+        };
+        compare() == Some(true)
+    }
+
     /// Everything not committed: staged, unstaged and untracked.
     pub fn diff(&self) -> Result<String> {
+        self.patches().map(|(text, hidden)| finish(text, hidden))
+    }
+
+    /// With the number of hidden files.
+    fn patches(&self) -> Result<(String, usize)> {
         let mut options = DiffOptions::new();
         options.show_untracked_content(true).recurse_untracked_dirs(true).ignore_submodules(true);
+        options
+            .old_prefix(Path::new("a").join(&self.place))
+            .new_prefix(Path::new("b").join(&self.place));
         options.max_size(MAX_DIFF_BYTES as i64);
         if self.part != RelPath::default() {
             options.disable_pathspec_match(true).pathspec(self.part.as_bytes());
@@ -87,6 +170,13 @@ impl<'a> WorkingTree<'a> {
         for (number, delta) in diff.deltas().enumerate() {
             let path = delta.new_file().path_bytes().unwrap_or_default();
             if delta.status() == Delta::Deleted && absent.contains(path) {
+                continue;
+            }
+            let is_staged = || {
+                let staged = self.repository.index().ok()?.get_path(delta.new_file().path()?, 0)?;
+                Some(staged.id != delta.old_file().id())
+            };
+            if is_staged() == Some(false) && self.is_as_its_pointer_says(path) {
                 continue;
             }
             let Some(path) = self.visible(path) else {
@@ -112,11 +202,16 @@ impl<'a> WorkingTree<'a> {
                 text += line.1;
             }
         }
-        Ok(finish(text, hidden))
+        for (_, _, inner) in self.submodules()? {
+            let (more, more_hidden) = inner.patches()?;
+            text += &more;
+            hidden += more_hidden;
+        }
+        Ok((text, hidden))
     }
 
     fn visible(&self, from_top: &[u8]) -> Option<RelPath> {
-        let path = PathBuf::from(os_name(from_top));
+        let path = self.place.join(os_name(from_top));
         RelPath::new(path.strip_prefix(&self.prefix).ok().filter(|path| !(self.is_hidden)(path))?)
     }
 

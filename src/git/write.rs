@@ -1,5 +1,6 @@
-//! Writes to the user's repository: in process, except where the user's signer or a filter such as
-//! LFS must run.
+//! Writes to the user's repository. Objects are written in process, unless the user's signer or a
+//! filter such as LFS must run. Whatever takes a lock is left to the installed git, which finishes
+//! and unlocks even if we are killed.
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -12,8 +13,10 @@ use anyhow::{Context, Result, bail};
 use git2::{AttrCheckFlags, BranchType, Oid, Repository, RepositoryState, Signature};
 
 use super::repo;
+use super::settings::{Setting, Settings};
 use crate::config::Project;
 use crate::platform::problem::Problem;
+use crate::platform::set_apart;
 use crate::workspace::rel_path::RelPath;
 
 /// Whose signer and filters may be started on the host.
@@ -36,7 +39,18 @@ pub struct Git {
     pub top: PathBuf,
     /// The project's root, from the top.
     pub prefix: RelPath,
+    pub settings: Settings,
     programs: Programs,
+}
+
+/// Fails now where each commit would fail later, after its step was paid for.
+pub fn check_for_commits(root: &Path) -> Result<(), Problem> {
+    let Some(Err(error)) = repo::find_top(root).map(repo::open) else { return Ok(()) };
+    let message = format!(
+        "no commit can be made in this repository, as with reftables or SHA-256: {}",
+        error.message()
+    );
+    Err(Problem::usage(message).hint("add --no-git-commit, and commit by hand"))
 }
 
 /// Switches to a branch, which is made at HEAD if it does not exist. Local changes come along.
@@ -74,7 +88,8 @@ impl Git {
             );
         }
         let prefix = root.strip_prefix(top).ok().and_then(RelPath::new).unwrap_or_default();
-        Ok(Self { repository, top: top.to_owned(), prefix, programs })
+        let settings = Settings::of(&repository, top);
+        Ok(Self { repository, top: top.to_owned(), prefix, settings, programs })
     }
 
     pub fn head(&self) -> Result<Option<Oid>> {
@@ -89,11 +104,11 @@ impl Git {
     }
 
     pub fn setting(&self, key: &str, default: bool) -> bool {
-        self.repository.config().and_then(|config| config.get_bool(key)).unwrap_or(default)
+        self.settings.switch(key).unwrap_or(default)
     }
 
     fn text(&self, key: &str) -> Option<String> {
-        self.repository.config().and_then(|config| config.get_string(key)).ok()
+        self.settings.text(key).map(String::from)
     }
 
     /// Stores the file `content` as `git add` would store it at `path`.
@@ -103,7 +118,10 @@ impl Git {
             let value = self.repository.get_attr(&path, name, AttrCheckFlags::default());
             matches!(value.map(git2::AttrValue::from_string), Ok(git2::AttrValue::String(_)))
         };
-        if has("filter") || has("working-tree-encoding") {
+        let is_misread = |key: &str| {
+            self.repository.config().and_then(|it| it.get_string(key)).ok() != self.text(key)
+        };
+        if has("filter") || has("working-tree-encoding") || is_misread("core.autocrlf") {
             self.vet(&["filter.", "lfs."])?;
             let mut git = self.host()?;
             git.args(["hash-object", "-w", "--stdin", "--path"]).arg(&path).stdin(content);
@@ -128,12 +146,19 @@ impl Git {
         bail!("another git process holds {}", lock.display())
     }
 
+    /// Git may filter files when it writes the index.
+    pub fn can_stage(&self) -> bool {
+        self.host().is_ok() && self.vet(&["filter.", "lfs."]).is_ok()
+    }
+
     /// Has git change the index, by rows of `update-index -z --index-info`.
     pub fn stage(&self, rows: &[u8]) -> Result<()> {
         let mut input = tempfile::tempfile_in(self.repository.path())?;
         input.write_all(rows)?;
         input.rewind()?;
-        run(self.host()?.args(["update-index", "-z", "--index-info"]).stdin(input)).map(drop)
+        let mut git = self.host()?;
+        set_apart(&mut git);
+        run(git.args(["update-index", "-z", "--index-info"]).stdin(input)).map(drop)
     }
 
     /// Moves HEAD only if it is still at `parent`.
@@ -141,13 +166,16 @@ impl Git {
         let repository = &self.repository;
         let message = git2::message_prettify(message, None)?;
         let (author, committer) = (self.identity("author")?, self.identity("committer")?);
-        let commit = if self.setting("commit.gpgSign", false) {
-            self.vet(&["gpg."])?;
-            let mut git = self.host()?;
+        let sign_as = |git: &mut Command| {
             for (role, who) in [("AUTHOR", &author), ("COMMITTER", &committer)] {
                 git.env(format!("GIT_{role}_NAME"), &*String::from_utf8_lossy(who.name_bytes()));
                 git.env(format!("GIT_{role}_EMAIL"), &*String::from_utf8_lossy(who.email_bytes()));
             }
+        };
+        let commit: Oid = if self.setting("commit.gpgSign", false) {
+            self.vet(&["gpg."])?;
+            let mut git = self.host()?;
+            sign_as(&mut git);
             git.args(["commit-tree", "-S", "-m", &message, &tree.to_string()]);
             git.args(parent.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]));
             run(&mut git).context("cannot sign the commit")?.parse()?
@@ -159,6 +187,13 @@ impl Git {
         let head = repository.find_reference("HEAD")?;
         let branch = String::from_utf8_lossy(head.symbolic_target_bytes().unwrap_or(b"HEAD"));
         let entry = format!("commit: {}", message.lines().next().unwrap_or_default());
+        if let Ok(mut git) = self.host() {
+            sign_as(&mut git);
+            set_apart(&mut git);
+            let old = parent.map(|parent| parent.to_string()).unwrap_or_default();
+            git.args(["update-ref", "-m", &entry, "HEAD", &commit.to_string(), &old]);
+            return run(&mut git).map(|_| commit).context("cannot move the branch");
+        }
         match parent {
             Some(parent) => repository.reference_matching(&branch, commit, true, parent, &entry),
             None => repository.reference(&branch, commit, false, &entry),
@@ -192,15 +227,13 @@ impl Git {
         if self.programs == Programs::OfTrustedProject {
             return Ok(());
         }
-        // Git itself is asked, since it follows includes that libgit2 does not.
-        let listing = run(self.host()?.args(["config", "--list", "--show-scope", "-z"]))?;
-        let mut fields = listing.split('\0');
-        while let (Some(scope), Some(entry)) = (fields.next(), fields.next()) {
-            let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
-            if matches!(scope, "local" | "worktree")
+        // Only git's own list is sure to hold all that git would run.
+        anyhow::ensure!(self.settings.are_gits_own, "this needs git 2.26 or later on PATH");
+        for Setting { key, value, is_the_repositorys } in self.settings.all() {
+            if *is_the_repositorys
                 && prefixes.iter().any(|prefix| key.starts_with(prefix))
                 && key.rsplit('.').next().is_some_and(|last| RUNS.contains(&last))
-                && !STOCK_LFS.contains(&value)
+                && !STOCK_LFS.contains(&value.as_str())
             {
                 bail!(
                     Problem::failed(format!(

@@ -225,6 +225,23 @@ impl Store {
     }
 }
 
+/// Hands a project's memories to its new path.
+pub fn move_project(
+    home: &crate::config::Home,
+    from: &std::path::Path,
+    to: &std::path::Path,
+) -> Result<()> {
+    let file = home.writable().join("data").join("memory.db");
+    if !file.exists() {
+        return Ok(());
+    }
+    Database::at(file, Arc::new(drop)).write(|transaction| {
+        let sql = "UPDATE OR REPLACE owners SET project = ? WHERE project = ?";
+        transaction.execute(sql, [to.to_string_lossy(), from.to_string_lossy()])?;
+        Ok(())
+    })
+}
+
 pub(super) fn unknown(id: i64) -> Problem {
     Problem::failed(format!("there is no memory {id}")).hint("`snapcontext memory list` shows them")
 }

@@ -130,6 +130,11 @@ impl Supervisor {
         if !is_wanted || git::find_top(&project.root).is_none() {
             return Ok(None);
         }
+        // A run that asked for commits has failed on this before its first step.
+        if let Err(problem) = git::check_for_commits(&project.root) {
+            session.notify_once(problem.message);
+            return Ok(None);
+        }
         let problem = match crate::session::commit(session, self.message(at)).await {
             Ok(commit) => {
                 self.state().steps[at].commit = commit;

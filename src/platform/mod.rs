@@ -4,6 +4,7 @@ pub mod atomic;
 mod blocking;
 pub mod digest;
 pub mod http;
+pub mod inbound;
 pub mod locked;
 pub mod log;
 pub mod metadata;

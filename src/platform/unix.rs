@@ -50,6 +50,17 @@ pub fn can_write(folder: &Path) -> bool {
     rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
 }
 
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
+    let has_inodes = disk.f_files == 0 || disk.f_favail > 0;
+    Some(if has_inodes { disk.f_bavail.saturating_mul(disk.f_frsize) } else { 0 })
+}
+
+/// Lets a program finish even if our whole process group is killed.
+pub fn set_apart(command: &mut Command) {
+    command.process_group(0);
+}
+
 pub fn unlock_folder(path: &Path) {
     log::unless_absent(fs::set_permissions(path, fs::Permissions::from_mode(0o700)));
 }

@@ -58,6 +58,14 @@ pub fn inode(found: &Metadata) -> u64 {
     found.creation_time()
 }
 
+/// Not known here. A write that fails says that the disk is full.
+pub fn free_bytes(_: &Path) -> Option<u64> {
+    None
+}
+
+/// A program outlives us anyway.
+pub fn set_apart(_: &mut std::process::Command) {}
+
 pub fn is_last_link(_: &Metadata) -> bool {
     true
 }
@@ -74,9 +82,8 @@ pub fn swap(_: &Path, _: &Path) -> bool {
     false
 }
 
-pub fn take_identity(original: &File, _draft: &File) -> io::Result<bool> {
-    let metadata = cap_std::fs::Metadata::from_file(original)?;
-    Ok(cap_fs_ext::MetadataExt::nlink(&metadata) == 1)
+pub fn take_identity(_original: &File, _draft: &File) -> io::Result<bool> {
+    Ok(true)
 }
 
 pub fn os_name(name: &[u8]) -> OsString {

@@ -26,6 +26,9 @@ pub(super) fn confine(project: &mut Project, bounds: &Path) -> Result<(), Proble
     others.extend(with_rules.filter(|it| it.starts_with(root) && it.is_dir()));
     for other in others {
         if let Some(overlap) = Overlap::between(root, &other) {
+            if other.join(".git").exists() {
+                project.warnings.extend(crate::session::claim_state(home, &other)?);
+            }
             let other = Project::load(other, home.clone(), Layer::default(), Trust::AsSaved)?;
             project.overlapping.push((overlap, other));
         }

@@ -66,7 +66,9 @@ impl Options {
     ) -> Result<Project, Problem> {
         let mut flags = self.flags.clone();
         more.iter().for_each(|(key, value)| flags.set(key, Some(value)));
+        let notices = crate::session::claim_state(&self.home, folder)?;
         let mut project = Project::load(folder.to_owned(), self.home.clone(), flags, self.trust)?;
+        project.warnings.extend(notices);
         crate::provider::obey_local_flag(&mut project);
         if let Some(bounds) = &self.bounds {
             bounds::confine(&mut project, bounds)?;

@@ -23,6 +23,9 @@ pub fn open_by_hand(
 
 /// Call before the first change: switches to `--branch`, and checks the item of `--work`.
 pub fn enter(project: &Project) -> Result<(), Problem> {
+    if project.settings.git.git_commit {
+        git::check_for_commits(&project.root)?;
+    }
     if let Some(branch) = &project.settings.git.branch {
         git::switch_branch(&project.root, branch, project.into())?;
     }

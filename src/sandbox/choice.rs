@@ -53,6 +53,14 @@ pub fn candidates(
     })
 }
 
+/// Whether commands run in an image, where the host's interpreters are not.
+pub fn uses_an_image(settings: &SandboxSettings, root: &Path) -> bool {
+    let first =
+        candidates(std::env::consts::OS, settings, root).ok().and_then(|it| it.into_iter().next());
+    let is_contained = !settings.disposable_environment && settings.sandbox != Some(false);
+    is_contained && matches!(first, Some(Candidate::Image(_)))
+}
+
 fn image_for(root: &Path) -> String {
     // A devcontainer's file may have comments, so it is not read as JSON.
     static IMAGE: LazyLock<Regex> = LazyLock::new(|| {

@@ -172,7 +172,7 @@ impl Containment {
             _claim: live.claim.clone(),
         };
         let launch = Launch {
-            line: line.into(),
+            line: super::prelude::for_git(line),
             cwd: self.site.roots[0].clone(),
             variables,
             network,

@@ -156,6 +156,16 @@ pub fn diagnose(output: &str, around: &Circumstances) -> Option<Denial> {
         .or_else(|| saying(absent).find_map(|line| around.hidden_in(line)))
 }
 
+/// The line of a failed command's output that a sandbox could have caused, though no fact says so.
+pub fn doubtful_line(output: &str) -> Option<&str> {
+    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            format!("(?i-u){NO_NETWORK}|{REFUSED}|{UNWRITABLE}|{UNREADABLE}|command not found");
+        Regex::new(&pattern).expect("the pattern is valid")
+    });
+    output.lines().map(str::trim).rfind(|line| SIGN.is_match(line) && !line.contains("assert"))
+}
+
 impl Circumstances<'_> {
     fn secrets(&self) -> impl Iterator<Item = &PathBuf> {
         self.guards.iter().filter(|guard| guard.cover == Cover::SecretFile).map(|guard| &guard.path)

@@ -113,6 +113,23 @@ impl Grants {
         self.change(|grants| grants.retain(|saved| saved != grant))
     }
 
+    /// For a project that has moved.
+    pub fn move_paths(&self, from: &Path, to: &Path) -> Result<(), Problem> {
+        if !self.file.exists() {
+            return Ok(());
+        }
+        let moved = self.change(|grants| {
+            for grant in grants {
+                if let Grant::Read(path) | Grant::Write(path) | Grant::Secret(path) = grant
+                    && let Ok(inside) = path.strip_prefix(from)
+                {
+                    *path = to.components().chain(inside.components()).collect();
+                }
+            }
+        });
+        moved.map(drop)
+    }
+
     fn change(&self, change: impl FnOnce(&mut Vec<Grant>)) -> Result<bool, Problem> {
         let unsaved = |error: std::io::Error| {
             Problem::failed(format!("cannot save {}: {error}", self.file.display()))

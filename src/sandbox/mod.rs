@@ -22,6 +22,7 @@ mod output;
 mod planted;
 #[cfg(target_os = "linux")]
 mod ports;
+mod prelude;
 pub(crate) mod process;
 #[cfg(target_os = "linux")]
 mod protocol;
@@ -41,9 +42,10 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
+pub use choice::uses_an_image;
 pub use command::{Command, Finished, Placement, Status, Stream};
 use containment::Containment;
-pub use denial::Denial;
+pub use denial::{Denial, doubtful_line};
 use enclosure::Closing;
 pub(crate) use environment::{looks_like_a_key, prepare_for_host, without_logins};
 pub use error::SandboxError;

@@ -12,14 +12,27 @@ use futures_util::future::BoxFuture;
 use super::enclosure::{Closing, Enclosure, Launch, Plan};
 use super::job::Children;
 use super::view::{Access, Cover, Guard, View};
-use super::{Backend, BackendKind, Job, SandboxError, process, scratch};
+use super::{Backend, BackendKind, Job, SandboxError, environment, process, scratch};
 use crate::platform::locked::Locked;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty)
-(allow signal process-info* (target same-sandbox))
+(allow signal process-info* mach-priv-task-port (target same-sandbox))
+; The JVM asks for the processor's type with a call that counts as a write.
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-get-properties)
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+; File watchers, logging, groups and power management.
+(allow mach-lookup (global-name "com.apple.FSEvents") (global-name "com.apple.logd")
+  (global-name "com.apple.system.notification_center") (global-name "com.apple.PowerManagement.control")
+  (global-name "com.apple.system.opendirectoryd.membership"))
+; Only the terminals that a command opened itself.
+(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+; mktemp and Foundation pass over TMPDIR. Their folder cannot be listed, and their names are random.
+(allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/(tmp\.|TemporaryItems/NSIRD_)"))
+(allow file-read* (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db$"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo")
   (global-name "com.apple.system.logger") (global-name "com.apple.bsd.dirhelper"))
 (allow file-read* (literal "/") (subpath "/System") (subpath "/Library") (subpath "/Applications")
@@ -147,7 +160,8 @@ impl Enclosure for Seatbelt {
 
     fn launch(&self, launch: Launch) -> BoxFuture<'_, Result<Job, SandboxError>> {
         let guards = self.guards.locked();
-        let shell = process::shell_command(&launch.line);
+        let shell = process::shell_command(&super::prelude::for_swift(&launch.line));
+        let java = environment::java_options(&launch.variables, &self.home, &self.temporary);
         let mut command = Command::new(PROGRAM);
         command.arg("-p").arg(profile(&self.view, &guards, launch.network));
         command.arg(shell.get_program()).args(shell.get_args()).current_dir(launch.cwd);
@@ -155,7 +169,10 @@ impl Enclosure for Seatbelt {
             .env_clear()
             .envs(launch.variables)
             .env("HOME", &self.home)
-            .env("TMPDIR", &self.temporary);
+            .env("TMPDIR", &self.temporary)
+            .env("CFFIXED_USER_HOME", &self.home)
+            .env("CLANG_MODULE_CACHE_PATH", self.home.join(".cache/clang"))
+            .env("JAVA_TOOL_OPTIONS", java);
         Box::pin(async move {
             self.children.start(command, std::process::Stdio::null(), launch.streams)
         })

@@ -16,7 +16,6 @@ mod responses;
 mod root;
 mod tasks;
 
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{DefaultBodyLimit, State};
@@ -122,9 +121,8 @@ pub async fn serve(
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(middleware::from_fn_with_state(server.clone(), guard::admit))
         .with_state(server.clone());
-    let service = webhooks.merge(router).into_make_service_with_connect_info::<SocketAddr>();
     let outcome = tokio::select! {
-        outcome = axum::serve(listener, service) => outcome,
+        outcome = crate::platform::inbound::serve(listener, webhooks.merge(router), std::future::pending()) => outcome,
         () = key::watch(&server.setup) => Ok(()),
         () = stop.cancelled() => Ok(()),
     };

@@ -47,7 +47,7 @@ impl Tool for Git {
     }
 
     fn is_offered(&self, session: &Session) -> bool {
-        git::find_top(&session.project.root).is_some()
+        git::find_top(&session.project.root).is_some_and(|top| git::open_repository(top).is_ok())
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {

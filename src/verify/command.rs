@@ -22,7 +22,13 @@ impl TestCommand {
             Some(line) => Ok(Self::Given(line.clone())),
             None => {
                 let here = std::env::current_dir().and_then(|here| here.canonicalize());
-                let suites = detect::suites_for(&project.root, &here.unwrap_or_default(), task);
+                let mut suites = detect::suites_for(&project.root, &here.unwrap_or_default(), task);
+                let sandbox = &project.settings.sandbox;
+                let makes_its_own =
+                    sandbox.sandbox_setup.as_ref().is_some_and(|it| it.contains("venv"));
+                if crate::sandbox::uses_an_image(sandbox, &project.root) && !makes_its_own {
+                    suites.iter_mut().for_each(|it| it.command = detect::for_an_image(&it.command));
+                }
                 (!suites.is_empty()).then_some(Self::Detected(suites)).ok_or_else(|| {
                     Problem::usage(format!(
                         "no test command was found for {}",

@@ -15,7 +15,7 @@ use super::Located;
 use super::rebuildable::is_in_packages;
 use crate::platform::atomic::rename_patiently;
 use crate::platform::log::LogError;
-use crate::platform::{creating_within, is_last_link, take_identity};
+use crate::platform::{creating_within, take_identity};
 
 /// The largest file that is read into memory.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -134,7 +134,8 @@ impl Located {
         let (folder, name) = self.folder(Parents::MustExist)?;
         let original = open_writable(&folder, name)?;
         // A file's hard links follow its edit, but a package's lead to a store that projects share.
-        let twins_follow = !is_last_link(&original.metadata()?) && !is_in_packages(&self.inside);
+        let links = cap_fs_ext::MetadataExt::nlink(&cap_std::fs::Metadata::from_file(&original)?);
+        let twins_follow = links > 1 && !is_in_packages(&self.inside);
         let draft =
             if twins_follow { None } else { Draft::standing_in_for(&original, &folder, bytes)? };
         drop(original);

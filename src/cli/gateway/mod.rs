@@ -105,7 +105,8 @@ async fn serve(
     let health = || async { axum::Json(Health { state: "ok", service: "snapcontext" }) };
     let listening = async {
         let Some(listener) = listener else { return std::future::pending().await };
-        axum::serve(listener, gateway.routes().route("/health", get(health))).await
+        let routes = gateway.routes().route("/health", get(health));
+        crate::platform::inbound::serve(listener, routes, std::future::pending()).await
     };
     tokio::select! {
         ended = listening => Ok(ended?),

@@ -113,6 +113,23 @@ impl RuleStore {
         self.change(|rules| rules.extract_if(.., |rule| is_unwanted(rule)).collect())
     }
 
+    pub fn move_project(&self, from: &Path, to: &Path) -> Result<(), Problem> {
+        let is_moving = |rule: &Rule| rule.project.as_deref() == Some(from);
+        if !self.saved()?.iter().any(is_moving) {
+            return Ok(());
+        }
+        self.change(|rules| {
+            for rule in rules.iter_mut().filter(|rule| is_moving(rule)) {
+                rule.project = Some(to.to_owned());
+                let inside =
+                    rule.pattern.as_ref().and_then(|it| Path::new(it).strip_prefix(from).ok());
+                if let Some(moved) = inside.map(|it| to.join(it).to_string_lossy().into_owned()) {
+                    rule.pattern = Some(moved);
+                }
+            }
+        })
+    }
+
     fn change<T>(&self, edit: impl FnOnce(&mut Vec<Rule>) -> T) -> Result<T, Problem> {
         let file = self.file();
         let unwritable = |error: std::io::Error| {

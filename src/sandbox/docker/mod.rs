@@ -12,6 +12,9 @@ use std::{env, io};
 
 use bollard::Docker;
 use bollard::errors::Error;
+use sha2::{Digest, Sha256};
+
+use super::view::small_text;
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(5);
 
@@ -60,6 +63,9 @@ fn address() -> String {
     if let Some(named) = env::var("DOCKER_HOST").ok().filter(|named| !named.is_empty()) {
         return named;
     }
+    if let Some(address) = of_context() {
+        return address;
+    }
     if cfg!(windows) {
         return "npipe:////./pipe/docker_engine".into();
     }
@@ -75,6 +81,21 @@ fn address() -> String {
     ];
     let found = sockets.into_iter().flatten().find(|socket| socket.exists());
     format!("unix://{}", found.as_deref().unwrap_or(usual).display())
+}
+
+/// The engine of the context that `docker context use` chose, as Colima and Docker Desktop do.
+fn of_context() -> Option<String> {
+    let named = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+    let read = |file: PathBuf| serde_json::from_str::<serde_json::Value>(&small_text(&file)?).ok();
+    let folder = named("DOCKER_CONFIG").map(PathBuf::from);
+    let folder = folder.or_else(|| Some(env::home_dir()?.join(".docker")))?;
+    let chosen = || Some(read(folder.join("config.json"))?["currentContext"].as_str()?.to_owned());
+    let name = named("DOCKER_CONTEXT").or_else(chosen)?;
+    let hash = crate::platform::digest::hex(&Sha256::digest(name));
+    let context = read(folder.join("contexts/meta").join(hash).join("meta.json"))?;
+    // A remote engine cannot mount the project, while a local one may still be there.
+    let address = context["Endpoints"]["docker"]["Host"].as_str()?;
+    (address.starts_with("unix://") || address.starts_with("npipe://")).then(|| address.to_owned())
 }
 
 fn cause_of(error: &Error) -> Option<io::ErrorKind> {

@@ -4,10 +4,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::{Commands, Running, confine, reply, send_output};
+use super::{Commands, Running, calls, confine, hard_links, reply, send_output};
 use crate::sandbox::enclosure::Launch;
 use crate::sandbox::process::{self, Event};
 use crate::sandbox::protocol::Reply;
@@ -25,11 +26,12 @@ impl Launcher {
         let (sender, orders) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             let mut confined = None;
+            let began = SystemTime::now();
             for order in orders {
                 match order {
                     Order::Launch(id, launch) => {
                         let confined =
-                            confined.get_or_insert_with(|| confine::this_thread(&writable));
+                            confined.get_or_insert_with(|| confine_and_watch(&writable, began));
                         let started = match confined {
                             Ok(()) => start(id, launch, &commands).map_err(|it| it.to_string()),
                             Err(error) => Err(format!("{error:#}")),
@@ -52,6 +54,20 @@ impl Launcher {
     pub fn stop(&self, id: u64) {
         let _ = self.0.send(Order::Stop(id));
     }
+}
+
+fn confine_and_watch(writable: &[PathBuf], began: SystemTime) -> Result<()> {
+    let (sender, listeners) = mpsc::channel::<calls::Listener>();
+    // Started first, or its own calls would be held.
+    thread::Builder::new().spawn(move || {
+        listeners.iter().for_each(|it| it.serve(|call| hard_links::judge(call, began)));
+    })?;
+    confine::this_thread(writable)?;
+    // It fails on an old kernel, and where another program already holds calls.
+    if let Ok(listener) = calls::hold(hard_links::CALLS) {
+        sender.send(listener).ok().context("its watcher has stopped")?;
+    }
+    Ok(())
 }
 
 fn start(id: u64, launch: Launch, commands: &Commands) -> std::io::Result<()> {

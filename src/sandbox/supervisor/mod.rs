@@ -2,7 +2,9 @@
 //! started again. It starts commands at the cost of a fork, and exits when the host hangs up,
 //! which makes the kernel kill everything else inside.
 
+mod calls;
 mod confine;
+mod hard_links;
 mod launcher;
 mod mounts;
 mod namespaces;
@@ -145,6 +147,9 @@ impl Supervisor {
         // Commands share our user, and must not reach our descriptors or memory.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         let mut gaps = Vec::new();
+        if !calls::can_hold() {
+            gaps.push("a write to a hard-linked file also changes its other names".into());
+        }
         // A network namespace belongs to a thread, and a new thread starts in its parent's.
         let online = Launcher::start(self.commands.clone(), writable.clone())?;
         if self.place == Place::Namespaces {

@@ -80,7 +80,7 @@ pub(super) fn bound(hard: Limits) -> Result<Vec<String>> {
     Ok(gaps)
 }
 
-fn kernel() -> (u32, u32) {
+pub(super) fn kernel() -> (u32, u32) {
     let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     let mut numbers = release.split(['.', '-']).map(|part| part.parse().unwrap_or(0));
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))

@@ -144,6 +144,20 @@ impl View {
     pub fn hide(&mut self, path: &Path, scratch: &Scratch) {
         let Some(Ok(real)) = path.exists().then(|| path.canonicalize()) else { return };
         let cover = if real.is_dir() { scratch.empty() } else { scratch.mask() };
+        self.cover(&real, &cover, &Access::Hidden);
+    }
+
+    /// Puts an empty folder that commands can write in the place of the host's.
+    fn replace_folder(&mut self, path: &Path, scratch: &Scratch) {
+        let own = scratch.layer(path);
+        if path.is_dir() && !path.is_symlink() && fs::create_dir_all(&own).is_ok() {
+            self.cover(path, &own, &Access::Private);
+        } else {
+            self.hide(path, scratch);
+        }
+    }
+
+    fn cover(&mut self, real: &Path, cover: &Path, access: &Access) {
         let showing = self.mounts.iter().filter(|(_, mount)| mount.shows_host());
         let places = showing.filter_map(|(target, mount)| {
             let place = target.join(real.strip_prefix(&mount.source).ok()?);
@@ -151,7 +165,7 @@ impl View {
             (real != mount.source && self.enclosing(&place)?.0 == target).then_some(place)
         });
         for place in places.collect::<Vec<_>>() {
-            self.put(place, &cover, Access::Hidden);
+            self.put(place, cover, access.clone());
         }
     }
 

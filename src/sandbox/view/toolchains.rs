@@ -27,6 +27,7 @@ const INSTALLS: &[(&str, &str)] = &[
     ("", ".opam"),
     ("", ".cache/ms-playwright"),
     ("", ".cache/puppeteer"),
+    ("", "Library/Caches/ms-playwright"),
 ];
 /// Variables that list folders or files which tools need to read.
 const SEARCH_PATHS: &str = "JAVA_HOME GOROOT DOTNET_ROOT ANDROID_HOME ANDROID_SDK_ROOT GEM_PATH \
@@ -58,10 +59,23 @@ const CACHES: &[(&str, &str)] = &[
     ("", ".bun/install/cache"),
     ("", ".cache/deno"),
     ("", ".cache/composer"),
+    ("MISE_STATE_DIR", ".local/state/mise"),
+    ("MISE_CACHE_DIR", ".cache/mise"),
+    ("", "Library/Caches/pypoetry"),
+    ("", "Library/Caches/pip"),
+    ("", "Library/Caches/go-build"),
+    ("", "Library/Caches/Yarn"),
+    ("", "Library/Caches/composer"),
+    ("", "Library/Caches/deno"),
+    ("", "Library/Caches/mise"),
+    ("", "Library/Caches/org.swift.swiftpm"),
+    ("", "Library/pnpm"),
 ];
 /// Besides the usual secret names, at the top of a toolchain or cache.
 const CREDENTIALS: &str = "gradle.properties settings.xml settings-security.xml auth.json \
-    auth.toml pub-tokens.json pub-credentials.json .condarc daemon _logs";
+    auth.toml pub-tokens.json pub-credentials.json .condarc";
+/// Logs that may quote a key. Tools cannot start unless they can write there.
+const LOGS: [&str; 2] = ["daemon", "_logs"];
 /// What stands beside the `bin` folder of something installed.
 const SIGNS_OF_AN_INSTALL: &str = "lib lib64 libexec versions installs packages conda-meta";
 
@@ -167,6 +181,8 @@ impl Finder<'_> {
                 || self.from.secrets.is_secret(name.as_ref()) && !entry.path().is_dir();
             if is_credential {
                 self.view.hide(&entry.path(), self.from.scratch);
+            } else if LOGS.iter().any(|known| name == *known) {
+                self.view.replace_folder(&entry.path(), self.from.scratch);
             }
         }
     }

@@ -31,7 +31,10 @@ impl CommandRunner for Gate {
                     Some(denial) if offer_grant(self.session(), script.line(), denial).await? => {
                         granted.push(denial.clone());
                     }
-                    _ => return Ok(run),
+                    _ => {
+                        note_doubt(self.session(), &run.finished);
+                        return Ok(run);
+                    }
                 }
             }
         })
@@ -39,6 +42,22 @@ impl CommandRunner for Gate {
 
     fn in_session(&self, session: Arc<Session>) -> Arc<dyn CommandRunner> {
         Arc::new(self.for_session(session))
+    }
+}
+
+/// Tests that fail before any change are taken for failing already, which they may not on the host.
+fn note_doubt(session: &Session, finished: &Finished) {
+    let is_unexplained = !finished.status.success() && finished.denial.is_none();
+    if is_unexplained
+        && session.conversation.sandbox.running().is_some()
+        && session.turn.recorder.changes().is_empty()
+        && let Some(line) = crate::sandbox::doubtful_line(&finished.output)
+    {
+        let line = crate::undo::one_line(line);
+        session.notify_once(format!(
+            "the tests fail before any change, and the sandbox may be the cause: \"{line}\". \
+             If they pass in your own shell, see `snapcontext sandbox grant --help`"
+        ));
     }
 }
 

@@ -104,9 +104,14 @@ impl Draft {
     pub fn update_index(&self, git: &Git) -> Result<()> {
         let mut index = git.repository.index()?;
         if index.path().is_none() {
-            return self.update_index_through_git(git);
+            // A split or sparse index stays so only if git writes it.
+            let listed = index::stand_in(&git.repository).context("git cannot list it")?;
+            return self.update_index_through_git(git, &listed);
         }
         index.read(true)?;
+        if git.can_stage() {
+            return self.update_index_through_git(git, &index);
+        }
         index::doubt_young_entries(&git.repository, &mut index)?;
         for Update { path, old, new } in &self.updates {
             if let Some(merged) = carry(git, *old, *new, blob_at(&index, path))? {
@@ -116,12 +121,10 @@ impl Draft {
         Ok(index.write()?)
     }
 
-    /// A split or sparse index stays so only if git writes it.
-    fn update_index_through_git(&self, git: &Git) -> Result<()> {
-        let index = index::stand_in(&git.repository).context("git cannot list it")?;
+    fn update_index_through_git(&self, git: &Git, index: &Index) -> Result<()> {
         let mut rows = Vec::new();
         for Update { path, old, new } in &self.updates {
-            let Some(merged) = carry(git, *old, *new, blob_at(&index, path))? else { continue };
+            let Some(merged) = carry(git, *old, *new, blob_at(index, path))? else { continue };
             let fields = match merged {
                 Some(Blob { id, mode }) => format!("{mode:o} {id}\t"),
                 None => format!("0 {}\t", "0".repeat(40)),

@@ -12,6 +12,7 @@ use std::path::{Component, Path, PathBuf};
 pub use coverage::{Ran, extend_to_cover, is_covered};
 pub use dev_server::{Flutter, WEB_DEVICE, dev_server};
 pub use ecosystem::{Ecosystem, is_source};
+pub use python::for_an_image;
 
 use crate::workspace::test_files;
 

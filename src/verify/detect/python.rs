@@ -54,6 +54,15 @@ pub(super) fn suite_without_manifest(root: &Path) -> Option<Suite> {
     (!python_tests(&folder).is_empty()).then(suite)
 }
 
+/// The command without the host's virtual environment, whose interpreter an image lacks.
+pub fn for_an_image(command: &str) -> String {
+    let is_of_the_host = |word: &str| {
+        ENVIRONMENTS.iter().any(|name| word.ends_with(&format!("{name}/{INTERPRETER}")))
+    };
+    let words = command.split(' ').map(|word| if is_of_the_host(word) { "python3" } else { word });
+    words.collect::<Vec<_>>().join(" ")
+}
+
 fn command(folder: &Folder) -> String {
     let in_environment = |name| folder.find_upwards(&format!("{name}/{INTERPRETER}"));
     let manager = MANAGERS.iter().find(|(lock, _)| folder.find_upwards(lock).is_some());

@@ -24,6 +24,7 @@ mod commands;
 mod containment;
 mod engine;
 mod files;
+mod losses;
 mod toolchains;
 
 use std::io::{BufRead, BufReader, Write};

@@ -190,3 +190,50 @@ fn hooks_are_contained_by_the_native_sandbox() {
 fn hooks_are_contained_by_docker() {
     hooks_are_contained(&["--sandbox-backend", "docker"]);
 }
+
+#[test]
+fn settings_and_hooks_behind_a_condition_hold_as_they_do_for_git() {
+    let scratch = repository(&[]);
+    hook(
+        &scratch,
+        "../signer",
+        r"cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo signed",
+    );
+    hook(&scratch, "../hooks/commit-msg", "echo 'From: file' >> \"$1\"");
+    by_hand(
+        &scratch,
+        r#"git remote add origin https://work.example/a; git config --global user.email home@example.invalid
+        git config --global 'includeIf.hasconfig:remote.*.url:https://work.example/**.path' ~/work
+        put() { git config --file ~/work "$@"; }
+        put user.email work@example.invalid; put commit.gpgSign true; put gpg.program "$PWD/../signer"
+        put core.hooksPath "$PWD/../hooks"; put hook.a.event commit-msg; put hook.a.command "echo 'From: setting' >>"
+        put hook.b.event pre-commit; put hook.b.command false; put hook.b.enabled false"#,
+    );
+    committing(&scratch, "echo x > a", &["--commit-message", "Work"]).exits(0).says("committed as");
+    assert_eq!(
+        scratch.git(&["log", "-1", "--format=%ae %B"]),
+        "work@example.invalid Work\nFrom: setting\nFrom: file\n\n"
+    );
+    assert!(scratch.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig signed"));
+}
+
+#[test]
+#[ignore = "needs the native sandbox"]
+fn a_hook_can_stash_and_keep_files_in_a_repository_of_its_own() {
+    let scratch = Scratch::repository(&[("a", "old\n")]);
+    by_hand(&scratch, "git config user.name Own; git config user.email own@example.invalid");
+    let body = r#"set -e; unset GIT_DIR GIT_WORK_TREE; git stash store -m backup "$(git stash create)"
+        touch "$(git rev-parse --absolute-git-dir)/unstaged.patch"; git stash drop"#;
+    hook(&scratch, ".git/hooks/pre-commit", body);
+    fs::create_dir(scratch.root.join(".git/snapcontext-killed")).unwrap();
+    committing(&scratch, "echo new > a", &["--sandbox-backend", "native"]).says("committed as");
+    assert_eq!(by_hand(&scratch, "ls .git | grep -c -e patch -e snapcontext || true"), "0\n");
+}
+
+#[test]
+fn a_repository_that_takes_no_commit_is_named_before_the_step() {
+    let scratch = on_host(Scratch::new(&[]));
+    scratch.git(&["init", "-q", "--object-format=sha256"]);
+    committing(&scratch, "echo x > a", &[]).exits(2).says("--no-git-commit");
+    assert!(!scratch.root.join("a").exists());
+}

@@ -55,3 +55,35 @@ fn only_the_projects_own_repository_is_read() {
     scratch.git(&["config", "core.worktree", other.root.to_str().unwrap()]);
     scratch.tool("git_diff", json!({})).never_says("theirs");
 }
+
+#[test]
+fn a_submodules_edit_is_shown_and_its_secret_is_not() {
+    let inner = Scratch::repository(&[("lib.py", "old\n"), (".env", "A=old\n")]);
+    let scratch = Scratch::repository(&[]);
+    let source = inner.root.to_str().unwrap();
+    scratch.git(&["-c", "protocol.file.allow=always", "submodule", "-q", "add", source, "sub"]);
+    scratch.git(&["commit", "-qm", "Add it"]);
+    scratch.tool("git_status", json!({})).says("no changes");
+    by_hand(&scratch, "echo new > sub/lib.py; echo A=new > sub/.env");
+    scratch.tool("git_status", json!({})).says(" M sub/lib.py").never_says(".env");
+    for arguments in [json!({}), json!({"path": "sub/lib.py"})] {
+        scratch.tool("git_diff", arguments).says("+++ b/sub/lib.py").says("+new").never_says("A=");
+    }
+}
+
+#[test]
+fn an_lfs_file_is_modified_only_when_its_content_is() {
+    use sha2::{Digest, Sha256};
+
+    let hash = snapcontext::testing::platform::hex(&Sha256::digest("content"));
+    let pointer =
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize 7\n");
+    let scratch =
+        Scratch::repository(&[("a.bin", &pointer), (".gitattributes", "*.bin filter=lfs\n")]);
+    for (content, is_changed) in [("content", false), ("CONTENT", true)] {
+        scratch.write("a.bin", content);
+        for tool in ["git_status", "git_diff"] {
+            assert_eq!(scratch.tool(tool, json!({})).exits(0).stdout.contains("a.bin"), is_changed);
+        }
+    }
+}

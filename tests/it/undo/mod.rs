@@ -4,6 +4,9 @@
 mod commits;
 mod crashes;
 mod git_tools;
+mod identity;
+mod ignored;
+mod limits;
 mod property;
 mod repositories;
 mod revert;

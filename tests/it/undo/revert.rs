@@ -71,30 +71,17 @@ fn a_run_is_undone_whole_around_what_the_user_did_meanwhile() {
 }
 
 #[test]
-fn ignored_files_are_recorded_only_for_the_editor() {
+fn a_step_that_changes_what_is_ignored_is_undone() {
     let scratch = repository(&[(".gitignore", "*.local\nout/\n"), ("hide", "old\n")]);
     by_hand(
         &scratch,
         "echo old > a.local; echo old > b.local; mkdir out; echo old > out/c; echo old > soon",
     );
+    let before = picture(&scratch.root);
     edit(&scratch, "a.local", "old", "new");
     command(&scratch, "printf 'soon\\nhide\\n' > .gitignore; echo new > soon; echo new > hide");
     scratch.run(&["revert", "1", "2"]).exits(0);
-    for file in ["a.local", "b.local", "out/c", "soon", "hide"] {
-        assert_eq!(scratch.read(file), "old\n", "{file}");
-    }
-    assert_eq!(scratch.read(".gitignore"), "*.local\nout/\n");
-    command(&scratch, "rm b.local hide").says("cannot bring back what is ignored: b.local");
-}
-
-#[test]
-fn a_huge_file_is_named_and_never_deleted_by_an_undo() {
-    let scratch = repository(&[("small", "old\n")]);
-    fs::File::create(scratch.root.join("huge")).unwrap().set_len(17 << 20).unwrap();
-    command(&scratch, "echo x >> huge; echo new > small").says("undo does not cover").says("huge");
-    scratch.run(&["revert"]).exits(0).says("no copy was kept of huge");
-    assert_eq!(scratch.read("small"), "old\n");
-    assert_eq!(fs::metadata(scratch.root.join("huge")).unwrap().len(), (17 << 20) + 2);
+    assert_eq!(picture(&scratch.root), before);
 }
 
 #[test]

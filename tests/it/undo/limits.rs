@@ -1,0 +1,118 @@
+//! Overlapping runs, power cuts, and the room that history takes.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use super::*;
+use crate::support::eventually;
+
+#[test]
+fn a_run_waits_for_anothers_command_and_claims_none_of_its_changes() {
+    let scratch = repository(&[]);
+    let start = |line: &str| {
+        let call = json!({"command": line}).to_string();
+        let mut run = scratch.command(&["tool", "run_command", &call, "--auto"]);
+        run.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let mut first =
+        start("touch ../began; until [ -e ../go ]; do sleep 0.02; done; echo 1 > first");
+    eventually(|| scratch.root.join("../began").exists());
+    let mut second = start("echo 2 > second");
+    let mut said = BufReader::new(second.stderr.take().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap().contains("waiting for a command of another run")));
+    scratch.write("../go", "");
+    assert!(first.wait().unwrap().success() && second.wait().unwrap().success());
+    scratch.run(&["revert", "1"]).exits(0);
+    assert_eq!(by_hand(&scratch, "ls"), "second\n");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn the_saved_copy_is_on_the_disk_before_the_edit_is() {
+    let scratch = repository(&[("f", "old\n")]);
+    let call = json!({"path": "f", "content": "new\n"}).to_string();
+    let mut traced = scratch.program("strace");
+    traced.args(["-fy", "-e", "trace=fsync,fdatasync", env!("CARGO_BIN_EXE_snapcontext")]);
+    let trace = Ran::from(traced.args(["tool", "write_file", &call, "--auto"]).output().unwrap());
+    let (before, _) = trace.stderr.split_once("project/.snapcontext-").unwrap();
+    let old = scratch.git(&["rev-parse", "HEAD:f"]);
+    for flushed in [old[2..].trim(), &format!("objects/{}>", &old[..2]), "-1.json>", "pending>"] {
+        assert!(before.contains(flushed), "{flushed} in {before}");
+    }
+}
+
+#[test]
+fn history_stays_near_its_limit_without_waiting_for_the_hour() {
+    let scratch = repository(&[]);
+    scratch.configure(json!({"history_megabytes": 1}));
+    for _ in 0..8 {
+        command(&scratch, "head -c 400000 /dev/urandom > data");
+    }
+    let sizes = picture(&data(&scratch).join("history/objects"));
+    assert_eq!(sizes.values().filter(|(_, content)| content.len() >= 400_000).count(), 2);
+    scratch.run(&["revert"]).exits(0);
+}
+
+#[test]
+fn a_deleted_projects_packs_are_let_go() {
+    let mut scratch = repository(&[("a", "old\n")]);
+    by_hand(&scratch, "git gc -q; git init -q ../other");
+    command(&scratch, "touch b");
+    let packs = data(&scratch).join("history/borrowed/pack");
+    assert_eq!(fs::read_dir(&packs).unwrap().count(), 2);
+    scratch.root.set_file_name("other");
+    by_hand(&scratch, "rm -rf ../project");
+    command(&scratch, "touch c");
+    assert_eq!(fs::read_dir(&packs).unwrap().count(), 0);
+}
+
+#[test]
+fn a_temporary_state_folder_is_announced() {
+    let scratch = repository(&[("../tmp/keep", "")]);
+    let temporary = scratch.root.with_file_name("tmp").display().to_string();
+    let scratch =
+        scratch.with_env([("SNAPCONTEXT_HOME", "/proc/none".into()), ("TMPDIR", temporary)]);
+    command(&scratch, "touch a").says("/proc/none is not writable");
+}
+
+#[test]
+fn a_reader_that_has_stalled_cannot_keep_a_run_from_ending() {
+    use crate::support::model::{Dialect, ModelServer, Turn};
+
+    let scratch = repository(&[("a", "")]);
+    let model = ModelServer::start(Dialect::Chat, vec![Turn::text(&"word ".repeat(100_000))]);
+    let mut run = scratch.command(&["say a lot", "--auto", "--json"]);
+    let mut run = run.envs(model.env()).stdout(Stdio::piped()).spawn().unwrap();
+    let pipe = run.stdout.take().unwrap();
+    eventually(|| rustix::io::ioctl_fionread(&pipe).unwrap() > 30_000);
+    // SAFETY: the process is this test's child.
+    assert_eq!(unsafe { libc::kill(run.id().try_into().unwrap(), libc::SIGTERM) }, 0);
+    let run = std::cell::RefCell::new(run);
+    eventually(|| run.borrow_mut().try_wait().unwrap().is_some());
+}
+
+#[test]
+fn a_long_conversation_resumes_from_its_last_compaction_that_stands() {
+    use crate::support::model::{Dialect, ModelServer, Turn};
+
+    let scratch = repository(&[("a", "")]);
+    let said = |text: &str| json!({"user": [text]});
+    let records = [
+        json!({"version": 1, "id": "abc", "time": "", "title": "long"}),
+        json!({"turn": "first"}),
+        json!({"message": said(&"ancient ".repeat(600_000))}),
+        json!({"compacted": [said("the standing summary")]}),
+        json!({"turn": "second"}),
+        json!({"compacted": [said("the rewound summary")]}),
+        json!("rewound"),
+    ];
+    let file = data(&scratch).join("conversations/abc.jsonl");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(file, records.map(|it| format!("{it}\n")).concat()).unwrap();
+    let model = ModelServer::start(Dialect::Chat, vec![Turn::text("Yes.")]);
+    scratch.run_on(&model, &["--continue", "still there?", "--auto"]).never_says("torn");
+    let request = model.requests()[0].to_string();
+    assert!(request.contains("standing summary"), "{request}");
+    assert!(!request.contains("rewound summary") && !request.contains("ancient"));
+    assert!(scratch.run(&["history", "export"]).exits(0).stdout.contains("ancient"));
+}
