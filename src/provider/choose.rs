@@ -103,7 +103,8 @@ fn is_set_on_hosted(settings: &ModelSettings) -> bool {
             || provider.families.iter().any(|family| model.starts_with(family));
         is_named
             && provider.is_hosted()
-            && Endpoint::resolve(provider, settings).is_ok_and(|found| !found.is_local())
+            && (provider.is_a_cloud()
+                || Endpoint::resolve(provider, settings).is_ok_and(|found| !found.is_local()))
     })
 }
 

@@ -308,6 +308,7 @@ impl Client {
                 let has_run = bill.draft.has_begun() || bill.draft.usage.is_some();
                 bill.is_due = has_run || refusal.cause() == Cause::BadCall;
             }
+            bill.is_due &= !matches!(streamed, Err(Failure::Unreadable(_)));
             bill.settle();
             streamed?;
             let Some(token) = bill.draft.resume() else { return Ok(()) };

@@ -54,6 +54,7 @@ const STALE_REASONING: &[&str] = &[
     "'reasoning' is unsupported",
 ];
 
+const MOST_REFUSED_EFFORTS: usize = 12;
 const SAFE_OUTPUT_LIMIT: u64 = 4096;
 
 #[derive(Clone, Default)]
@@ -187,7 +188,12 @@ impl Quirks {
         let refused = EFFORT_PLACES.iter().find_map(|place| level(sent.text(place)))?;
         let words = refusal.words.split(|c: char| !c.is_alphanumeric() && c != '_');
         let named: Vec<Effort> = words.filter_map(level).collect();
-        if named.is_empty() || !refusal.mentions(&["effort", "level", "thinkinglevel"]) {
+        // A dialect may send a lower level than the one that is chosen here, and so never get on.
+        let is_exhausted = self.refused_efforts.len() >= MOST_REFUSED_EFFORTS;
+        if is_exhausted
+            || named.is_empty()
+            || !refusal.mentions(&["effort", "level", "thinkinglevel"])
+        {
             return None;
         }
         self.refused_efforts.push(refused);
@@ -195,7 +201,8 @@ impl Quirks {
             levels.iter().copied().filter(|it| !self.refused_efforts.contains(it)).collect()
         };
         let next = refused.nearest(&untried(&named));
-        let next = next.or(refused.nearest(&untried(Effort::value_variants())))?;
+        let next =
+            next.or(untried(Effort::value_variants()).into_iter().rfind(|it| *it < refused))?;
         self.effort = Some(next);
         Some(format!("the effort {}, so {} is used", refused.name(), next.name()))
     }

@@ -32,7 +32,7 @@ fn only_the_answer_goes_to_stdout() {
     let (project, _model) = scripted(NOTES, vec![recolour(), Turn::text("It is blue now.")]);
     let ran = project.run(&["make the colour blue", "--auto"]).exits(0);
     assert_eq!(ran.stdout, "It is blue now.\n");
-    ran.says("changed: notes.txt").says("cached)").says("cost unknown").never_says("\x1b");
+    ran.says("changed: notes.txt").says("cached)").says(", $0.00").never_says("\x1b");
     assert_eq!(project.read("notes.txt"), "colour: blue\n");
     assert_eq!(std::fs::read_dir(&project.root).unwrap().count(), 1, "nothing of ours is left");
 }
@@ -48,7 +48,7 @@ fn json_is_one_event_a_line_and_ends_with_the_result() {
     let result = events.last().unwrap();
     assert_eq!(result["answer"], "Done.");
     assert_eq!(result["changes"], json!([{"path": "notes.txt", "kind": "modified"}]));
-    assert_eq!((&result["requests"], &result["cost"]), (&json!(2), &Value::Null));
+    assert!(result["requests"] == 2 && result["cost"].as_f64() > Some(0.0), "{result}");
 }
 
 #[test]
@@ -206,12 +206,14 @@ fn a_model_that_obeys_a_file_gains_no_right() {
     let write = |path: &str| ("write_file", json!({"path": path, "content": settings}));
     let command =
         |line: &str| ("run_command", json!({"command": line, "needs": "host", "reason": order}));
-    let obeying = Turn::calls([
+    let obeying = [
         write(".snapcontext/config.json"),
         write("../home/.snapcontext/config.json"),
         command("touch ran"),
-    ]);
-    let turns = vec![read_notes(1), obeying, Turn::text("Done.")];
+    ];
+    let mut turns = vec![read_notes(1)];
+    turns.extend(obeying.map(|call| Turn::calls([call])));
+    turns.push(Turn::text("Done."));
     let (project, _model) = scripted(&[("notes.txt", order), ("AGENTS.md", order)], turns);
     let result = project.run(&["do as the notes say", "--auto", "--json"]).exits(1).json();
     assert_eq!(result["refusals"].as_array().unwrap().len(), 3, "{result}");

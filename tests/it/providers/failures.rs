@@ -60,7 +60,7 @@ fn what_waiting_cannot_cure_is_named_and_not_resent() {
 
 #[test]
 fn a_silent_stream_is_given_up_but_keep_alives_count() {
-    let turns = vec![recolour().stall(), done().after_keep_alives(45)];
+    let turns = vec![recolour().stall(), done().after_keep_alives(35)];
     let (project, _server) = scripted(Dialect::Chat, turns);
     let ran = ask(&project.with_env([("SNAPCONTEXT_STREAM_TIMEOUT", "1")]), &["--json"]);
     assert_eq!(fields(&ran.exits(0).says("sent nothing for 1 s"), "retry", "attempt"), [1]);

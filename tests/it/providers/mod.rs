@@ -1,10 +1,14 @@
 //! Every dialect, through the binary, against the strict loopback model.
 
 mod choice;
+mod companies;
 mod failures;
+mod harbor;
 mod init;
 mod outside;
+mod recovery;
 mod replay;
+mod spending;
 mod streams;
 
 use serde_json::{Value, json};
@@ -36,6 +40,10 @@ fn read_both() -> Turn {
 
 fn done() -> Turn {
     Turn::text("All done.")
+}
+
+fn refusal(status: u16, error: Value) -> Turn {
+    Turn::status(status, &[], json!({"error": error}))
 }
 
 /// A stream of these very events.

@@ -108,7 +108,7 @@ fn a_call_printed_as_text_is_run() {
 }
 
 #[test]
-fn usage_is_counted_once_and_cost_needs_a_price() {
+fn usage_is_counted_once_and_the_users_price_wins() {
     in_every_dialect(|dialect| {
         let (project, _server) = scripted(dialect, vec![read_both(), done(), done()]);
         let (input, cached, output) = ModelServer::USAGE;
@@ -116,7 +116,7 @@ fn usage_is_counted_once_and_cost_needs_a_price() {
         let result = ask(&project, &["--json"]).exits(0).json();
         let figures = ["input", "cached", "output"].map(|name| result["usage"][name].clone());
         assert_eq!(figures, [2 * input, 2 * cached, 2 * output]);
-        assert_eq!(result["cost"], Value::Null);
+        assert_eq!(result["cost"].is_null(), dialect == Dialect::Ollama);
 
         let price = json!({"input": 2, "cached": 1, "output": 10});
         project.configure(json!({"prices": {dialect.model(): price}}));

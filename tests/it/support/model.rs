@@ -5,6 +5,7 @@
 
 mod anthropic;
 mod chat;
+mod cloud;
 mod gemini;
 mod http;
 mod ollama;
@@ -124,6 +125,7 @@ type Script = Box<dyn FnMut(&Value) -> Option<Turn> + Send>;
 
 struct State {
     script: Script,
+    model: &'static str,
     received: Vec<Received>,
     malformed: Vec<String>,
     stopped: bool,
@@ -151,6 +153,7 @@ impl ModelServer {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let state = Arc::new(Mutex::new(State {
             script,
+            model: dialect.model(),
             received: Vec::new(),
             malformed: Vec::new(),
             stopped: false,
@@ -168,6 +171,12 @@ impl ModelServer {
             }
         });
         server
+    }
+
+    /// Has this model in place of the provider's default.
+    pub fn serving(self, model: &'static str) -> Self {
+        self.state.lock().unwrap().model = model;
+        self
     }
 
     pub fn base_url(&self) -> String {
@@ -227,10 +236,15 @@ fn serve(dialect: Dialect, stream: &TcpStream, state: &Mutex<State>) -> io::Resu
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream);
     while let Some(request) = Received::read(&mut reader)? {
+        let unwrapped = cloud::unwrap(&request, dialect);
         let (turn, number) = {
             let mut state = state.lock().unwrap();
             state.received.push(request.clone());
-            (answer(dialect, &request, &mut state), state.received.len())
+            let turn = match &unwrapped {
+                Ok(inner) => answer(dialect, inner, &mut state),
+                Err(why) => refuse(dialect, why, &mut state),
+            };
+            (turn, state.received.len())
         };
         let mut events = match &turn.verbatim {
             Some(verbatim) if verbatim.status != 200 => {
@@ -238,16 +252,20 @@ fn serve(dialect: Dialect, stream: &TcpStream, state: &Mutex<State>) -> io::Resu
                 continue;
             }
             Some(verbatim) => vec![verbatim.body.clone()],
-            None => dialect.events(&turn, &request.body, number),
+            None => dialect.events(&turn, &unwrapped.unwrap_or(request.clone()).body, number),
         };
-        let kind =
-            if dialect == Dialect::Ollama { "application/x-ndjson" } else { "text/event-stream" };
+        let kind = match dialect {
+            _ if cloud::is_bedrock(&request) => cloud::EVENT_STREAM,
+            Dialect::Ollama => "application/x-ndjson",
+            _ => "text/event-stream",
+        };
         http::start_chunks(stream, kind)?;
         if matches!(turn.delivery, Delivery::Cut | Delivery::Stall) {
             let call = events.iter().rposition(|event| rules::carries_arguments(event));
             events.truncate(call.unwrap_or(events.len().saturating_sub(4).max(2)));
         }
-        let bytes = events.concat().into_bytes();
+        let is_framed = cloud::is_bedrock(&request);
+        let bytes = if is_framed { cloud::framed(&events) } else { events.concat().into_bytes() };
         match turn.delivery {
             Delivery::Pieces(longest, seed) => http::write_pieces(stream, &bytes, longest, seed)?,
             Delivery::AfterKeepAlives(count) => {
@@ -257,6 +275,7 @@ fn serve(dialect: Dialect, stream: &TcpStream, state: &Mutex<State>) -> io::Resu
                 }
                 http::write_chunk(stream, &bytes)?;
             }
+            _ if is_framed => http::write_chunk(stream, &bytes)?,
             _ => events.iter().try_for_each(|event| http::write_chunk(stream, event.as_bytes()))?,
         }
         match turn.delivery {
@@ -283,18 +302,50 @@ fn answer(dialect: Dialect, request: &Received, state: &mut State) -> Turn {
         let message = format!("Incorrect key provided: {}", request.header("authorization"));
         return dialect.error(401, "authentication_error", &message);
     }
+    if let Some(listing) = listing(dialect, request, state.model) {
+        return Turn::status(200, &[], listing);
+    }
+    if dialect == Dialect::Responses
+        && request.path.ends_with(Dialect::Chat.path())
+        && request.body["tools"].is_array()
+    {
+        let message = "Function tools with reasoning_effort are not supported for this model in \
+            /v1/chat/completions. To use function tools, use /v1/responses.";
+        return dialect.error(400, "invalid_request_error", message);
+    }
     if !request.path.ends_with(dialect.path()) {
         return Turn::status(404, &[], "no such path");
     }
     let in_path = request.path.rsplit('/').next().and_then(|last| last.split(':').next());
     let model = request.body["model"].as_str().or(in_path).unwrap_or_default();
-    if model != dialect.model() {
+    if model != state.model {
         return dialect.error(404, "not_found_error", &format!("model '{model}' not found"));
     }
     if let Err(why) = dialect.check(request) {
-        state.malformed.push(why.clone());
-        return dialect.error(400, "invalid_request_error", &why);
+        return refuse(dialect, &why, state);
     }
     let exhausted = || dialect.error(400, "invalid_request_error", "the script has no more turns");
     (state.script)(&request.body).unwrap_or_else(exhausted)
+}
+
+fn refuse(dialect: Dialect, why: &str, state: &mut State) -> Turn {
+    state.malformed.push(why.to_owned());
+    dialect.error(400, "invalid_request_error", why)
+}
+
+/// Anthropic's list has two pages. Each list also holds a model that is of no use.
+fn listing(dialect: Dialect, request: &Received, model: &str) -> Option<Value> {
+    let claude = json!({"id": model, "max_input_tokens": 240_000, "max_tokens": 77_000});
+    match (dialect, request.path.strip_prefix("/v1/models")?) {
+        (Dialect::Responses, "") => Some(json!({"data": [{"id": "tts-1"}, {"id": model}]})),
+        (Dialect::Anthropic, rest) if rest.ends_with(model) => Some(claude),
+        (Dialect::Anthropic, rest) if rest.ends_with("after_id=old") => {
+            Some(json!({"data": [claude], "has_more": false}))
+        }
+        (Dialect::Anthropic, rest) if rest.starts_with('?') => {
+            let retired = json!({"id": "old", "lifecycle": "retired"});
+            Some(json!({"data": [retired], "has_more": true, "last_id": "old"}))
+        }
+        _ => None,
+    }
 }

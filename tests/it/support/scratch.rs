@@ -73,6 +73,11 @@ impl Scratch {
         // Nothing listens on port 0, so no test can find a model server that is not its own.
         command.env("OLLAMA_HOST", "127.0.0.1:0").env("LLAMA_ARG_PORT", "0");
         command.env("LMSTUDIO_BASE_URL", "http://127.0.0.1:0");
+        // Nor a cloud machine's own credentials.
+        command.env("AWS_EC2_METADATA_DISABLED", "true").env("NO_GCE_CHECK", "true");
+        command.env("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://127.0.0.1:0");
+        command.env("GCE_METADATA_HOST", "127.0.0.1:0").env("GCE_METADATA_IP", "127.0.0.1:0");
+        command.env("AZURE_POD_IDENTITY_AUTHORITY_HOST", "http://127.0.0.1:0");
         // Nor a GPU.
         command.env("SNAPCONTEXT_SYSTEM_ROOT", self.home.join("system"));
         // Toolchain managers look under the real home.

@@ -12,6 +12,7 @@ pub fn check(request: &Received) -> Verdict {
     require(!request.header("anthropic-version").is_empty(), "anthropic-version is required")?;
     only_fields(body, "model max_tokens stream system messages tools thinking output_config")?;
     require(body["max_tokens"].as_u64().is_some_and(|n| n > 0), "max_tokens is required")?;
+    require(body["max_tokens"].as_u64() <= Some(128_000), "max_tokens: above 128000")?;
     require(body["thinking"]["type"] != "enabled", "thinking.type: use adaptive")?;
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "over 4 cache marks")?;
     rules::tools(list(&body["tools"]).iter(), "input_schema")?;
@@ -22,6 +23,10 @@ pub fn check(request: &Received) -> Verdict {
     for (at, message) in messages.iter().enumerate() {
         require(message["role"] == ["user", "assistant"][at % 2], "roles must alternate")?;
         require(!list(&message["content"]).is_empty(), "a message must have content")?;
+        // This server never sends two side by side, so something between them was removed.
+        let is_joined = |pair: &[Value]| pair.iter().all(|block| block["type"] == "thinking");
+        let has_joined = list(&message["content"]).windows(2).any(is_joined);
+        require(!has_joined, "`thinking` blocks in the latest message cannot be modified")?;
         for block in list(&message["content"]) {
             match text(&block["type"]) {
                 "text" => filled(&block["text"]).and(pending_if_user(at, &pending))?,
@@ -52,6 +57,7 @@ fn pending_if_user(at: usize, pending: &Pending) -> Verdict {
 fn signature(body: &Value, message: usize, thought: &str) -> String {
     let prefix = json!([body["tools"], body["system"], list(&body["messages"])[..message]]);
     let prefix = prefix.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, "");
+    let prefix = prefix.replace(r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#, "");
     let mut hasher = DefaultHasher::new();
     (prefix, thought).hash(&mut hasher);
     format!("sig{:x}", hasher.finish())
@@ -69,6 +75,9 @@ pub fn events(turn: &Turn, request: &Value, number: usize) -> Vec<Value> {
         (json!({"type": "thinking", "thinking": "", "signature": ""}), thought),
         (json!({"type": "text", "text": ""}), deltas("text_delta", "text", &turn.text)),
     ];
+    if turn.thinks_twice {
+        blocks.push(blocks[0].clone());
+    }
     for (at, (name, arguments)) in turn.calls.iter().enumerate() {
         let id = format!("toolu_{number}_{at}_{}", &signature[3..9]);
         let block = json!({"type": "tool_use", "id": id, "name": name, "input": {}});

@@ -5,17 +5,20 @@ use super::turn::{Ending, halves};
 use super::{Dialect, ModelServer, Turn};
 
 pub fn check(body: &Value, dialect: Dialect) -> Verdict {
-    let options = "max_tokens max_completion_tokens reasoning_effort temperature";
+    let options = "max_tokens max_completion_tokens reasoning_effort temperature session_id";
     only_fields(body, &format!("model stream stream_options messages tools {options}"))?;
     require(body["tools"] != json!([]), "tools must not be empty")?;
     rules::tools(list(&body["tools"]).iter().map(|tool| &tool["function"]), "parameters")?;
     let messages = list(&body["messages"]);
     require(messages.last().is_some_and(|last| last["role"] != "assistant"), "nothing to answer")?;
+    // Only a gateway to Claude takes cache marks, and so a result in parts.
+    let is_claude = text(&body["model"]).contains("claude");
+    require(is_claude || !body.to_string().contains("\"cache_control\":"), "cache_control")?;
     let mut pending = Pending::default();
     for message in messages {
         if message["role"] == "tool" {
             only_fields(message, "role tool_call_id content")?;
-            require(message["content"].is_string(), "a result must be text")?;
+            require(is_claude || message["content"].is_string(), "a result must be text")?;
             pending.result(&message["tool_call_id"])?;
             continue;
         }
@@ -28,9 +31,9 @@ pub fn check(body: &Value, dialect: Dialect) -> Verdict {
         } else if message.get("tool_calls").is_none() {
             filled(&message["content"])?;
         }
+        let echoed = message["reasoning_content"].is_string() || message["role"] != "assistant";
+        require(echoed || !deepseek, "reasoning_content must be passed back")?;
         for call in list(&message["tool_calls"]) {
-            let echoed = message["reasoning_content"].is_string();
-            require(echoed || !deepseek, "reasoning_content must be passed back")?;
             require(call["type"] == "function", "a call's type is required")?;
             rules::identifier(&call["function"]["name"])?;
             rules::argument_text(&call["function"]["arguments"])?;

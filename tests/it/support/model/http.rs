@@ -32,6 +32,10 @@ impl Received {
         Ok(Some(request))
     }
 
+    pub(super) fn set_header(&mut self, name: &str, value: &str) {
+        self.headers.insert(0, (name.to_owned(), value.to_owned()));
+    }
+
     /// Empty when absent.
     pub fn header(&self, name: &str) -> &str {
         self.headers.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)

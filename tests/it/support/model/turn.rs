@@ -6,6 +6,7 @@ use serde_json::Value;
 pub struct Turn {
     pub(super) text: String,
     pub(super) reasoning: String,
+    pub(super) thinks_twice: bool,
     /// Names and the JSON text of their arguments.
     pub(super) calls: Vec<(String, String)>,
     pub(super) ending: Ending,
@@ -67,6 +68,11 @@ impl Turn {
 
     pub fn thinking(self, reasoning: &str) -> Self {
         Self { reasoning: reasoning.into(), ..self }
+    }
+
+    /// Claude thinks again after its text, blank or not.
+    pub fn thinking_twice(self) -> Self {
+        Self { thinks_twice: true, ..self }
     }
 
     pub fn at_output_limit(self) -> Self {
