@@ -1,4 +1,5 @@
-# Busybox, from which the sandbox's tests make an image, and make.
+# Busybox, from which the sandbox's tests make an image, make and strace.
+hash strace 2>/dev/null || { apt-get update -qq && apt-get install -y -qq strace >/dev/null; }
 export SNAPCONTEXT_TEST_TOOLCHAINS="$CI_TOOLS/toolchains"
 if ! hash make 2>/dev/null || [[ ! -d "$SNAPCONTEXT_TEST_TOOLCHAINS/busybox" ]]; then
   (

@@ -8,6 +8,9 @@ if [[ ! -e "$place/ready" ]]; then
   micromamba create --yes --quiet --prefix "$place/conda" --channel conda-forge dart-sdk jest
   touch "$place/ready"
 fi
+if [[ ! -x "$place/builders/bin/mise" ]]; then
+  micromamba create --yes --quiet --prefix "$place/builders" --channel conda-forge gradle maven mise
+fi
 if ! hash go 2>/dev/null; then
   apt-get update -qq
   apt-get install -y -qq golang-go >/dev/null

@@ -43,6 +43,9 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" \
             bash .ci/sandbox-and-terminal "$RUNNER_TEMP/tests.txt"
+      - name: The sandbox tests of macOS
+        if: runner.os == 'macOS'
+        run: "cargo test --locked --test it -- --ignored sandbox::seatbelt::"
 
   audit:
     runs-on: ubuntu-24.04

@@ -209,7 +209,11 @@ pub async fn checks(project: &Project) -> Vec<Check> {
                     "start Docker or Podman, or allow user namespaces; until then each command needs approval"
                 }
             };
-            return vec![Check::warning(NAME, problem.message, fix)];
+            let profile = namespaces().filter(|_| problem.message.contains("apparmor"));
+            return [Check::warning(NAME, problem.message, fix)]
+                .into_iter()
+                .chain(profile)
+                .collect();
         }
     };
     let mut detail = backend.description;
@@ -225,5 +229,17 @@ pub async fn checks(project: &Project) -> Vec<Check> {
         detail += "; inside WSL, commands would use your own toolchain";
     }
     let gaps = backend.gaps.into_iter().map(|gap| Check::ok("sandbox limit", gap));
-    std::iter::once(Check::ok(NAME, detail)).chain(gaps).collect()
+    let profile = namespaces().filter(|_| backend.kind == BackendKind::Fenced);
+    std::iter::once(Check::ok(NAME, detail)).chain(gaps).chain(profile).collect()
+}
+
+#[cfg(target_os = "linux")]
+fn namespaces() -> Option<Check> {
+    let detail = "the full sandbox needs them; on Ubuntu, this AppArmor profile allows them";
+    Some(Check::warning("user namespaces", detail, sandbox::apparmor_remedy()?))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn namespaces() -> Option<Check> {
+    None
 }

@@ -52,4 +52,5 @@ pub enum BackendChoice {
     Auto,
     Docker,
     Native,
+    Landlock,
 }

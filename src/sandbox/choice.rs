@@ -14,6 +14,7 @@ pub enum Candidate {
     DockerWithToolchain,
     Image(String),
     Namespaces,
+    Landlock,
     Seatbelt,
 }
 
@@ -39,14 +40,18 @@ pub fn candidates(
     settings: &SandboxSettings,
     root: &Path,
 ) -> Result<Vec<Candidate>, String> {
-    use BackendChoice::{Auto, Docker, Native};
+    use BackendChoice::{Auto, Docker, Landlock, Native};
 
     let image = settings.sandbox_image.as_deref().map(str::trim).filter(|name| !name.is_empty());
     Ok(match (system, settings.sandbox_backend, image) {
         (_, Auto | Docker, Some(image)) => vec![Candidate::Image(image.into())],
-        ("linux", Auto, None) => vec![Candidate::DockerWithToolchain, Candidate::Namespaces],
+        ("linux", Auto, None) => {
+            vec![Candidate::DockerWithToolchain, Candidate::Namespaces, Candidate::Landlock]
+        }
         ("linux", Docker, None) => vec![Candidate::DockerWithToolchain],
-        ("linux", Native, _) => vec![Candidate::Namespaces],
+        ("linux", Native, _) => vec![Candidate::Namespaces, Candidate::Landlock],
+        ("linux", Landlock, _) => vec![Candidate::Landlock],
+        (_, Landlock, _) => return Err("Landlock needs Linux".into()),
         ("macos", Auto | Native, _) => vec![Candidate::Seatbelt],
         (_, Native, _) => return Err(format!("there is no OS sandbox for {system}")),
         (_, Auto | Docker, None) => vec![Candidate::Image(image_for(root))],
@@ -88,7 +93,10 @@ mod tests {
         let root = folder.path();
         let mut settings = SandboxSettings::default();
         let image = |name: &str| Ok(vec![Image(name.into())]);
-        assert_eq!(candidates("linux", &settings, root), Ok(vec![DockerWithToolchain, Namespaces]));
+        assert_eq!(
+            candidates("linux", &settings, root),
+            Ok(vec![DockerWithToolchain, Namespaces, Landlock])
+        );
         assert_eq!(candidates("macos", &settings, root), Ok(vec![Seatbelt]));
         assert_eq!(candidates("windows", &settings, root), image("buildpack-deps:stable"));
         fs::write(root.join("Cargo.toml"), "").unwrap();

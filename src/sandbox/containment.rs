@@ -191,7 +191,7 @@ impl Containment {
         // An image has a toolchain of its own, which the host's settings would only mislead.
         let mut variables = match live.enclosure.backend().kind {
             BackendKind::Image => Variables::new(),
-            BackendKind::Docker | BackendKind::Native => {
+            BackendKind::Docker | BackendKind::Native | BackendKind::Fenced => {
                 environment::for_toolchain(&self.inherited)
             }
         };
@@ -267,6 +267,7 @@ impl Containment {
                         format!("Docker: {cause}")
                     }
                     Candidate::Namespaces | Candidate::Seatbelt => format!("OS sandbox: {cause}"),
+                    Candidate::Landlock => format!("Landlock alone: {cause}"),
                 }),
                 started => return started,
             }
@@ -286,7 +287,7 @@ impl Containment {
             Candidate::DockerWithToolchain | Candidate::Image(_) => {
                 Some(docker::Engine::connect().await.map_err(SandboxError::Unavailable)?)
             }
-            Candidate::Namespaces | Candidate::Seatbelt => None,
+            Candidate::Namespaces | Candidate::Landlock | Candidate::Seatbelt => None,
         };
         let held = self.scratch.take();
         let site = &self.site;
@@ -308,7 +309,7 @@ impl Containment {
         let mut view =
             if is_image { View::of_project(&sources) } else { View::with_toolchains(&sources) };
         if let Some(copy) = &site.stand_in {
-            if *candidate == Candidate::Seatbelt {
+            if matches!(candidate, Candidate::Seatbelt | Candidate::Landlock) {
                 return Err(SandboxError::Unavailable("it cannot mount a working copy".into()));
             }
             copy.mount(&site.roots[0], &mut view);
@@ -334,6 +335,8 @@ impl Containment {
             }
             #[cfg(target_os = "linux")]
             (Candidate::Namespaces, _) => super::native::start(&plan).await,
+            #[cfg(target_os = "linux")]
+            (Candidate::Landlock, _) => super::fenced::start(&plan, &self.home).await,
             _ => Err("it needs Linux".into()),
         };
         let enclosure = started.map_err(SandboxError::Unavailable)?;
@@ -461,6 +464,7 @@ fn take_scratch(
     let backend = match candidate {
         Candidate::DockerWithToolchain => "docker",
         Candidate::Image(_) => "image",
+        Candidate::Landlock => "landlock",
         Candidate::Namespaces | Candidate::Seatbelt => "native",
     };
     let is_session = site.settings.sandbox_session;

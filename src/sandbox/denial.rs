@@ -154,6 +154,8 @@ pub fn diagnose(output: &str, around: &Circumstances) -> Option<Denial> {
         .or_else(|| saying(no_network).next().filter(|_| offline).map(|_| Denial::Network))
         .or_else(|| saying(unset).find_map(|line| around.variable_in(line)))
         .or_else(|| saying(absent).find_map(|line| around.hidden_in(line)))
+        // Landlock and Seatbelt refuse what the others hide.
+        .or_else(|| saying(unreadable).find_map(|line| around.hidden_in(line)))
 }
 
 /// The line of a failed command's output that a sandbox could have caused, though no fact says so.

@@ -12,6 +12,8 @@ mod docker;
 mod enclosure;
 mod environment;
 mod error;
+#[cfg(target_os = "linux")]
+mod fenced;
 mod grants;
 mod job;
 #[cfg(target_os = "linux")]
@@ -49,6 +51,8 @@ pub use denial::{Denial, doubtful_line};
 use enclosure::Closing;
 pub(crate) use environment::{looks_like_a_key, prepare_for_host, without_logins};
 pub use error::SandboxError;
+#[cfg(target_os = "linux")]
+pub use fenced::apparmor_remedy;
 pub use grants::{Grant, Grants};
 use job::{Children, Job};
 pub use output::{Capture, plain};
@@ -80,6 +84,9 @@ pub enum BackendKind {
     Docker,
     Image,
     Native,
+    /// Landlock and seccomp alone.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    Fenced,
 }
 
 /// Where the servers that commands start can be found.

@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::{io, mem};
 
 use libc::{c_long, sock_filter};
+use rustix::fs::OFlags;
+use rustix::io::Errno;
 
 const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC | libc::O_CREAT;
 /// Where the number and the arguments are in what a filter is given.
@@ -17,6 +19,7 @@ const ARGUMENTS_AT: u32 = 16;
 /// `SECCOMP_IOCTL_NOTIF_`…
 const RECEIVE: u32 = 0xc050_2100;
 const SEND: u32 = 0xc018_2101;
+const ADD_DESCRIPTOR: u32 = 0x4018_2103;
 const SET_FLAGS: u32 = 0x4008_2104;
 /// Keeps the command and our thread on one processor, which halves the wait.
 const WAKE_IN_TURN: libc::c_ulong = 1;
@@ -40,6 +43,10 @@ pub(super) struct Call {
 pub(super) enum Verdict {
     /// The kernel makes the call. The command may have changed its arguments meanwhile.
     Proceed,
+    /// We made the call in the command's place.
+    Done,
+    Opened(OwnedFd, OFlags),
+    Failed(Errno),
 }
 
 /// Holds these calls of this thread and of all that it starts. Calls of another architecture are
@@ -50,7 +57,9 @@ pub(super) fn hold(calls: &[(c_long, When)]) -> io::Result<Listener> {
     let unless = |test: u32, value, skip| step(libc::BPF_JMP | test, value, 0, skip);
     let notify = step(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0, 0);
     let allow = step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0);
-    let mut program = vec![load(NUMBER_AT)];
+    let unknown = step(libc::BPF_RET, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0, 0);
+    let mut program =
+        vec![load(NUMBER_AT), unless(libc::BPF_JSET, super::confine::X32 as u32, 1), unknown];
     for (number, when) in calls {
         let answer = match when {
             When::Always => vec![notify],
@@ -112,10 +121,29 @@ impl Listener {
     }
 
     fn answer(&self, call: &Call, verdict: Verdict) {
-        let (error, flags) = match verdict {
-            Verdict::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-        };
-        let answer = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
+        let mut answer = libc::seccomp_notif_resp { id: call.id, val: 0, error: 0, flags: 0 };
+        match verdict {
+            Verdict::Proceed => answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+            Verdict::Done => {}
+            Verdict::Failed(error) => answer.error = -error.raw_os_error(),
+            // Ours is closed before the answer, or the command could not run what it has written.
+            Verdict::Opened(file, flags) => {
+                let request = libc::seccomp_notif_addfd {
+                    id: call.id,
+                    flags: 0,
+                    srcfd: file.as_raw_fd() as u32,
+                    newfd: 0,
+                    newfd_flags: (flags & OFlags::CLOEXEC).bits(),
+                };
+                // SAFETY: the kernel only reads the request.
+                match unsafe {
+                    libc::ioctl(self.0.as_raw_fd(), ADD_DESCRIPTOR as _, &raw const request)
+                } {
+                    ..0 => answer.error = -libc::EMFILE,
+                    descriptor => answer.val = descriptor.into(),
+                }
+            }
+        }
         // SAFETY: the kernel only reads the answer. It fails if the caller is gone.
         unsafe { libc::ioctl(self.0.as_raw_fd(), SEND as _, &raw const answer) };
     }

@@ -14,6 +14,8 @@ use seccompiler::{
     SeccompRule,
 };
 
+use super::fence::Fence;
+
 const REFUSED_CALLS: &[libc::c_long] = &[
     libc::SYS_mount,
     libc::SYS_umount2,
@@ -36,14 +38,83 @@ const REFUSED_CALLS: &[libc::c_long] = &[
     libc::SYS_init_module,
     libc::SYS_finit_module,
 ];
+/// They reach the memory and queues of the user's other programs.
+const SHARED_CALLS: &[libc::c_long] = &[
+    libc::SYS_shmat,
+    libc::SYS_shmctl,
+    libc::SYS_msgsnd,
+    libc::SYS_msgrcv,
+    libc::SYS_msgctl,
+    libc::SYS_semop,
+    libc::SYS_semtimedop,
+    libc::SYS_semctl,
+    libc::SYS_mq_open,
+    libc::SYS_mq_unlink,
+];
+/// Landlock has no say in extended attributes. The numbers are `setxattrat` and `removexattrat`.
+const ATTRIBUTE_CALLS: &[libc::c_long] = &[
+    libc::SYS_setxattr,
+    libc::SYS_lsetxattr,
+    libc::SYS_fsetxattr,
+    libc::SYS_removexattr,
+    libc::SYS_lremovexattr,
+    libc::SYS_fremovexattr,
+    463,
+    466,
+];
 /// Set in the number of a call that is made through the x32 interface of x86-64.
-const X32: i64 = 0x4000_0000;
+pub(super) const X32: i64 = 0x4000_0000;
 
 pub(super) fn this_thread(writable: &[PathBuf]) -> Result<()> {
     thread::set_no_new_privs(true)?;
     restrict_writes(writable).context("Landlock failed")?;
-    drop_capabilities().context("capabilities could not be dropped")?;
+    drop_capabilities(CapabilitySet::CHOWN).context("capabilities could not be dropped")?;
     filter_calls().context("seccomp failed")
+}
+
+/// Without namespaces, these filters also stand for those of the network and of IPC.
+pub(super) fn this_thread_within(fence: &Fence, network: Network) -> Result<()> {
+    thread::set_no_new_privs(true)?;
+    fence.restrict_this_thread().context("Landlock failed")?;
+    drop_capabilities(CapabilitySet::empty()).context("capabilities could not be dropped")?;
+    filter_calls().and_then(|()| filter_shared_calls(network)).context("seccomp failed")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Network {
+    Off,
+    On,
+}
+
+#[allow(clippy::useless_conversion, reason = "the types of these constants differ by target")]
+fn filter_shared_calls(network: Network) -> Result<()> {
+    let test = |argument, operation, value: i32| -> Result<SeccompCondition> {
+        Ok(SeccompCondition::new(argument, SeccompCmpArgLen::Dword, operation, value.try_into()?)?)
+    };
+    let always =
+        |calls: &[libc::c_long]| calls.iter().map(|it| (i64::from(*it), Vec::new())).collect();
+    let families = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+    let other_family = families.into_iter().map(|family| test(0, SeccompCmpOp::Ne, family));
+    // A pair of datagram sockets can still send to any address.
+    let unconnected = [libc::SOCK_DGRAM, libc::SOCK_RAW].into_iter();
+    let unconnected = unconnected.map(|kind| {
+        anyhow::Ok(SeccompRule::new(vec![test(1, SeccompCmpOp::MaskedEq(0xf), kind)?])?)
+    });
+    let mut rules: BTreeMap<i64, Vec<SeccompRule>> = always(SHARED_CALLS);
+    rules.insert(
+        libc::SYS_socket.into(),
+        vec![SeccompRule::new(other_family.collect::<Result<_>>()?)?],
+    );
+    rules.insert(libc::SYS_socketpair.into(), unconnected.collect::<Result<_>>()?);
+    refuse(rules, libc::EACCES)?;
+    refuse(always(ATTRIBUTE_CALLS), libc::EOPNOTSUPP)?;
+    if network == Network::On {
+        return Ok(());
+    }
+    let internet = families[..2]
+        .iter()
+        .map(|it| anyhow::Ok(SeccompRule::new(vec![test(0, SeccompCmpOp::Eq, *it)?])?));
+    refuse([(libc::SYS_socket.into(), internet.collect::<Result<_>>()?)].into(), libc::ENETUNREACH)
 }
 
 /// Does nothing on a kernel without Landlock. The mounts alone keep every promise.
@@ -66,8 +137,8 @@ pub(super) fn landlock_version() -> libc::c_long {
 
 /// Root keeps its usual rights over the files that it can see, or `tar` and projects that
 /// belong to another user would fail.
-fn drop_capabilities() -> Result<()> {
-    let over_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+fn drop_capabilities(also_kept: CapabilitySet) -> Result<()> {
+    let over_files = also_kept | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
     let wanted =
         if rustix::process::geteuid().is_root() { over_files } else { CapabilitySet::empty() };
     let held = thread::capabilities(None)?.permitted;
@@ -98,7 +169,11 @@ fn filter_calls() -> Result<()> {
     if cfg!(target_arch = "x86_64") {
         rules.extend(rules.clone().into_iter().map(|(call, rule)| (call | X32, rule)));
     }
-    let refuse = SeccompAction::Errno(libc::EPERM.try_into()?);
+    refuse(rules, libc::EPERM)
+}
+
+fn refuse(rules: BTreeMap<i64, Vec<SeccompRule>>, error: i32) -> Result<()> {
+    let refuse = SeccompAction::Errno(error.try_into()?);
     let filter = SeccompFilter::new(
         rules,
         SeccompAction::Allow,

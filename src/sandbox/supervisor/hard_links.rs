@@ -15,7 +15,7 @@ use super::calls::{Call, Verdict, When};
 use crate::platform::log::LogError;
 use crate::workspace::rebuildable::is_in_packages;
 
-const FCHMODAT2: c_long = 452;
+pub(super) const FCHMODAT2: c_long = 452;
 pub(super) const CALLS: &[(c_long, When)] = &[
     (libc::SYS_openat, When::Writing(2)),
     (libc::SYS_truncate, When::Always),

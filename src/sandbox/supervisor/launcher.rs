@@ -4,11 +4,13 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::{Commands, Running, calls, confine, hard_links, reply, send_output};
+use super::confine::Network;
+use super::fence::Fence;
+use super::{Commands, Running, calls, confine, hard_links, reply, send_output, steward};
 use crate::sandbox::enclosure::Launch;
 use crate::sandbox::process::{self, Event};
 use crate::sandbox::protocol::Reply;
@@ -19,19 +21,27 @@ enum Order {
     Stop(u64),
 }
 
+#[derive(Clone)]
+pub(super) enum Bounds {
+    /// Among mounts, with the places that may be written.
+    Mounted(Vec<PathBuf>),
+    Fenced(Arc<Fence>, Network),
+}
+
 pub(super) struct Launcher(mpsc::Sender<Order>);
 
 impl Launcher {
-    pub fn start(commands: Commands, writable: Vec<PathBuf>) -> Result<Self> {
+    pub fn start(commands: Commands, bounds: Bounds) -> Result<Self> {
         let (sender, orders) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             let mut confined = None;
-            let began = SystemTime::now();
+            // Files are stamped by a coarser clock.
+            let began = SystemTime::now() - Duration::from_millis(10);
             for order in orders {
                 match order {
                     Order::Launch(id, launch) => {
                         let confined =
-                            confined.get_or_insert_with(|| confine_and_watch(&writable, began));
+                            confined.get_or_insert_with(|| confine_and_watch(&bounds, began));
                         let started = match confined {
                             Ok(()) => start(id, launch, &commands).map_err(|it| it.to_string()),
                             Err(error) => Err(format!("{error:#}")),
@@ -56,18 +66,28 @@ impl Launcher {
     }
 }
 
-fn confine_and_watch(writable: &[PathBuf], began: SystemTime) -> Result<()> {
+fn confine_and_watch(bounds: &Bounds, began: SystemTime) -> Result<()> {
     let (sender, listeners) = mpsc::channel::<calls::Listener>();
+    let watched = bounds.clone();
+    let judge = move |call: &calls::Call| match &watched {
+        Bounds::Mounted(_) => hard_links::judge(call, began),
+        Bounds::Fenced(fence, _) => steward::judge(fence, call, began),
+    };
     // Started first, or its own calls would be held.
-    thread::Builder::new().spawn(move || {
-        listeners.iter().for_each(|it| it.serve(|call| hard_links::judge(call, began)));
-    })?;
-    confine::this_thread(writable)?;
-    // It fails on an old kernel, and where another program already holds calls.
-    if let Ok(listener) = calls::hold(hard_links::CALLS) {
-        sender.send(listener).ok().context("its watcher has stopped")?;
-    }
-    Ok(())
+    thread::Builder::new().spawn(move || listeners.iter().for_each(|it| it.serve(&judge)))?;
+    let listener = match bounds {
+        Bounds::Mounted(writable) => {
+            confine::this_thread(writable)?;
+            // It fails on an old kernel, and where another program already holds calls.
+            let Ok(listener) = calls::hold(hard_links::CALLS) else { return Ok(()) };
+            listener
+        }
+        Bounds::Fenced(fence, network) => {
+            confine::this_thread_within(fence, *network)?;
+            calls::hold(steward::CALLS)?
+        }
+    };
+    sender.send(listener).ok().context("its watcher has stopped")
 }
 
 fn start(id: u64, launch: Launch, commands: &Commands) -> std::io::Result<()> {

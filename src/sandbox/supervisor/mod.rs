@@ -4,11 +4,13 @@
 
 mod calls;
 mod confine;
+mod fence;
 mod hard_links;
 mod launcher;
 mod mounts;
 mod namespaces;
 mod relay;
+mod steward;
 mod watchdog;
 
 use std::collections::HashMap;
@@ -26,12 +28,16 @@ use super::process::Tree;
 use super::protocol::{Reply, Request};
 use crate::platform::inode;
 use crate::platform::locked::Locked;
-use launcher::Launcher;
+use confine::Network;
+use fence::Fence;
+use launcher::{Bounds, Launcher};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
     Namespaces,
     Container,
+    /// On the host, within Landlock and seccomp alone.
+    Fenced,
 }
 
 /// The commands that still have a process, by the number of their request.
@@ -60,6 +66,11 @@ pub fn main(role: &str) -> ! {
             Err(error) => eprintln!("{error:#}"),
         },
         "container" => serve(Place::Container),
+        "fenced" => {
+            // Out of the terminal's reach: the host decides what Ctrl-C ends.
+            let _ = rustix::process::setsid();
+            serve(Place::Fenced);
+        }
         // The first process of a session, in which each run starts a supervisor of its own.
         "hold" => loop {
             // SAFETY: ignoring this signal only has the kernel reap orphans.
@@ -72,7 +83,8 @@ pub fn main(role: &str) -> ! {
 }
 
 fn serve(place: Place) {
-    let mut supervisor = Supervisor { place, commands: Commands::default(), launchers: None };
+    let mut supervisor =
+        Supervisor { place, commands: Commands::default(), fence: None, launchers: None };
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         let Ok((id, request)) = serde_json::from_str(&line) else { break };
         if let Some(answer) = supervisor.handle(id, request).transpose() {
@@ -96,6 +108,7 @@ fn serve(place: Place) {
 struct Supervisor {
     place: Place,
     commands: Commands,
+    fence: Option<Arc<Fence>>,
     /// For commands without the network, and with it.
     launchers: Option<(Launcher, Launcher)>,
 }
@@ -108,6 +121,14 @@ impl Supervisor {
                 return mounts::build(&view).map(Some);
             }
             Request::Guard(guards) if self.place == Place::Namespaces => mounts::guard(&guards)?,
+            Request::Build(view) if self.place == Place::Fenced => {
+                let (fence, gaps) = Fence::new(view)?;
+                self.fence = Some(Arc::new(fence));
+                return Ok(Some(gaps));
+            }
+            Request::Guard(guards) if self.place == Place::Fenced => {
+                self.fence.as_ref().context("it has no fence")?.guard(guards);
+            }
             Request::Build(_) | Request::Guard(_) => bail!("a container's mounts are fixed"),
             Request::Begin { limits, writable, expected } => {
                 return self.begin(limits, writable, &expected).map(Some);
@@ -150,13 +171,20 @@ impl Supervisor {
         if !calls::can_hold() {
             gaps.push("a write to a hard-linked file also changes its other names".into());
         }
+        ensure!(self.fence.is_some() == (self.place == Place::Fenced), "it has no fence");
+        let fence = self.fence.clone();
+        let bounds = |network| match &fence {
+            Some(fence) => Bounds::Fenced(fence.clone(), network),
+            None => Bounds::Mounted(writable.clone()),
+        };
         // A network namespace belongs to a thread, and a new thread starts in its parent's.
-        let online = Launcher::start(self.commands.clone(), writable.clone())?;
+        let online = Launcher::start(self.commands.clone(), bounds(Network::On))?;
         if self.place == Place::Namespaces {
             namespaces::leave_network()?;
             gaps.extend(namespaces::bound(limits.with_slack())?);
         }
-        self.launchers = Some((Launcher::start(self.commands.clone(), writable)?, online));
+        self.launchers =
+            Some((Launcher::start(self.commands.clone(), bounds(Network::Off))?, online));
         watchdog::start(self.commands.clone(), limits)?;
         Ok(gaps)
     }

@@ -188,6 +188,17 @@ impl View {
         self.enclosing(path).and_then(behind).unwrap_or_else(|| path.to_owned())
     }
 
+    /// The host's paths that something else stands in for, inside what is shown.
+    #[cfg(target_os = "linux")]
+    pub fn covered_on_the_host(&self) -> Vec<PathBuf> {
+        let covers = self.mounts.iter().filter(|(_, mount)| !mount.shows_host());
+        let behind = |(target, _): (&PathBuf, &Mount)| {
+            let folder = target.parent().filter(|folder| self.shows(folder))?;
+            Some(self.source_of(folder).join(target.file_name()?))
+        };
+        covers.filter_map(behind).collect()
+    }
+
     /// Whether the host's `path` is there inside.
     pub fn shows(&self, path: &Path) -> bool {
         self.enclosing(path).is_some_and(|(_, mount)| mount.shows_host())

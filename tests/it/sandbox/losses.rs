@@ -204,3 +204,15 @@ fn the_engine_is_that_of_the_docker_context() {
     write(project.home.join(".docker/config.json"), r#"{"currentContext": "colima"}"#);
     contained(&project, "true").exits(1).says(".colima/docker.sock");
 }
+
+#[test]
+fn with_an_image_the_test_command_leaves_the_hosts_environment_out() {
+    let files =
+        [("pytest.ini", ""), ("test_a.py", "def test_a(): pass\n"), (".venv/bin/python", "")];
+    let mut project = project("docker", &files);
+    project.run(&["doctor"]).says(".venv/bin/python -m pytest");
+    let nowhere = format!("unix://{}/none.sock", project.home.display());
+    project =
+        project.with_env([("SNAPCONTEXT_SANDBOX_IMAGE", "python:3"), ("DOCKER_HOST", &nowhere)]);
+    project.run(&["doctor"]).says("python3 -m pytest").never_says(".venv");
+}

@@ -24,7 +24,11 @@ mod commands;
 mod containment;
 mod engine;
 mod files;
+#[cfg(target_os = "linux")]
+mod landlock;
 mod losses;
+#[cfg(target_os = "macos")]
+mod seatbelt;
 mod toolchains;
 
 use std::io::{BufRead, BufReader, Write};

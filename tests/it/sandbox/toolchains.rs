@@ -2,7 +2,15 @@
 
 use super::*;
 
-on_both!(pytest_in_a_virtual_environment, uv_run, cargo_test, npm_test, dart, make);
+on_both!(
+    what_passes_on_the_host_passes_inside,
+    pytest_in_a_virtual_environment,
+    uv_run,
+    cargo_test,
+    npm_test,
+    dart,
+    make
+);
 
 const PYTHON_TEST: (&str, &str) =
     ("test_a.py", "def test_a(tmp_path):\n    (tmp_path / 'a').touch()\n");
@@ -83,6 +91,84 @@ fn make(backend: &str) {
         ("a.c", "#include <stdio.h>\nint main() { printf(\"%d\", 6 * 7); }\n"),
     ];
     contained(&project(backend, &files), "make -j2 test").exits(0).says("42");
+}
+
+/// A toolchain's files, what its user once ran, and a line that works only with those settings.
+type Toolchain = (&'static [(&'static str, &'static str)], &'static str, &'static str);
+
+const TOOLCHAINS: &[Toolchain] = &[
+    (
+        &[
+            ("go.mod", "module a\n"),
+            ("testdata/key.pem", "a decoy"),
+            (
+                "a_test.go",
+                "//go:build mine\npackage a\nimport (\"os\"; \"testing\")\nfunc TestA(t *testing.T) \
+                 { if _, e := os.ReadFile(\"testdata/key.pem\"); e != nil { t.Fatal(e) } }\n",
+            ),
+        ],
+        "go env -w GOFLAGS=-tags=mine",
+        "go test -count=1 -v . | grep 'PASS: TestA'",
+    ),
+    (
+        &[
+            ("settings.gradle", ""),
+            ("build.gradle", "tasks.register('hello') { doLast { println answer } }\n"),
+        ],
+        "mkdir ~/.gradle; printf 'answer=42\\norg.gradle.daemon.idletimeout=1000\\n' > ~/.gradle/gradle.properties",
+        "GRADLE_USER_HOME=~/.gradle gradle --offline -q hello | grep 42",
+    ),
+    (
+        &[
+            (
+                "pom.xml",
+                "<project><modelVersion>4.0.0</modelVersion><artifactId>a</artifactId><parent><groupId>g</groupId>\
+                 <artifactId>p</artifactId><version>1</version><relativePath/></parent></project>",
+            ),
+            (
+                "mirror/g/p/1/p-1.pom",
+                "<project><modelVersion>4.0.0</modelVersion><groupId>g</groupId><artifactId>p</artifactId>\
+                 <version>1</version><packaging>pom</packaging></project>",
+            ),
+        ],
+        "mkdir ~/.m2; echo \"<settings><mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf>\
+         <url>file://$PWD/mirror</url></mirror></mirrors></settings>\" > ~/.m2/settings.xml",
+        "MAVEN_OPTS=-Duser.home=$HOME mvn -q -Dmaven.repo.local=$(mktemp -d) validate",
+    ),
+    (
+        &[("mise.toml", "[env]\nANSWER = '42'\n")],
+        "MISE_OFFLINE=1 mise trust",
+        "MISE_OFFLINE=1 mise env | grep ANSWER",
+    ),
+    (
+        &[
+            ("package.json", "{}"),
+            (".npmrc", "legacy-peer-deps=true\n//a.example/:_authToken=decoy\n"),
+        ],
+        "npm config set update-notifier false",
+        "npm config get legacy-peer-deps | grep true",
+    ),
+];
+
+fn what_passes_on_the_host_passes_inside(backend: &str) {
+    let programs = ["builders/bin", "conda/bin"].map(|it| installed(it).display().to_string());
+    for (files, set_up, line) in TOOLCHAINS {
+        let java = [("JAVA_HOME", installed("builders/lib/jvm").display().to_string())];
+        let project =
+            project(backend, files).with_env(path_with(programs.join(":").as_ref())).with_env(java);
+        on_the_host(&project, set_up);
+        on_the_host(&project, line);
+        contained(&project, line).exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs a sandbox"]
+fn toolchains_work_without_namespaces() {
+    pytest_in_a_virtual_environment("landlock");
+    cargo_test("landlock");
+    npm_test("landlock");
+    make("landlock");
 }
 
 /// Only rustup's cargo sets the variable.

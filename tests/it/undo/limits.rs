@@ -116,3 +116,25 @@ fn a_long_conversation_resumes_from_its_last_compaction_that_stands() {
     assert!(!request.contains("rewound summary") && !request.contains("ancient"));
     assert!(scratch.run(&["history", "export"]).exits(0).stdout.contains("ancient"));
 }
+
+#[test]
+#[ignore = "slow"]
+fn slow_a_half_sent_request_is_ended() {
+    use std::io::{Read, Write};
+
+    let scratch = repository(&[("a", "")]);
+    let mut server = scratch.command(&["serve", "--port", "0", "--json"]);
+    let mut server = server.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let address = line.split("http://").nth(1).unwrap().split(['"', '/']).next().unwrap();
+    let callers = ["", "GET /health HTTP/1.1\r\nHo"].map(|start| {
+        let mut caller = std::net::TcpStream::connect(address).unwrap();
+        caller.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+        caller.write_all(start.as_bytes()).unwrap();
+        caller
+    });
+    let ended = callers.map(|mut caller| caller.read_to_end(&mut Vec::new()).is_ok());
+    server.kill().unwrap();
+    server.wait().unwrap();
+    assert_eq!(ended, [true; 2]);
+}
