@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::Job;
+use super::light::ToolSet;
 use super::profile::Profile;
-use super::selection::{Selection, select};
-use super::{ContextFile, Event, Instructions, light};
+use super::selection::{Selection, Stage, rank};
+use super::{ContextFile, Event, Instructions, light, surroundings};
 use crate::platform::problem::Problem;
 use crate::prompts::prompt;
-use crate::provider::{self, Model, ToolSpec, Usage, estimate_tokens};
-use crate::tools::Gate;
+use crate::provider::{self, Model, ToolSpec, estimate_tokens};
+use crate::tools::{Gate, off_thread};
 use crate::verify::work::Item;
 
 const CODE_HEADING: &str = prompt!(context::code);
@@ -18,29 +20,32 @@ const CODE_HEADING: &str = prompt!(context::code);
 pub struct Opening {
     pub system: String,
     pub tools: Vec<ToolSpec>,
-    /// The first message, its most stable block first: instructions, code, task.
+    /// The first message, its most stable block first: instructions, surroundings, code, task.
     pub blocks: Vec<String>,
     pub files: Vec<ContextFile>,
     pub instructions: Vec<String>,
     pub instruction_text: String,
-    /// Whether the model had already been shown the best file, as it is now.
-    is_known: bool,
+    surroundings: String,
     /// An estimate for the whole request, instruction files aside.
     pub tokens: u64,
-    /// What it took to let the model help choose the files.
-    pub usage: Option<Usage>,
 }
 
 impl Opening {
-    /// `evidence` is a paragraph about the tests and then their failures, which steer the ranking.
-    /// There is no `model` in a preview.
+    /// `evidence` is a paragraph about the tests and then their failures, which steer the ranking
+    /// if the task gives no symptom of its own. There is no `job` in a preview.
     pub async fn build(
         gate: &Arc<Gate>,
-        model: Option<&dyn Model>,
+        job: Option<&Job>,
         task: &str,
         evidence: &str,
     ) -> Result<Self, Problem> {
-        Self::assemble(gate, model, model, |usual| usual, task, evidence).await
+        let model = job.map(|job| &*job.model);
+        Self::assemble(gate, model, job, Stage::First, |usual| usual, task, evidence).await
+    }
+
+    pub async fn for_follow_up(job: &Job, evidence: &str) -> Result<Self, Problem> {
+        let model = Some(&*job.model);
+        Self::assemble(&job.gate, model, None, Stage::FollowUp, |it| it, &job.task, evidence).await
     }
 
     /// `system` makes the role's system prompt, given the usual one. A role is told what its task
@@ -51,13 +56,14 @@ impl Opening {
         system: impl FnOnce(String) -> String,
         task: &str,
     ) -> Result<Self, Problem> {
-        Self::assemble(gate, Some(model), None, system, task, "").await
+        Self::assemble(gate, Some(model), None, Stage::First, system, task, "").await
     }
 
     async fn assemble(
         gate: &Arc<Gate>,
         model: Option<&dyn Model>,
-        chooser: Option<&dyn Model>,
+        chooser: Option<&Job>,
+        stage: Stage,
         system: impl FnOnce(String) -> String,
         task: &str,
         evidence: &str,
@@ -66,29 +72,39 @@ impl Opening {
         let settings = &session.project.settings.model;
         let provider = model.map(|model| model.info().provider.as_str());
         let provider = provider.or_else(|| Some(provider::intended(settings)?.name));
-        let is_light =
-            model.map_or_else(|| provider::expects_light(settings), |model| model.info().is_light);
-        let profile = Profile::of(provider.unwrap_or_default(), is_light, settings);
-        let tools = light::tools(gate, is_light);
+        let set = model.map_or_else(|| ToolSet::expected(settings), |it| ToolSet::of(it.info()));
+        let is_light = set == ToolSet::Light;
+        let profile = Profile::of(provider.unwrap_or_default(), set, settings);
+        let tools = light::tools(gate, set);
         let request = session.redactor.redact(format!("{task}\n\n{evidence}").trim()).into_owned();
         let ([before, after], system) = (profile.around_code(&request), system(profile.system));
         let briefing = Item::bound(&session.project)?.map(|item| item.briefing()).transpose()?;
         let briefing = session.redactor.redact(&briefing.unwrap_or_default()).into_owned();
-        let fixed = [&system, &briefing, &json!(tools).to_string(), CODE_HEADING, &before, &after];
+
+        let query = format!("{task}\n\n{}", steering_part(evidence));
+        let query = session.redactor.redact(query.trim()).into_owned();
+        let describing = (session.clone(), task.to_owned());
+        let describe = off_thread(move || {
+            let (session, task) = describing;
+            let is_new = stage != Stage::FollowUp;
+            Ok(is_new.then(|| surroundings::describe(&session, &task, is_light)))
+        });
+        let (ranked, described) = tokio::join!(rank(session, &query), describe);
+        let ranked = ranked?;
+        let changes = ranked.changed().filter(|_| stage != Stage::FollowUp && !is_light);
+        let lines: Vec<String> =
+            described?.into_iter().chain(changes.and_then(surroundings::changes)).collect();
+        let surroundings = session.redactor.redact(&lines.join("\n")).into_owned();
+
+        let schemas = json!(tools).to_string();
+        let fixed = [&system, &briefing, &schemas, &surroundings, CODE_HEADING, &before, &after];
         let fixed: u64 = fixed.into_iter().map(estimate_tokens).sum();
         let limit = light::first_request_tokens(&session.project, is_light);
         let window = model.and_then(|model| model.info().window);
         let room = window.map_or(limit, |window| limit.min(window / 2)).saturating_sub(fixed);
-
-        let failures = evidence.split_once("\n\n").map_or("", |(_, failures)| failures);
-        let query = session.redactor.redact(format!("{task}\n\n{failures}").trim()).into_owned();
-        let Selection { pack, notes, usage } = select(session, chooser, &query, room).await?;
-        let path = |file: &crate::index::PackedFile| session.project.root.join(&file.path);
-        let is_known =
-            pack.files.first().is_some_and(|best| session.seen().knows(&path(best), best.hash));
-        if !is_known {
-            session.saw(&pack);
-        }
+        let Selection { pack, notes } =
+            ranked.select(session, chooser, stage, &query, room).await?;
+        session.saw(&pack);
         let instructions =
             Instructions::load(session, pack.files.iter().map(|it| it.path.as_str()));
         let code = (!pack.text.is_empty())
@@ -97,6 +113,7 @@ impl Opening {
             .then(|| prompt!(context::no_code).into()));
         let blocks = [
             instructions.text.clone(),
+            surroundings.clone(),
             notes.clone(),
             before,
             code.unwrap_or_default(),
@@ -113,17 +130,18 @@ impl Opening {
             files: pack.files.into_iter().map(describe).collect(),
             instructions: instructions.paths,
             instruction_text: instructions.text,
-            is_known,
-            usage,
+            surroundings,
         })
+    }
+
+    /// What outlasts a compaction.
+    pub fn lasting_text(&self) -> String {
+        let gap = if self.surroundings.is_empty() { "" } else { "\n\n" };
+        [&self.surroundings, gap, &self.instruction_text].concat()
     }
 
     /// Leaves out what a conversation under way already holds.
     pub fn follow_up(&mut self, new: Instructions) {
-        if self.is_known {
-            self.blocks.retain(|block| !block.starts_with(CODE_HEADING));
-            self.files.clear();
-        }
         self.blocks.retain(|block| *block != self.instruction_text);
         if !new.text.is_empty() {
             self.blocks.insert(0, new.text);
@@ -138,4 +156,12 @@ impl Opening {
             tokens: self.tokens,
         }
     }
+}
+
+/// The failures that are the task's own. Those that were there anyway would only mislead.
+fn steering_part(evidence: &str) -> String {
+    let failures = evidence.split_once("\n\n").map_or("", |(_, failures)| failures);
+    let old = prompt!(test_loop::old_failures, lines = "");
+    let own = failures.split(old.trim_end()).next().unwrap_or_default();
+    own.replace(prompt!(test_loop::ask_for_a_test), "")
 }

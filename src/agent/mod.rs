@@ -22,6 +22,7 @@ mod repeats;
 mod selection;
 mod steering;
 mod summary;
+mod surroundings;
 mod test_loop;
 mod transcript;
 mod trimming;
@@ -46,9 +47,11 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::prompts::prompt;
 use crate::provider::{
-    Message, Progress, ProviderError, Reply, Request, StopReason, ToolCall, ToolResult,
+    Message, Progress, ProviderError, Reply, Request, StopReason, Terms, ToolCall, ToolResult,
+    Waiter,
 };
-use crate::tools::Gate;
+use crate::session::Attendance;
+use crate::tools::{Gate, Output};
 
 /// One job's work on a conversation.
 pub struct Agent<'a> {
@@ -65,6 +68,7 @@ impl Agent<'_> {
     pub async fn turn(&mut self, input: Vec<String>) -> Result<String, Problem> {
         self.add_input(input);
         let answer = self.work().await;
+        self.store_spending();
         let changed =
             self.job.session().turn.recorder.changes().into_iter().map(|change| change.path);
         let changed: Vec<String> = changed.collect();
@@ -80,6 +84,21 @@ impl Agent<'_> {
 
     fn record(&mut self, record: Record) {
         self.conversation.record(record, self.job.session());
+    }
+
+    fn store_spending(&mut self) {
+        let spent = self.job.budget.take_unstored();
+        if spent != Spent::default() {
+            self.record(Record::Spent(spent));
+        }
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        let waiter = match &self.job.session().turn.attendance {
+            Attendance::Person(person) if !person.is_remote() => Waiter::Person,
+            Attendance::Person(_) | Attendance::Auto | Attendance::Nobody => Waiter::Nobody,
+        };
+        Terms { meter: Some(&*self.job.budget), waiter, conversation: self.conversation.id() }
     }
 
     async fn work(&mut self) -> Result<String, Problem> {
@@ -103,8 +122,9 @@ impl Agent<'_> {
                         format!("the model refused: {why}"),
                     ));
                 }
-                StopReason::OutputLimit => Some(prompt!(agent::cut_off)),
-                StopReason::EndTurn if is_empty => Some(prompt!(agent::empty_reply)),
+                StopReason::OutputLimit => Some(prompt!(agent::cut_off).to_owned()),
+                StopReason::MalformedCall(detail) => Some(prompt!(agent::malformed_call, detail)),
+                StopReason::EndTurn if is_empty => Some(prompt!(agent::empty_reply).to_owned()),
                 StopReason::EndTurn if calls.is_empty() => {
                     self.after_iteration(iteration, &[], &[]).await;
                     if self.take_steering() || self.is_sent_back(&text, &mut returns).await {
@@ -122,11 +142,11 @@ impl Agent<'_> {
             }
             let nudge = match standing {
                 Standing::Stuck(why) => return Err(why),
-                Standing::Repeating => Some(prompt!(agent::repeating)),
+                Standing::Repeating => Some(prompt!(agent::repeating).to_owned()),
                 Standing::Advancing => None,
             };
             if let Some(note) = correction.or(nudge) {
-                self.record(Record::Message(Message::User(vec![note.into()])));
+                self.record(Record::Message(Message::User(vec![note])));
             }
             self.tell_model(remarks);
             self.follow_into_folders();
@@ -163,8 +183,10 @@ impl Agent<'_> {
             self.conversation.fit.undercount =
                 reply.usage.input.saturating_sub(estimate).min(estimate);
         }
-        self.job.budget.record(reply.usage, self.job.model.info().cost(&reply.usage));
-        self.job.emit(Event::Reply { model: reply.model.clone(), usage: reply.usage });
+        self.job.budget.count_step();
+        self.store_spending();
+        let Reply { usage, cost, .. } = reply;
+        self.job.emit(Event::Reply { model: reply.model.clone(), usage, cost });
         Ok(reply)
     }
 
@@ -179,18 +201,29 @@ impl Agent<'_> {
         let request = Request { system: self.system(), tools: &tools, messages: self.messages() };
         let progress = |progress: Progress| self.job.emit(progress.into());
         cancel
-            .run_until_cancelled(self.job.model.reply(request, &progress))
+            .run_until_cancelled(self.job.model.reply_on(self.terms(), request, &progress))
             .await
             .ok_or_else(Problem::interrupted)
     }
 
-    /// Neighbouring read-only calls run side by side; everything else runs in order.
+    /// Neighbouring read-only calls run side by side; everything else runs in order. What follows
+    /// a failed edit was written on the belief that it worked, so of that only the reads are run.
     async fn run_calls(&self, calls: &[ToolCall]) -> Vec<ToolResult> {
-        let mut results = Vec::new();
+        let gate = &self.job.gate;
+        let mut results: Vec<ToolResult> = Vec::new();
         for group in
             calls.chunk_by(|a, b| self.job.gate.is_read_only(a) && self.job.gate.is_read_only(b))
         {
             group.iter().for_each(|call| self.announce(call));
+            let is_failed_edit = |it: &ToolResult| it.is_error && gate.edits_files(&it.name);
+            if let [call] = group
+                && !gate.is_read_only(call)
+                && results.iter().any(is_failed_edit)
+            {
+                let output = Output::failed(prompt!(agent::after_a_failed_edit).to_owned());
+                results.push(report(&self.job.events, call, output));
+                continue;
+            }
             results.extend(
                 join_all(group.iter().map(|call| run_call(&self.job.gate, &self.job.events, call)))
                     .await,
@@ -207,8 +240,11 @@ impl Agent<'_> {
 }
 
 pub async fn run_call(gate: &Gate, events: &Events, call: &ToolCall) -> ToolResult {
+    report(events, call, gate.call(call).await)
+}
+
+fn report(events: &Events, call: &ToolCall, output: Output) -> ToolResult {
     let (id, name) = (call.id.clone(), call.name.clone());
-    let output = gate.call(call).await;
     events(Event::ToolResult {
         id: id.clone(),
         name: name.clone(),

@@ -1,5 +1,6 @@
 //! The wording that suits each provider's models, and the user's `prompt_profiles` over it.
 
+use super::light::ToolSet;
 use crate::config::{ModelSettings, PromptProfile};
 use crate::prompts::prompt;
 
@@ -9,9 +10,14 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(provider: &str, is_light: bool, settings: &ModelSettings) -> Self {
+    pub fn of(provider: &str, tools: ToolSet, settings: &ModelSettings) -> Self {
         let built_in: &[&str] = match provider {
-            _ if is_light => &[prompt!(system::light)],
+            _ if tools == ToolSet::Light => &[prompt!(system::light)],
+            _ if tools == ToolSet::WithPatches => &[
+                prompt!(system::usual),
+                prompt!(system::keep_going),
+                prompt!(system::edit_with_patches),
+            ],
             "anthropic" => &[prompt!(system::usual), prompt!(system::no_extras)],
             "openai" | "groq" => &[
                 prompt!(system::usual),

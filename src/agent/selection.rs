@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::Job;
 use super::recollection::recollect;
 use crate::index::{Index, Options, Pack, Ranking};
 use crate::platform::problem::Problem;
 use crate::platform::text::head_and_tail;
 use crate::prompts::prompt;
-use crate::provider::{Message, Model, Progress, Request, Usage, estimate_tokens};
+use crate::provider::{Message, Progress, Request, Terms, estimate_tokens};
 use crate::session::{Answer, Detail, Question, Session};
 use crate::tools::off_thread;
+use crate::workspace::ContentHash;
 
 const CHOOSER_TIME: Duration = Duration::from_secs(20);
 const CHOOSER_TASK_BYTES: usize = 2000;
@@ -27,72 +29,110 @@ pub struct Selection {
     pub pack: Pack,
     /// The memories and skills that go with it.
     pub notes: String,
-    /// What the model's help cost, if it was asked.
-    pub usage: Option<Usage>,
 }
 
-pub async fn select(
-    session: &Arc<Session>,
-    model: Option<&dyn Model>,
-    task: &str,
-    room: u64,
-) -> Result<Selection, Problem> {
-    let settings = &session.project.settings;
-    if !settings.context.auto_context {
-        return Ok(Selection::default());
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    First,
+    /// A later turn of a conversation leans on the earlier ones, and is rightly vague.
+    FollowUp,
+}
+
+/// Empty when no code is to be sent, or none can be.
+pub struct Ranked(Option<(Ranking, Index)>);
+
+pub async fn rank(session: &Arc<Session>, task: &str) -> Result<Ranked, Problem> {
+    let settings = &session.project.settings.context;
+    if !settings.auto_context {
+        return Ok(Ranked(None));
     }
-    let (options, limit) = (Options::of(&session.project)?, settings.context.max_files.get());
-    let (shared, query) = (session.clone(), task.to_owned());
-    let ranked = off_thread(move || {
-        let index = shared.index(options, &query)?;
+    let options = Options::of(&session.project)?;
+    let limit = settings.max_files.get();
+    let shared = session.clone();
+    let query = task.to_owned();
+    let ranking = off_thread(move || {
+        let index = shared.index_at_once(options, &query)?;
         Ok((index.rank(&query, limit), index))
     });
-    let (mut ranking, index) = match ranked.await {
-        Ok(ranked) => ranked,
-        Err(error) => {
-            session.notify(format!("starting without the project's code: {error}"));
-            return Ok(Selection::default());
+    let tell = |error: &_| session.notify(format!("starting without the project's code: {error}"));
+    Ok(Ranked(ranking.await.inspect_err(tell).ok()))
+}
+
+impl Ranked {
+    pub fn changed(&self) -> Option<&[String]> {
+        self.0.as_ref().map(|(ranking, _)| &ranking.changed[..])
+    }
+
+    pub async fn select(
+        self,
+        session: &Arc<Session>,
+        job: Option<&Job>,
+        stage: Stage,
+        task: &str,
+        room: u64,
+    ) -> Result<Selection, Problem> {
+        let Some((mut ranking, index)) = self.0 else { return Ok(Selection::default()) };
+        let settings = &session.project.settings;
+        let may_ask = session.seen().is_empty()
+            && !settings.model.local
+            && settings.context.candidates > 0
+            && settings.run.max_steps.get() >= MIN_STEPS;
+        if let Some(job) = job.filter(|_| may_ask && ranking.unsure && !index.fits(room))
+            && let Some(reply) = ask_model(session, job, &index, &ranking, task).await
+        {
+            let limit = settings.context.max_files.get();
+            ranking = follow_model(&index, task, &reply, limit).unwrap_or(ranking);
         }
+        if stage == Stage::FollowUp && !session.seen().is_empty() {
+            keep_what_is_new(session, &mut ranking);
+        }
+        if settings.context.expert {
+            review(session, &index, task, &mut ranking).await?;
+        }
+        let notes = recollect(session, task, &ranking, room);
+        let pack = index.pack(&ranking, room.saturating_sub(estimate_tokens(&notes)));
+        index.close_in_background();
+        Ok(Selection { pack, notes })
+    }
+}
+
+/// Keeps the files that the task names, or names something in, unless the model knows them.
+fn keep_what_is_new(session: &Session, ranking: &mut Ranking) {
+    let is_known = |path: &str| {
+        let Ok(file) = session.workspace.locate(path) else { return false };
+        file.read().is_ok_and(|bytes| session.seen().knows(file.path(), ContentHash::of(&bytes)))
     };
-    // Later turns of a conversation lean on the earlier ones, and are rightly vague.
-    let may_ask = session.seen().is_empty()
-        && !settings.model.local
-        && settings.context.candidates > 0
-        && settings.run.max_steps.get() >= MIN_STEPS;
-    let mut usage = None;
-    if let Some(model) = model.filter(|_| may_ask && ranking.unsure && !index.fits(room))
-        && let Some((reply, cost)) = ask_model(session, model, &index, task).await
-    {
-        usage = Some(cost);
-        ranking = follow_model(&index, task, &reply, limit).unwrap_or(ranking);
+    // A name that the known code defines means that code, and not a namesake elsewhere.
+    if ranking.files.iter().find(|file| file.is_named).is_some_and(|file| is_known(&file.path)) {
+        ranking.files.retain(|file| file.pinned);
     }
-    if settings.context.expert {
-        review(session, &index, task, &mut ranking).await?;
-    }
-    let notes = recollect(session, task, &ranking, room);
-    let pack = index.pack(&ranking, room.saturating_sub(estimate_tokens(&notes)));
-    index.close_in_background();
-    Ok(Selection { pack, notes, usage })
+    ranking.files.retain(|file| file.is_named && !is_known(&file.path));
+    ranking.exact = true;
+    ranking.example = None;
 }
 
 async fn ask_model(
     session: &Session,
-    model: &dyn Model,
+    job: &Job,
     index: &Index,
+    ranking: &Ranking,
     task: &str,
-) -> Option<(String, Usage)> {
+) -> Option<String> {
     let candidates = index.candidates(task, session.project.settings.context.candidates);
     let task = head_and_tail(task, CHOOSER_TASK_BYTES);
-    let question = prompt!(context::choose_files_among, files = candidates.join("\n"), task);
+    let code = index.glimpses(ranking);
+    let question = prompt!(context::choose_files_among, files = candidates.join("\n"), code, task);
     let messages = [Message::User(vec![session.redactor.redact(&question).into_owned()])];
     let request =
         Request { system: prompt!(context::choose_files), tools: &[], messages: &messages };
     // A fallback to another model, for one, is announced only this once.
     let progress =
         |progress: Progress| progress.remark().into_iter().for_each(&*session.conversation.notice);
-    let reply =
-        tokio::time::timeout(CHOOSER_TIME, model.reply(request, &progress)).await.ok()?.ok()?;
-    Some((reply.text, reply.usage))
+    let terms = Terms { meter: Some(&*job.budget), ..Terms::default() };
+    let asking = job.model.reply_on(terms, request, &progress);
+    let reply = tokio::time::timeout(CHOOSER_TIME, asking).await.ok()?.ok()?;
+    job.budget.count_step();
+    Some(reply.text)
 }
 
 #[derive(Default, Deserialize)]
@@ -141,6 +181,7 @@ async fn review(
             }
         };
         ranking.exact = true;
+        ranking.example = None;
         notes = edit(index, task, ranking, &changes);
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::context::Opening;
+use super::light::ToolSet;
 use super::{Agent, Record, light};
 use crate::platform::problem::Problem;
 use crate::provider::{Message, ToolSpec};
@@ -13,32 +14,36 @@ impl Agent<'_> {
     pub async fn open(&mut self, evidence: &str) -> Result<Vec<String>, Problem> {
         let job = self.job;
         let session = job.session();
-        let building = Opening::build(&job.gate, Some(&*job.model), &job.task, evidence);
+        let is_follow_up = self.conversation.records.setup().is_some();
+        let building = async {
+            if is_follow_up {
+                Opening::for_follow_up(job, evidence).await
+            } else {
+                Opening::build(&job.gate, Some(job), &job.task, evidence).await
+            }
+        };
         let opening = session.turn.cancel.run_until_cancelled(building).await;
         let mut opening = opening.ok_or_else(Problem::interrupted)??;
         self.conversation.store_if_new(&job.task, session);
         self.conversation.begin_turn(&job.task, session);
         self.follow_links();
-        if self.conversation.records.setup().is_some() {
+        if is_follow_up {
             let new = self.new_instructions(opening.files.iter().map(|it| it.path.as_str()));
             opening.follow_up(new);
         } else {
             self.set_up(&opening);
         }
-        if let Some(usage) = opening.usage {
-            job.budget.record(usage, job.model.info().cost(&usage));
-        }
         job.emit(opening.event());
         Ok(opening.blocks)
     }
 
-    /// Fixes the system prompt and the tools. The instructions are kept through compaction.
+    /// Fixes the system prompt and the tools. Instructions and surroundings outlast a compaction.
     pub fn set_up(&mut self, opening: &Opening) {
-        let tools = light::tools(&self.job.gate, self.job.model.info().is_light);
+        let tools = light::tools(&self.job.gate, ToolSet::of(self.job.model.info()));
         let outside = tools.iter().filter(|tool| !self.job.gate.is_built_in(&tool.name));
         self.record(Record::Setup {
             system: opening.system.clone(),
-            instructions: opening.instruction_text.clone(),
+            instructions: opening.lasting_text(),
             outside_tools: outside.cloned().collect(),
         });
         self.conversation.tools = Some(tools);
@@ -53,7 +58,7 @@ impl Agent<'_> {
         if let Some(tools) = &self.conversation.tools {
             return tools.into();
         }
-        let mut tools = light::tools(&self.job.gate, self.job.model.info().is_light);
+        let mut tools = light::tools(&self.job.gate, ToolSet::of(self.job.model.info()));
         // A resumed conversation keeps the outside tools that it started with.
         if let outside @ [_, ..] = self.conversation.records.outside_tools() {
             tools.retain(|tool| self.job.gate.is_built_in(&tool.name));

@@ -1,7 +1,8 @@
-//! The benchmarks that users can run: the editor alone, the whole agent, SWE-bench, and the time
-//! of each phase.
+//! The benchmarks that users can run: the editor alone, the first request, the whole agent, SWE-bench,
+//! and the time of each phase.
 
 mod arena;
+pub mod context;
 pub mod deep;
 pub mod demo;
 mod flaws;

@@ -4,10 +4,11 @@ use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Chat, Shown, Update};
+use crate::agent::light::ToolSet;
 use crate::agent::{self, Instructions};
 use crate::platform::problem::Problem;
 use crate::prompts::prompt;
-use crate::provider::{self, ToolCall};
+use crate::provider::ToolCall;
 use crate::session::{Answer, Attendance, Person, Question};
 use crate::tools::Output;
 
@@ -120,11 +121,10 @@ impl Chat {
             line.split_inclusive(". ").next().unwrap_or(line).to_owned()
         };
         let gate = self.runner.new_gate();
-        let expected = || provider::expects_light(&self.project().settings.model);
-        let is_light = self.report.status().model.map_or_else(expected, |model| model.is_light);
-        let own = agent::light::tools(&gate, is_light)
-            .into_iter()
-            .filter(|it| gate.is_built_in(&it.name));
+        let expected = || ToolSet::expected(&self.project().settings.model);
+        let set = self.report.status().model.map_or_else(expected, |model| ToolSet::of(&model));
+        let own =
+            agent::light::tools(&gate, set).into_iter().filter(|it| gate.is_built_in(&it.name));
         let tools = own.chain(crate::tools::outside_tools(self.session()));
         let lines = tools.map(|it| format!("- `{}` {}\n", it.name, summary(&it.description)));
         self.report.show(Shown::Markdown(lines.collect()));

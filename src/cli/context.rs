@@ -11,7 +11,7 @@ use super::flags::{Flags, ForContext};
 use super::reports::{ContextReport, SkippedFile};
 use crate::index::{Index, Options, Progress, Ranking, Skip};
 use crate::platform::stop::Exit;
-use crate::policy::Redactor;
+use crate::policy::{Redactor, Secrets};
 use crate::terminal;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
@@ -32,6 +32,12 @@ pub struct Args {
     /// List what the index leaves out, and why
     #[arg(long, conflicts_with_all = ["task", "pack", "tokens", "limit"])]
     skipped: bool,
+    /// Answer from one pass over the files, as a first run does, and store no index
+    #[arg(long, conflicts_with = "skipped")]
+    no_index: bool,
+    /// Print the signals behind the ranking, as JSON
+    #[arg(long, conflicts_with_all = ["pack", "tokens", "limit", "skipped"])]
+    signals: bool,
     #[command(flatten)]
     scope: Flags<ForContext>,
 }
@@ -40,10 +46,18 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let task = if args.skipped { String::new() } else { super::run::read_task(&args.task)? };
     let project = common.project(args.scope.layer())?;
     let options = Options { progress: Some(Arc::new(progress_line())), ..Options::of(&project)? };
-    let index = Index::of(&project, options)?;
+    let index = if args.no_index {
+        Index::open_unstored(&project.root, &Secrets::of(&project)?, options, &task)?
+    } else {
+        Index::of(&project, options)?
+    };
     index.warning().into_iter().for_each(terminal::warn);
     if args.skipped {
         show_skipped(&index, common);
+        return Ok(Exit::Done);
+    }
+    if args.signals {
+        terminal::print_json(&index.signals(&task));
         return Ok(Exit::Done);
     }
     let mut ranking =

@@ -28,6 +28,20 @@ impl Chunk {
     pub fn logic(&self) -> f32 {
         (self.branches as f32).ln_1p() / 4.0
     }
+
+    /// Without the names of the definitions around it.
+    pub fn own_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+
+    pub fn line_count(&self) -> u32 {
+        (self.end_line + 1).saturating_sub(self.start_line)
+    }
+
+    /// Whether it is a source file's module of tests, or a part of that.
+    pub fn is_of_inline_tests(&self) -> bool {
+        matches!(self.name.split('.').next(), Some("tests" | "test"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +84,7 @@ pub fn of_definitions(definitions: &[Definition], lines: &[&str]) -> Vec<Chunk> 
 }
 
 /// A comment or attribute, which belongs to the definition below it.
-fn is_remark(line: &str) -> bool {
+pub fn is_remark(line: &str) -> bool {
     let line = line.trim();
     line == "#" || ["//", "/*", "*", "# ", "#[", "@"].iter().any(|mark| line.starts_with(mark))
 }

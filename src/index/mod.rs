@@ -5,9 +5,11 @@
 //! the ranking.
 
 mod activity;
+mod background;
 mod chunk;
 mod grammar;
 pub mod graph;
+mod history;
 mod options;
 mod pack;
 mod partial_index;
@@ -24,6 +26,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use crate::workspace::language::Language;
+pub use background::end_builds;
 pub use chunk::sections_of;
 pub use options::{Options, Progress};
 pub use pack::{Pack, PackedFile};
@@ -37,7 +40,8 @@ use crate::config::Project;
 use crate::platform::problem::Problem;
 use crate::policy::Secrets;
 use chunk::Chunk;
-use store::{Job, Occurrence, State, Store};
+use rank::Census;
+use store::{Job, Occurrence, State, Store, Watcher};
 use words::{Space, Term};
 
 pub struct Index {
@@ -53,6 +57,10 @@ pub struct Index {
     warning: Option<String>,
     /// Holds the segments when the cache folder cannot be used.
     scratch: Option<tempfile::TempDir>,
+    /// A request waits for its answers.
+    is_hurried: bool,
+    /// In an index of only some files, what the rest of the project is like.
+    census: Option<Census>,
 }
 
 type Layout = Vec<(ChunkId, Vec<Option<FileId>>)>;
@@ -89,18 +97,29 @@ impl Index {
 
     /// Blocks until the index reflects the disk. `cache` is the project's cache folder.
     pub fn open(root: &Path, cache: &Path, secrets: &Secrets, options: Options) -> Result<Self> {
-        let unreadable = |error| {
-            Problem::failed(format!("cannot index {}: {error}", root.display()))
-                .hint("check that the folder is readable and that the disk has room")
-        };
+        let progress = options.progress.clone();
+        let watcher = |now| progress.iter().for_each(|tell| tell(now));
+        Self::open_watched(root, cache, secrets, options, &watcher)
+    }
+
+    fn open_watched(
+        root: &Path,
+        cache: &Path,
+        secrets: &Secrets,
+        options: Options,
+        watcher: &dyn Watcher,
+    ) -> Result<Self> {
+        let unreadable = |error| unreadable(root, &error);
         std::fs::read_dir(root).map_err(unreadable)?;
-        let progress = options.progress.as_deref().unwrap_or(&|_| {});
         let run = |folder: &Path, read_ahead| {
-            Job { root, folder, secrets, progress, only: options.only.as_deref() }.run(read_ahead)
+            Job { root, folder, secrets, watcher, only: None }.run(read_ahead)
         };
         let folder = cache.join(store::FOLDER);
         let (store, warning, scratch) = match run(&folder, options.head_start.take()) {
             Ok(store) => (store, None, None),
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
+                return Err(Problem::interrupted().into());
+            }
             Err(error) => {
                 let scratch = tempfile::tempdir().map_err(unreadable)?;
                 let warning = format!(
@@ -110,9 +129,30 @@ impl Index {
                 (run(scratch.path(), None).map_err(unreadable)?, Some(warning), Some(scratch))
             }
         };
+        Ok(Self { warning, scratch, ..Self::over(store, root, folder, secrets, options) })
+    }
+
+    fn over(
+        store: Store,
+        root: &Path,
+        folder: PathBuf,
+        secrets: &Secrets,
+        options: Options,
+    ) -> Self {
         let (files, layout) = lay_out(&store);
-        let (root, secrets) = (root.to_owned(), secrets.clone());
-        Ok(Self { root, folder, secrets, store, files, layout, options, warning, scratch })
+        Self {
+            root: root.to_owned(),
+            folder,
+            secrets: secrets.clone(),
+            store,
+            files,
+            layout,
+            options,
+            warning: None,
+            scratch: None,
+            is_hurried: false,
+            census: None,
+        }
     }
 
     /// Leaves the memory to the end of the process.
@@ -174,7 +214,7 @@ impl Index {
 
     /// The present text of an indexed file.
     pub fn text(&self, path: &str) -> Option<String> {
-        source::decode(&self.bytes(self.find(path)?)?)
+        self.text_of(self.find(path)?)
     }
 
     /// The pieces that an indexed file was cut into.
@@ -210,6 +250,10 @@ impl Index {
         source::read_bytes(&self.root.join(path), store::max_bytes(path)).ok()
     }
 
+    fn text_of(&self, file: FileId) -> Option<String> {
+        source::decode(self.path(file), &self.bytes(file)?)
+    }
+
     /// The bytes of any file of the project that may be shown, even one that the index leaves out.
     fn bytes_at(&self, path: &str) -> Option<Vec<u8>> {
         if let Some(file) = self.find(path) {
@@ -226,13 +270,18 @@ impl Index {
     }
 
     fn in_scope(&self, file: FileId) -> bool {
-        let holds = |folder: &String| Path::new(self.path(file)).starts_with(folder);
-        self.options.folders.is_empty() || self.options.folders.iter().any(holds)
+        self.options.covers(self.path(file))
     }
 
     fn chunk(&self, file: FileId, chunk: ChunkId) -> Option<Chunk> {
         let segment = self.file(file).segment;
         self.store.segments[segment].chunk(chunk - self.layout[segment].0)
+    }
+
+    /// In terms, without the chunks inside it.
+    fn chunk_length(&self, file: FileId, chunk: ChunkId) -> u32 {
+        let segment = self.file(file).segment;
+        self.store.segments[segment].size(chunk - self.layout[segment].0).map_or(0, |size| size[1])
     }
 
     fn chunks(&self, file: FileId) -> impl Iterator<Item = (ChunkId, Chunk)> {
@@ -256,6 +305,11 @@ impl Index {
         files.sort_unstable();
         files
     }
+}
+
+fn unreadable(root: &Path, error: &std::io::Error) -> Problem {
+    Problem::failed(format!("cannot index {}: {error}", root.display()))
+        .hint("check that the folder is readable and that the disk has room")
 }
 
 fn lay_out(store: &Store) -> (Vec<File>, Layout) {

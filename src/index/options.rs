@@ -15,8 +15,6 @@ pub struct Options {
     /// The most tokens of one file that a pack holds.
     pub file_tokens: Option<u64>,
     pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
-    /// Index no file but these, in a cache folder that is used for nothing else.
-    pub only: Option<Vec<String>>,
     pub head_start: HeadStart,
 }
 
@@ -29,6 +27,10 @@ impl Options {
             file_tokens: Some(settings.max_context_tokens.get()),
             ..Self::default()
         })
+    }
+
+    pub(super) fn covers(&self, path: &str) -> bool {
+        self.folders.is_empty() || self.folders.iter().any(|it| Path::new(path).starts_with(it))
     }
 }
 

@@ -35,6 +35,7 @@ impl Role {
     pub fn of(path: &str) -> Self {
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let extension = &extension.to_ascii_lowercase();
         // Below these, folders are package names, such as `com/example`.
         let folders = folders.split("src/main/").next().unwrap_or_default().to_ascii_lowercase();
         let under = |names: &str| folders.split('/').any(|folder| listed(names, folder));
@@ -69,9 +70,9 @@ impl Role {
 const FOREIGN_FOLDERS: &str =
     "vendor vendors _vendor vendored third_party third-party thirdparty 3rdparty extern cextern";
 const OTHER_CODE: &str = "pyx pxd vue svelte astro scala groovy lua pl pm ex exs erl hs ml clj zig \
-    nim jl r R m mm f90 fs vb sql cu S s asm y l el tcl ps1 sol";
+    nim jl r m mm f90 fs vb sql cu s asm y l el tcl ps1 sol ipynb";
 const PROSE: &str = "md mdx markdown rst txt adoc texi tex pod org 1 3 5 7 8";
-const DATA: &str = "po pot csv tsv svg dat log patch diff snap ipynb jsonl xlf eps afm";
+const DATA: &str = "po pot csv tsv svg dat log patch diff snap jsonl xlf eps afm";
 const HISTORIES: &str = "changelog changes releasenotes releases news history authors license copying contributors thanks";
 
 /// Whether `word` is one of the words of `list`.

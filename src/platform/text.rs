@@ -44,16 +44,21 @@ fn marked(kept: &str, whole: &str) -> String {
 
 /// At most about `limit` bytes, cut between lines where lines are short enough.
 pub fn head_and_tail(text: &str, limit: usize) -> String {
+    let Some((head, tail)) = split_for_cut(text, limit) else { return text.to_owned() };
+    format!("{head}\n[{} bytes omitted]\n{tail}", text.len() - head.len() - tail.len())
+}
+
+/// The two ends that [`head_and_tail`] keeps. `None` when the whole text fits.
+pub fn split_for_cut(text: &str, limit: usize) -> Option<(&str, &str)> {
     if text.len() <= limit {
-        return text.to_owned();
+        return None;
     }
     let head = text.first_bytes(limit * 2 / 5);
     let tail = text.last_bytes(limit * 3 / 5);
     let head =
         head.rfind('\n').filter(|end| *end > head.len() / 2).map_or(head, |end| &head[..end]);
     let tail = tail.find('\n').filter(|at| *at < tail.len() / 2).map_or(tail, |at| &tail[at + 1..]);
-    let omitted = text.len() - head.len() - tail.len();
-    format!("{head}\n[{omitted} bytes omitted; ask for a narrower part to see them]\n{tail}")
+    Some((head, tail))
 }
 
 #[cfg(test)]

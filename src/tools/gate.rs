@@ -10,7 +10,7 @@ use super::hooks::{HookOutcome, HookRunner, Hooked, Objection};
 use super::snapshot::Recorded;
 use super::{
     Action, Output, Rights, Tool, ToolError, arguments, bound, command_edits, off_thread, outside,
-    permission, snapshot,
+    permission, saved_output, snapshot,
 };
 use crate::config::nearest;
 use crate::hooks::Event;
@@ -149,7 +149,10 @@ impl Gate {
                 break;
             }
         }
-        Output { text: saved_output::cut(&self.session, &self.redact(whole.text.trim_end())), ..whole }
+        Output {
+            text: saved_output::cut(&self.session, &self.redact(whole.text.trim_end())),
+            ..whole
+        }
     }
 
     fn conclude(&self, call: &ToolCall, result: Result<Output, ToolError>) -> Output {

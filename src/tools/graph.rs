@@ -134,7 +134,12 @@ impl Tool for CodeGraph {
             };
             let caveat = if index.is_partial() { STILL_BUILDING } else { "" };
             match Graph::new(&index).answer(&question, session.language_servers()) {
-                Ok(answer) => Ok(format!("{caveat}{}", render::text(&answer)).into()),
+                Ok(answer) => {
+                    let bodies =
+                        (operation == Operation::Definition).then(|| render::bodies(&answer));
+                    let text = render::text(&answer) + &bodies.unwrap_or_default();
+                    Ok(format!("{caveat}{text}").into())
+                }
                 Err(error) => Err(ToolError::Failed(format!("{caveat}{}", ToolError::from(error)))),
             }
         }))

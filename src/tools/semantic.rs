@@ -69,7 +69,8 @@ impl Tool for SemanticSearch {
 }
 
 fn search(session: &Session, index: &Index, query: &str, limit: usize) -> String {
-    let ranking = Ranking { exact: true, ..index.rank(query, limit.clamp(1, MAX_FILES)) };
+    let ranking = index.rank(query, limit.clamp(1, MAX_FILES));
+    let ranking = Ranking { exact: true, example: None, ..ranking };
     let mut text = ranking.to_string();
     if ranking.files.is_empty() {
         text += "No indexed file shares a word with the query. Try other words, or `search`.\n";

@@ -1,22 +1,70 @@
 //! Unified diffs.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::{DiffableStr, TextDiff};
+use similar::{Algorithm, DiffTag, DiffableStr, TextDiff};
+
+use crate::platform::text::Cut;
 
 /// Past this, the diff is still right but may not be the shortest.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// A longer line was not written by hand.
+const LONG_LINE_BYTES: usize = 2000;
+const SHOWN_AROUND_A_CHANGE: usize = 80;
 
-/// The change in git's layout, with three lines of context. Empty when there is none.
+/// The change in git's layout, with three lines of context. Empty when there is none. Of a very
+/// long line, what stays the same is left out.
 pub fn unified(path: &str, before: &str, after: &str) -> String {
     let path = path.trim_start_matches('/');
-    TextDiff::configure()
+    let diff = TextDiff::configure()
         .timeout(PATIENCE)
         .diff_lines(before, after)
         .unified_diff()
         .header(&format!("a/{path}"), &format!("b/{path}"))
-        .to_string()
+        .to_string();
+    let lines: Vec<&str> = diff.split_inclusive('\n').collect();
+    let is_change = |line: &str| line.starts_with(['-', '+', '\\']);
+    let runs = lines.chunk_by(|a, b| is_change(a) && is_change(b));
+    let shorten = |run: &[&str]| match run {
+        _ if run.iter().all(|line| line.len() <= LONG_LINE_BYTES) => run.concat(),
+        [context] if !is_change(context) => without_middles(context),
+        _ => only_differences(run),
+    };
+    runs.map(shorten).collect()
+}
+
+/// Removed and added lines, without the long stretches that they share.
+fn only_differences(run: &[&str]) -> String {
+    let side = |sign| -> Vec<&str> {
+        let lines = run.iter().filter_map(|line| line.strip_prefix(sign));
+        lines.flat_map(|line| line.split_inclusive([';', ',', '}', '>', ' '])).collect()
+    };
+    let [old, new] = ['-', '+'].map(side);
+    let deadline = Some(Instant::now() + PATIENCE);
+    let mut sides = [String::new(), String::new()];
+    for change in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+        let texts = [old[change.old_range()].concat(), new[change.new_range()].concat()];
+        for (side, text) in sides.iter_mut().zip(texts) {
+            *side += &if change.tag() == DiffTag::Equal { without_middles(&text) } else { text };
+        }
+    }
+    let signed = sides.iter().zip(["-", "+"]);
+    signed
+        .flat_map(|(side, sign)| side.split_inclusive('\n').flat_map(move |it| [sign, it]))
+        .collect()
+}
+
+fn without_middles(text: &str) -> String {
+    let shorten = |line: &str| {
+        if line.len() <= 3 * SHOWN_AROUND_A_CHANGE {
+            return line.to_owned();
+        }
+        let head = line.first_bytes(SHOWN_AROUND_A_CHANGE);
+        let tail = line.last_bytes(SHOWN_AROUND_A_CHANGE);
+        format!("{head}[… {} bytes unchanged …]{tail}", line.len() - head.len() - tail.len())
+    };
+    text.split_inclusive('\n').map(shorten).collect()
 }
 
 /// How many lines a diff made by [`unified`] adds and removes.

@@ -28,10 +28,11 @@ impl Language {
     /// The language that a file's name implies.
     pub fn of_path(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
-        Some(match name.rsplit('.').next()? {
-            "py" | "pyi" | "pyw" if name.contains('.') => Self::Python,
-            "Rakefile" | "Gemfile" => Self::Ruby,
-            _ if !name.contains('.') => return None,
+        let Some((_, extension)) = name.rsplit_once('.') else {
+            return matches!(name, "Rakefile" | "Gemfile").then_some(Self::Ruby);
+        };
+        Some(match extension.to_ascii_lowercase().as_str() {
+            "py" | "pyi" | "pyw" => Self::Python,
             "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
             "ts" | "mts" | "cts" => Self::TypeScript,
             "tsx" => Self::Tsx,
@@ -54,7 +55,8 @@ impl Language {
     /// Like [`Self::of_path`], but also reads a `#!` line and tells C++ headers from C ones.
     pub fn of(path: &Path, text: &str) -> Option<Self> {
         match Self::of_path(path) {
-            Some(Self::C) if path.extension() == Some("h".as_ref()) && is_cpp(text) => {
+            // `.C` is C++ on Unix, and C on systems that write names in capitals.
+            Some(Self::C) if path.extension() != Some("c".as_ref()) && is_cpp(text) => {
                 Some(Self::Cpp)
             }
             None => Self::of_interpreter(text.strip_prefix("#!")?.lines().next()?),

@@ -21,7 +21,7 @@ fn found(project: &Scratch, task: &str) -> Vec<String> {
 
 pub fn index_folder(project: &Scratch) -> PathBuf {
     let cache = fs::read_dir(project.state().join("cache")).unwrap().next().unwrap().unwrap();
-    cache.path().join("index-v1")
+    cache.path().join("index-v2")
 }
 
 fn index_files(project: &Scratch) -> Vec<PathBuf> {

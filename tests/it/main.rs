@@ -30,6 +30,8 @@ mod lsp;
 #[cfg(target_os = "linux")]
 mod mcp_client;
 mod memory;
+mod packing;
+mod patches;
 mod plans;
 #[cfg(unix)]
 mod plugins;

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use crate::support::Scratch;
 use crate::support::cast::{cast, done, message, write};
 use crate::support::model::{Dialect, ModelServer, Turn};
-use crate::support::outline::outline;
 
 const TASK: &str = "add subtracts; fix it";
 const FILES: &[(&str, &str)] =
@@ -19,6 +18,12 @@ const FAILING_TESTS: &str = "echo 'add(2, 3) is not 5'; exit 1";
 fn project(model: &ModelServer) -> Scratch {
     let project = Scratch::repository(FILES).with_env(model.env());
     project.with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")])
+}
+
+/// Without what differs from one run to the next.
+fn outline(request: &Value) -> String {
+    let text = crate::support::outline::outline(request);
+    regex::Regex::new("Today is .*").unwrap().replace_all(&text, "Today is …").into_owned()
 }
 
 fn first_request(dialect: Dialect, flags: &[&str]) -> String {

@@ -185,7 +185,7 @@ fn a_pack_is_verbatim_and_within_any_budget() {
         let pack = ran.exits(0).stdout;
         assert!(snapcontext::testing::provider::estimate_tokens(pack.trim_end()) <= budget);
         assert_eq!(pack.contains("weigh(self)"), budget > 1, "{pack}");
-        for block in pack.split("==> zoo.py (lines ").skip(1) {
+        for block in pack.split("==> scale.py").next().unwrap().split("lines ").skip(1) {
             let numbers: Vec<usize> =
                 block.split(['-', ' ']).take(2).map(|it| it.parse().unwrap()).collect();
             assert!(
@@ -197,10 +197,7 @@ fn a_pack_is_verbatim_and_within_any_budget() {
             );
         }
         if budget == 1000 {
-            assert!(
-                pack.contains("class Zoo:") && pack.contains("scale.py:1: def weigh(animal):"),
-                "{pack}"
-            );
+            assert!(pack.contains("class Zoo:") && pack.contains("def weigh(animal):"), "{pack}");
         }
     }
     let capped =

@@ -24,7 +24,12 @@ fn read(offset: usize, limit: usize) -> (&'static str, Value) {
 
 /// Runs a model that makes `calls` in one reply, and returns each result.
 fn results(calls: Vec<(&str, Value)>) -> (Scratch, Vec<String>) {
-    let model = ModelServer::start(Dialect::Chat, vec![Turn::calls(calls), Turn::text("Done.")]);
+    results_of(vec![Turn::calls(calls)])
+}
+
+fn results_of(mut turns: Vec<Turn>) -> (Scratch, Vec<String>) {
+    turns.push(Turn::text("Done."));
+    let model = ModelServer::start(Dialect::Chat, turns);
     // Ignored, so that it is not in the first request either.
     let files = [("a.txt", "one\ntwo\n"), (".snapcontextignore", "a.txt\n")];
     let scratch = Scratch::new(&files).with_env(model.env());
@@ -42,7 +47,8 @@ fn two_edits_in_one_reply_both_land() {
 #[test]
 fn only_a_file_read_in_full_is_overwritten() {
     let write = || ("write_file", json!({"path": "a.txt", "content": "new\n"}));
-    let (scratch, said) = results(vec![write(), read(1, 1), write(), read(2, 1), write()]);
+    let replies = [vec![write(), read(1, 1)], vec![write(), read(2, 1)], vec![write()]];
+    let (scratch, said) = results_of(replies.map(Turn::calls).into());
     assert!(said[0].contains("you have not read it") && said[2].contains("only part"), "{said:?}");
     assert_eq!(scratch.read("a.txt"), "new\n");
 }

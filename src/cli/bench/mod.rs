@@ -1,5 +1,6 @@
 //! `snapcontext bench`
 
+mod context;
 mod deep;
 mod reports;
 mod swe;
@@ -34,6 +35,8 @@ pub struct Args {
 enum Mode {
     /// Try the editor on flawed edits; needs no model (the default)
     Light,
+    /// See how often a first request holds this repository's past fixes; needs no model
+    Context(context::Args),
     /// Run the whole agent on the tasks, and count what it solves
     Deep(deep::Args),
     /// Run SWE-bench tasks, and write the predictions for its harness
@@ -78,10 +81,13 @@ pub fn run(Args { mode, choice }: Args, common: &Common) -> anyhow::Result<Exit>
         Mode::Deep(args) => return deep::run(&args, &choice.suite()?, common),
         Mode::Check(flags) => return deep::check(flags.layer(), &choice.suite()?, common),
         Mode::Swe(args) => return swe::run(&args, &choice, common),
-        Mode::Phases { .. } if !(choice.names.is_empty() && choice.files.is_empty()) => {
-            let problem = Problem::usage("the phases are timed on this project, not on tasks");
+        Mode::Phases { .. } | Mode::Context(_)
+            if !(choice.names.is_empty() && choice.files.is_empty()) =>
+        {
+            let problem = Problem::usage("this is measured on your project, not on tasks");
             return Err(problem.hint("leave out --task and --tasks").into());
         }
+        Mode::Context(args) => context::run(&args, common)?,
         Mode::Phases { task, flags } => time_phases(&task, flags.layer(), common)?,
     }
     Ok(Exit::Done)

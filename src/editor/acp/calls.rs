@@ -187,7 +187,7 @@ fn status(ok: bool) -> ToolCallStatus {
 fn kind_of(tool: &str) -> ToolKind {
     match tool {
         "read_file" | "list_files" | "git_status" | "git_diff" => ToolKind::Read,
-        "edit_file" | "write_file" => ToolKind::Edit,
+        "edit_file" | "write_file" | "apply_patch" => ToolKind::Edit,
         "search" | "semantic_search" | "code_graph" | "recall" => ToolKind::Search,
         "run_command" | "command_status" | "tests" | "check" => ToolKind::Execute,
         _ if tool.starts_with("http_") || tool.starts_with("web_") => ToolKind::Fetch,

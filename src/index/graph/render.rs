@@ -8,6 +8,10 @@ use super::{Answer, Edge, EdgeKind, Evidence, Node, Operation};
 use crate::platform::text::Cut;
 
 const MAX_SOURCE_BYTES: usize = 160;
+/// For all the bodies of an answer together, and for each.
+const BODY_LINES: u32 = 200;
+const LEAST_BODY_LINES: u32 = 40;
+const LONG_LINE_BYTES: usize = 500;
 
 pub fn text(answer: &Answer) -> String {
     let mut lines = Vec::new();
@@ -66,6 +70,29 @@ pub fn text(answer: &Answer) -> String {
         lines.push("[incomplete: there was too much to follow it all]".into());
     }
     lines.join("\n")
+}
+
+/// The numbered lines of each subject's definition. A long one is cut, with the way to go on.
+pub fn bodies(answer: &Answer) -> String {
+    let room = (BODY_LINES / answer.subjects.len().max(1) as u32).max(LEAST_BODY_LINES);
+    let mut lines = Vec::new();
+    for node in answer.subjects.iter().take((BODY_LINES / LEAST_BODY_LINES) as usize) {
+        let Some(definition) = node.definition() else { continue };
+        let last = definition.end_line.min(definition.start_line + room - 1);
+        lines.push(format!("==> {} <==", node.path()));
+        lines.extend((definition.start_line..=last).map(|number| {
+            let line = node.source.line(number).trim_end();
+            format!("{number}\t{}", line.abridged_to_bytes(LONG_LINE_BYTES))
+        }));
+        if last < definition.end_line {
+            let end = definition.end_line;
+            lines.push(format!(
+                "[it ends at line {end}; read_file goes on from offset {}]",
+                last + 1
+            ));
+        }
+    }
+    lines.iter().flat_map(|line| ["\n", line]).collect()
 }
 
 fn or_none(lines: impl Iterator<Item = String>) -> Vec<String> {

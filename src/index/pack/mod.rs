@@ -3,26 +3,41 @@
 //! Invariant: the text never exceeds the budget, and every source line in it is verbatim under a
 //! header with its line range, so that a model can edit from it.
 
+mod pieces;
 mod sheet;
 
+use std::ops::Range;
+
+use foldhash::HashSet;
+
+use super::chunk::{Chunk, Shape};
 use super::rank::{RankedFile, Ranking};
-use super::words::{self, Space};
-use super::{FileId, Index, Role, source};
+use super::{FileId, Index, Role};
 use crate::provider::{estimate_tokens, least_tokens};
 use crate::workspace::{ContentHash, INSTRUCTION_FILES};
-use sheet::{Sheet, clip};
+use pieces::Cutter;
+use sheet::Sheet;
 
 /// No file after this many is read, unless it is pinned.
 const MAX_FILES: usize = 10;
-/// The share of the budget that bodies may take before outlines get their turn.
-const BODY_SHARE: f32 = 0.85;
-const OUTLINED_FILES: usize = 3;
-const MAX_OUTLINE_LINES: usize = 25;
-const MAX_NEIGHBOURS: usize = 8;
+/// The shares of the budget for the names of what is left out, and for a test.
+const OUTLINE_SHARE: f32 = 0.05;
+const EXAMPLE_SHARE: f32 = 0.08;
+/// A smaller pack has no room for a test.
+const EXAMPLE_BUDGET: u64 = 2500;
+const EXAMPLE_LINES: usize = 25;
+const TINY_BUDGET: u64 = 100;
+const MAX_SPANS: usize = 120;
+const LEADING_FILES: usize = 3;
 /// A file this short costs hardly more whole than in pieces.
-const SHORT_FILE_TOKENS: u64 = 400;
+const SHORT_FILE_TOKENS: u64 = 150;
+/// What a piece costs beyond its lines: headers, signatures, and the model's attention.
+const PIECE_TOKENS: u64 = 50;
 /// A span less likely than this, against the best one, is not worth its tokens.
-const FAINT: f32 = 0.004;
+const FAINT: f32 = 0.001;
+/// What a function is worth once one of its kind is more likely, and how many lines make a kind.
+const REPEATED: f32 = 0.25;
+const ALIKE: f32 = 0.6;
 
 #[derive(Clone, Debug, Default)]
 pub struct Pack {
@@ -53,21 +68,42 @@ impl Index {
             }
             (0..packer.sheets.len()).for_each(|at| _ = packer.show_whole_within(at, budget_tokens));
         }
-        packer.budget = packer.spent.max((budget_tokens as f32 * BODY_SHARE) as u64);
+        let share = |share: f32| (budget_tokens as f32 * share) as u64;
+        packer.budget = packer.spent.max(budget_tokens - share(OUTLINE_SHARE));
         packer.show_pinned();
-        packer.show_spans();
+        if let Some(example) = ranking.example.as_ref().filter(|_| budget_tokens >= EXAMPLE_BUDGET)
+        {
+            packer.show_example(self, example, share(EXAMPLE_SHARE));
+        }
+        let candidates = packer.candidates(&mut Cutter::new(&ranking.terms));
+        packer.show_candidates(&candidates);
         packer.budget = budget_tokens;
-        let neighbours = packer.neighbours(self);
-        packer.show_outlines(self);
-        packer.show_spans();
+        packer.show_outlines(share(OUTLINE_SHARE));
+        packer.show_candidates(&candidates);
         let shown = packer.sheets.into_iter().filter(|sheet| sheet.cost > 0);
-        let (texts, files): (String, _) =
-            shown.map(|sheet| (sheet.render(), sheet.packed())).unzip();
-        Pack { text: texts + &neighbours, files }
+        let (text, files) = shown.map(|sheet| (sheet.render(), sheet.packed())).unzip();
+        Pack { text, files }
+    }
+
+    /// The start of the best span of each ranked file, for a model to choose among them.
+    pub fn glimpses(&self, ranking: &Ranking) -> String {
+        const LINES: usize = 10;
+        const TOKENS: u64 = 250;
+        let glimpse = |ranked: &RankedFile| {
+            let mut sheet = Sheet::read(self, ranked.clone())?;
+            let (chunk, _) = ranked.spans.first()?;
+            let start = sheet.signature(chunk).start;
+            sheet.show(start..sheet.extent(chunk).end.min(start + LINES));
+            Some(sheet.render()).filter(|text| estimate_tokens(text) <= TOKENS)
+        };
+        ranking.files.iter().take(MAX_FILES).filter_map(glimpse).collect()
     }
 
     /// Whether all of the project's own files fit in this many tokens, going by their sizes.
     pub fn fits(&self, budget_tokens: u64) -> bool {
+        if self.is_partial() {
+            return false;
+        }
         let files = (0..self.files.len() as FileId).filter(|&file| self.is_worth_showing(file));
         let mut total = 0;
         files.map(|file| self.entry(file)).all(|entry| {
@@ -95,15 +131,23 @@ struct Packer {
     spent: u64,
 }
 
+/// Lines of a sheet that may go in.
+struct Candidate {
+    sheet: usize,
+    lines: Range<usize>,
+    chance: f32,
+    tokens: u64,
+}
+
 impl Packer {
     /// Applies `change` if the result takes no more than `allowance` further tokens.
     fn try_change(&mut self, at: usize, allowance: u64, change: impl FnOnce(&mut Sheet)) -> bool {
+        let room = self.budget.saturating_sub(self.spent);
         let sheet = &mut self.sheets[at];
         let before = (sheet.shown.clone(), sheet.outline.len());
         change(sheet);
         let cost = estimate_tokens(&sheet.render());
-        let fits =
-            cost <= sheet.cost + allowance.min(self.budget - self.spent) && cost <= self.file_limit;
+        let fits = cost <= sheet.cost + allowance.min(room) && cost <= self.file_limit;
         if fits {
             self.spent = self.spent + cost - std::mem::replace(&mut sheet.cost, cost);
         } else {
@@ -140,134 +184,134 @@ impl Packer {
             let allowance = (self.budget - self.spent) / (pinned.len() - done) as u64;
             if !self.show_whole_within(at, allowance) {
                 let sheet = &self.sheets[at];
-                let best = sheet.ranked.spans.first().map(|(chunk, _)| sheet.extent(chunk));
-                let lines = best.unwrap_or(0..sheet.lines.len());
-                self.show_start_of(at, lines, allowance);
+                let best = sheet.ranked.spans.first().and_then(|(chunk, _)| {
+                    sheet.own_runs(chunk).into_iter().max_by_key(|run| run.len())
+                });
+                self.show_start_of(at, best.unwrap_or(0..sheet.lines.len()), allowance);
             }
         }
     }
 
-    fn show_spans(&mut self) {
-        let mut spans = Vec::new();
+    /// One case of the nearest test, and the imports that a new case could use.
+    fn show_example(&mut self, index: &Index, example: &RankedFile, allowance: u64) {
+        let Some((case, _)) = example.spans.first() else { return };
+        if self.sheets.iter().all(|sheet| sheet.ranked.path != example.path) {
+            self.sheets.extend(Sheet::read(index, RankedFile { spans: vec![], ..example.clone() }));
+        }
+        let Some(at) = self.sheets.iter().position(|it| it.ranked.path == example.path) else {
+            return;
+        };
+        let limit = self.spent + allowance;
+        let sheet = &self.sheets[at];
+        let imports = if case.is_of_inline_tests() { 0..0 } else { sheet.imports() };
+        let lines = sheet.extent(case);
+        let lines = lines.start..lines.end.min(lines.start + EXAMPLE_LINES);
+        self.show_start_of(at, lines, allowance * 3 / 4);
+        self.show_start_of(at, imports, limit.saturating_sub(self.spent));
+    }
+
+    /// The pieces of every span, those first that give the most chance for their tokens.
+    fn candidates(&self, cutter: &mut Cutter) -> Vec<Candidate> {
+        let mut spans: Vec<(usize, &Chunk, f32)> = Vec::new();
         for (at, sheet) in self.sheets.iter().enumerate() {
             // A failing test can outshine the code that it tests, which must be seen all the same.
             let floor = match sheet.ranked.pinned {
                 true => 0.1,
-                false if at < OUTLINED_FILES => 2.0 * FAINT,
+                false if at < LEADING_FILES => 0.008,
                 false => 0.0,
             };
-            for (rank, (chunk, chance)) in sheet.ranked.spans.iter().enumerate() {
-                let lines = sheet.extent(chunk);
-                let chance = chance.max(floor / (1.0 + rank as f32));
-                spans.push((chance / (lines.len() as f32 + 20.0).sqrt(), chance, at, lines));
+            for (rank, (chunk, chance)) in (1_u16..).zip(&sheet.ranked.spans) {
+                spans.push((at, chunk, chance.max(floor / f32::from(rank).powi(2))));
             }
         }
-        spans.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let best = spans.iter().map(|span| span.1).fold(0.0, f32::max);
-        for (_, chance, at, lines) in spans.into_iter().filter(|span| span.1 >= best * FAINT) {
-            if self.sheets[at].shown[lines.clone()].iter().all(|&shown| shown)
-                || self.show_whole_within(at, SHORT_FILE_TOKENS)
-            {
+        spans.sort_by(|a, b| b.2.total_cmp(&a.2));
+        let best = spans.first().map_or(0.0, |span| span.2);
+        spans.retain(|span| span.2 >= best * FAINT);
+        spans.truncate(MAX_SPANS);
+        let mut candidates = Vec::new();
+        for (position, &(at, chunk, chance)) in spans.iter().enumerate() {
+            let sheet = &self.sheets[at];
+            let is_twin = |other: &&(usize, &Chunk, f32)| {
+                are_alike((sheet, chunk), (&self.sheets[other.0], other.1))
+            };
+            let twins = spans[..position].iter().filter(is_twin).take(2).count();
+            if twins == 2 {
                 continue;
             }
-            let fitted = self.try_change(at, self.budget, |it| it.shown[lines.clone()].fill(true));
-            if !fitted && chance == best {
-                self.show_start_of(at, lines, self.budget / 2);
+            let chance = if twins == 1 { chance * REPEATED } else { chance };
+            for piece in cutter.pieces(sheet, chunk) {
+                let bytes = sheet.lines[piece.lines.clone()].iter().map(|it| it.len() + 1).sum();
+                let tokens = least_tokens(bytes);
+                let chance = chance * piece.share;
+                candidates.push(Candidate { sheet: at, lines: piece.lines, chance, tokens });
+            }
+        }
+        let density = |it: &Candidate| it.chance / (it.tokens + PIECE_TOKENS) as f32;
+        candidates.sort_by(|a, b| density(b).total_cmp(&density(a)));
+        candidates
+    }
+
+    fn show_candidates(&mut self, candidates: &[Candidate]) {
+        // The likeliest piece goes in whatever it costs, or at least its start.
+        if let Some(best) = candidates.iter().max_by(|a, b| a.chance.total_cmp(&b.chance))
+            && !self.try_change(best.sheet, self.budget, |it| it.show(best.lines.clone()))
+        {
+            self.show_start_of(best.sheet, best.lines.clone(), (self.budget / 2).max(TINY_BUDGET));
+        }
+        for Candidate { sheet: at, lines, tokens, .. } in candidates {
+            if self.spent + tokens <= self.budget
+                && !self.sheets[*at].shows(lines.clone())
+                && !self.show_whole_within(*at, SHORT_FILE_TOKENS)
+            {
+                self.try_change(*at, self.budget, |sheet| sheet.show(lines.clone()));
             }
         }
     }
 
-    /// For a span that is too long to go in whole.
-    fn show_start_of(&mut self, at: usize, lines: std::ops::Range<usize>, allowance: u64) {
+    /// For lines that may be too many to go in whole.
+    fn show_start_of(&mut self, at: usize, lines: Range<usize>, allowance: u64) {
         let mut count = lines.len().min(allowance as usize);
+        // In a tiny budget, the lines themselves matter more than the signatures around them.
+        let is_tight = self.budget.min(self.file_limit) < TINY_BUDGET;
+        let show = |sheet: &mut Sheet, lines: Range<usize>| {
+            if is_tight { sheet.shown[lines].fill(true) } else { sheet.show(lines) }
+        };
         while count > 0
-            && !self.try_change(at, allowance, |it| it.shown[lines.start..][..count].fill(true))
+            && !self.try_change(at, allowance, |it| show(it, lines.start..lines.start + count))
         {
             count = count * 3 / 4;
         }
     }
 
-    fn show_outlines(&mut self, index: &Index) {
-        for at in 0..self.sheets.len().min(OUTLINED_FILES) {
-            let sheet = &self.sheets[at];
-            let shown: Vec<usize> =
-                (0..sheet.lines.len()).filter(|&line| sheet.shown[line]).collect();
-            let named = sheet
-                .file
-                .into_iter()
-                .flat_map(|file| index.chunks(file))
-                .map(|(_, it)| it)
-                .filter(|it| !it.name.is_empty());
-            // The types around what is shown come first, then the nearest definitions.
-            let mut heads: Vec<(usize, usize)> = Vec::new();
-            for chunk in named {
-                let head = (chunk.name_line as usize).saturating_sub(1);
-                let distance = shown.iter().map(|line| line.abs_diff(head)).min().unwrap_or(head);
-                let encloses =
-                    shown.iter().any(|&line| (head..chunk.end_line as usize).contains(&line));
-                if sheet.shown.get(head) == Some(&false) {
-                    heads.push((if encloses { 0 } else { distance }, head));
-                }
-            }
-            heads.sort_unstable();
-            let mut allowance = (self.budget - self.spent) / 2;
-            for (_, head) in heads.into_iter().take(MAX_OUTLINE_LINES) {
-                let before = self.spent;
-                self.try_change(at, allowance, |sheet| sheet.outline.push(head));
-                allowance = allowance.saturating_sub(self.spent.saturating_sub(before));
+    /// Names the likeliest definitions that did not fit, with their lines.
+    fn show_outlines(&mut self, allowance: u64) {
+        const MISSES: usize = 5;
+        let mut hidden: Vec<(usize, Chunk, f32)> = Vec::new();
+        for (at, sheet) in self.sheets.iter().enumerate() {
+            let named = sheet.ranked.spans.iter().filter(|(chunk, _)| !chunk.name.is_empty());
+            let unseen = named.filter(|(chunk, _)| !sheet.shows(sheet.signature(chunk)));
+            hidden.extend(unseen.map(|(chunk, chance)| (at, chunk.clone(), *chance)));
+        }
+        hidden.sort_by(|a, b| b.2.total_cmp(&a.2));
+        let limit = self.spent + allowance;
+        let mut misses = 0;
+        for (at, chunk, _) in hidden {
+            let left = limit.saturating_sub(self.spent);
+            misses += usize::from(!self.try_change(at, left, |sheet| sheet.outline.push(chunk)));
+            if misses == MISSES {
+                break;
             }
         }
     }
+}
 
-    /// The signatures of what the best span calls in other files.
-    fn neighbours(&mut self, index: &Index) -> String {
-        const HEADER: &str = "==> called from the code above <==\n";
-        let best = self.sheets.first().filter(|sheet| sheet.cost > 0);
-        let Some((sheet, (chunk, _))) = best.and_then(|it| Some((it, it.ranked.spans.first()?)))
-        else {
-            return String::new();
-        };
-        let code =
-            sheet.lines[sheet.extent(chunk)].iter().flat_map(|line| line.split_inclusive('('));
-        let called = code.filter(|it| it.ends_with('(')).filter_map(|it| words::words(it).last());
-        let mut lines: Vec<String> = Vec::new();
-        let mut text = HEADER.to_owned();
-        let mut tried = foldhash::HashSet::default();
-        for name in called.filter(|name| tried.insert(*name)).take(4 * MAX_NEIGHBOURS) {
-            let homes = index.postings(Space::Defined.term(name));
-            let homes: Vec<_> =
-                homes.filter(|it| index.file(it.file).role == Role::Source).take(2).collect();
-            let is_shown = |file| {
-                self.sheets
-                    .iter()
-                    .any(|it| it.file == Some(file) && (it.file == sheet.file || it.is_whole()))
-            };
-            if let [home] = homes[..]
-                && !is_shown(home.file)
-                && lines.len() < MAX_NEIGHBOURS
-                && let Some(chunk) =
-                    index.chunk(home.file, home.chunk).filter(|it| it.name.ends_with(name))
-                && let Some(source) = index.bytes(home.file).and_then(|it| source::decode(&it))
-                && let Some(head) = source.lines().nth((chunk.name_line as usize).saturating_sub(1))
-            {
-                lines.push(format!(
-                    "{}:{}: {}\n",
-                    index.path(home.file),
-                    chunk.name_line,
-                    clip(head.trim())
-                ));
-            }
-        }
-        let allowance = (self.budget - self.spent) / 3;
-        for line in lines {
-            if estimate_tokens(&text) + estimate_tokens(&line) <= allowance {
-                text += &line;
-            }
-        }
-        if text == HEADER {
-            return String::new();
-        }
-        self.spent += estimate_tokens(&text);
-        text
+/// Whether two functions have one name and mostly the same lines, as overrides often do.
+fn are_alike(a: (&Sheet, &Chunk), b: (&Sheet, &Chunk)) -> bool {
+    if a.1.shape != Shape::Function || a.1.own_name() != b.1.own_name() {
+        return false;
     }
+    let [a, b] = [a, b].map(|(sheet, chunk)| {
+        sheet.lines[sheet.extent(chunk)].iter().map(|line| line.trim()).collect::<HashSet<_>>()
+    });
+    a.intersection(&b).count() as f32 >= ALIKE * a.len().max(b.len()) as f32
 }

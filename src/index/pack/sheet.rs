@@ -1,15 +1,18 @@
-//! How one file appears in a pack.
+//! How one file appears in a pack. Lines count from 0.
 
 use std::fmt::Write;
+use std::ops::Range;
+use std::path::Path;
 
 use super::PackedFile;
-use crate::index::chunk::{Chunk, Shape};
-use crate::index::{FileId, Index, RankedFile, source};
-use crate::platform::text::Cut;
+use crate::index::chunk::{Chunk, Shape, is_remark};
+use crate::index::{FileId, Index, Language, RankedFile, source, store};
 use crate::provider::least_tokens;
 use crate::workspace::ContentHash;
 
-const MAX_LISTED_LINE_BYTES: usize = 140;
+const MAX_SIGNATURE_LINES: usize = 20;
+/// A gap of up to this size costs no more than the header after it.
+const BRIDGED_BYTES: usize = 40;
 
 /// One file, and which of its lines are shown so far.
 pub struct Sheet {
@@ -18,9 +21,13 @@ pub struct Sheet {
     pub ranked: RankedFile,
     pub hash: ContentHash,
     pub lines: Vec<String>,
+    /// Whether each line is blank or a comment.
+    pub is_prose: Vec<bool>,
+    /// In the order of their first lines.
+    pub chunks: Vec<Chunk>,
     pub shown: Vec<bool>,
-    /// Lines that stand for a definition whose body is left out.
-    pub outline: Vec<usize>,
+    /// Definitions that are only named.
+    pub outline: Vec<Chunk>,
     pub cost: u64,
     /// The whole file costs no less, which spares rendering one that cannot fit.
     pub least_whole_cost: u64,
@@ -29,58 +36,145 @@ pub struct Sheet {
 impl Sheet {
     pub fn read(index: &Index, ranked: RankedFile) -> Option<Self> {
         let bytes = index.bytes_at(&ranked.path)?;
-        let text = source::decode(&bytes)?;
+        let text = source::decode(&ranked.path, &bytes)?;
         let lines: Vec<String> = text.lines().map(str::to_owned).collect();
         let rendered = lines.iter().map(|line| line.len() + 1).sum();
+        let file = index.find(&ranked.path);
+        let is_prose = match Language::of(Path::new(&ranked.path), &text) {
+            Some(_) => prose(&lines),
+            None => vec![false; lines.len()],
+        };
+        let chunks = file.into_iter().flat_map(|file| index.chunks(file));
+        let mut chunks: Vec<Chunk> = chunks.map(|(_, chunk)| chunk).collect();
+        chunks.sort_by_key(|chunk| chunk.start_line);
         Some(Self {
-            file: index.find(&ranked.path),
+            file,
             ranked,
             hash: ContentHash::of(&bytes),
             shown: vec![false; lines.len()],
+            is_prose,
             lines,
+            chunks,
             outline: Vec::new(),
             cost: 0,
             least_whole_cost: least_tokens(rendered),
         })
     }
 
-    /// The lines of a chunk, counted from 0. A long type is shown by its head alone.
-    pub fn extent(&self, chunk: &Chunk) -> std::ops::Range<usize> {
-        const TYPE_HEAD_LINES: usize = 40;
+    pub fn extent(&self, chunk: &Chunk) -> Range<usize> {
         let end = self.lines.len().min(chunk.end_line as usize);
-        let start = (chunk.start_line as usize).saturating_sub(1).min(end);
-        let is_long_type = chunk.shape == Shape::Type && end - start > 2 * TYPE_HEAD_LINES;
-        start..if is_long_type { start + TYPE_HEAD_LINES } else { end }
+        (chunk.start_line as usize).saturating_sub(1).min(end)..end
+    }
+
+    /// The stretches of a chunk between the chunks inside it, without blank lines at their ends.
+    pub fn own_runs(&self, chunk: &Chunk) -> Vec<Range<usize>> {
+        let whole = self.extent(chunk);
+        let inner = self.chunks.iter().map(|other| self.extent(other));
+        let inner = inner.filter(|it| whole.contains(&it.start) && it.len() < whole.len());
+        let mut runs = Vec::new();
+        let mut start = whole.start;
+        for gap in inner.chain(std::iter::once(whole.end..whole.end)) {
+            let mut worded = (start..gap.start).filter(|&at| !self.lines[at].trim().is_empty());
+            if let Some(first) = worded.next() {
+                runs.push(first..worded.next_back().unwrap_or(first) + 1);
+            }
+            start = start.max(gap.end);
+        }
+        runs
+    }
+
+    /// From the line of a definition's name to the one that closes its parameters.
+    pub fn signature(&self, chunk: &Chunk) -> Range<usize> {
+        let end = self.extent(chunk).end;
+        let start = (chunk.name_line as usize).saturating_sub(1).min(end);
+        let mut depth = 0;
+        let last = (start..end).take(MAX_SIGNATURE_LINES).find(|&at| {
+            let count = |bracket| self.lines[at].matches(bracket).count() as isize;
+            depth += count('(') - count(')');
+            depth <= 0 || self.lines[at].trim_end().ends_with(") {")
+        });
+        start..end.min(last.unwrap_or(start) + 1)
+    }
+
+    /// Shows `lines`, and the signatures of the definitions around them.
+    pub fn show(&mut self, lines: Range<usize>) {
+        let named = self.chunks.iter().filter(|chunk| chunk.shape != Shape::Lines);
+        let around = named.filter(|chunk| self.extent(chunk).contains(&lines.start));
+        let signatures: Vec<_> = around.map(|chunk| self.signature(chunk)).collect();
+        for range in signatures.into_iter().chain([lines]) {
+            self.shown[range].fill(true);
+        }
+    }
+
+    /// From the first import to the last, among the lines before the first definition.
+    pub fn imports(&self) -> Range<usize> {
+        let first = self.chunks.iter().find(|it| matches!(it.shape, Shape::Function | Shape::Type));
+        let head = first.map_or(self.lines.len(), |chunk| self.extent(chunk).start);
+        let mut imports = (0..head).filter(|&at| store::is_import(self.lines[at].trim()));
+        let Some(first) = imports.next() else { return 0..0 };
+        let mut end = imports.next_back().unwrap_or(first) + 1;
+        let open = |end| {
+            let text = self.lines[first..end].concat();
+            text.matches(['(', '{']).count() > text.matches([')', '}']).count()
+        };
+        while end < head && open(end) {
+            end += 1;
+        }
+        first..end
     }
 
     pub fn is_whole(&self) -> bool {
         self.shown.iter().all(|&shown| shown)
     }
 
+    pub fn shows(&self, lines: Range<usize>) -> bool {
+        lines.into_iter().all(|at| self.shown[at] || self.lines[at].trim().is_empty())
+    }
+
+    fn ranges(&self) -> Vec<Range<usize>> {
+        let mut ranges: Vec<Range<usize>> = Vec::new();
+        let is_slight = |gap: Range<usize>| {
+            let mut bytes = 0;
+            self.lines[gap].iter().all(|line| {
+                bytes += line.len() + 1;
+                bytes <= BRIDGED_BYTES
+            })
+        };
+        for at in (0..self.lines.len()).filter(|&at| self.shown[at]) {
+            match ranges.last_mut() {
+                Some(last) if is_slight(last.end..at) => last.end = at + 1,
+                _ => ranges.push(at..at + 1),
+            }
+        }
+        ranges
+    }
+
     pub fn render(&self) -> String {
-        let (path, total) = (&self.ranked.path, self.lines.len());
+        let path = &self.ranked.path;
+        let total = self.lines.len();
         if total == 0 {
             return format!("==> {path} (empty) <==\n\n");
         }
         let mut text = String::new();
-        let mut next = 0;
-        while let Some(start) = (next..total).find(|&line| self.shown[line]) {
-            // Two spans with only blank lines between them read better as one.
-            let stop =
-                (start..total).find(|&it| !self.shown[it] && !self.lines[it].trim().is_empty());
-            next = (start..stop.unwrap_or(total)).rfind(|&it| self.shown[it]).unwrap_or(start) + 1;
-            _ = writeln!(text, "==> {path} (lines {}-{next} of {total}) <==", start + 1);
-            self.lines[start..next].iter().for_each(|line| _ = writeln!(text, "{line}"));
+        for range in self.ranges() {
+            let numbers = format!("lines {}-{}", range.start + 1, range.end);
+            _ = if text.is_empty() {
+                writeln!(text, "==> {path} ({numbers} of {total}) <==")
+            } else {
+                writeln!(text, "==> {numbers} <==")
+            };
+            self.lines[range].iter().for_each(|line| text.extend([line, "\n"]));
         }
-        let mut outline: Vec<usize> =
-            self.outline.iter().copied().filter(|&it| !self.shown[it]).collect();
-        outline.sort_unstable();
-        if !outline.is_empty() {
-            _ = writeln!(text, "==> {path} (outline) <==");
+        let mut hidden: Vec<&Chunk> =
+            self.outline.iter().filter(|chunk| !self.shows(self.signature(chunk))).collect();
+        hidden.sort_by_key(|chunk| chunk.start_line);
+        if !hidden.is_empty() {
+            let entry = |it: &&Chunk| format!("{} {}-{}", it.name, it.name_line, it.end_line);
+            let entries: Vec<String> = hidden.iter().map(entry).collect();
+            let title =
+                if text.is_empty() { format!("{path} defines") } else { "not shown".into() };
+            _ = writeln!(text, "==> {title}: {} <==", entries.join(", "));
         }
-        outline
-            .into_iter()
-            .for_each(|it| _ = writeln!(text, "{}: {}", it + 1, clip(&self.lines[it])));
         text + "\n"
     }
 
@@ -94,6 +188,15 @@ impl Sheet {
     }
 }
 
-pub fn clip(line: &str) -> &str {
-    line.first_bytes(MAX_LISTED_LINE_BYTES)
+/// Attributes and decorators are code.
+fn prose(lines: &[String]) -> Vec<bool> {
+    let mut in_comment = false;
+    let judge = |line: &String| {
+        let line = line.trim();
+        let is_comment =
+            in_comment || is_remark(line) && !line.starts_with('@') && !line.starts_with("#[");
+        in_comment = (in_comment || line.starts_with("/*")) && !line.contains("*/");
+        is_comment || line.is_empty()
+    };
+    lines.iter().map(judge).collect()
 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Focus;
 use super::evidence::{Evidence, Signal};
-use super::task::Task;
+use super::task::{Form, Task};
 use crate::index::words::{self, Space};
 use crate::index::{ChunkId, FileId, Index, Posting};
 
@@ -91,6 +91,31 @@ pub fn messages(index: &Index, task: &Task, evidence: &mut Evidence) {
         }
         for (file, strength) in strongest {
             evidence.for_file(file, Signal::Message, strength, "");
+        }
+    }
+}
+
+/// Names that are made of the start of a title's word, as `param` is of "parameters".
+pub fn abbreviations(index: &Index, task: &Task, evidence: &mut Evidence) {
+    let said: HashSet<_> = task.terms.iter().map(|word| word.term).collect();
+    let title = task.terms.iter().filter(|it| it.in_title && it.form != Form::Joined);
+    for word in title.filter(|word| word.text.is_ascii()) {
+        let starts = (3..word.text.len().saturating_sub(1).min(8)).map(|end| &word.text[..end]);
+        let mut terms: Vec<_> = starts.map(words::whole).filter(|it| !said.contains(it)).collect();
+        terms.dedup();
+        for term in terms {
+            let named = index.postings(term).filter(|posting| posting.how.in_name());
+            let named: Vec<Posting> = named.take(MAX_HOLDERS).collect();
+            let mut files = index.files_with(Space::FileName.narrow(term.into()));
+            files.extend(named.iter().map(|posting| posting.file));
+            files.dedup();
+            let strength = 0.7 * (files.len() as f32).powf(-0.3);
+            for file in files {
+                evidence.files.entry(file).or_default().add(Signal::Abbreviation, strength);
+            }
+            for posting in named {
+                evidence.for_chunk(posting.chunk, Signal::Abbreviation, strength);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The signals that speak for a file or for a chunk, and what each is worth.
+//! The signals that speak for a file or for a chunk.
 
 use std::ops::{Index, IndexMut};
 
@@ -52,58 +52,37 @@ pub enum Signal {
     Logic,
     /// Always 1, so that a file's role counts even where the evidence is thin.
     Base,
+    /// How much of its own name the task says.
+    NameCovered,
+    /// It is named by the start of a word of the task, as `param` for "parameter".
+    Abbreviation,
+    /// The share of the task's words that it holds, however long it is.
+    Coverage,
+    /// Likely code calls it.
+    Called,
+    /// A function that the task names calls it.
+    CalledByNamed,
+    /// It calls likely code.
+    Calls,
+    /// Many failures pass through it.
+    CommonFrame,
+    /// The title of one of its commits is like the task.
+    PastCommit,
+    /// The titles of all its commits are.
+    PastWords,
+    Size,
+    /// The chunk before or after it matches.
+    Adjacent,
+    IsType,
+    /// The lines that open a file, with its imports.
+    IsHead,
+    IsInlineTest,
+    IsConstructor,
     IsPrivate,
     IsFunction,
 }
 
 pub const SIGNALS: usize = Signal::IsFunction as usize + 1;
-
-/// What a signal adds to the log-odds of a file, and of a chunk within its file.
-///
-/// `docs/benchmarks.md` says which of these were fitted, and how.
-pub const WEIGHTS: [(Signal, f32, f32); SIGNALS] = [
-    (Signal::Words, 1.1, 0.8),
-    (Signal::TitleWords, 1.35, 0.0),
-    (Signal::NameWords, 0.85, 1.2),
-    (Signal::FolderWords, 1.7, 0.0),
-    (Signal::FileNameWords, 0.6, 0.0),
-    (Signal::BestChunk, 2.8, 0.0),
-    (Signal::BestLogic, 1.4, 0.0),
-    (Signal::Namesake, 1.5, 0.0),
-    (Signal::TellingWords, 0.0, 6.0),
-    (Signal::WordPairs, 1.0, 0.0),
-    (Signal::TitlePath, 3.2, 0.0),
-    (Signal::Path, 1.0, 1.0),
-    (Signal::ProseModule, 0.9, 0.0),
-    (Signal::Module, 0.05, 0.0),
-    (Signal::Frame, 0.15, 0.5),
-    (Signal::InnermostFrame, 1.6, 0.6),
-    (Signal::Diagnostic, 4.0, 4.0),
-    (Signal::DefinesInTitle, 1.1, 0.6),
-    (Signal::DefinesInProse, 0.9, 0.25),
-    (Signal::Defines, 0.05, 1.3),
-    (Signal::DefinesPlainWord, 0.1, 0.1),
-    (Signal::DefinesMember, 0.1, 0.9),
-    (Signal::Message, 2.4, 1.4),
-    (Signal::PastedLine, 2.0, 1.3),
-    (Signal::UnderTest, 7.0, 4.0),
-    (Signal::FailingTest, 7.0, 6.0),
-    (Signal::Imported, 2.7, 0.0),
-    (Signal::Beside, 0.4, 0.0),
-    (Signal::Changed, 1.2, 0.0),
-    (Signal::Recent, 0.4, 0.0),
-    (Signal::CoChanged, 1.0, 0.0),
-    (Signal::Logic, 1.5, 2.1),
-    (Signal::Base, 1.3, 0.0),
-    (Signal::IsPrivate, 0.0, 0.55),
-    (Signal::IsFunction, 0.0, 4.0),
-];
-
-impl Signal {
-    pub fn file_weight(self) -> f32 {
-        WEIGHTS[self as usize].1
-    }
-}
 
 /// The strength of each signal, mostly from 0 to 1.
 #[derive(Clone, Copy)]
@@ -130,12 +109,8 @@ impl IndexMut<Signal> for Signals {
 }
 
 impl Signals {
-    pub fn file_score(&self) -> f32 {
-        WEIGHTS.iter().map(|&(signal, weight, _)| self[signal] * weight).sum()
-    }
-
-    pub fn chunk_score(&self) -> f32 {
-        WEIGHTS.iter().map(|&(signal, _, weight)| self[signal] * weight).sum()
+    pub fn weighed(&self, weights: &Self) -> f32 {
+        self.0.iter().zip(&weights.0).map(|(strength, weight)| strength * weight).sum()
     }
 
     /// Two clues for one signal count for more than either, and never for more than 1.

@@ -5,9 +5,9 @@ use super::evidence::{Evidence, Signal};
 use super::places::{Frame, chunk_at};
 use super::task::Task;
 use super::{Focus, clues};
-use crate::index::chunk::{Chunk, Shape};
+use crate::index::chunk::Shape;
 use crate::index::words::{self, Space};
-use crate::index::{ChunkId, FileId, Index, Role, source};
+use crate::index::{ChunkId, FileId, Index, Role};
 use crate::workspace::test_files::tested_name;
 
 const MAX_TESTS: usize = 6;
@@ -30,7 +30,7 @@ pub fn follow(
 ) {
     let failures = failures(index, task, frames, focus);
     for Failure { file, chunk, line } in failures {
-        let text = index.bytes(file).and_then(|bytes| source::decode(&bytes));
+        let text = index.text_of(file);
         let (Some(text), Some(test)) = (text, index.chunk(file, chunk)) else { continue };
         let label = if test.name.is_empty() { index.path(file) } else { &test.name };
         evidence.for_file(file, Signal::FailingTest, 1.0, label);
@@ -69,26 +69,27 @@ pub fn follow(
                 }
             }
         }
-        let tested = tested_name(words::stem_of(index.path(file))).map(str::to_lowercase);
-        let mut twins =
-            tested.map(|it| index.files_with(Space::Module.term(&it))).unwrap_or_default();
-        twins.retain(|&twin| index.file(twin).role == Role::Source);
+        let twins = tested_by(index, file);
         for &twin in &twins {
             evidence.for_file(twin, Signal::UnderTest, 0.4 / twins.len() as f32, label);
         }
     }
 }
 
-/// Whether it is a source file's module of tests, or a part of that.
-pub fn is_of_inline_tests(chunk: &Chunk) -> bool {
-    matches!(chunk.name.split('.').next(), Some("tests" | "test"))
+/// The source files that a test file is named after.
+pub fn tested_by(index: &Index, test: FileId) -> Vec<FileId> {
+    let stem = words::stem_of(index.path(test));
+    let tested = tested_name(stem).unwrap_or(stem).to_lowercase();
+    let mut twins = index.files_with(Space::Module.term(&tested));
+    twins.retain(|&twin| index.file(twin).role == Role::Source);
+    twins
 }
 
 fn failures(index: &Index, task: &Task, frames: &[Frame], focus: &Focus) -> Vec<Failure> {
     let is_test = |file: FileId, chunk: ChunkId| {
         let is_inline = || {
             index.chunk(file, chunk).is_some_and(|it| {
-                it.shape == Shape::Function && it.name.contains('.') && is_of_inline_tests(&it)
+                it.shape == Shape::Function && it.name.contains('.') && it.is_of_inline_tests()
             })
         };
         index.file(file).role == Role::Test || is_inline()

@@ -1,6 +1,6 @@
 //! BM25 over whole files, over chunks, over the names defined and over paths.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::evidence::{Evidence, Signal, Signals};
 use super::task::{Form, Task, Word};
@@ -18,6 +18,8 @@ pub struct Lexical<'a> {
     chunks: Vec<f32>,
     best_chunk: f32,
     pub words: Vec<Weighted<'a>>,
+    /// The terms of the task's own sentences.
+    said: HashSet<Term>,
     usual_file: f32,
     usual_chunk: f32,
 }
@@ -26,16 +28,16 @@ pub struct Lexical<'a> {
 pub struct Weighted<'a> {
     pub text: &'a str,
     pub weight: f32,
-    term: Term,
-    chunk_rarity: f32,
+    pub term: Term,
+    pub chunk_rarity: f32,
     source_rarity: f32,
 }
 
-fn rarity(holders: usize, population: usize) -> f32 {
+pub fn rarity(holders: usize, population: usize) -> f32 {
     (1.0 + (population.saturating_sub(holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
 }
 
-fn saturate(count: f32, k: f32) -> f32 {
+pub fn saturate(count: f32, k: f32) -> f32 {
     count * (k + 1.0) / (count + k)
 }
 
@@ -59,9 +61,24 @@ impl<'a> Lexical<'a> {
             chunks: vec![0.0; slots],
             best_chunk: 0.0,
             words: Vec::new(),
+            said: task.terms.iter().filter(|it| it.in_prose > 0).map(|it| it.term).collect(),
             usual_file: (length / file_count as f32).max(1.0),
             usual_chunk: (length / chunk_count as f32).max(1.0),
         };
+        let census = index.census.as_ref();
+        if let Some(census) = census {
+            let bytes: u64 =
+                (0..file_count).map(|it| u64::from(index.entry(it as FileId).size)).sum();
+            this.usual_file = (census.usual_bytes * length / bytes.max(1) as f32).max(1.0);
+        }
+        let (file_count, sources, chunk_count) =
+            census.map_or((file_count, sources, chunk_count), |it| {
+                (
+                    it.files,
+                    it.sources,
+                    (it.files as f32 * this.usual_file / this.usual_chunk) as usize,
+                )
+            });
         let mut postings: Vec<Posting> = Vec::new();
         for word in &task.terms {
             postings.clear();
@@ -78,9 +95,15 @@ impl<'a> Lexical<'a> {
             if postings.is_empty() {
                 continue;
             }
-            let file_rarity = rarity(by_file(&postings).count(), file_count);
-            let (chunk_rarity, name_rarity) =
-                (rarity(postings.len(), chunk_count), rarity(namers, sources));
+            // What the census does not count is taken to be as in the files at hand.
+            let holders = by_file(&postings).count();
+            let counted = census.and_then(|census| census.holders.get(&word.term));
+            let all_holders = counted.map_or(0, |it| it.files).max(holders);
+            let all_users = counted.map_or(0, |it| it.sources).max(users);
+            let elsewhere = (all_holders - holders) * postings.len().midpoint(holders) / holders;
+            let file_rarity = rarity(all_holders, file_count);
+            let chunk_rarity = rarity(postings.len() + elsewhere, chunk_count);
+            let name_rarity = rarity(namers * all_users / users.max(1), sources);
             for group in by_file(&postings) {
                 for posting in group {
                     this.chunks[posting.chunk as usize] +=
@@ -96,7 +119,7 @@ impl<'a> Lexical<'a> {
                 scores[Signal::NameWords as usize] +=
                     weight * name_rarity * saturate(names_in(group) as f32 / crowding, 1.2);
             }
-            let (text, term, source_rarity) = (word.text, word.term, rarity(users, sources));
+            let (text, term, source_rarity) = (word.text, word.term, rarity(all_users, sources));
             this.words.push(Weighted { text, weight, term, chunk_rarity, source_rarity });
             if this.words.len() == MAX_WORDS {
                 break;
@@ -122,11 +145,15 @@ impl<'a> Lexical<'a> {
     }
 
     fn score_paths(&mut self, index: &Index, term: Term, weight: f32) {
-        for (space, signal) in
-            [(Space::Path, Signal::FolderWords), (Space::FileName, Signal::FileNameWords)]
-        {
+        let census = index.census.as_ref();
+        let counted = census.and_then(|it| it.holders.get(&term)).copied().unwrap_or_default();
+        let files = census.map_or(index.files.len(), |census| census.files);
+        for (space, signal, counted) in [
+            (Space::Path, Signal::FolderWords, counted.in_folder),
+            (Space::FileName, Signal::FileNameWords, counted.in_name),
+        ] {
             let holders = index.files_with(space.narrow(term.into()));
-            let strength = weight * rarity(holders.len(), index.files.len());
+            let strength = weight * rarity(holders.len().max(counted), files);
             holders
                 .into_iter()
                 .for_each(|file| self.files[file as usize][signal as usize] += strength);
@@ -160,13 +187,19 @@ impl<'a> Lexical<'a> {
         signals.0[..DENSE].copy_from_slice(&self.files[file as usize]);
     }
 
+    /// How well a file's words match, by its best chunk above all.
+    pub fn file(&self, file: FileId) -> f32 {
+        let scores = &self.files[file as usize];
+        2.0 * scores[Signal::BestChunk as usize] + scores[Signal::Words as usize]
+    }
+
     pub fn chunk(&self, chunk: ChunkId) -> f32 {
         self.chunks[chunk as usize] / self.best_chunk
     }
 
     /// The signals of a file that cost too much to work out for all of them.
     pub fn look_closer(&self, index: &Index, file: FileId, evidence: &mut Evidence) {
-        let name = words::module_path(index.path(file)).last().map(|name| words::whole(name));
+        let name = words::module_path(index.path(file)).pop().map(words::whole);
         if let Some(word) = self.words.iter().find(|word| Some(word.term) == name) {
             evidence.for_file(file, Signal::Namesake, word.source_rarity / 7.0, word.text);
         }
@@ -178,7 +211,17 @@ impl<'a> Lexical<'a> {
                 best = f32::max(best, self.chunk(id) * (0.4 + chunk.logic()).min(1.0));
             }
         }
-        evidence.files.entry(file).or_default()[Signal::BestLogic] = best;
+        let signals = evidence.files.entry(file).or_default();
+        signals[Signal::BestLogic] = best;
+        let name = words::module_path(index.path(file)).pop().unwrap_or_default();
+        signals[Signal::NameCovered] = self.covers(name);
+    }
+
+    /// The share of a name's parts that the task says.
+    pub fn covers(&self, name: &str) -> f32 {
+        let parts = || words::words(name).flat_map(words::parts);
+        let is_said = |part: &&str| self.said.contains(&words::whole(part));
+        parts().filter(is_said).count() as f32 / (parts().count() as f32 + 0.5)
     }
 
     /// Scores the chunks of the shortlist by the words that tell them from the rest of their file.
@@ -186,8 +229,8 @@ impl<'a> Lexical<'a> {
     pub fn contrast(&self, index: &Index, shortlist: &[FileId], evidence: &mut Evidence) {
         let mut listed = vec![false; index.files.len()];
         shortlist.iter().for_each(|&file| listed[file as usize] = true);
-        // The score of a chunk's text, and of its class's name.
-        let mut chunks: HashMap<(FileId, ChunkId), (f32, f32)> = HashMap::default();
+        // The score of a chunk's text, of its class's name, and of the words that it holds at all.
+        let mut chunks: HashMap<(FileId, ChunkId), (f32, f32, f32)> = HashMap::default();
         let mut postings = Vec::new();
         for word in &self.words {
             postings.clear();
@@ -203,19 +246,24 @@ impl<'a> Lexical<'a> {
                 let within = rarity(group.len(), index.file(file).chunks.len());
                 let telling = word.weight * (word.chunk_rarity * within).sqrt();
                 for posting in group {
-                    let (text, owner) = chunks.entry((file, posting.chunk)).or_default();
+                    let (text, owner, held) = chunks.entry((file, posting.chunk)).or_default();
                     *text += telling * self.in_chunk(posting);
                     *owner += worth * f32::from(posting.how.in_owner());
+                    *held += worth;
                 }
             }
         }
         let mut best_text: HashMap<FileId, f32> = HashMap::default();
-        for (&(file, _), &(text, _)) in &chunks {
+        for (&(file, _), &(text, ..)) in &chunks {
             let best = best_text.entry(file).or_insert(1e-6);
             *best = best.max(text);
         }
         let best_owner = chunks.values().map(|it| it.1).fold(1e-6, f32::max);
-        for ((file, chunk), (text, owner)) in chunks {
+        let best_held = chunks.values().map(|it| it.2).fold(1e-6, f32::max);
+        for ((file, chunk), (text, owner, held)) in chunks {
+            evidence.for_chunk(chunk, Signal::Coverage, held / best_held);
+            let best = &mut evidence.files.entry(file).or_default()[Signal::Coverage];
+            *best = best.max(held / best_held);
             evidence.for_chunk(chunk, Signal::TellingWords, (text / best_text[&file]).sqrt());
             evidence.for_chunk(chunk, Signal::NameWords, owner / best_owner);
         }
@@ -223,7 +271,7 @@ impl<'a> Lexical<'a> {
 }
 
 /// How much the task stresses a word.
-fn emphasis(word: &Word) -> f32 {
+pub fn emphasis(word: &Word) -> f32 {
     let place = match (word.in_title, word.in_prose) {
         (true, _) => 1.8,
         (false, 0) => 0.33,

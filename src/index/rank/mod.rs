@@ -3,9 +3,11 @@
 //! Every file is scored from the stored index alone; only the leaders are then read. A score is a
 //! weighted sum of signals and acts as log-odds, which is how the ranking knows when it is unsure.
 
+mod calls;
 mod clues;
 mod commonplace;
 mod evidence;
+mod example;
 mod failing;
 mod focus;
 mod lexical;
@@ -15,20 +17,25 @@ mod ranking;
 mod reading;
 mod reasons;
 mod repository;
+mod scan;
+mod signals_report;
 mod spanish;
 mod task;
+mod weights;
 
 pub use ranking::{RankedFile, Ranking, Symbol};
+pub use scan::{Census, scan};
 pub use spanish::english_for;
 
 use super::activity::Activity;
-
 use super::chunk::{Chunk, Shape};
-use super::{FileId, Index, Role, source};
+use super::{ChunkId, FileId, Index, Role, source};
+use calls::Start;
 use evidence::{Evidence, Signal, Signals};
 use focus::Focus;
 use lexical::Lexical;
 use task::Task;
+use weights::Weights;
 
 /// How many files are compared with each other, and how many of those are read.
 const SHORTLIST: usize = 80;
@@ -37,7 +44,12 @@ const LEADERS: usize = 30;
 const LISTED_SYMBOLS: usize = 10;
 /// Flattens the early scores, so that more files than the first get to vouch for others.
 const SOFTENING: f32 = 1.5;
-const SPANS_PER_FILE: usize = 12;
+const SPANS_PER_FILE: usize = 60;
+/// Calls are followed from this many chunks of this many files.
+const FOLLOWED_CHUNKS: usize = 6;
+const FOLLOWED_FILES: usize = 5;
+/// A function of up to this many branches only passes the work on.
+const WRAPPER_BRANCHES: u32 = 1;
 /// Below this chance that one of the first three files is right, the ranking is unsure.
 const SURE: f32 = 0.35;
 
@@ -59,9 +71,10 @@ impl Index {
         let files = chosen.map(|(&(file, score), chance)| RankedFile {
             path: self.path(file).to_owned(),
             score: (score * 100.0).round() / 100.0,
-            reasons: reasons::explain(&scorer.evidence, file),
+            reasons: reasons::explain(&scorer.evidence, &scorer.weights, file),
             symbols: Vec::new(),
             pinned: is_named(file),
+            is_named: is_named(file) || scorer.is_pointed_at(file),
             spans: scorer.spans(file, chance),
         });
         let mut files: Vec<RankedFile> = files.collect();
@@ -69,13 +82,21 @@ impl Index {
         files
             .extend(outside.into_iter().filter_map(|path| self.pin("", path, "named in the task")));
         let unsure = unsure && !files.iter().any(|file| file.pinned);
-        Ranking { files, unsure, exact: false }
+        let terms = scorer.lexical.words.iter().map(|it| (it.term, it.weight * it.chunk_rarity));
+        Ranking {
+            example: files.first().and_then(|leader| scorer.example(leader)),
+            changed: activity.changed.iter().map(|&file| self.path(file).to_owned()).collect(),
+            terms: terms.collect(),
+            files,
+            unsure,
+            exact: false,
+        }
     }
 
     /// A file that someone chose, with the parts of it that suit `task`. `None` when `path` is no
     /// text file of the project, or is secret.
     pub fn pin(&self, task: &str, path: &str, reason: &str) -> Option<RankedFile> {
-        source::decode(&self.bytes_at(path)?)?;
+        source::decode(path, &self.bytes_at(path)?)?;
         let spans = self.find(path).map(|file| {
             let mut scorer = Scorer::new(self, &Task::read(task));
             scorer.lexical.contrast(self, &[file], &mut scorer.evidence);
@@ -86,6 +107,7 @@ impl Index {
             path,
             reasons,
             pinned: true,
+            is_named: true,
             spans: spans.unwrap_or_default(),
             ..RankedFile::default()
         };
@@ -114,6 +136,7 @@ impl Index {
 struct Scorer<'a> {
     index: &'a Index,
     focus: Focus,
+    weights: Weights,
     lexical: Lexical<'a>,
     evidence: Evidence,
     named: Vec<FileId>,
@@ -128,13 +151,14 @@ impl<'a> Scorer<'a> {
             let places = places::find(index, task, &mut evidence);
             clues::defined_names(index, task, &focus, &mut evidence);
             clues::messages(index, task, &mut evidence);
+            clues::abbreviations(index, task, &mut evidence);
             failing::follow(index, task, &places.frames, &focus, &mut evidence);
             (evidence, places.named)
         };
         let (lexical, (evidence, named)) =
             rayon::join(|| Lexical::score(index, task, &focus), gather);
         let has_failures = evidence.notes.iter().any(|note| note.signal == Signal::FailingTest);
-        Self { index, focus, lexical, evidence, named, has_failures }
+        Self { index, focus, weights: Weights::of(task), lexical, evidence, named, has_failures }
     }
 
     /// Takes a closer look at the `count` best files, and returns them in their final order.
@@ -147,7 +171,7 @@ impl<'a> Scorer<'a> {
         let shortlist = ids(&self.best(everything, count));
         self.lexical.contrast(index, &shortlist, &mut self.evidence);
         shortlist.iter().for_each(|&it| self.lexical.look_closer(index, it, &mut self.evidence));
-        repository::recent(index, activity, &shortlist, &mut self.evidence);
+        repository::past(index, activity, &self.lexical, &shortlist, &mut self.evidence);
 
         let scored = self.best(shortlist.into_iter(), usize::MAX);
         let mut shortlist = ids(&scored);
@@ -158,10 +182,51 @@ impl<'a> Scorer<'a> {
         neighbours::vouch(index, &likely, &mut self.evidence);
         if let Some(&leader) = shortlist.first() {
             shortlist.extend(repository::companions(index, activity, leader, &mut self.evidence));
-            shortlist.sort_unstable();
-            shortlist.dedup();
         }
+        shortlist.extend(self.follow_calls(&likely).into_iter().filter(|&it| index.in_scope(it)));
+        shortlist.sort_unstable();
+        shortlist.dedup();
         self.best(shortlist.into_iter(), usize::MAX)
+    }
+
+    /// Returns the files that the task's own functions call into.
+    fn follow_calls(&mut self, likely: &[(FileId, f32)]) -> Vec<FileId> {
+        let index = self.index;
+        let mut starts = Vec::new();
+        let mut named = Vec::new();
+        for &(file, file_chance) in likely.iter().take(FOLLOWED_FILES) {
+            let chunks = self.chunk_signals(file);
+            let chances = chances(chunks.iter().map(|it| it.2.weighed(&self.weights.chunk)));
+            for ((id, chunk, signals), chance) in chunks.into_iter().zip(chances) {
+                if chunk.shape != Shape::Function {
+                    continue;
+                }
+                let naming =
+                    [Signal::DefinesInTitle, Signal::DefinesInProse, Signal::DefinesMember];
+                let strength = naming.map(|it| signals[it]).into_iter().fold(0.0, f32::max);
+                if strength >= 0.5 {
+                    named.push(Start { file, id, chunk: chunk.clone(), strength });
+                }
+                starts.push(Start { file, id, chunk, strength: (chance * file_chance).sqrt() });
+            }
+        }
+        let strongest = |mut starts: Vec<Start>| {
+            starts.sort_by(|a, b| b.strength.total_cmp(&a.strength));
+            starts.into_iter().take(FOLLOWED_CHUNKS)
+        };
+        for start in strongest(starts) {
+            calls::credit_callees(index, &self.focus, &start, Signal::Called, &mut self.evidence);
+            calls::credit_callers(index, &start, &mut self.evidence);
+        }
+        let mut follow = |start: &Start| {
+            let signal = Signal::CalledByNamed;
+            calls::credit_callees(index, &self.focus, start, signal, &mut self.evidence)
+        };
+        let mut reached: Vec<Start> = strongest(named).flat_map(|start| follow(&start)).collect();
+        let files: Vec<FileId> = reached.iter().map(|callee| callee.file).collect();
+        reached.retain(|callee| callee.chunk.branches <= WRAPPER_BRANCHES && callee.strength > 0.5);
+        let further = strongest(reached).flat_map(|wrapper| follow(&wrapper));
+        further.map(|callee| callee.file).chain(files).collect()
     }
 
     /// `None` when nothing speaks for the file.
@@ -172,7 +237,7 @@ impl<'a> Scorer<'a> {
             return None;
         }
         let file = self.index.file(file);
-
+        signals[Signal::Size] = (file.length as f32 / 100.0).ln_1p() / 5.0;
         signals[Signal::Logic] =
             (file.branches as f32 * 30.0 / (file.length as f32 + 100.0)).min(1.0);
         signals[Signal::Base] = 1.0;
@@ -194,8 +259,31 @@ impl<'a> Scorer<'a> {
         }
     }
 
+    fn is_pointed_at(&self, file: FileId) -> bool {
+        const POINTERS: [Signal; 10] = [
+            Signal::TitlePath,
+            Signal::ProseModule,
+            Signal::Frame,
+            Signal::DefinesInTitle,
+            Signal::DefinesInProse,
+            Signal::DefinesMember,
+            Signal::Message,
+            Signal::PastedLine,
+            Signal::UnderTest,
+            Signal::FailingTest,
+        ];
+        let signals = self.evidence.files.get(&file).copied().unwrap_or_default();
+        // "Reset the password" names `reset_password`, where one word alone would not.
+        let is_spelt_out = |(id, chunk): (_, Chunk)| {
+            self.lexical.chunk(id) > 0.3 && self.lexical.covers(chunk.own_name()) > 0.75
+        };
+        POINTERS.iter().any(|&signal| signals[signal] >= 0.3)
+            || self.index.file(file).role == Role::Source
+                && self.index.chunks(file).any(is_spelt_out)
+    }
+
     fn score(&self, file: FileId) -> Option<f32> {
-        Some(self.signals(file)?.file_score() * self.share(file))
+        Some(self.signals(file)?.weighed(&self.weights.file) * self.share(file))
     }
 
     /// The `count` best of `files` and any that the task names, best first.
@@ -211,18 +299,38 @@ impl<'a> Scorer<'a> {
         scored
     }
 
-    fn chunk_signals(&self, file: FileId) -> Vec<(Chunk, Signals)> {
+    fn chunk_signals(&self, file: FileId) -> Vec<(ChunkId, Chunk, Signals)> {
+        let all = &self.index.file(file).chunks;
+        let telling = |id: ChunkId| {
+            let signals = self.evidence.chunks.get(&id).filter(|_| all.contains(&id));
+            signals.map_or(0.0, |signals| signals[Signal::TellingWords])
+        };
+        let chunks: Vec<_> = self.index.chunks(file).collect();
+        let definitions = chunks.iter().filter(|(_, chunk)| chunk.shape != Shape::Lines);
+        let first = definitions.map(|(_, chunk)| chunk.start_line).min();
         let describe = |(id, chunk): (_, Chunk)| {
             let mut signals = self.evidence.chunks.get(&id).copied().unwrap_or_default();
+            let name = chunk.own_name();
             signals[Signal::Words] = self.lexical.chunk(id);
             signals[Signal::Logic] = chunk.logic();
-            signals[Signal::IsPrivate] =
-                f32::from(chunk.name.rsplit('.').next().is_some_and(|it| it.starts_with('_')));
-
+            if signals[Signal::Words] > 0.0 && !name.is_empty() {
+                signals[Signal::NameCovered] = self.lexical.covers(name);
+            }
+            signals[Signal::Adjacent] = telling(id.wrapping_sub(1)).max(telling(id + 1)).powi(2);
+            signals[Signal::Size] = (self.index.chunk_length(file, id) as f32 / 10.0).ln_1p() / 5.0;
+            signals[Signal::IsPrivate] = f32::from(name.starts_with('_'));
             signals[Signal::IsFunction] = f32::from(chunk.shape == Shape::Function);
-            (chunk, signals)
+            signals[Signal::IsType] = f32::from(chunk.shape == Shape::Type);
+            signals[Signal::IsHead] =
+                f32::from(chunk.shape == Shape::Lines && Some(chunk.start_line) < first);
+            signals[Signal::IsInlineTest] = f32::from(chunk.is_of_inline_tests());
+            signals[Signal::IsConstructor] = f32::from(
+                matches!(name, "__init__" | "new" | "constructor" | "initialize")
+                    || chunk.name.rsplit('.').nth(1) == Some(name),
+            );
+            (id, chunk, signals)
         };
-        self.index.chunks(file).map(describe).collect()
+        chunks.into_iter().map(describe).collect()
     }
 
     fn spans(&self, file: FileId, file_chance: f32) -> Vec<(Chunk, f32)> {
@@ -232,12 +340,12 @@ impl<'a> Scorer<'a> {
         let (tests, code): (Vec<_>, Vec<_>) = self
             .chunk_signals(file)
             .into_iter()
-            .partition(|(chunk, _)| holds_both && failing::is_of_inline_tests(chunk));
+            .partition(|(_, chunk, _)| holds_both && chunk.is_of_inline_tests());
         let mut spans: Vec<(Chunk, f32)> = Vec::new();
         for chunks in [code, tests] {
-            let chances = chances(chunks.iter().map(|(_, signals)| signals.chunk_score()));
+            let chances = chances(chunks.iter().map(|it| it.2.weighed(&self.weights.chunk)));
             let weighed = chunks.into_iter().zip(chances);
-            spans.extend(weighed.map(|((chunk, _), it)| (chunk, it * file_chance)));
+            spans.extend(weighed.map(|((_, chunk, _), it)| (chunk, it * file_chance)));
         }
         spans.sort_by(|a, b| b.1.total_cmp(&a.1));
         spans.truncate(SPANS_PER_FILE);

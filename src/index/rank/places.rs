@@ -4,11 +4,12 @@ use super::evidence::{Evidence, Signal};
 use super::task::{Place, Task};
 use crate::index::chunk::Shape;
 use crate::index::words::{self, Space};
-use crate::index::{ChunkId, FileId, Index, Role};
+use crate::index::{ChunkId, FileId, Index, Role, store};
 
 const MAX_PLACES: usize = 400;
 /// A name that more files share says nothing about any of them.
 const MAX_NAMESAKES: usize = 12;
+const MIN_FAILURES: usize = 2;
 
 /// A line of the project that a traceback or a compiler points at.
 pub struct Frame {
@@ -59,6 +60,7 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
             }
         }
     }
+    common_frames(index, task, &frames, evidence);
     // Python prints the innermost frame last; other runtimes and compilers print it first.
     if frames.iter().any(|&(file, ..)| index.path(file).ends_with(".py")) {
         frames.reverse();
@@ -81,6 +83,31 @@ pub fn find(index: &Index, task: &Task, evidence: &mut Evidence) -> Found {
         found.frames.extend(place.line.map(|line| Frame { file, line }));
     }
     found
+}
+
+/// Credits the lines of source that most of several failures pass through.
+fn common_frames(
+    index: &Index,
+    task: &Task,
+    frames: &[(FileId, &Place, f32)],
+    evidence: &mut Evidence,
+) {
+    let is_test = |file| index.file(file).role == Role::Test;
+    if frames.iter().filter(|frame| is_test(frame.0)).count() < MIN_FAILURES {
+        return;
+    }
+    let mut counts: foldhash::HashMap<_, usize> = foldhash::HashMap::default();
+    task.places.iter().for_each(|place| *counts.entry((place.text, place.line)).or_default() += 1);
+    let sources = || frames.iter().filter(|frame| !is_test(frame.0));
+    let count = |place: &Place| counts[&(place.text, place.line)];
+    let most = sources().map(|frame| count(frame.1)).max().unwrap_or(0);
+    for &(file, place, sureness) in sources().filter(|frame| count(frame.1) >= MIN_FAILURES) {
+        let strength = sureness * (count(place) as f32 / most as f32).powi(2);
+        evidence.for_file(file, Signal::CommonFrame, strength, "");
+        if let Some(chunk) = frame_chunk(index, file, place) {
+            evidence.for_chunk(chunk, Signal::CommonFrame, strength);
+        }
+    }
 }
 
 /// Whether a compiler or a linter printed this place, rather than a stack trace.
@@ -184,6 +211,7 @@ pub fn chunk_at(index: &Index, file: FileId, line: u32) -> Option<ChunkId> {
 }
 
 /// Files that the task's sentences name by their whole path, but that the index leaves out.
+/// An installed dependency is never among them.
 pub fn outside_the_index<'a>(index: &Index, task: &Task<'a>) -> Vec<&'a str> {
     let spoken = task.places.iter().filter(|place| place.in_prose).take(MAX_PLACES);
     let mut paths: Vec<&str> =
@@ -193,6 +221,7 @@ pub fn outside_the_index<'a>(index: &Index, task: &Task<'a>) -> Vec<&'a str> {
             && !path.contains("..")
             && index.root.join(path).is_file()
             && index.find(path).is_none()
+            && !store::is_in_dependency(&index.root, path)
     });
     paths.sort_unstable();
     paths.dedup();

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::index::chunk::Chunk;
+use crate::index::words::Term;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Ranking {
@@ -15,6 +16,15 @@ pub struct Ranking {
     /// A pack adds no other file, even where the whole project would fit.
     #[serde(skip)]
     pub exact: bool,
+    /// A test to take as a pattern for a new one.
+    #[serde(skip)]
+    pub example: Option<RankedFile>,
+    /// The files with uncommitted changes, among those that were written last.
+    #[serde(skip)]
+    pub changed: Vec<String>,
+    /// The task's terms, each with what it is worth.
+    #[serde(skip)]
+    pub(crate) terms: Vec<(Term, f32)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -27,6 +37,9 @@ pub struct RankedFile {
     /// A person or a model chose it, so it is packed whatever its score.
     #[serde(skip)]
     pub pinned: bool,
+    /// The task points at it or at something in it, and does not merely share words with it.
+    #[serde(skip)]
+    pub is_named: bool,
     /// The parts worth showing, best first, each with its chance of being the place to change.
     #[serde(skip)]
     pub(crate) spans: Vec<(Chunk, f32)>,

@@ -26,7 +26,7 @@ pub fn look(
 ) {
     let (quoted, pairs) = (quoted_lines(task), task_pairs(task, lexical));
     let read = |&file: &FileId| {
-        let mut bytes = index.bytes(file).unwrap_or_default();
+        let mut bytes = index.text_of(file).unwrap_or_default().into_bytes();
         bytes.truncate(MAX_READ_BYTES);
         let mut found = Vec::new();
         each_pair(&bytes, |pair| found.extend(pairs.contains_key(&pair).then_some(pair)));

@@ -1,6 +1,7 @@
 //! Says in words why each file was chosen.
 
 use super::evidence::{Evidence, Note, Signal};
+use super::weights::Weights;
 use crate::index::FileId;
 
 const MAX_CLUES: usize = 3;
@@ -9,10 +10,10 @@ const MAX_WORDS: usize = 5;
 const FAINT: f32 = 0.2;
 
 /// At least one reason, the strongest first.
-pub fn explain(evidence: &Evidence, file: FileId) -> Vec<String> {
+pub fn explain(evidence: &Evidence, weights: &Weights, file: FileId) -> Vec<String> {
     let mut notes: Vec<&Note> =
         evidence.notes.iter().filter(|it| it.file == file && it.strength >= FAINT).collect();
-    let worth = |note: &Note| note.strength * note.signal.file_weight();
+    let worth = |note: &Note| note.strength * weights.file[note.signal];
     notes.sort_by(|a, b| worth(b).total_cmp(&worth(a)).then(a.detail.cmp(&b.detail)));
     let mut reasons = Vec::new();
     for reason in notes.into_iter().filter_map(phrase) {
@@ -55,6 +56,9 @@ fn phrase(Note { signal, detail, .. }: &Note) -> Option<String> {
         Signal::Changed => "has uncommitted changes".to_owned(),
         Signal::Recent => "changed in a recent commit".to_owned(),
         Signal::CoChanged => format!("often changes with {detail}"),
+        Signal::CalledByNamed => format!("called by {detail}"),
+        Signal::CommonFrame => "many failures pass through it".to_owned(),
+        Signal::PastCommit => "changed in a commit with a similar title".to_owned(),
         _ => return None,
     })
 }

@@ -31,6 +31,8 @@ pub struct Task<'a> {
     pub places: Vec<Place<'a>>,
     pub lines: Vec<&'a str>,
     pub title: &'a str,
+    /// Some of its terms are English guesses for its words.
+    pub is_translated: bool,
 }
 
 pub struct Word<'a> {
@@ -90,6 +92,7 @@ impl<'a> Task<'a> {
                 places: Vec::new(),
                 lines: Vec::new(),
                 title,
+                is_translated: false,
             },
             stop_words: STOP_WORDS.split(' ').collect(),
             is_spanish: spanish::is_spanish(words::words(head)),
@@ -118,6 +121,7 @@ impl<'a> Task<'a> {
         let mut task = reader.task;
         task.terms.sort_by_key(|word| (!word.in_title, word.in_prose == 0));
         task.lines = lines;
+        task.is_translated = reader.is_spanish;
         task
     }
 

@@ -9,6 +9,7 @@ use super::skip::{self, Skip};
 use crate::index::chunk::{self, Chunk, Shape};
 use crate::index::words::{self, Space, Term, Vocabulary};
 use crate::index::{Language, Role, syntax};
+use crate::workspace::notebook;
 
 /// How a term occurs in a chunk: a count above two flag bits.
 #[derive(Clone, Copy, Default)]
@@ -59,7 +60,12 @@ fn analyse(path: &str, text: &str, vocabulary: &mut Vocabulary) -> Document {
         role => role,
     };
     let lines: Vec<&str> = text.lines().collect();
-    let definitions = language.and_then(|it| syntax::outline(it, text)).unwrap_or_default();
+    let definitions = if notebook::is_notebook(Path::new(path)) {
+        syntax::outline(Language::Python, &notebook::code_only(text))
+    } else {
+        language.and_then(|language| syntax::outline(language, text))
+    };
+    let definitions = definitions.unwrap_or_default();
     let mut chunks = if language.is_none() && (role == Role::Docs || path.ends_with(".md")) {
         chunk::of_headings(&lines)
     } else {
@@ -150,7 +156,7 @@ fn literals(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A guess from the start of a line, which is enough for ranking. The graph parses imports.
-fn is_import(code: &str) -> bool {
+pub fn is_import(code: &str) -> bool {
     const STARTS: [&str; 9] = [
         "import ", "from ", "#include", "use ", "pub use ", "using ", "require", "source ",
         "} from ",

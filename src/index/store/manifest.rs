@@ -54,6 +54,11 @@ impl Entry {
     pub fn new(path: String, state: State) -> Self {
         Self { path, stamp: Stamp::UNKNOWN, size: 0, modified: 0, content: 0, state }
     }
+
+    /// Whether it is new or has changed, and so must be read.
+    pub fn is_due(&self) -> bool {
+        self.stamp == Stamp::UNKNOWN && !matches!(self.state, State::Excluded(_))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,17 +13,20 @@ mod walk;
 
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-pub use document::Occurrence;
+pub use document::{Occurrence, is_import};
 pub use head_start::HeadStart;
 pub use manifest::{Entry, Manifest, State, Stored};
 pub use segment::{Segment, Summary};
-pub use skip::{Skip, is_dependency_folder, max_bytes};
+pub use skip::{
+    Skip, by_content as skip_by_content, is_dependency_folder, is_in_dependency, max_bytes,
+};
 pub use walk::PRIVATE_FOLDERS;
 
 use super::words::{hash, mix};
@@ -39,11 +42,12 @@ use segment::Builder;
 use walk::Walk;
 
 /// Each version of the format, and of the way that terms are made, has its own folder.
-pub const FOLDER: &str = "index-v1";
+pub const FOLDER: &str = "index-v2";
+const FORMER_FOLDER: &str = "index-v1";
 pub const MANIFEST: &str = "manifest";
 /// A segment is written out at this size, which bounds memory however large the project is.
 const SEGMENT_POSTINGS: usize = 8_000_000;
-const BATCH_BYTES: u64 = 8 << 20;
+const BATCH_BYTES: u64 = 3 << 20;
 const BATCH_FILES: usize = 512;
 /// Once there are more small segments than this, they are indexed again as one.
 const MAX_SMALL_SEGMENTS: usize = 16;
@@ -61,8 +65,25 @@ pub struct Job<'a> {
     pub root: &'a Path,
     pub folder: &'a Path,
     pub secrets: &'a Secrets,
+    /// Index no file but these, in a folder that is used for nothing else.
     pub only: Option<&'a [String]>,
-    pub progress: &'a (dyn Fn(Progress) + Sync),
+    pub watcher: &'a dyn Watcher,
+}
+
+/// Follows an update, and may end it early.
+pub trait Watcher: Sync {
+    /// The files are listed, and some must be read.
+    fn listed(&self, _manifest: &Manifest) {}
+
+    /// On a break, what has been read is stored and the update fails as interrupted.
+    fn progress(&self, progress: Progress) -> ControlFlow<()>;
+}
+
+impl<F: Fn(Progress) + Sync> Watcher for F {
+    fn progress(&self, progress: Progress) -> ControlFlow<()> {
+        self(progress);
+        ControlFlow::Continue(())
+    }
 }
 
 impl Job<'_> {
@@ -75,14 +96,26 @@ impl Job<'_> {
         if !changed {
             return Ok(store);
         }
+        self.watcher.listed(&store.manifest);
         let lock = self.lock()?;
         if Stored::present_checksum(&path) != seen.checksum {
             store = self.survey(Stored::read(&path).manifest, Walk::new(self)?).0;
         }
         store.release_wasteful_segments();
-        self.index_changes(&mut store, &lock)?;
+        if store.manifest.entries().filter(|entry| entry.is_due()).count() > BATCH_FILES {
+            // The shared pool stays free for whatever is asked in the meantime.
+            let pool = rayon::ThreadPoolBuilder::new().build().map_err(io::Error::other)?;
+            pool.install(|| self.index_changes(&mut store, &lock))?;
+        } else {
+            self.index_changes(&mut store, &lock)?;
+        }
         self.commit(&mut store)?;
         Ok(store)
+    }
+
+    /// The project's files, with none of them read.
+    pub fn list(&self) -> io::Result<Manifest> {
+        Ok(self.survey(Manifest::default(), Walk::new(self)?).0.manifest)
     }
 
     fn survey(&self, mut manifest: Manifest, walk: Walk) -> (Store, bool) {
@@ -106,6 +139,10 @@ impl Job<'_> {
         let path = self.folder.join("lock");
         if !path.exists() {
             write_private(&self.folder.join("CACHEDIR.TAG"), CACHE_TAG)?;
+            let former = self.folder.with_file_name(FORMER_FOLDER);
+            if former.exists() {
+                fs::remove_dir_all(former).log_error();
+            }
         }
         let lock = File::options().append(true).create(true).open(&path)?;
         let mut last_sign = (Instant::now(), seal(&path));
@@ -113,7 +150,10 @@ impl Job<'_> {
             match lock.try_lock() {
                 Ok(()) => return Ok(lock),
                 Err(TryLockError::Error(error)) => return Err(error),
-                Err(TryLockError::WouldBlock) => (self.progress)(Progress::Waiting),
+                Err(TryLockError::WouldBlock) => {}
+            }
+            if self.watcher.progress(Progress::Waiting).is_break() {
+                return Err(io::ErrorKind::Interrupted.into());
             }
             if seal(&path) != last_sign.1 {
                 last_sign = (Instant::now(), seal(&path));
@@ -127,20 +167,23 @@ impl Job<'_> {
     fn index_changes(&self, store: &mut Store, lock: &File) -> io::Result<()> {
         let root = OpenFolder::open(self.root)?;
         let stamper = Stamper::start(FutureTimes::Trusted);
-        let is_due = |entry: &Entry| {
-            entry.stamp == Stamp::UNKNOWN && !matches!(entry.state, State::Excluded(_))
-        };
         let folders = store.manifest.folders.iter().enumerate();
         let due: Vec<(usize, usize)> = folders
             .flat_map(|(at, folder)| {
                 let files = folder.files.iter().enumerate();
-                files.filter(|(_, entry)| is_due(entry)).map(move |(file, _)| (at, file))
+                files.filter(|(_, entry)| entry.is_due()).map(move |(file, _)| (at, file))
             })
             .collect();
         let (mut builder, mut id) = (Builder::default(), fastrand::u32(..));
         let mut done = 0;
         while done < due.len() {
-            (self.progress)(Progress::Reading { done, total: due.len() });
+            if self.watcher.progress(Progress::Reading { done, total: due.len() }).is_break() {
+                if builder.documents() > 0 {
+                    self.add_segment(store, builder, id)?;
+                }
+                self.commit(store)?;
+                return Err(io::ErrorKind::Interrupted.into());
+            }
             // Shows a waiting process that this one is alive.
             lock.set_modified(std::time::SystemTime::now()).log_error();
             let entry =
@@ -191,7 +234,8 @@ impl Job<'_> {
             if entry.content == old.content && old.state != State::New {
                 return Ok(None);
             }
-            Document::new(&old.path, &source::decode(&bytes).ok_or(Skip::Binary)?).map(Some)
+            Document::new(&old.path, &source::decode(&old.path, &bytes).ok_or(Skip::Binary)?)
+                .map(Some)
         });
         if let Err(skip) = document {
             entry.state = State::Rejected(skip);

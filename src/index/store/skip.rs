@@ -6,11 +6,15 @@ use std::path::Path;
 use crate::index::Language;
 use crate::index::role::listed;
 use crate::platform::text::Cut;
+use crate::workspace::notebook::is_notebook;
 
 const MAX_SOURCE_BYTES: u64 = 4 << 20;
+/// Most of a notebook is outputs, which are not indexed.
+const MAX_NOTEBOOK_BYTES: u64 = 32 << 20;
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 /// Hand-written code does not average lines this long.
 const MINIFIED_LINE_BYTES: usize = 300;
+const MARKS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Skip {
@@ -67,7 +71,11 @@ impl fmt::Display for Skip {
 }
 
 pub fn max_bytes(path: &str) -> u64 {
-    if Language::of_path(Path::new(path)).is_some() { MAX_SOURCE_BYTES } else { MAX_TEXT_BYTES }
+    match Language::of_path(Path::new(path)) {
+        Some(_) => MAX_SOURCE_BYTES,
+        None if is_notebook(Path::new(path)) => MAX_NOTEBOOK_BYTES,
+        None => MAX_TEXT_BYTES,
+    }
 }
 
 pub fn by_name(name: &str) -> Option<Skip> {
@@ -87,7 +95,10 @@ pub fn by_name(name: &str) -> Option<Skip> {
         ".g.dart",
         ".freezed.dart",
     ];
-    if name.rsplit_once('.').is_some_and(|(_, extension)| listed(BINARY, extension)) {
+    if name
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| listed(BINARY, &extension.to_ascii_lowercase()))
+    {
         Some(Skip::Binary)
     } else if name.ends_with(".min.js") || name.ends_with(".min.css") {
         Some(Skip::Minified)
@@ -113,7 +124,17 @@ pub fn is_dependency_folder(folder: &Path, name: &str) -> bool {
 
 /// Whether an entry of this name marks its folder as an environment or a cache.
 pub fn marks_dependencies(name: &str) -> bool {
-    matches!(name, "pyvenv.cfg" | "conda-meta" | "CACHEDIR.TAG" | "CMakeCache.txt")
+    MARKS.contains(&name)
+}
+
+/// Whether a file lies in an environment, a cache or a folder of installed packages.
+pub fn is_in_dependency(root: &Path, path: &str) -> bool {
+    Path::new(path).ancestors().skip(1).any(|folder| {
+        let Some(name) = folder.file_name() else { return false };
+        let folder = root.join(folder);
+        is_dependency_folder(&folder, &name.to_string_lossy())
+            || MARKS.iter().any(|mark| folder.join(mark).exists())
+    })
 }
 
 pub fn by_content(path: &str, text: &str) -> Result<(), Skip> {

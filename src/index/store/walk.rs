@@ -167,17 +167,19 @@ impl<'a> Walk<'a> {
             folder.files.drain(..).map(|entry| (entry.path.clone(), entry)).collect();
         folder.subfolders.clear();
         for (name, kind) in names {
+            let path = [&*folder.path, &name].concat();
+            let leads_to = |wanted: &String| {
+                wanted.strip_prefix(&path).is_some_and(|it| it.is_empty() || it.starts_with('/'))
+            };
+            if self.job.only.is_some_and(|only| !only.iter().any(leads_to)) {
+                continue;
+            }
             let location = location.join(&name);
             let decision = rules.decide(&location, kind == Kind::Folder);
             if decision.is_ignore()
                 || PRIVATE_FOLDERS.contains(&&*name)
                 || self.job.folder == location
             {
-                continue;
-            }
-            let path = [&*folder.path, &name].concat();
-            let leads_to = |wanted: &String| Path::new(wanted).starts_with(&path);
-            if self.job.only.is_some_and(|only| !only.iter().any(leads_to)) {
                 continue;
             }
             let excluded =

@@ -29,6 +29,7 @@ use rules::Rule;
 const PARSE_LIMIT: Duration = Duration::from_secs(5);
 /// Definitions nested deeper are left out, which bounds the length of qualified names.
 const MAX_NESTING: usize = 16;
+const FACTORY_LINES: u32 = 80;
 const MAX_ERRORS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -157,7 +158,7 @@ fn extract(language: Language, text: &str, depth: Depth) -> Option<Facts> {
     let tree = parse(language, text)?;
     let rules = rules::of(language);
     let mut facts = Facts::default();
-    // The definitions around the cursor, each with the byte at which it decorator_lines.
+    // The definitions around the cursor, each with the byte at which it ends.
     let mut open: Vec<(usize, usize)> = Vec::new();
     let mut defining = HashSet::default();
     let mut uses = references::Uses::default();
@@ -187,7 +188,8 @@ fn extract(language: Language, text: &str, depth: Depth) -> Option<Facts> {
                 {
                     found.start_line =
                         decorator_lines.remove(&node.id()).unwrap_or(found.start_line);
-                    let is_leaf = found.kind.is_callable() || found.kind == Kind::Macro;
+                    let is_leaf = found.kind.is_callable() && !is_factory(language, &found)
+                        || found.kind == Kind::Macro;
                     defining.insert(name_start);
                     open.push((facts.definitions.len(), node.end_byte()));
                     facts.definitions.push(found);
@@ -214,6 +216,12 @@ fn extract(language: Language, text: &str, depth: Depth) -> Option<Facts> {
         Next::Descend
     });
     Some(facts)
+}
+
+/// A long function of JavaScript is often a module in all but name, with functions of its own.
+fn is_factory(language: Language, function: &Definition) -> bool {
+    matches!(language, Language::JavaScript | Language::TypeScript | Language::Tsx)
+        && function.end_line - function.start_line >= FACTORY_LINES
 }
 
 fn parse(language: Language, text: &str) -> Option<Tree> {

@@ -6,6 +6,7 @@ use super::{Content, failure, read_failure, review};
 use crate::policy::{Effect, REDACTION_MARKER};
 use crate::session::{Caller, Knowledge, Session};
 use crate::tools::{Action, Output, ToolError};
+use crate::workspace::notebook::{Notebook, is_notebook};
 use crate::workspace::text::{Format, Unencodable};
 use crate::workspace::{ContentHash, FileError, Located, MAX_FILE_BYTES, conventions, diff, edit};
 
@@ -56,9 +57,16 @@ impl Target {
             let bytes = format.encode(text).map_err(|error: Unencodable| {
                 ToolError::Failed(format!("{name}: {error}; use an escape sequence instead"))
             })?;
-            Ok(Content { decoded: format.decode(&bytes), bytes })
+            Ok(Content { decoded: format.decode(&bytes), bytes, notebook: None })
         };
-        let Some(Content { bytes, decoded }) =
+        if let Some(notebook) = self.notebook_to_fill(text) {
+            let json = notebook.with_text(text);
+            return Content::of(
+                &self.file,
+                json.map_err(|error| ToolError::Failed(format!("{name}: {error}")))?.into_bytes(),
+            );
+        }
+        let Some(Content { bytes, decoded, .. }) =
             self.before.as_ref().filter(|it| !it.bytes.is_empty())
         else {
             let wanted = conventions::for_new_file(self.file.path());
@@ -71,6 +79,15 @@ impl Target {
         }
         let format = Format { bom: decoded.format.bom && !text.is_empty(), ..decoded.format };
         encode(format, &edit::keep_line_ends(&decoded.text, text))
+    }
+
+    /// The notebook whose cells `text` is. A new one may also be written as JSON.
+    fn notebook_to_fill(&self, text: &str) -> Option<Notebook<'_>> {
+        if let Some(before) = self.before.as_ref().filter(|before| !before.bytes.is_empty()) {
+            return Notebook::parse(before.notebook.as_ref()?);
+        }
+        let is_cells = is_notebook(self.file.path()) && Notebook::parse(text).is_none();
+        Notebook::parse(Notebook::EMPTY).filter(|_| is_cells)
     }
 
     /// The content, diff and remark of a change with only the `kept` hunks.

@@ -89,6 +89,9 @@ impl Tool for EditFile {
             {
                 by_aider()?
             }
+            Ok((cells, remark)) if target.existing()?.notebook.is_some() => {
+                (target.rewritten(&cells.decoded.text)?, remark)
+            }
             Ok(edited) => edited,
             Err((index, error)) => {
                 let which =
@@ -108,12 +111,13 @@ impl Tool for EditFile {
 
 /// The new content and a remark on how it came about, or the edit that failed.
 fn apply_all(before: &Content, edits: &[Edit]) -> Result<(Content, String), (usize, EditError)> {
-    let mut content = Content { bytes: before.bytes.clone(), decoded: before.decoded.clone() };
+    let (bytes, decoded) = before.editable();
+    let mut content = Content { bytes, decoded, notebook: None };
     let (mut lines, mut loosest) = (Vec::new(), Fit::Exact);
     for (index, edit) in edits.iter().enumerate() {
         let edited =
             edit::apply(&content.bytes, &content.decoded, *edit).map_err(|error| (index, error))?;
-        content = Content { bytes: edited.bytes, decoded: edited.after };
+        content = Content { bytes: edited.bytes, decoded: edited.after, notebook: None };
         lines.extend(edited.lines);
         loosest = loosest.max(edited.fit);
     }

@@ -4,6 +4,7 @@ mod aider;
 mod change;
 mod edit;
 mod list;
+pub(super) mod patch;
 mod read;
 mod review;
 mod search;
@@ -21,6 +22,7 @@ use super::ToolError;
 use crate::config::nearest;
 use crate::policy::Effect;
 use crate::session::Session;
+use crate::workspace::notebook::{Notebook, is_notebook};
 use crate::workspace::text::{self, Decoded};
 use crate::workspace::{FileError, Located};
 
@@ -81,6 +83,8 @@ fn read_failure(file: &Located, error: &FileError) -> ToolError {
 pub(super) struct Content {
     pub bytes: Vec<u8>,
     pub decoded: Decoded,
+    /// For a notebook, its JSON. `decoded` is then the text of its cells.
+    pub notebook: Option<String>,
 }
 
 impl Content {
@@ -88,9 +92,24 @@ impl Content {
         Self::of(file, file.read().map_err(|error| read_failure(file, &error))?)
     }
 
+    /// What an edit is applied to.
+    fn editable(&self) -> (Vec<u8>, Decoded) {
+        if self.notebook.is_none() {
+            return (self.bytes.clone(), self.decoded.clone());
+        }
+        let bytes = self.decoded.text.clone().into_bytes();
+        let decoded = text::Format { encoding: encoding_rs::UTF_8, bom: false }.decode(&bytes);
+        (bytes, decoded)
+    }
+
     fn of(file: &Located, bytes: Vec<u8>) -> Result<Self, ToolError> {
         match text::decode(&bytes) {
-            Some(decoded) => Ok(Self { bytes, decoded }),
+            Some(mut decoded) => {
+                let notebook = is_notebook(file.path()).then(|| Notebook::parse(&decoded.text));
+                let cells = notebook.flatten().map(|notebook| notebook.text());
+                let notebook = cells.map(|cells| std::mem::replace(&mut decoded.text, cells));
+                Ok(Self { bytes, decoded, notebook })
+            }
             None => Err(ToolError::Failed(format!(
                 "{} is a binary file of {} bytes; only text can be read or edited",
                 file.name(),

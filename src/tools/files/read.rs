@@ -9,10 +9,11 @@ use serde_json::{Map, Value};
 
 use super::{Content, NOTE_BYTES, readable, reading, rename};
 use crate::platform::text::Cut;
+use crate::policy::Effect;
 use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
-use crate::tools::{Action, Tool, ToolError, typed};
+use crate::tools::{Action, Tool, ToolError, saved_output, typed};
 use crate::workspace::{ContentHash, Located};
 
 const DEFAULT_LINES: usize = 2000;
@@ -57,6 +58,15 @@ impl Tool for ReadFile {
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {
         let arguments: Arguments = typed(arguments)?;
+        if let Some(place) = saved_output::place_of(&session, &arguments.path) {
+            return Ok(Action::blocking(Effect::Read { path: None }, move || {
+                let name = &arguments.path;
+                let gone =
+                    |_| ToolError::Failed(format!("{name} is no longer kept; run that again"));
+                let text = std::fs::read_to_string(place).map_err(gone)?;
+                Ok(page(&session, name, &text, &arguments)?.0.into())
+            }));
+        }
         let file = readable(&session, &arguments.path)?;
         Ok(Action::blocking(reading(&file), move || {
             read(&session, &file, &arguments).map(Into::into)
@@ -65,14 +75,27 @@ impl Tool for ReadFile {
 }
 
 fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<String, ToolError> {
-    let Content { bytes, decoded } = Content::read(file)?;
-    let (name, hash, total) = (file.name(), ContentHash::of(&bytes), decoded.text.lines().count());
+    let Content { bytes, decoded, .. } = Content::read(file)?;
+    let hash = ContentHash::of(&bytes);
+    if decoded.text.is_empty() {
+        session.seen().saw_whole(file.path(), hash);
+        return Ok(format!("{} is empty", file.name()));
+    }
+    let (text, complete) = page(session, file.name(), &decoded.text, arguments)?;
+    session.seen().saw_lines(file.path(), hash, &complete, decoded.text.lines().count());
+    Ok(text)
+}
+
+/// Numbered lines of `whole`, and the numbers of those that are shown in full.
+fn page(
+    session: &Session,
+    name: &str,
+    whole: &str,
+    arguments: &Arguments,
+) -> Result<(String, Vec<usize>), ToolError> {
+    let total = whole.lines().count();
     let first = arguments.offset.unwrap_or(1).max(1);
     let limit = arguments.limit.unwrap_or(DEFAULT_LINES);
-    if total == 0 {
-        session.seen().saw_whole(file.path(), hash);
-        return Ok(format!("{name} is empty"));
-    }
     if first > total {
         let message = format!("offset {first} is past the end of {name}, which has {total} lines");
         return Err(ToolError::Failed(message));
@@ -86,7 +109,7 @@ fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<Stri
     let budget = session.turn.output_limit() - NOTE_BYTES;
     let longest = if limit == 1 { budget } else { LONG_LINE_BYTES.min(budget) };
     let (mut text, mut last, mut complete) = (String::new(), first, Vec::new());
-    for (line, number) in decoded.text.lines().zip(1..).skip(first - 1).take(limit) {
+    for (line, number) in whole.lines().zip(1..).skip(first - 1).take(limit) {
         let shown = line.first_bytes(longest);
         if number > first && text.len() + shown.len() > budget {
             break;
@@ -101,11 +124,10 @@ fn read(session: &Session, file: &Located, arguments: &Arguments) -> Result<Stri
         };
         last = number;
     }
-    session.seen().saw_lines(file.path(), hash, &complete, total);
     if last < total {
         let _ = write!(text, "[lines {first}-{last} of {total}; go on with offset {}]", last + 1);
     } else if first > 1 {
         let _ = write!(text, "[lines {first}-{last} of {total}]");
     }
-    Ok(text)
+    Ok((text, complete))
 }

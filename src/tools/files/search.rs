@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use grep_searcher::{
+    BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
+};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,14 +17,17 @@ use serde_json::{Map, Value};
 
 use super::walk::Walk;
 use super::{Content, NOTE_BYTES, readable, reading, rename};
+use crate::platform::text::Cut;
 use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::session::Session;
 use crate::tools::{Action, Tool, ToolError, typed};
+use crate::workspace::notebook::is_notebook;
 use crate::workspace::{Located, MAX_FILE_BYTES, text};
 
 const DEFAULT_MATCHES: usize = 100;
 const MOST_MATCHES: usize = 2000;
+const MOST_CONTEXT: usize = 100;
 const SHOWN_LINE_BYTES: usize = 300;
 const FILES_PER_BATCH: usize = 512;
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -38,6 +43,7 @@ struct Arguments {
     path: String,
     glob: Option<String>,
     limit: Option<usize>,
+    context: Option<usize>,
 }
 
 impl Tool for Search {
@@ -51,6 +57,7 @@ impl Tool for Search {
 
     fn translate(&self, _called: &str, arguments: &mut Map<String, Value>) {
         rename(arguments, &[("directory", "path"), ("include", "glob")]);
+        rename(arguments, &[("-C", "context"), ("context_lines", "context")]);
         rename(arguments, &[("max_resultados", "limit"), ("max_results", "limit")]);
     }
 
@@ -92,6 +99,7 @@ fn search(session: &Session, start: &Located, arguments: &Arguments) -> Result<S
         matcher: compile(&arguments.pattern)?,
         start,
         decodes: !arguments.pattern.is_ascii(),
+        context: arguments.context.unwrap_or(0).min(MOST_CONTEXT),
     };
     let mut walk = Walk::new(session, start, arguments.glob.as_deref(), TIME_LIMIT)?;
     let mut found = walk.visible();
@@ -100,9 +108,17 @@ fn search(session: &Session, start: &Located, arguments: &Arguments) -> Result<S
     found.unreadable += unreadable;
 
     let (mut text, mut shown) = (String::new(), 0);
-    for Hit { file, number, line } in hits.iter().take(limit) {
-        let entry = format!("{}:{number}:{line}", session.workspace.name_of(file));
-        if text.len() + entry.len() > session.turn.output_limit() - NOTE_BYTES {
+    for (at, Hit { file, lines }) in hits.iter().enumerate().take(limit) {
+        let name = session.workspace.name_of(file);
+        let previous = at.checked_sub(1).map(|at| &hits[at]).filter(|it| it.file == *file);
+        let entry = if scan.context == 0 {
+            lines.iter().map(|line| format!("{name}:{}:{}", line.number, line.text)).collect()
+        } else {
+            with_context(&name, lines, previous.and_then(|hit| hit.lines.last()))
+        };
+        let room = session.turn.output_limit() - NOTE_BYTES;
+        let entry = if shown == 0 { entry.first_bytes(room) } else { &entry };
+        if text.len() + entry.len() > room {
             break;
         }
         let _ = write!(text, "{}{entry}", if shown == 0 { "" } else { "\n" });
@@ -143,17 +159,66 @@ fn search(session: &Session, start: &Located, arguments: &Arguments) -> Result<S
     Ok(text.trim_start_matches('\n').to_owned() + &found.omissions())
 }
 
+/// As ripgrep prints them under a heading: `:` marks a match, and `--` a gap.
+fn with_context(name: &str, lines: &[Line], previous: Option<&Line>) -> String {
+    let lead = match previous.zip(lines.first()) {
+        None => Some(name.to_owned()),
+        Some((previous, first)) => (first.number > previous.number + 1).then(|| "--".to_owned()),
+    };
+    let show =
+        |it: &Line| format!("{}{}{}", it.number, if it.is_match { ':' } else { '-' }, it.text);
+    lead.into_iter().chain(lines.iter().map(show)).collect::<Vec<_>>().join("\n")
+}
+
 struct Scan<'a> {
     matcher: RegexMatcher,
     start: &'a Located,
     /// Only a pattern beyond ASCII needs a legacy encoding decoded in order to match.
     decodes: bool,
+    context: usize,
 }
 
+/// One matching line, among the lines around it that no earlier hit has.
 struct Hit<'a> {
     file: &'a PathBuf,
+    lines: Vec<Line>,
+}
+
+struct Line {
     number: u64,
-    line: String,
+    text: String,
+    is_match: bool,
+}
+
+struct Collector<'a, 'f> {
+    scan: &'a Scan<'a>,
+    file: &'f PathBuf,
+    most: usize,
+    hits: Vec<Hit<'f>>,
+    /// The lines that lead up to the next match.
+    leading: Vec<Line>,
+}
+
+impl Sink for Collector<'_, '_> {
+    type Error = std::io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> std::io::Result<bool> {
+        let number = found.line_number().unwrap_or(0);
+        let mut lines = std::mem::take(&mut self.leading);
+        lines.push(Line { number, text: self.scan.excerpt(found.bytes()), is_match: true });
+        self.hits.push(Hit { file: self.file, lines });
+        Ok(self.hits.len() < self.most)
+    }
+
+    fn context(&mut self, _: &Searcher, found: &SinkContext) -> std::io::Result<bool> {
+        let number = found.line_number().unwrap_or(0);
+        let line = Line { number, text: self.scan.excerpt(found.bytes()), is_match: false };
+        match self.hits.last_mut().filter(|_| *found.kind() == SinkContextKind::After) {
+            Some(hit) => hit.lines.push(line),
+            None => self.leading.push(line),
+        }
+        Ok(true)
+    }
 }
 
 impl Scan<'_> {
@@ -163,6 +228,8 @@ impl Scan<'_> {
             let mut builder = SearcherBuilder::new();
             builder
                 .binary_detection(BinaryDetection::quit(0))
+                .before_context(self.context)
+                .after_context(self.context)
                 .heap_limit(Some(MAX_FILE_BYTES as usize));
             builder.build()
         };
@@ -191,17 +258,14 @@ impl Scan<'_> {
         most: usize,
     ) -> Option<Vec<Hit<'f>>> {
         let located = self.start.beneath(file)?;
-        let mut hits = Vec::new();
-        let sink = sinks::Bytes(|number, line| {
-            hits.push(Hit { file, number, line: self.excerpt(line) });
-            Ok(hits.len() < most)
-        });
-        match self.decodes.then(|| text::decode(&located.read().ok()?)).flatten() {
-            Some(decoded) => searcher.search_slice(&self.matcher, decoded.text.as_bytes(), sink),
-            None => searcher.search_file(&self.matcher, &located.open().ok()?, sink),
+        let mut sink = Collector { scan: self, file, most, hits: Vec::new(), leading: Vec::new() };
+        let is_read_as_text = self.decodes || is_notebook(file);
+        match is_read_as_text.then(|| Content::read(&located).ok()).flatten() {
+            Some(it) => searcher.search_slice(&self.matcher, it.decoded.text.as_bytes(), &mut sink),
+            None => searcher.search_file(&self.matcher, &located.open().ok()?, &mut sink),
         }
         .ok()?;
-        Some(hits)
+        Some(sink.hits)
     }
 
     /// A long line is cut to the part around its first match.

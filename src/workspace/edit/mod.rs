@@ -8,6 +8,7 @@ mod indent;
 mod line_ends;
 mod nearest;
 mod numbers;
+pub mod patch;
 #[cfg(test)]
 mod tests;
 mod tolerant;
