@@ -50,6 +50,10 @@ const FOLLOWED_CHUNKS: usize = 6;
 const FOLLOWED_FILES: usize = 5;
 /// A function of up to this many branches only passes the work on.
 const WRAPPER_BRANCHES: u32 = 1;
+/// What the task names, and what that calls, is needed to understand it even where the change lies
+/// elsewhere. So it counts as at least this likely.
+const NEEDED: [(Signal, f32); 3] =
+    [(Signal::DefinesMember, 0.05), (Signal::CalledByNamed, 0.04), (Signal::Called, 0.02)];
 /// Below this chance that one of the first three files is right, the ranking is unsure.
 const SURE: f32 = 0.35;
 
@@ -189,7 +193,7 @@ impl<'a> Scorer<'a> {
         self.best(shortlist.into_iter(), usize::MAX)
     }
 
-    /// Returns the files that the task's own functions call into.
+    /// Returns the files that the likeliest functions call into.
     fn follow_calls(&mut self, likely: &[(FileId, f32)]) -> Vec<FileId> {
         let index = self.index;
         let mut starts = Vec::new();
@@ -214,8 +218,16 @@ impl<'a> Scorer<'a> {
             starts.sort_by(|a, b| b.strength.total_cmp(&a.strength));
             starts.into_iter().take(FOLLOWED_CHUNKS)
         };
+        let mut files: Vec<FileId> = Vec::new();
         for start in strongest(starts) {
-            calls::credit_callees(index, &self.focus, &start, Signal::Called, &mut self.evidence);
+            let called = calls::credit_callees(
+                index,
+                &self.focus,
+                &start,
+                Signal::Called,
+                &mut self.evidence,
+            );
+            files.extend(called.iter().filter(|it| it.strength > 0.3).map(|it| it.file));
             calls::credit_callers(index, &start, &mut self.evidence);
         }
         let mut follow = |start: &Start| {
@@ -223,7 +235,7 @@ impl<'a> Scorer<'a> {
             calls::credit_callees(index, &self.focus, start, signal, &mut self.evidence)
         };
         let mut reached: Vec<Start> = strongest(named).flat_map(|start| follow(&start)).collect();
-        let files: Vec<FileId> = reached.iter().map(|callee| callee.file).collect();
+        files.extend(reached.iter().map(|callee| callee.file));
         reached.retain(|callee| callee.chunk.branches <= WRAPPER_BRANCHES && callee.strength > 0.5);
         let further = strongest(reached).flat_map(|wrapper| follow(&wrapper));
         further.map(|callee| callee.file).chain(files).collect()
@@ -345,7 +357,10 @@ impl<'a> Scorer<'a> {
         for chunks in [code, tests] {
             let chances = chances(chunks.iter().map(|it| it.2.weighed(&self.weights.chunk)));
             let weighed = chunks.into_iter().zip(chances);
-            spans.extend(weighed.map(|((_, chunk, _), it)| (chunk, it * file_chance)));
+            spans.extend(weighed.map(|((_, chunk, signals), chance)| {
+                let least = NEEDED.map(|(signal, worth)| worth * signals[signal].powi(2));
+                (chunk, least.into_iter().fold(chance * file_chance, f32::max))
+            }));
         }
         spans.sort_by(|a, b| b.1.total_cmp(&a.1));
         spans.truncate(SPANS_PER_FILE);

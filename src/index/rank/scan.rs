@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::Focus;
 use super::lexical::{emphasis, rarity, saturate};
@@ -82,7 +83,8 @@ pub fn scan(
     let mut task = Task::read(task);
     task.terms.truncate(MAX_TERMS);
     let focus = Focus::of(&task);
-    let mut queue: Vec<(Role, &str)> = paths.iter().map(|it| (Role::of(it), it.as_str())).collect();
+    let mut queue: Vec<(Role, &str)> =
+        paths.par_iter().map(|it| (Role::of(it), it.as_str())).collect();
     queue.sort_by(|a, b| focus.share(b.0).total_cmp(&focus.share(a.0)));
     let next = AtomicUsize::new(0);
     let work = |_: rayon::BroadcastContext| {
