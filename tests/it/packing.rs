@@ -213,6 +213,14 @@ fn a_first_run_in_a_large_project_needs_no_index_and_leaves_one() {
 }
 
 #[test]
+fn a_name_that_many_files_share_does_not_crowd_a_first_run() {
+    let project = Scratch::new(&[("feeding.py", "def feed_walrus():\n    pass\n")]);
+    (0..80).for_each(|it| project.write(&format!("app{it}/models.py"), "x = 1\n"));
+    let ran = project.run(&["context", "--no-index", "models.py cannot feed the walrus"]);
+    ran.exits(0).says(" 1. feeding.py");
+}
+
+#[test]
 fn a_repository_is_measured_on_its_own_fixes() {
     let source = |food: &str| format!("def feed_walrus(walrus):\n    return {food}\n");
     let project = project(&[("zoo.py", &source("'grass'")), ("test_zoo.py", "")]);

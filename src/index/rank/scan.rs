@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Focus;
@@ -104,7 +104,8 @@ pub fn scan(
     };
     let mut files: Vec<Scanned> = rayon::broadcast(work).into_iter().flatten().collect();
     let (census, holders) = count(&task, &files);
-    let named = named_files(&task);
+    let named = named_files(&task, paths);
+    let named = |path: &str| named.get(path).copied().unwrap_or(0.0);
     files.retain(|file| in_scope(file.path) || named(file.path) >= 1.0);
     let scores = score(&task, &files, &census, &holders);
     let total = |(file, score): (&Scanned, f32)| score * file.share + 3.0 * named(file.path);
@@ -250,28 +251,35 @@ fn score(task: &Task, files: &[Scanned], census: &Census, holders: &[Holders]) -
     signals.iter().map(|it| (0..4).map(|at| WEIGHTS[at] * it[at] / best[at]).sum()).collect()
 }
 
-/// 1 for a path whose last two names stand together in the task, and less for its name alone.
-fn named_files<'a>(task: &Task<'a>) -> impl Fn(&str) -> f32 + use<'a> {
-    let mut pairs: HashSet<(&str, &str)> = HashSet::default();
+/// The paths whose last two names, or whose name and extension, stand together in the task. Each
+/// has the chance that it is the one meant, among its namesakes.
+fn named_files<'a>(task: &Task, paths: &'a [String]) -> HashMap<&'a str, f32> {
+    let mut meanings: HashMap<(&str, &str), Vec<&str>> = HashMap::default();
     for place in &task.places {
         let names: Vec<&str> = place.text.split(['/', '\\', '.', ':', '@']).collect();
-        pairs.extend(names.windows(2).map(|pair| (pair[0], pair[1])));
+        meanings.extend(names.windows(2).map(|pair| ((pair[0], pair[1]), Vec::new())));
     }
-    move |path| {
-        if pairs.is_empty() {
-            return 0.0;
-        }
-        let mut module = words::module_path(path).into_iter().rev();
-        let name = module.next().unwrap_or_default();
-        let folder = module.next();
-        let extension = path.rsplit('.').next().unwrap_or_default();
-        match (folder, pairs.contains(&(words::stem_of(path), extension))) {
-            (Some(folder), _) if pairs.contains(&(folder, name)) => 1.0,
-            (None, true) => 1.0,
-            (Some(_), true) => 0.4,
-            (_, false) => 0.0,
+    let mut named = HashMap::default();
+    if meanings.is_empty() {
+        return named;
+    }
+    for path in paths {
+        let module = words::module_path(path);
+        let in_folder = module.last_chunk().map(|&[folder, name]| (folder, name));
+        let with_extension = (words::stem_of(path), path.rsplit('.').next().unwrap_or_default());
+        for pair in in_folder.into_iter().chain([with_extension]) {
+            if let Some(files) = meanings.get_mut(&pair) {
+                files.push(path);
+            }
         }
     }
+    for files in meanings.values() {
+        for &path in files {
+            let chance: &mut f32 = named.entry(path).or_default();
+            *chance = chance.max(1.0 / files.len() as f32);
+        }
+    }
+    named
 }
 
 fn pick(mut files: Vec<(&Scanned, f32)>) -> Vec<String> {
