@@ -122,9 +122,10 @@ pub fn diagnose(output: &str, around: &Circumstances) -> Option<Denial> {
     // A warning, a comparison or a quoted line of source only mentions an error.
     let is_report = |line: &&str| {
         let line = line.to_ascii_lowercase();
-        !["assert", "warn", "raise ", "throw ", "side_effect", "expect("]
-            .iter()
-            .any(|word| line.contains(word))
+        line.starts_with("warning: failed to remove")
+            || !["assert", "warn", "raise ", "throw ", "side_effect", "expect("]
+                .iter()
+                .any(|word| line.contains(word))
     };
     let saying = |sign: &'static Regex| {
         output.lines().rev().filter(|line| sign.is_match(line)).filter(is_report).take(50)

@@ -59,7 +59,8 @@ pub fn claim_state(home: &Home, root: &Path) -> Result<Vec<String>, Problem> {
         return Ok(Vec::new());
     }
     let data = home.writable().join("data");
-    let lock = create_private_folder(&data).and_then(|()| File::create(data.join("projects.lock")));
+    let lock = create_private_folder(&data)
+        .and_then(|()| File::create(data.with_file_name("projects.lock")));
     // Where nothing can be stored, nothing can be moved either. Whoever needs to write says so.
     let Ok(lock) = lock else { return Ok(Vec::new()) };
     lock.lock().log_error();

@@ -204,6 +204,26 @@ impl Session {
         }
     }
 
+    /// Records what changed since the last step, if a command was running on.
+    pub fn finish_meanwhile(&self) {
+        let meanwhile = self.conversation.meanwhile.locked().take();
+        match meanwhile.map(crate::undo::Meanwhile::finish) {
+            Some(Ok(Some(step)))
+                if self.mode() == Mode::ConfirmEdits && !step.changes.is_empty() =>
+            {
+                let paths: Vec<_> = step.changes.into_iter().map(|change| change.path).collect();
+                self.notify(format!(
+                    "changed while a background command ran: {}; if that was not you, \
+                     `snapcontext revert {}` takes it back",
+                    crate::workspace::rel_path::name_some(&paths),
+                    step.id
+                ));
+            }
+            Some(Err(error)) => self.notify(format!("{error:#}")),
+            _ => {}
+        }
+    }
+
     /// The files that the caller knows. What a person reads by hand, the model has not seen.
     pub fn seen(&self) -> &Arc<Seen> {
         match self.turn.caller {
@@ -251,6 +271,7 @@ impl Session {
             servers.close().await;
         }
         self.conversation.close().await;
+        self.finish_meanwhile();
         let retention = (&self.project.settings.undo).into();
         if let Err(error) = self.turn.recorder.prune_if_due(retention) {
             self.notify(format!("old snapshots could not be pruned: {error:#}"));

@@ -32,6 +32,8 @@ pub struct TurnState {
     pub attendance: Attendance,
     pub cancel: CancellationToken,
     pub recorder: Recorder,
+    /// Each `--add-dir` folder has a history of its own.
+    pub added_folders: Vec<(std::path::PathBuf, Recorder)>,
     pub learning: Arc<Learning>,
     pub hooks: HookState,
     /// The user's last answer was a bare no.
@@ -55,12 +57,19 @@ impl TurnState {
         attendance: Attendance,
     ) -> Result<Self, Problem> {
         let data = project.home.project_data(&project.root);
+        let added = project.settings.run.add_dirs.iter().filter_map(|it| it.canonicalize().ok());
+        let added = added.filter(|folder| !folder.starts_with(&project.root));
+        let with_recorder = |folder: std::path::PathBuf| {
+            let recorder = Recorder::new(&folder, &project.home.project_data(&folder), task);
+            (folder, recorder)
+        };
         Ok(Self {
             caller,
             attendance,
             cancel: CancellationToken::new(),
             permissions: Mutex::new(Permissions::of(project)?),
             recorder: Recorder::new(&project.root, &data, task),
+            added_folders: added.map(with_recorder).collect(),
             learning: Arc::default(),
             hooks: HookState::default(),
             declined: AtomicBool::new(false),

@@ -79,6 +79,8 @@ pub struct Heading {
 pub enum StepKind {
     Edit,
     Command,
+    /// What changed between steps while a command ran on. That may be the user's own work.
+    Background,
     Revert,
 }
 

@@ -91,6 +91,11 @@ impl PendingStep {
         Ok(Self { notices, unsaved, tree, ..pending })
     }
 
+    /// Adds to what the step's record will say.
+    pub fn note(&mut self, notice: String) {
+        self.intent.notices.push(notice);
+    }
+
     /// Begins a step on paths whose present states are already in the store.
     pub(super) fn begin_known(
         journal: &Journal,

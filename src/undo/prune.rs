@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::journal::{Journal, Record, Transition, files_in};
+use super::journal::{Journal, Record, StepKind, Transition, files_in};
 use super::recorder::{Recorder, net_of};
 use super::tree::Kept;
 use crate::config::UndoSettings;
@@ -49,10 +49,14 @@ impl Recorder {
 
     /// Call after a step. Prunes whenever an eighth of the room has filled up.
     pub fn prune_if_full(&self, retention: Retention) -> Result<()> {
-        if self.journal.store.growth() > retention.bytes() / 8 {
+        if self.is_full(retention) {
             self.prune(retention)?;
         }
         Ok(())
+    }
+
+    pub fn is_full(&self, retention: Retention) -> bool {
+        self.journal.store.growth() > retention.bytes() / 8
     }
 
     /// Returns how many steps went, or `None` when another step is in progress. The newest run and
@@ -89,8 +93,11 @@ fn runs_to_keep<'a>(
     let oldest = time::now().saturating_sub(retention.days.saturating_mul(86_400));
     let (mut seen, mut runs, mut needed) = (HashSet::new(), HashSet::new(), HashSet::new());
     let mut bytes = 0;
+    let last_run = records.iter().rfind(|it| it.heading.kind != StepKind::Background);
+    let last_run = last_run.map(|it| &*it.heading.run);
     for newest in records.iter().rev().filter(|record| seen.insert(&record.heading.run)) {
         let run = &*newest.heading.run;
+        let is_the_last_run = Some(run) == last_run;
         let steps = records.iter().filter(|it| it.heading.run == run);
         let ids = |it: &Transition| [it.before.id(), it.after.id()].into_iter().flatten();
         let all = steps.clone().flat_map(Record::every_transition).flat_map(ids);
@@ -100,7 +107,7 @@ fn runs_to_keep<'a>(
         if newest.heading.time > oldest && bytes <= retention.bytes() {
             runs.insert(run);
             needed.extend(own);
-        } else if runs.is_empty() || journal.is_running(run) {
+        } else if runs.is_empty() || is_the_last_run || journal.is_running(run) {
             // Undoing the run takes only the first version of a database that each test rewrote.
             runs.insert(run);
             needed.extend(steps.clone().flat_map(|it| &it.transitions).flat_map(ids));

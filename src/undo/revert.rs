@@ -122,7 +122,8 @@ impl Recorder {
             }
             Target::LastRun => {
                 let open = records.iter().filter(|record| {
-                    record.heading.kind != StepKind::Revert && !reverted.contains_key(&record.id)
+                    matches!(record.heading.kind, StepKind::Edit | StepKind::Command)
+                        && !reverted.contains_key(&record.id)
                 });
                 let last = open
                     .clone()

@@ -203,7 +203,10 @@ impl Container {
 
 impl Enclosure for Image {
     fn backend(&self) -> Backend {
-        let gaps = vec!["while one command has the network, the others have it too".into()];
+        let gaps = vec![
+            "while one command has the network, the others have it too".into(),
+            "a write to a hard-linked file also changes its other names".into(),
+        ];
         Backend {
             kind: BackendKind::Image,
             description: format!("Docker, in the image {}", self.name),

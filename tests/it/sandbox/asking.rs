@@ -168,10 +168,16 @@ fn blocked_namespaces_are_named_and_docker_is_not_needed() {
     // The limit is set in a namespace of this test's own.
     let script =
         "echo 0 > /proc/sys/user/max_user_namespaces && exec \"$0\" sandbox run -- 'touch ran'";
-    let blocked = project
-        .program("unshare")
-        .args(["-Ur", "sh", "-c", script, env!("CARGO_BIN_EXE_snapcontext")])
-        .output();
-    Ran::from(blocked.unwrap()).exits(1).says("user.max_user_namespaces=0");
+    let blocked = || {
+        let mut run = project.program("unshare");
+        run.args(["-Ur", "sh", "-c", script, env!("CARGO_BIN_EXE_snapcontext")]);
+        Ran::from(run.output().unwrap())
+    };
+    project.write(".env", "decoy");
+    blocked().exits(1).says("user.max_user_namespaces=0").says("cannot hide");
     assert!(!project.root.join("ran").exists());
+    // Without a secret, Landlock alone will do.
+    fs::remove_file(project.root.join(".env")).unwrap();
+    blocked().exits(0);
+    assert!(project.root.join("ran").exists());
 }

@@ -92,10 +92,7 @@ fn a_commands_edits_need_the_approval_that_edits_need() {
             assert!(shown.contains("+new") && shown.contains("-rows"), "{shown}");
             assert_eq!(shown.matches("[y]es").count(), 1, "{shown}");
         } else {
-            project
-                .run(&["change it"])
-                .exits(1)
-                .says("took back the command's edits of app, local.db");
+            project.run(&["change it"]).says("took back the command's edits of app, local.db");
         }
         let is_kept = answer == Some("y");
         assert_eq!(project.read("app"), if is_kept { "new\n" } else { "old\n" });

@@ -137,6 +137,7 @@ fn a_full_disk_gives_a_clear_error_and_loses_nothing() {
             .exits(1)
             .says("disk is full");
         scratch.tool("run_command", json!({"command": "rm a"})).exits(1).says("disk is full");
+        scratch.run(&["doctor"]).exits(1).says("is full: 0 MB");
     });
     assert_eq!(scratch.read("a"), old);
 

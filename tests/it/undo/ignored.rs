@@ -83,7 +83,7 @@ fn ignored_code_counts_for_the_verdict_once_it_is_edited_indexed_or_a_repository
         scratch.run(&["work", "status", "job"]).exits(0);
         let before = scratch.read(file);
         command(&scratch, &format!("echo three > {file}"));
-        scratch.run(&["work", "status", "job"]).exits(1).says("OBSOLETE");
+        scratch.run(&["work", "status", "job"]).exits(1).says("changed since the tests");
         scratch.run(&["revert"]).exits(0);
         assert_eq!(scratch.read(file), before);
     }

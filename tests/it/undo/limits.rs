@@ -114,7 +114,7 @@ fn a_long_conversation_resumes_from_its_last_compaction_that_stands() {
     let request = model.requests()[0].to_string();
     assert!(request.contains("standing summary"), "{request}");
     assert!(!request.contains("rewound summary") && !request.contains("ancient"));
-    assert!(scratch.run(&["history", "export"]).exits(0).stdout.contains("ancient"));
+    assert!(scratch.run(&["history", "export", "--json"]).exits(0).stdout.contains("ancient"));
 }
 
 #[test]

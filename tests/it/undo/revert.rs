@@ -202,12 +202,19 @@ fn an_undo_takes_paths_literally_and_names_what_it_cannot_reach() {
 }
 
 #[test]
-fn an_edit_outside_is_named_and_no_older_run_is_undone_in_its_place() {
+fn an_added_folder_has_its_own_undo_and_no_older_run_is_undone_in_its_place() {
     let scratch = repository(&[("f", "old\n"), ("../added/g", "old\n")]);
     edit(&scratch, "f", "old", "new");
-    let call = json!({"path": "../added/g", "content": "new\n"}).to_string();
-    let ran = scratch.run(&["tool", "write_file", &call, "--auto", "--add-dir", "../added"]);
-    assert_eq!(ran.exits(0).all().matches("undo does not reach").count(), 1);
-    scratch.run(&["revert"]).exits(0).says("undo does not reach").says("added/g");
-    assert_eq!(scratch.read("f"), "new\n");
+    for (step, tool, call) in [
+        ("1", "write_file", json!({"path": "../added/g", "content": "new\n"})),
+        ("3", "run_command", json!({"command": "rm ../added/g"})),
+    ] {
+        let undo = format!("snapcontext revert {step} --directory");
+        let ran =
+            scratch.run(&["tool", tool, &call.to_string(), "--auto", "--add-dir", "../added"]);
+        assert_eq!(ran.exits(0).all().matches(&undo).count(), 1);
+        scratch.run(&["revert"]).exits(0).says(&undo);
+        scratch.run(&["revert", step, "--directory", "../added"]).exits(0);
+        assert_eq!(scratch.read("f") + &scratch.read("../added/g"), "new\nold\n");
+    }
 }

@@ -55,3 +55,32 @@ fn a_bound_run_reads_its_item_and_records_progress_and_the_verdict() {
     scratch.run(&["revert"]).exits(0);
     scratch.run(&["work", "status", "job"]).exits(1).says("changed since the tests");
 }
+
+#[test]
+fn what_a_background_command_destroys_between_steps_can_be_had_back() {
+    let scratch = repository(&[(".gitignore", "*.db\n"), ("code.txt", "bad\n")]);
+    scratch.write("app.db", "rows\n");
+    let root = scratch.root.clone();
+    let model = ModelServer::responding(Dialect::Chat, move |request| {
+        let messages = request["messages"].as_array().unwrap();
+        match messages.iter().filter(|it| it["role"] == "tool").count() {
+            0 => {
+                let line = "(until [ -e ../go ]; do sleep 0.02; done; rm app.db) >/dev/null 2>&1 &";
+                Turn::call("run_command", json!({"command": line}))
+            }
+            1 => {
+                fs::write(root.join("../go"), "").unwrap();
+                crate::support::eventually(|| !root.join("app.db").exists());
+                fix()
+            }
+            _ => Turn::text("Done."),
+        }
+    });
+    scratch.run_on(&model, &["fix code.txt", "--auto"]).exits(0);
+    scratch
+        .run(&["revert", "--list"])
+        .says("2  changed while a background command ran\n     D app.db\n");
+    scratch.run(&["revert"]).exits(0).says("step 1");
+    scratch.run(&["revert", "2"]).exits(0);
+    assert_eq!(scratch.read("code.txt") + &scratch.read("app.db"), "bad\nrows\n");
+}
