@@ -69,7 +69,7 @@ fn a_malformed_call_goes_back_to_the_model_whatever_its_code_says() {
 fn a_rate_limit_never_costs_the_user_an_image() {
     let message = "Your Provisioned deployment for images is busy. Retry after 0 seconds.";
     let (project, server) = scripted(Dialect::Chat, vec![refusal(429, json!(message)), done()]);
-    project.write("sky.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0");
+    project.write("sky.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01 IDAT IEND");
     ask(&project, &["--image", "sky.png"]).exits(0);
     assert!(server.requests()[1].to_string().contains("image_url"));
 }
