@@ -68,6 +68,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         return Ok(Exit::Done);
     }
     let Judged { proof, stop, after } = judge(&args, common)?;
+    if let Some(denial) = after.as_ref().and_then(|after| after.denial.as_ref()) {
+        terminal::notice(&format!("some tests may fail only in the sandbox: {denial}"));
+    }
     if let Some(after) = after.filter(|_| !proof.regressions.is_empty() && !common.json) {
         terminal::progress(&feedback::new_failures(&after, &proof));
     }

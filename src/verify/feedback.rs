@@ -19,7 +19,7 @@ pub fn first(before: &Outcome, ask: Ask, task: &str, room: usize) -> String {
     let (ours, others): (Vec<_>, Vec<_>) = before.results.failures().partition(is_ours);
     let mut parts =
         vec![prompt!(test_loop::opening, command = before.command, status = before.status)];
-    if ours.is_empty() && ask != Ask::PassingTests {
+    if ours.is_empty() && !matches!(ask, Ask::PassingTests | Ask::Refactoring) {
         parts.push(prompt!(test_loop::ask_for_a_test).into());
     }
     parts.extend(explain(&ours, room));

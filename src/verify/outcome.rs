@@ -255,6 +255,15 @@ impl Outcome {
             Problem::usage(format!("the test command `{command}` cannot {verb}: {complaint}"));
         Some(problem.hint("install what it needs, or name another with --test-command CMD"))
     }
+
+    /// The same for a proof. Where other tests pass, one that the sandbox stops is just a failing
+    /// test: many a suite has an old one that needs the network.
+    pub fn obstacle_to_a_proof(&self, is_first_run: bool) -> Option<Problem> {
+        let passes = |it: &TestResult| it.extent == Extent::Test && it.status == TestStatus::Passed;
+        let names_what_failed = self.results.failures().all(|it| it.extent != Extent::Suite);
+        let goes_on = names_what_failed && self.results.iter().any(passes);
+        self.obstacle(is_first_run).filter(|it| it.stop != Stop::TestsBlocked || !goes_on)
+    }
 }
 
 fn whole_suite(line: &str, status: TestStatus, finished: &Finished) -> TestResult {

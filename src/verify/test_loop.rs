@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::proof::{Baseline, Change, Level, Proof, Rules};
+use super::proof::{Ask, Baseline, Change, Level, Proof, Rules};
 use super::results::TestResult;
 use super::{Outcome, Verification, feedback};
 use crate::platform::problem::Problem;
@@ -50,6 +50,10 @@ impl<'a> TestLoop<'a> {
         let settings = &session.project.settings.run;
         let rules = Rules::new(Some(task), settings)?;
         let before = verification.whole_suite().await?;
+        // The model must not be set to mend what the sandbox stops.
+        if let Some(obstacle) = before.obstacle(true).filter(|_| rules.ask.owns_old_failures()) {
+            return Err(obstacle);
+        }
         verification.summary.count_before = before.tests_run();
         let room = session.turn.output_limit().min(settings.first_request_tokens.get() as usize);
         let evidence = feedback::first(&before, rules.ask, task, room);
@@ -114,7 +118,7 @@ impl<'a> TestLoop<'a> {
         };
         let stop = self.rules.stop(&proof);
         let is_settled = matches!(stop, Stop::Done | Stop::OldFailures)
-            && proof.level != Level::Unproven
+            && (proof.level != Level::Unproven || self.rules.ask == Ask::Refactoring)
             || stop == Stop::Unverified
             || after.passed && self.verification.require_a_valid_verdict().is_err();
         if is_settled || is_last {

@@ -201,7 +201,14 @@ impl Verification<'_> {
     }
 
     fn unless_blocked(&self, outcome: Outcome) -> Result<Outcome, Problem> {
-        outcome.obstacle(self.summary.attempts == 0).map_or(Ok(outcome), Err)
+        if let Some(obstacle) = outcome.obstacle_to_a_proof(self.summary.attempts == 0) {
+            return Err(obstacle);
+        }
+        if let Some(denial) = &outcome.denial {
+            let message = format!("some tests may fail only in the sandbox: {denial}");
+            self.tests.session.notify_once(message);
+        }
+        Ok(outcome)
     }
 
     fn announce(&self, command: String) {

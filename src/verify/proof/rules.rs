@@ -29,6 +29,8 @@ pub enum Ask {
     /// "Fix the bug". The failing tests are all that tells which.
     NoSymptom,
     Change,
+    /// It says that behaviour must not change, so no test can show it.
+    Refactoring,
     /// There is no task: somebody else's change is judged.
     Judgement,
 }
@@ -36,7 +38,9 @@ pub enum Ask {
 impl Ask {
     fn of(task: &str) -> Self {
         let words = words(task);
-        if !words.iter().all(|word| lists(GENERAL, word) || lists(TESTS, word)) {
+        if words.join(" ").contains("without changing behavio") {
+            Self::Refactoring
+        } else if !words.iter().all(|word| lists(GENERAL, word) || lists(TESTS, word)) {
             Self::Change
         } else if words.iter().any(|word| lists(TESTS, word)) {
             Self::PassingTests
@@ -152,6 +156,7 @@ mod tests {
             ("fix the bug in add", Ask::Change),
             ("make test_sum pass", Ask::Change),
             ("add tests", Ask::Change),
+            ("split parse() without changing behaviour", Ask::Refactoring),
         ] {
             assert_eq!(Ask::of(task), ask, "{task}");
         }

@@ -63,7 +63,7 @@ pub async fn prove_working_tree(
 
 async fn judge(prover: &mut Prover<'_>) -> Result<(Proof, Outcome), Problem> {
     let mut after = prover.run(Tree::End, Selection::Everything).await?;
-    if let Some(obstacle) = after.obstacle(true) {
+    if let Some(obstacle) = after.obstacle_to_a_proof(true) {
         return Err(obstacle);
     }
     let mut baseline = Baseline::default();

@@ -34,9 +34,10 @@ fn each_task_is_tried_with_and_without_context() {
 fn a_changed_test_solves_nothing() {
     let read = Turn::call("read_file", json!({"path": "tests/run.sh"}));
     let turns = vec![read, edit("tests/run.sh", "= 5", "= -1"), Turn::text("They pass.")];
-    let report = deep(TASKS, turns, &["--context", "with"]).0.exits(0).json();
+    let report =
+        deep(TASKS, turns, &["--context", "with", "--max-iterations", "1"]).0.exits(0).json();
     let trial = &report["trials"][0];
-    assert_eq!((&trial["error"], &trial["solved"]), (&Value::Null, &json!(false)));
+    assert!(trial["error"].as_str().unwrap().starts_with("refuted") && trial["solved"] == false);
 }
 
 #[test]

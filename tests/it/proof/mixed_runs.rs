@@ -71,3 +71,19 @@ fn inline_rust_tests_are_run_on_the_old_code_over_the_projects_own_build() {
         assert_eq!(listing(&project), before, "{backend}");
     }
 }
+
+#[test]
+#[ignore = "needs the native sandbox"]
+fn an_old_test_that_the_sandbox_stops_does_not_stop_the_proof() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let online = format!(
+        "    def test_online(self):\n        import socket\n        \
+         socket.create_connection(('127.0.0.1', {port}))\n"
+    );
+    let tests = format!("{HEAD}{ADD}\n{online}");
+    let project = Scratch::repository(&[("calc.py", CODE), ("test_calc.py", &tests)]);
+    apply(&project, &[FIX]);
+    let proof = project.run(&["prove", "--json", "--sandbox-backend", "native"]).exits(4).json();
+    names(&proof, "preexisting", &["test_online"]);
+}
