@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{ContextUse, StepReport, Summary};
 use crate::provider::{Progress, Usage};
-use crate::session::Notice;
+use crate::session::{LiveOutput, Notice};
 use crate::verify::{TestEvent, TestRun};
 
 pub type Events = Arc<dyn Fn(Event) + Send + Sync>;
@@ -59,6 +59,7 @@ pub enum Event {
         name: String,
         arguments: Value,
     },
+    CommandOutput(LiveOutput),
     ToolResult {
         id: String,
         name: String,

@@ -1,15 +1,16 @@
-//! The project's own instructions for agents.
+//! The user's and the project's instructions for agents.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
+use super::instruction_files::{Source, sources};
 use super::{Agent, Event, Record};
 use crate::platform::text::Cut;
-use crate::prompts::prompt;
 use crate::session::Session;
-use crate::workspace::{INSTRUCTION_FILES, hand_written};
 
 const LARGEST: usize = 32_000;
+const LARGEST_IN_ALL: usize = 8 * LARGEST;
+const DEEPEST_IMPORT: usize = 5;
 
 #[derive(Default)]
 pub struct Instructions {
@@ -18,26 +19,43 @@ pub struct Instructions {
 }
 
 impl Instructions {
-    /// Those of the root, then those of every folder above `files`. Equal texts load once.
+    /// The user's, the root's, then those of every folder above `files`. Equal texts load once.
     pub fn load<'a>(session: &Session, files: impl Iterator<Item = &'a str>) -> Self {
-        Self::besides("", session, candidates(files))
+        Self::besides("", session, sources(session, files))
     }
 
-    /// Leaves out the texts that `known` holds.
-    fn besides(known: &str, session: &Session, names: Vec<String>) -> Self {
+    /// Leaves out the texts that `known` holds. What a file imports follows it.
+    fn besides(known: &str, session: &Session, sources: Vec<Source>) -> Self {
         let mut loaded = Self::default();
-        for name in names {
-            let Some(whole) = read(session, Path::new(&name)) else { continue };
-            let body = format!("\n\n{}\n\n", whole.first_bytes(LARGEST));
+        let mut visited: BTreeSet<PathBuf> = BTreeSet::new();
+        let mut waiting: Vec<_> = sources.into_iter().rev().map(|source| (source, 0)).collect();
+        while let Some((source, depth)) = waiting.pop() {
+            if !visited.insert(source.path.clone()) {
+                continue;
+            }
+            if depth > DEEPEST_IMPORT {
+                source.pass_over(session, &format!("imports go {DEEPEST_IMPORT} files deep"));
+                continue;
+            }
+            if loaded.text.len() > LARGEST_IN_ALL {
+                source.pass_over(session, &format!("instructions end at {LARGEST_IN_ALL} bytes"));
+                break;
+            }
+            let Some(whole) = source.read(session) else { continue };
+            let used = whole.first_bytes(LARGEST);
+            waiting
+                .extend(source.imports(session, used).into_iter().rev().map(|it| (it, depth + 1)));
+            let body = format!("\n\n{used}\n\n");
             let ending = format!(":{body}");
             if known.contains(&ending) || loaded.text.contains(&ending) {
                 continue;
             }
             if whole.len() > LARGEST {
+                let name = &source.name;
                 session.notify(format!("{name} is long: only its first {LARGEST} bytes are used"));
             }
-            loaded.text += &(heading(&name) + &body);
-            loaded.paths.push(name);
+            loaded.text += &(source.heading() + &body);
+            loaded.paths.push(source.name);
         }
         loaded
     }
@@ -47,7 +65,8 @@ impl Agent<'_> {
     /// The instructions for `files` that are new to the conversation, or have changed. From here on
     /// they are kept through compaction.
     pub fn new_instructions<'a>(&mut self, files: impl Iterator<Item = &'a str>) -> Instructions {
-        self.adopt(candidates(files))
+        let found = sources(self.job.session(), files);
+        self.adopt(found)
     }
 
     /// Passes on the instructions of the folders that the model's calls have reached.
@@ -57,19 +76,19 @@ impl Agent<'_> {
         let seen = session.seen().paths();
         let own = seen.iter().filter(|path| session.workspace.is_own(path));
         let files: Vec<String> = own.map(|path| session.workspace.name_of(path)).collect();
-        let mut names = candidates(files.iter().map(String::as_str));
+        let mut found = sources(session, files.iter().map(String::as_str));
         // The model knows of its own edits to one.
-        names.retain(|name| !known.contains(&heading(name)));
-        let Instructions { paths, text } = self.adopt(names);
+        found.retain(|source| !known.contains(&source.heading()));
+        let Instructions { paths, text } = self.adopt(found);
         if !paths.is_empty() {
             self.job.emit(Event::Notice { message: format!("instructions: {}", paths.join(", ")) });
             self.tell_model(vec![text]);
         }
     }
 
-    fn adopt(&mut self, names: Vec<String>) -> Instructions {
+    fn adopt(&mut self, sources: Vec<Source>) -> Instructions {
         let known = self.conversation.records.setup().map_or("", |(_, known)| known);
-        let new = Instructions::besides(known, self.job.session(), names);
+        let new = Instructions::besides(known, self.job.session(), sources);
         if !new.paths.is_empty() {
             let setup = Record::Setup {
                 system: self.system().to_owned(),
@@ -80,35 +99,4 @@ impl Agent<'_> {
         }
         new
     }
-}
-
-/// Where instructions for `files` could be, outermost first.
-fn candidates<'a>(files: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let above = files.flat_map(|file| Path::new(file).ancestors().skip(1));
-    let folders: BTreeSet<&Path> = above.chain([Path::new("")]).collect();
-    let paths = folders
-        .into_iter()
-        .flat_map(|folder| INSTRUCTION_FILES.iter().map(move |name| folder.join(name)));
-    paths.map(|path| path.to_string_lossy().replace('\\', "/")).collect()
-}
-
-fn heading(name: &str) -> String {
-    prompt!(context::instructions, name)
-}
-
-/// By the same rules as any read, since the file may be a link to a secret.
-fn read(session: &Session, path: &Path) -> Option<String> {
-    session.project.root.join(path).symlink_metadata().ok()?;
-    let file = session.workspace.locate_writable(path).ok()?;
-    if session.secrets.is_secret(file.path()) {
-        return None;
-    }
-    let decoded = file
-        .read()
-        .map_err(|error| error.to_string())
-        .and_then(|bytes| hand_written::decode(&bytes).map_err(|error| error.to_string()));
-    let tell =
-        |cause: &String| session.notify_once(format!("{} is not used: {cause}", path.display()));
-    let text = decoded.inspect_err(tell).ok()?;
-    Some(session.redactor.redact(text.trim()).into_owned()).filter(|text| !text.is_empty())
 }

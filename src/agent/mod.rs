@@ -10,6 +10,7 @@ pub mod context;
 mod conversation;
 mod event;
 mod hooks;
+mod instruction_files;
 mod instructions;
 mod job;
 pub mod light;

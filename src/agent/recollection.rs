@@ -9,13 +9,14 @@ const FILES_IN_FOCUS: usize = 4;
 const SYMBOLS_IN_FOCUS: usize = 5;
 /// A file that scores less than this share of the best one is only filling the pack.
 const FOCUS_SHARE: f32 = 0.5;
-const SKILL_TOKENS: u64 = 500;
+const SKILL_TOKENS: u64 = 1_500;
 
-/// At most a third of `room`. A memory that cannot be read costs a notice, not the run.
-pub fn recollect(session: &Session, task: &str, ranking: &Ranking, room: u64) -> String {
+/// A third of `room`, and names of skills. A memory that cannot be read costs a notice, not the run.
+pub fn recollect(session: &Session, task: &str, ranking: Option<&Ranking>, room: u64) -> String {
     let mut parts = Vec::new();
     let budget = session.project.settings.memory.memory_tokens.min(room / 6);
-    match (budget > 0).then(|| session.memory().for_prompt(task, &focus(ranking), budget)) {
+    let in_focus = ranking.map(focus).unwrap_or_default();
+    match (budget > 0).then(|| session.memory().for_prompt(task, &in_focus, budget)) {
         Some(Ok((notes, ids))) if !ids.is_empty() => {
             parts.push(prompt!(context::notes, notes));
             session.turn.learning.pending().recalled.extend(ids);

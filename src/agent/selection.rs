@@ -71,7 +71,12 @@ impl Ranked {
         task: &str,
         room: u64,
     ) -> Result<Selection, Problem> {
-        let Some((mut ranking, index)) = self.0 else { return Ok(Selection::default()) };
+        let Some((mut ranking, index)) = self.0 else {
+            return Ok(Selection {
+                notes: recollect(session, task, None, room),
+                ..Selection::default()
+            });
+        };
         let settings = &session.project.settings;
         let may_ask = session.seen().is_empty()
             && !settings.model.local
@@ -89,7 +94,7 @@ impl Ranked {
         if settings.context.expert {
             review(session, &index, task, &mut ranking).await?;
         }
-        let notes = recollect(session, task, &ranking, room);
+        let notes = recollect(session, task, Some(&ranking), room);
         let pack = index.pack(&ranking, room.saturating_sub(estimate_tokens(&notes)));
         index.close_in_background();
         Ok(Selection { pack, notes })

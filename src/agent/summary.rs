@@ -61,6 +61,14 @@ impl Summary {
         matches!(self.stop, Stop::Done | Stop::OldFailures)
     }
 
+    /// Whether it changed more than prose, and no tests, server or steps' checks judged that.
+    pub fn is_untested(&self) -> bool {
+        const PROSE: [&str; 5] = [".md", ".txt", ".rst", ".adoc", "LICENSE"];
+        let is_code = |change: &Change| !PROSE.iter().any(|ending| change.path.ends_with(ending));
+        let is_judged = self.tests.is_some() || self.server.is_some() || !self.steps.is_empty();
+        !is_judged && self.changes.iter().any(is_code)
+    }
+
     /// Why the run is not done.
     pub fn problem(&self) -> Option<Problem> {
         Some(Problem { stop: self.stop, message: self.error.clone()?, hint: self.hint.clone() })

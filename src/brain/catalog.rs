@@ -11,11 +11,12 @@ use crate::prompts;
 
 const PREFIX: &str = "snipara_";
 const CORE: &str = "context_query ask search read get_chunk stats help recall remember_if_novel \
-    end_of_task_commit inbox_review_queue inbox_review_plan inbox_review_apply prove";
+    end_of_task_commit inbox_review_queue inbox_review_plan inbox_review_apply prove \
+    code_callers code_imports code_neighbors code_shortest_path code_symbol_card code_impact";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Profile {
-    /// List 14 tools; the others can still be called
+    /// List 20 tools; the others can still be called
     #[default]
     // A client's entry may set the variable to nothing.
     #[value(alias = "")]

@@ -1,12 +1,13 @@
 //! What goes along with a message: `@` mentions, the files of `/add`, and images.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
 use super::{Chat, Shown};
 use crate::agent::context::Opening;
 use crate::index::{Definition, Index};
+use crate::platform::expand_home;
 use crate::platform::problem::Problem;
 use crate::prompts::prompt;
 use crate::provider::{Image, ToolCall};
@@ -112,9 +113,7 @@ impl Chat {
     }
 
     fn load_image(&self, name: &str) -> Result<Image, Problem> {
-        let in_home =
-            name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let path: PathBuf = in_home.unwrap_or_else(|| self.project().root.join(name));
+        let path = self.project().root.join(expand_home(as_typed(self.session(), name)));
         let unusable = |cause: String| {
             Problem::failed(format!("nothing was sent, since {name} cannot be attached: {cause}"))
                 .hint("Up brings the message back")
@@ -143,6 +142,7 @@ impl Chat {
         let known = known.await?;
         let mut paths = Vec::new();
         for name in words(names) {
+            let name = pattern_as_typed(self.session(), &known, name);
             let named = self.session().workspace.locate(&name).ok().filter(|file| {
                 file.path().is_file() && !self.session().secrets.is_secret(file.path())
             });
@@ -177,7 +177,10 @@ impl Chat {
             self.report.status().files.into_iter().map(|it| it.path).collect();
         let dropped: Vec<String> = match names {
             "" => self.pinned.iter().cloned().collect(),
-            _ => words(names).iter().flat_map(|name| matching(&listed, name)).collect(),
+            _ => words(names)
+                .into_iter()
+                .flat_map(|it| matching(&listed, &pattern_as_typed(self.session(), &listed, it)))
+                .collect(),
         };
         if dropped.is_empty() {
             return Err(Problem::failed("no such file is in context").hint("/context lists them"));
@@ -215,6 +218,26 @@ impl Chat {
     }
 }
 
+/// The folder that the chat was started in, from the root, unless it is the root.
+pub(super) fn subfolder(session: &Session) -> Option<String> {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).ok()?;
+    let root = session.workspace.root();
+    (here != root && here.starts_with(root)).then(|| session.workspace.name_of(&here))
+}
+
+/// A typed path means the file in the current folder, if there is one, and else starts at the root.
+pub(super) fn as_typed(session: &Session, name: &str) -> String {
+    let here = subfolder(session).map(|folder| Path::new(&folder).join(name));
+    let file = here.and_then(|path| session.workspace.locate(path).ok());
+    file.filter(|it| it.path().exists()).map_or_else(|| name.into(), |it| it.name().into())
+}
+
+/// The same for what may be a glob over `paths`.
+fn pattern_as_typed(session: &Session, paths: &[String], name: String) -> String {
+    let here = subfolder(session).map(|folder| format!("{folder}/{name}"));
+    here.filter(|it| !matching(paths, it).is_empty()).unwrap_or_else(|| as_typed(session, &name))
+}
+
 fn words(names: &str) -> Vec<String> {
     let words = shlex::split(names).unwrap_or_else(|| vec![names.to_owned()]);
     words.iter().map(|word| word.trim_start_matches('@').trim_start_matches("./").into()).collect()
@@ -230,6 +253,7 @@ fn matching(paths: &[String], name: &str) -> Vec<String> {
 
 /// Each name is `PATH`, `PATH::Symbol` or `Symbol`.
 fn resolve(session: &Session, names: &[String]) -> Vec<Part> {
+    let names: Vec<String> = names.iter().map(|name| as_typed(session, name)).collect();
     let exists = |name: &&String| session.workspace.locate(name).is_ok_and(|it| it.path().exists());
     let (files, symbols): (Vec<_>, Vec<_>) = names.iter().partition(exists);
     let mut parts: Vec<Part> = files.into_iter().map(|path| (path.clone(), None)).collect();

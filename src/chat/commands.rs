@@ -2,9 +2,11 @@
 
 use serde_json::json;
 
+use super::attach::as_typed;
 use super::custom::{self, Custom};
 use super::{Chat, Choice, Shown};
 use crate::config::nearest;
+use crate::memory::SKILL_FILE;
 use crate::platform::problem::Problem;
 use crate::policy::Mode;
 use crate::run::Until;
@@ -37,6 +39,7 @@ enum Command {
     Model,
     Plan,
     Plugin,
+    Prove,
     Provider,
     Read,
     Resume,
@@ -64,6 +67,7 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Fix, &["fix"], "TASK", "Work until the tests pass"),
     (Command::Server, &["server"], "[TASK]", "Work until the dev server is clean"),
     (Command::Test, &["test"], "[COMMAND]", "Run the tests"),
+    (Command::Prove, &["prove"], "", "Judge the uncommitted changes by their tests"),
     (Command::Diff, &["diff"], "", "Show what this chat has changed"),
     (Command::Undo, &["undo"], "[files|conversation]", "Take back the last turn"),
     (Command::Compact, &["compact"], "", "Summarise the conversation to free the window"),
@@ -176,6 +180,8 @@ impl Chat {
 
     async fn run(&mut self, command: Command, rest: &str) -> Result<(), Problem> {
         let target = rest.trim_start_matches('@').trim_matches('"');
+        let session = self.session().clone();
+        let file = || as_typed(&session, target);
         match command {
             Command::Add => self.add(rest).await?,
             Command::Advise => self.advise(false).await?,
@@ -186,7 +192,7 @@ impl Chat {
             Command::Cost => self.cost(),
             Command::Deps => {
                 let question =
-                    json!({"operation": "imports", "target": target, "direction": "both"});
+                    json!({"operation": "imports", "target": file(), "direction": "both"});
                 self.use_tool("code_graph", question).await?;
             }
             Command::Diff => match self.changes.diff(self.session()).await {
@@ -194,7 +200,7 @@ impl Chat {
                 diff => self.report.show(Shown::Diff(diff)),
             },
             Command::Drop => self.drop_files(rest)?,
-            Command::Edit => self.edit(target)?,
+            Command::Edit => self.edit(&file())?,
             Command::Effort => self.set_effort(rest).await?,
             Command::Exit => self.handle.close(),
             Command::Explore => self.use_tool("search", json!({"pattern": rest})).await?,
@@ -212,8 +218,9 @@ impl Chat {
             Command::Model => self.switch_model(rest).await?,
             Command::Plan => self.plan(rest).await?,
             Command::Plugin => self.plugin(rest).await?,
+            Command::Prove => self.prove().await?,
             Command::Provider => self.switch_provider(rest).await?,
-            Command::Read => self.use_tool("read_file", json!({"path": target})).await?,
+            Command::Read => self.use_tool("read_file", json!({"path": file()})).await?,
             Command::Resume => self.resume(rest).await?,
             Command::Review => self.review(rest).await?,
             Command::Run => self.shell(rest).await?,
@@ -263,9 +270,13 @@ impl Chat {
         let choice = |name: &str, takes: &str, what: &str| {
             Choice::new(format!("/{name} {takes}").trim_end(), what, format!("/{name}"))
         };
-        let own =
-            custom::files(self.session()).into_iter().filter(|(name, _)| find(name).is_none());
-        let own = own.map(|(name, file)| {
+        let (own, hidden): (Vec<_>, Vec<_>) =
+            custom::files(self.session()).into_iter().partition(|(name, _)| find(name).is_none());
+        for (name, file) in hidden.iter().filter(|(_, file)| !file.ends_with(SKILL_FILE)) {
+            self.session()
+                .notify_once(format!("{} is not used: /{name} is built in", file.display()));
+        }
+        let own = own.into_iter().map(|(name, file)| {
             choice(
                 &name,
                 "",

@@ -6,8 +6,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::memory::{Invoker, SKILL_FILE};
+use crate::platform::claude_folder;
 use crate::platform::problem::Problem;
 use crate::session::Session;
+use crate::workspace::markdown::{self, Line};
 use crate::workspace::{front_matter, hand_written};
 
 const LARGEST: u64 = 256 << 10;
@@ -18,31 +21,41 @@ pub(super) struct Custom {
     body: String,
 }
 
-/// By name. The user's own win over the project's, and those over a plugin's.
-pub(super) fn files(session: &Session) -> BTreeMap<String, PathBuf> {
+/// By name. The user's own win over the project's, those over a plugin's, and all over a skill.
+pub fn files(session: &Session) -> BTreeMap<String, PathBuf> {
     let root = &session.project.root;
-    let is_the_projects = |path: &PathBuf| {
+    let is_the_projects = |(_, path): &(String, PathBuf)| {
         let file = session.workspace.locate(path);
-        file.is_ok_and(|it| it.path().starts_with(root) && !session.secrets.is_secret(it.path()))
+        let stays = file
+            .is_ok_and(|it| it.path().starts_with(root) && !session.secrets.is_secret(it.path()));
+        if !stays {
+            let name = session.workspace.name_of(path);
+            session.notify_once(format!(
+                "{name} is not used: it is a secret, or leads out of the project"
+            ));
+        }
+        stays
     };
-    let shared = [".claude", ".snapcontext"].into_iter().flat_map(|it| markdown_in(&root.join(it)));
-    let brought = session.plugins().enabled().flat_map(|plugin| markdown_in(&plugin.folder));
-    let all = brought
+    let skills = session.skills().usable().filter(|skill| skill.invoker != Invoker::Model);
+    let skills = skills.map(|skill| (skill.name.clone(), skill.folder.join(SKILL_FILE)));
+    let shared = [".claude", ".snapcontext"].into_iter().flat_map(|it| commands_in(&root.join(it)));
+    let brought = session.plugins().enabled().flat_map(|plugin| commands_in(&plugin.folder));
+    let all = skills
+        .chain(brought)
         .chain(shared.filter(is_the_projects))
-        .chain(markdown_in(session.project.home.path()));
-    let named = |path: PathBuf| {
-        let name = path.file_stem()?.to_str()?.to_lowercase().replace(char::is_whitespace, "-");
-        Some((name, path))
-    };
-    all.filter_map(named).collect()
+        .chain(claude_folder().into_iter().flat_map(|folder| commands_in(&folder)))
+        .chain(commands_in(session.project.home.path()));
+    all.map(|(name, path)| (name.to_lowercase().replace(char::is_whitespace, "-"), path)).collect()
 }
 
-fn markdown_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder.join("commands")).into_iter().flatten().flatten();
-    let is_markdown = |path: &PathBuf| {
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md")) && path.is_file()
+/// `commands/spec/apply.md` is `spec:apply`.
+fn commands_in(folder: &Path) -> Vec<(String, PathBuf)> {
+    let folder = folder.join("commands");
+    let named = |path: PathBuf| {
+        let inside = path.strip_prefix(&folder).ok()?.with_extension("");
+        Some((inside.to_str()?.replace(std::path::is_separator, ":"), path))
     };
-    paths.map(|entry| entry.path()).filter(is_markdown).collect()
+    markdown::files_under(&folder).into_iter().filter_map(named).collect()
 }
 
 impl Custom {
@@ -73,19 +86,31 @@ impl Custom {
     pub fn expand(&self, arguments: &str) -> String {
         let plain = || arguments.split_whitespace().map(String::from).collect();
         let words: Vec<String> = shlex::split(arguments).unwrap_or_else(plain);
-        let mut parts = self.body.split('$');
-        let mut text = parts.next().unwrap_or_default().to_owned();
+        let mut text = String::new();
         let mut is_used = arguments.is_empty();
-        for part in parts {
-            let digits = part.bytes().take_while(u8::is_ascii_digit).count();
-            let word = part[..digits].parse::<usize>().ok().filter(|_| digits == 1);
-            let word = word.and_then(|number| words.get(number.checked_sub(1)?));
-            let filled = part.strip_prefix("ARGUMENTS").map(|rest| (arguments, rest));
-            let filled = filled.or(word.map(|word| (word.as_str(), &part[1..])));
-            is_used |= filled.is_some();
-            text.extend(<[&str; 2]>::from(filled.unwrap_or(("$", part))));
+        for (kind, line) in markdown::lines(&self.body) {
+            // In a script, `$1` is the script's own.
+            let is_script = kind == Line::Fenced || line.contains("awk ");
+            let mut parts = line.split('$');
+            text.extend(parts.next());
+            for part in parts {
+                let word = position(part).filter(|_| !is_script).and_then(|at| words.get(at));
+                let filled = part.strip_prefix("ARGUMENTS").map(|rest| (arguments, rest));
+                let filled = filled.or(word.map(|word| (word.as_str(), &part[1..])));
+                is_used |= filled.is_some();
+                text.extend(<[&str; 2]>::from(filled.unwrap_or(("$", part))));
+            }
         }
         if is_used { text } else { format!("{text}\n\n{arguments}") }
+    }
+}
+
+/// The argument, from 0, that the text after a `$` names. `$10` and `$1.50` are prices.
+fn position(text: &str) -> Option<usize> {
+    match text.as_bytes() {
+        [_, b'0'..=b'9', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
+        [digit @ b'1'..=b'9', ..] => Some(usize::from(digit - b'1')),
+        _ => None,
     }
 }
 

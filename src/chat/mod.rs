@@ -10,6 +10,7 @@ mod handle;
 mod mcp;
 mod models;
 mod names;
+mod proving;
 mod report;
 mod tools;
 mod turn;
@@ -24,8 +25,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use attach::dropped_image;
 pub use commands::{is_command, needs_its_own_screen};
+pub use custom::files as own_commands;
 pub use handed::Attachment;
 pub use handle::Handle;
+pub use proving::Testing;
 pub use typed_lines::Prompts;
 pub use update::{Choice, Shown, Status, Update};
 
@@ -52,6 +55,7 @@ pub struct Chat {
     /// Its session is that of the line being handled.
     runner: Runner,
     attended: Attended,
+    testing: Testing,
     handle: Handle,
     report: Reporter,
     changes: NetChange,
@@ -79,6 +83,7 @@ impl Chat {
         let chat = Self {
             runner,
             attended,
+            testing: Testing::WhenAsked,
             handle: handle.clone(),
             report,
             changes: NetChange::default(),

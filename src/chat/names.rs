@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 
-use super::attach::mention_of;
+use super::attach::{mention_of, subfolder};
 use super::report::Reporter;
 use super::{Choice, Update};
 use crate::index::{Index, Language};
@@ -27,8 +27,16 @@ impl Names {
     pub fn gather(&self, session: &Session, report: &Reporter) {
         let Ok(mut parsed) = self.0.try_lock() else { return };
         let Ok(index) = session.open_index() else { return };
-        let files: Vec<Choice> =
-            index.paths().map(|it| Choice::new(it, "", mention_of(it))).collect();
+        let root = session.workspace.root();
+        let here = subfolder(session).map(|folder| root.join(folder));
+        // A namesake in the current folder would be taken for the file that was chosen.
+        let mention = |path: &str| match &here {
+            Some(here) if here.join(path).exists() => {
+                mention_of(&root.join(path).to_string_lossy())
+            }
+            _ => mention_of(path),
+        };
+        let files: Vec<Choice> = index.paths().map(|it| Choice::new(it, "", mention(it))).collect();
         if parsed.is_empty() {
             report.send(Update::Names(Arc::new(files.clone())));
         }

@@ -1,6 +1,6 @@
 //! The lines that set the agent to work.
 
-use super::{Chat, Shown, Update};
+use super::{Chat, Shown, Testing, Update};
 use crate::agent::{Event, Spent, Summary};
 use crate::plan::team::advice;
 use crate::plan::team::advice::Scope;
@@ -17,6 +17,8 @@ impl Chat {
     pub(super) async fn turn(&mut self, task: &str, until: Until) -> Result<(), Problem> {
         let spent = self.report.status().spent;
         spent.allow_more(&self.project().settings.run)?;
+        let is_looped = until == Until::Replied && self.testing == Testing::InALoop;
+        let until = if is_looped { Until::TestsPass } else { until };
         self.handle.steer();
         self.take_up_conversation().await?;
         let ready = self.runner.prepare(RunRequest::new(task, until, Strategy::OneAgent)).await?;
@@ -27,7 +29,8 @@ impl Chat {
             self.runner.conversation.note(&note, &session);
         }
         self.runner.conversation.show(std::mem::take(&mut self.images));
-        let summary = self.runner.carry_out(ready).await;
+        let mut summary = self.runner.carry_out(ready).await;
+        self.prove_turn(task, &mut summary).await;
         self.conclude(spent, summary).await;
         Ok(())
     }

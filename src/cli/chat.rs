@@ -6,7 +6,7 @@ use std::thread;
 use super::common::{self, Common};
 use super::flags::{Flags, ForChat};
 use crate::agent::Conversations;
-use crate::chat::{Attended, Chat};
+use crate::chat::{Attended, Chat, Testing};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::terminal;
@@ -22,6 +22,9 @@ pub struct Args {
     /// Go on with an earlier conversation; without an ID, choose it from a list
     #[arg(long, value_name = "ID")]
     resume: Option<Option<String>>,
+    /// Work on each message until the tests pass, as /fix does
+    #[arg(long)]
+    test_loop: bool,
     /// Attach an image to the first message
     #[arg(long, value_name = "FILE")]
     image: Vec<std::path::PathBuf>,
@@ -47,6 +50,7 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
         false => Attended::ByNobody,
     };
     let (mut chat, handle, updates) = Chat::open(project.clone(), attended)?;
+    chat.set_testing(if args.test_loop { Testing::InALoop } else { Testing::WhenQuick });
     chat.show(super::run::read_images(&project, &args.image)?);
     match (args.resume == Some(None), args.message.join(" ")) {
         (true, message) if message.is_empty() => handle.send("/resume".into()),

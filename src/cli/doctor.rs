@@ -68,6 +68,7 @@ async fn checks(project: &Project) -> Vec<Check> {
     checks.extend(super::sandbox::checks(project).await);
     checks.extend(super::permissions::checks(project));
     checks.push(test_command(project));
+    checks.extend(super::set_up::checks(project));
     checks.push(browser(project));
     checks.extend(super::graph::doctor_checks(project));
     checks.extend(super::mcp::server_checks(project).await);

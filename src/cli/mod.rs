@@ -32,6 +32,7 @@ mod revert;
 mod run;
 mod sandbox;
 mod serve;
+mod set_up;
 mod settings;
 mod spellings;
 mod summary_file;
@@ -256,8 +257,26 @@ fn parse_with(
     arguments: Vec<OsString>,
 ) -> Result<Result<Cli, clap::Error>, Problem> {
     let words = spellings::canonical(arguments, &parser)?;
+    if words.iter().any(|word| word.as_encoded_bytes().contains(&b'~')) {
+        parser = expanding_home(parser);
+    }
     let matches = parser.try_get_matches_from_mut(words);
     Ok(matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)))
+}
+
+/// Makes every argument that is a path take `~/`.
+fn expanding_home(mut command: clap::Command) -> clap::Command {
+    use clap::builder::{PathBufValueParser, TypedValueParser, ValueParser};
+    for subcommand in command.get_subcommands_mut() {
+        *subcommand = expanding_home(std::mem::take(subcommand));
+    }
+    command.mut_args(|argument| {
+        if argument.get_value_parser().type_id() != ValueParser::path_buf().type_id() {
+            return argument;
+        }
+        let expand = |path: std::path::PathBuf| crate::platform::expand_home(path);
+        argument.value_parser(PathBufValueParser::new().map(expand))
+    })
 }
 
 /// Reads a plain task without defining the other commands, which takes milliseconds. A sentence

@@ -165,6 +165,9 @@ pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
         return Err(Problem::usage("the task is empty")
             .hint("say what to do, as in: snapcontext \"fix the bug\" --test-loop"));
     }
+    if words.iter().all(|word| word != "-") && crate::platform::has_piped_input() {
+        terminal::warn("piped input is not read; to send it, add `-` after the task");
+    }
     Ok(task.trim().to_owned())
 }
 

@@ -91,7 +91,10 @@ impl FlagValue for PathBuf {
 
     /// From the current folder, which need not be the project's root.
     fn parser() -> ValueParser {
-        let whole = |path: Self| serde_json::to_value(std::path::absolute(&path).unwrap_or(path));
+        let whole = |path: Self| {
+            let path = crate::platform::expand_home(path);
+            serde_json::to_value(std::path::absolute(&path).unwrap_or(path))
+        };
         PathBufValueParser::new().try_map(whole).into()
     }
 }

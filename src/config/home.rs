@@ -22,7 +22,7 @@ impl Home {
     pub fn locate() -> Result<Self, Problem> {
         let named = env::var_os("SNAPCONTEXT_HOME").filter(|folder| !folder.is_empty());
         named
-            .map(PathBuf::from)
+            .map(crate::platform::expand_home)
             .or_else(|| Some(env::home_dir()?.join(".snapcontext")))
             .and_then(|folder| std::path::absolute(folder).ok())
             .map(Self)

@@ -14,6 +14,7 @@ mod lsp;
 mod memory;
 mod model;
 mod overlap;
+mod paths;
 mod plugins;
 mod policy;
 mod reference;

@@ -125,10 +125,12 @@ impl Project {
                 awaits_trust = ignored.is_some();
                 warnings.extend(ignored);
             }
+            super::paths::settle(&mut layer, Some(&root));
             stack.push((file.display().to_string(), layer));
         }
         let variables = layers::from_environment()?;
         stack.extend(variables.into_iter().map(|(name, layer)| (name.to_owned(), layer)));
+        stack.iter_mut().for_each(|(_, layer)| super::paths::settle(layer, None));
         for (key, value) in &flags.0 {
             find(key).map_or(Ok(()), |setting| setting.check(value)).map_err(|cause| {
                 Problem::usage(format!("the flag for \"{key}\" has a bad value: {cause}"))

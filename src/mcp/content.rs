@@ -19,9 +19,10 @@ impl Reply {
     pub(super) fn of_call(result: &Value) -> Self {
         let mut reply = Self { is_error: result["isError"] == true, ..Self::default() };
         result.list("/content").iter().for_each(|block| reply.add_block(block));
-        // A server is meant to repeat its structured result as text.
-        let has_text = result.list("/content").iter().any(|block| block["type"] == "text");
-        if let Some(data) = result.get("structuredContent").filter(|_| !has_text) {
+        let texts: Vec<&str> =
+            result.list("/content").iter().filter_map(|block| block["text"].as_str()).collect();
+        let is_new = |data: &&Value| !data.is_null() && !repeats(&texts, data);
+        if let Some(data) = result.get("structuredContent").filter(is_new) {
             reply.add(&data.to_string());
         }
         reply.or("(no output)")
@@ -98,7 +99,42 @@ impl Reply {
     }
 }
 
+/// A server is meant to repeat its structured result as text, but many give only a summary.
+fn repeats(texts: &[&str], data: &Value) -> bool {
+    let says = |text: &str, value: &Value| {
+        value.as_str() == Some(text)
+            || serde_json::from_str::<Value>(text).is_ok_and(|it| it == *value)
+    };
+    // What is no object comes wrapped in one, and a list as a block for each item.
+    let wrapped = data.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
+    let is_itemised = wrapped.and_then(Value::as_array).is_some_and(|items| {
+        !items.is_empty()
+            && items.len() == texts.len()
+            && texts.iter().zip(items).all(|(text, item)| says(text, item))
+    });
+    is_itemised
+        || texts.iter().any(|text| says(text, data) || wrapped.is_some_and(|it| says(text, it)))
+}
+
 fn describe(resource: &Value) -> String {
     let parts = ["uri", "uriTemplate", "name", "description"].map(|key| resource[key].text(""));
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("  ")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn structured_content_is_added_unless_the_text_repeats_it() {
+        let shown = |text: &str, data: Value| {
+            let content = json!([{"type": "text", "text": text}]);
+            Reply::of_call(&json!({"content": content, "structuredContent": data})).text
+        };
+        assert_eq!(shown("Found 1.", json!({"ids": [7]})), "Found 1.\n{\"ids\":[7]}");
+        assert_eq!(shown("{ \"ids\": [7] }", json!({"ids": [7]})), "{ \"ids\": [7] }");
+        assert_eq!(shown("tea", json!({"result": "tea"})), "tea");
+    }
 }

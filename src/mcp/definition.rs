@@ -13,7 +13,7 @@ use url::Url;
 use super::{arguments, http};
 use crate::config::Project;
 use crate::platform::problem::Problem;
-use crate::platform::{digest, log, python};
+use crate::platform::{digest, expand_home, log, python};
 use crate::policy::{Redactor, is_loopback};
 use crate::sandbox::{looks_like_a_key, without_logins};
 
@@ -131,7 +131,7 @@ impl Entry {
         let mut fill = |text: &str| match self.origin {
             // It has filled in its own variables.
             Origin::Editor => Ok(text.to_owned()),
-            _ => expand(text, &mut |name| self.variable(name, &mut secrets)),
+            _ => expand(text, &mut |name| self.variable(name, project, &mut secrets)),
         };
         let (command, url) = (self.field::<String>("command")?, self.field::<String>("url")?);
         let (transport, shown, given) = match (command, url) {
@@ -145,11 +145,11 @@ impl Entry {
                 let words = words.iter().map(|word| text_of("args", word));
                 let words = words.collect::<Result<Vec<_>, _>>()?;
                 let mut program = Program {
-                    command: fill(&command)?,
+                    command: expand_home(fill(&command)?).to_string_lossy().into_owned(),
                     args: words.iter().map(|word| fill(word)).collect::<Result<_, _>>()?,
                     env: self.pairs("env", &mut fill)?,
                     folder: match self.field::<String>("cwd")? {
-                        Some(folder) => project.root.join(fill(&folder)?),
+                        Some(folder) => project.root.join(expand_home(fill(&folder)?)),
                         None => project.root.clone(),
                     },
                     makes_folder: false,
@@ -216,15 +216,28 @@ impl Entry {
         fill: &mut dyn FnMut(&str) -> Result<String, String>,
     ) -> Result<BTreeMap<String, String>, String> {
         let written = self.field::<BTreeMap<String, Value>>(key)?.unwrap_or_default();
-        written.into_iter().map(|(name, value)| Ok((name, fill(&text_of(key, &value)?)?))).collect()
+        let spell =
+            |text: String| if self.origin == Origin::Editor { text } else { with_braces(text) };
+        written
+            .into_iter()
+            .map(|(name, value)| Ok((name, fill(&spell(text_of(key, &value)?))?)))
+            .collect()
     }
 
-    fn variable(&self, name: &str, secrets: &mut Vec<String>) -> Option<String> {
+    fn variable(&self, name: &str, project: &Project, secrets: &mut Vec<String>) -> Option<String> {
         match (&self.origin, name) {
             (
                 Origin::Plugin { folder, .. },
                 "PLUGIN_ROOT" | "SNAPCONTEXT_PLUGIN_ROOT" | "CLAUDE_PLUGIN_ROOT",
             ) => Some(folder.display().to_string()),
+            (_, "workspaceFolder" | "workspaceRoot" | "CLAUDE_PROJECT_DIR") => {
+                Some(project.root.display().to_string())
+            }
+            (_, "workspaceFolderBasename") => {
+                Some(project.root.file_name()?.to_string_lossy().into())
+            }
+            (_, "userHome") => Some(env::home_dir()?.display().to_string()),
+            (_, "pathSeparator") => Some(std::path::MAIN_SEPARATOR.into()),
             _ => {
                 let value = env::var(name).ok()?;
                 secrets.extend(looks_like_a_key(name).then(|| value.clone()));
@@ -249,14 +262,37 @@ fn keys_among(pairs: &BTreeMap<String, String>) -> impl Iterator<Item = String> 
     keys.map(|(_, value)| value.trim_start_matches("Bearer ").to_owned())
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}`. Any other dollar sign stays.
+/// A value that ends in the word `$NAME` or `%NAME%`, as some clients write a variable.
+fn with_braces(text: String) -> String {
+    let word = text.rsplit(' ').next().unwrap_or_default();
+    let name = word.strip_prefix('$').or_else(|| word.strip_prefix('%')?.strip_suffix('%'));
+    let is_name = |name: &&str| {
+        name.starts_with(|c: char| c.is_ascii_uppercase())
+            && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    };
+    match name.filter(is_name) {
+        Some(name) => format!("{}${{{name}}}", &text[..text.len() - word.len()]),
+        None => text.clone(),
+    }
+}
+
+/// Fills in `${NAME}`, `${NAME:-default}`, `${env:NAME}` and `{env:NAME}`. What only an editor can
+/// fill in is refused. Any other dollar sign stays.
 pub fn expand(
     text: &str,
     variable: &mut dyn FnMut(&str) -> Option<String>,
 ) -> Result<String, String> {
+    let text =
+        text.replace("${env:", "${").replace("{env:", "${").replace("${/}", "${pathSeparator}");
     let mut parts = text.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
+        if ["input:", "config:", "command:", "secrets."].iter().any(|it| part.starts_with(it)) {
+            let name = part.split('}').next().unwrap_or_default();
+            return Err(format!(
+                "${{{name}}} is another client's to fill in; write a variable, as ${{NAME}}"
+            ));
+        }
         let reference = part.split_once('}').map(|(inner, rest)| match inner.split_once(":-") {
             Some((name, default)) => (name, Some(default), rest),
             None => (inner, None, rest),

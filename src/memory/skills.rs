@@ -1,7 +1,7 @@
 //! Skills: folders with a SKILL.md in the Agent Skills format, and the record of each.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Result;
@@ -10,18 +10,21 @@ use serde::{Deserialize, Serialize};
 use super::{Note, Store};
 use crate::config::Project;
 use crate::platform::atomic::write_private;
+use crate::platform::claude_folder;
 use crate::platform::problem::Problem;
+use crate::platform::text::Cut;
 use crate::platform::time::now;
 use crate::plugins::Plugins;
 use crate::policy::Secrets;
 use crate::provider::estimate_tokens;
 use crate::undo::one_line;
-use crate::workspace::{Workspace, hand_written};
+use crate::workspace::{Workspace, front_matter, hand_written};
 
 pub const FILE: &str = "SKILL.md";
 const SHARED_FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
 const RECORDS: &str = "skills";
 const LONGEST_NAME: usize = 64;
+const LONGEST_DESCRIPTION: usize = 2_000;
 const MOST_SKILLS: usize = 500;
 
 #[derive(Clone, Debug, Serialize)]
@@ -31,9 +34,19 @@ pub struct Skill {
     pub folder: PathBuf,
     #[serde(flatten)]
     pub record: TrackRecord,
-    /// No link may lead out of this folder.
     #[serde(skip)]
-    boundary: PathBuf,
+    pub invoker: Invoker,
+    /// No link may lead out of this folder. The user's own links lead anywhere.
+    #[serde(skip)]
+    boundary: Option<PathBuf>,
+}
+
+/// Who may call a skill up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invoker {
+    Anyone,
+    Person,
+    Model,
 }
 
 /// Of the runs that loaded a skill and ended with a verdict.
@@ -59,7 +72,11 @@ impl Skill {
     pub fn read(&self, file: &str, secrets: &Secrets) -> Result<String, Problem> {
         let failed =
             |why: &str| Problem::failed(format!("{} {why}", self.folder.join(file).display()));
-        let located = Workspace::open(&self.boundary, &[])?.locate_writable(self.folder.join(file));
+        let path = self.folder.join(file);
+        let stays = |part: Component| matches!(part, Component::Normal(_) | Component::CurDir);
+        let real = path.canonicalize().ok().filter(|_| Path::new(file).components().all(stays));
+        let boundary = self.boundary.as_deref().or(real.as_deref().and_then(Path::parent));
+        let located = Workspace::open(boundary.unwrap_or(&self.folder), &[])?.locate_writable(path);
         let located = located.map_err(|error| failed(&error.to_string()))?;
         if secrets.is_secret(located.path()) || secrets.is_secret(located.given()) {
             return Err(failed("is a secret file"));
@@ -81,20 +98,31 @@ impl Skills {
     /// The project's skills, then those learnt in it, the user's and the plugins'. The first of a name wins.
     pub fn discover(project: &Project, store: &Store, secrets: &Secrets) -> Self {
         let own = [".snapcontext/skills"].into_iter().chain(SHARED_FOLDERS);
-        let mut places: Vec<_> = own.map(|folder| (project.root.join(folder), true)).collect();
-        places.extend([(store.skills.clone(), false), (project.home.path().join("skills"), false)]);
+        let mut places: Vec<_> =
+            own.map(|folder| (project.root.join(folder), Some(project.root.clone()))).collect();
+        let users = [store.skills.clone(), project.home.path().join("skills")].into_iter();
+        let shared =
+            claude_folder().into_iter().chain(env::home_dir().map(|it| it.join(".agents")));
+        places.extend(users.chain(shared.map(|it| it.join("skills"))).map(|place| (place, None)));
         places.extend(
-            env::home_dir().iter().flat_map(|home| SHARED_FOLDERS.map(|it| (home.join(it), false))),
+            Plugins::folders(project).iter().map(|it| (it.join("skills"), Some(it.clone()))),
         );
-        places.extend(Plugins::folders(project).iter().map(|it| (it.join("skills"), false)));
-        let (mut found, mut problems) = (BTreeMap::new(), Vec::new());
-        for (place, is_in_project) in places {
+        let mut found: BTreeMap<String, Skill> = BTreeMap::new();
+        let mut problems = Vec::new();
+        for (place, boundary) in places {
             let folders =
                 fs::read_dir(place).into_iter().flatten().flatten().map(|entry| entry.path());
             for folder in folders.filter(|folder| folder.join(FILE).exists()).take(MOST_SKILLS) {
-                let boundary = if is_in_project { project.root.clone() } else { folder.clone() };
-                match load(folder, boundary, secrets) {
-                    Ok(skill) => drop(found.entry(skill.name.clone()).or_insert(skill)),
+                match load(folder, boundary.clone(), secrets) {
+                    Ok(skill) => {
+                        let first = found.entry(skill.name.clone()).or_insert(skill.clone());
+                        // Installers put one skill into the folder of every agent.
+                        if first.description != skill.description {
+                            let (lost, won) = (skill.folder.display(), first.folder.display());
+                            problems
+                                .push(format!("a skill is skipped: {lost} has the name of {won}"));
+                        }
+                    }
                     Err(problem) => problems.push(format!("a skill is skipped: {problem}")),
                 }
             }
@@ -111,9 +139,13 @@ impl Skills {
         self.found.iter().filter(|skill| !skill.record.retired)
     }
 
-    /// A line for each, within `budget` tokens; those that share words with the task first.
+    pub fn for_the_model(&self) -> impl Iterator<Item = &Skill> {
+        self.usable().filter(|skill| skill.invoker != Invoker::Person)
+    }
+
+    /// Names each. Those that share most words with the task are described, within `budget` tokens.
     pub fn listing(&self, task: &str, budget: u64) -> String {
-        let mut skills: Vec<&Skill> = self.usable().collect();
+        let mut skills: Vec<&Skill> = self.for_the_model().collect();
         let asked = if skills.is_empty() { Default::default() } else { super::terms::terms(task) };
         let shared = |skill: &Skill| {
             super::terms::terms(&format!("{} {}", skill.name, skill.description))
@@ -122,38 +154,48 @@ impl Skills {
         };
         skills.sort_by_cached_key(|skill| std::cmp::Reverse(shared(skill)));
         let mut listing = String::new();
+        let mut only_named = String::new();
         for Skill { name, description, .. } in skills {
             let line = format!("- {name}: {description}\n");
             if estimate_tokens(&listing) + estimate_tokens(&line) <= budget {
                 listing += &line;
+            } else {
+                only_named.extend(["- ", name, "\n"]);
             }
         }
-        listing
+        listing + &only_named
     }
 }
 
-fn load(folder: PathBuf, boundary: PathBuf, secrets: &Secrets) -> Result<Skill, Problem> {
+fn load(folder: PathBuf, boundary: Option<PathBuf>, secrets: &Secrets) -> Result<Skill, Problem> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let skill = Skill {
         name,
         description: String::new(),
         folder,
         record: TrackRecord::default(),
+        invoker: Invoker::Anyone,
         boundary,
     };
     let text = skill.read(FILE, secrets)?;
-    let description = heading_field(&text, "description").ok_or_else(|| {
+    let header = front_matter::split(&text);
+    let description = header.field("description").ok_or_else(|| {
         let file = skill.folder.join(FILE);
         Problem::failed(format!(
             "{} needs a `description:` between two `---` lines at its top",
             file.display()
         ))
     })?;
-    Ok(Skill { name: heading_field(&text, "name").unwrap_or(skill.name), description, ..skill })
-}
-
-fn heading_field(text: &str, key: &str) -> Option<String> {
-    Some(one_line(&crate::workspace::front_matter::split(text).field(key)?))
+    let description =
+        description.replace(char::is_control, " ").abridged_to_chars(LONGEST_DESCRIPTION);
+    let invoker = match (header.switch("disable-model-invocation"), header.switch("user-invocable"))
+    {
+        (Some(true), _) => Invoker::Person,
+        (_, Some(false)) => Invoker::Model,
+        _ => Invoker::Anyone,
+    };
+    let name = header.field("name").map_or(skill.name, |name| one_line(&name));
+    Ok(Skill { name, description, invoker, ..skill })
 }
 
 pub fn is_valid_name(name: &str) -> bool {

@@ -71,12 +71,18 @@ pub struct Step {
 impl Plan {
     /// Reads and validates. The error says all that a person or a model needs to mend the plan.
     pub fn read(text: &str) -> Result<Self, String> {
-        Self::from_value(
-            parse_json(text).map_err(|error| format!("it is not valid JSON: {error}"))?,
-        )
+        let value = json_of(text)?;
+        let plan = Self::from_value(value.clone())?;
+        refuse_unknown_keys(&value, &["version", "task", "steps", "pasos"])?;
+        let steps = value.get("steps").or(value.get("pasos")).unwrap_or(&value).as_array();
+        for (at, step) in steps.into_iter().flatten().enumerate() {
+            refuse_unknown_keys(step, &KEYS.concat())
+                .map_err(|fault| format!("step {}: {fault}", at + 1))?;
+        }
+        Ok(plan)
     }
 
-    /// Like [`Self::read`], for a plan that may have prose or a code fence around it.
+    /// Like [`Self::read`], for a model's plan, which may have prose around it and remarks in it.
     pub(super) fn find_in(reply: &str) -> Result<Self, String> {
         let is_plan = |value: &Value| {
             let steps = value.get("steps").or(value.get("pasos")).unwrap_or(value);
@@ -86,7 +92,7 @@ impl Plan {
             Some(value) => Self::from_value(value),
             None => {
                 let from_brace = &reply[reply.find('{').unwrap_or(0)..];
-                Self::read(from_brace.trim_end().trim_end_matches('`'))
+                Self::from_value(json_of(from_brace.trim_end().trim_end_matches('`'))?)
             }
         }
     }
@@ -282,7 +288,21 @@ impl Step {
     }
 }
 
-/// A misspelt `check` or `depends_on` must not be dropped in silence. Other keys are comments.
+fn json_of(text: &str) -> Result<Value, String> {
+    parse_json(text).map_err(|error| format!("it is not valid JSON: {error}"))
+}
+
+fn refuse_unknown_keys(object: &Value, known: &[&str]) -> Result<(), String> {
+    let mut keys = object.as_object().into_iter().flat_map(Map::keys);
+    let Some(key) = keys.find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
+    let advice = match nearest(key, known.iter().copied()) {
+        Some(meant) => format!("did you mean {meant:?}?"),
+        None => "docs/plans.md lists the keys, and a comment starts with //".into(),
+    };
+    Err(format!("unknown key {key:?}; {advice}"))
+}
+
+/// A misspelt `check` or `depends_on` must not be dropped in silence, even from a model's plan.
 fn english(
     fields: &Map<String, Value>,
 ) -> Result<std::collections::BTreeMap<&'static str, &Value>, String> {

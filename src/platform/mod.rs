@@ -3,6 +3,7 @@
 pub mod atomic;
 mod blocking;
 pub mod digest;
+mod home_folder;
 pub mod http;
 pub mod inbound;
 pub mod locked;
@@ -24,6 +25,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use blocking::off_thread;
+pub use home_folder::{claude_folder, codex_folder, expand_home};
 use log::LogError;
 pub use tied::Tied;
 #[cfg(unix)]

@@ -194,3 +194,13 @@ impl Family {
         process::kill_process_group(self.0, Signal::KILL).log_error();
     }
 }
+
+/// Whether stdin is a pipe, or a file with something in it. Nothing is read.
+pub fn has_piped_input() -> bool {
+    use rustix::fs::{FileType, fstat};
+    fstat(std::io::stdin()).is_ok_and(|found| match FileType::from_raw_mode(found.st_mode) {
+        FileType::Fifo => true,
+        FileType::RegularFile => found.st_size > 0,
+        _ => false,
+    })
+}

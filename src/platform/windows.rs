@@ -187,3 +187,9 @@ impl Family {
         unsafe { TerminateJobObject(self.0.as_raw_handle(), 1) };
     }
 }
+
+/// Whether stdin has something in it. Nothing is read.
+pub fn has_piped_input() -> bool {
+    let handle = std::os::windows::io::AsHandle::as_handle(&std::io::stdin()).try_clone_to_owned();
+    handle.and_then(|it| std::fs::File::from(it).metadata()).is_ok_and(|found| found.len() > 0)
+}

@@ -22,6 +22,7 @@ use crate::workspace::hand_written;
 
 const FRESH_FOR: Duration = Duration::from_secs(3600);
 const TIME_LIMIT: Duration = Duration::from_secs(20);
+const CLAUDE_INDEX: &str = ".claude-plugin/marketplace.json";
 const MOST_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize)]
@@ -71,7 +72,11 @@ async fn load(project: &Project, fresh_for: Duration) -> Result<Index> {
     let loading = async {
         let url = match place.contains("://") {
             true => Url::parse(place)?,
-            false => Url::from_file_path(fs::canonicalize(place)?).ok().context("not a path")?,
+            false => {
+                let path = fs::canonicalize(place)?;
+                let file = if path.is_dir() { path.join(CLAUDE_INDEX) } else { path };
+                Url::from_file_path(file).ok().context("not a path")?
+            }
         };
         if let Some(file) = url.to_file_path().ok().filter(|_| url.scheme() == "file") {
             let is_small = file.is_file() && fs::metadata(&file)?.len() <= MOST_BYTES;
@@ -109,7 +114,36 @@ fn parse(bytes: &[u8], base: &Url) -> Result<Vec<Listing>> {
     let whole = parse_json(&text).map_err(anyhow::Error::msg)?;
     let entries = whole.as_array().or(whole["plugins"].as_array());
     let entries = entries.context("it is neither a list nor an object with `plugins`")?;
-    Ok(entries.iter().filter_map(|entry| listing(entry, Some(base))).collect())
+    let folder = whole["metadata"]["pluginRoot"].as_str().unwrap_or(".");
+    Ok(entries
+        .iter()
+        .filter_map(|it| listing(&in_our_form(it, base, folder), Some(base)))
+        .collect())
+}
+
+/// In Claude Code's index a source is an object, or a path from the top of the index's repository.
+/// A bare name starts at `folder`.
+fn in_our_form(entry: &Value, base: &Url, folder: &str) -> Value {
+    let mut ours = entry.clone();
+    let given = &entry["source"];
+    if given.is_object() {
+        ours["url"] = field(given, &["repo", "url"]).into();
+        ours["commit"] = field(given, &["sha", "ref"]).into();
+        ours["path"] = given["path"].clone();
+    } else if let (Some(path), Some(top)) = (given.as_str(), base.path().strip_suffix(CLAUDE_INDEX))
+        && !path.contains(':')
+    {
+        let path = if path.starts_with('.') { path.to_owned() } else { format!("{folder}/{path}") };
+        let parts: Vec<&str> = top.trim_matches('/').splitn(3, '/').collect();
+        match (base.host_str(), &parts[..]) {
+            (Some("raw.githubusercontent.com"), [owner, name, revision]) => {
+                ours["url"] = format!("{owner}/{name}#{revision}").into();
+                ours["path"] = path.trim_start_matches("./").into();
+            }
+            _ => ours["url"] = format!("../{path}").into(),
+        }
+    }
+    ours
 }
 
 fn field<'a>(entry: &'a Value, names: &[&str]) -> Option<&'a str> {

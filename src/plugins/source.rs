@@ -45,7 +45,7 @@ impl Source {
 
     /// What a person typed. Only here does a relative path mean the current folder.
     pub fn typed(text: &str) -> Self {
-        let path = Path::new(text);
+        let path = crate::platform::expand_home(text);
         let is_local = match check_name(text) {
             Ok(()) => super::manifest::FILES.iter().any(|name| path.join(name).exists()),
             Err(_) => path.exists(),

@@ -8,7 +8,9 @@ use super::connection::Connections;
 use super::server_loop::ServerLoop;
 use super::work::{self, Goal, Work};
 use super::{RunRequest, Strategy, Until, lifecycle};
-use crate::agent::{Agent, Budget, Events, Job, OpenConversation, Steering, Summary, notices_to};
+use crate::agent::{
+    Agent, Budget, Event, Events, Job, OpenConversation, Steering, Summary, notices_to,
+};
 use crate::config::{ModelSettings, Project};
 use crate::plan::{self, Review, Source};
 use crate::platform::problem::Problem;
@@ -56,8 +58,14 @@ impl Runner {
         front_end: FrontEnd,
     ) -> Result<Self, Problem> {
         let notice = notices_to(&front_end.events);
+        let session = Session::open(project.clone(), title, Caller::Model, attendance, notice)?;
+        let events = front_end.events.clone();
+        session
+            .process
+            .live_output
+            .get_or_init(|| Box::new(move |it| events(Event::CommandOutput(it))));
         Ok(Self {
-            session: Session::open(project.clone(), title, Caller::Model, attendance, notice)?,
+            session,
             conversation: OpenConversation::default(),
             connections: Connections::default(),
             has_entered: false,

@@ -23,7 +23,7 @@ pub use conversation::ConversationState;
 pub use hook_state::HookSession;
 pub use identity::claim_state;
 pub use person::{Answer, Attendance, Detail, Person, Question};
-pub use process::ProcessState;
+pub use process::{LiveOutput, ProcessState};
 pub use seen::{Knowledge, Seen};
 pub use suite_runs::{ReportFile, Transcript};
 pub use turn::{Caller, TurnState};

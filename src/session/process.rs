@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 use super::HookSession;
 use crate::config::Project;
 use crate::hooks::Hooks;
@@ -19,10 +21,21 @@ pub struct ProcessState {
     pub hook_session: Mutex<Option<HookSession>>,
     /// The tools of plugins and `mcp_tools.json`.
     pub shell_tools: OnceLock<Vec<ShellTool>>,
+    /// The front end, for commands that take a while.
+    pub live_output: OnceLock<Box<dyn Fn(LiveOutput) + Send + Sync>>,
     pub(super) extensions: OnceLock<Extensions>,
     pub(super) mcp: OnceLock<mcp::Servers>,
     /// What has been said once and is not said again.
     pub(super) notified: Mutex<HashSet<String>>,
+}
+
+/// A command that is still running.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LiveOutput {
+    pub command: String,
+    pub seconds: u64,
+    /// Its last few lines, redacted. They replace those of an earlier event.
+    pub tail: String,
 }
 
 /// A project's hooks and plugins.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -17,6 +18,8 @@ use crate::workspace::rel_path::name_some;
 const SUBJECTS: &[&str] =
     &["command", "pattern", "query", "symbol", "target", "path", "url", "selector"];
 const WIDEST_LINE: usize = 200;
+/// Lines are only appended, so a running command gets few.
+const BETWEEN_TAILS: Duration = Duration::from_secs(5);
 
 pub struct Plain {
     show_reasoning: bool,
@@ -26,6 +29,7 @@ pub struct Plain {
     live: bool,
     held: String,
     open_line: Option<Stream>,
+    last_tail: Option<Instant>,
     /// Starts each line of a step or a sub-agent.
     prefix: String,
     within: HashMap<String, Plain>,
@@ -45,6 +49,7 @@ impl Plain {
             live: io::stdout().is_terminal(),
             held: String::new(),
             open_line: None,
+            last_tail: None,
             prefix: String::new(),
             within: HashMap::new(),
         }
@@ -80,6 +85,13 @@ impl Plain {
             Event::ToolCall { name, arguments, .. } => {
                 self.release();
                 self.line(&format!("{} {}", paint(Tone::Cyan, &name), inert(&subject(&arguments))));
+            }
+            Event::CommandOutput(live) => {
+                let is_due = self.last_tail.is_none_or(|last| last.elapsed() >= BETWEEN_TAILS);
+                if let Some(line) = live.tail.lines().last().filter(|_| is_due) {
+                    self.last_tail = Some(Instant::now());
+                    self.dim(&format!("  {} s | {}", live.seconds, inert(line)));
+                }
             }
             Event::ToolResult { name, ok, output, diff, .. } => {
                 if self.debug {

@@ -33,11 +33,13 @@ pub(super) fn show(summary: &Summary) {
 
 /// What casts doubt on a run that has no proof to say so.
 pub fn cautions(summary: &Summary) -> Vec<String> {
-    if summary.changed_tests.is_empty() || summary.proof.is_some() {
-        return Vec::new();
+    let mut cautions = Vec::new();
+    if !summary.changed_tests.is_empty() && summary.proof.is_none() {
+        let names = described(&summary.changed_tests).join(", ");
+        cautions.push(format!("this run changed tests or test configuration: {names}"));
     }
-    let names = described(&summary.changed_tests).join(", ");
-    vec![format!("this run changed tests or test configuration: {names}")]
+    cautions.extend(summary.is_untested().then(|| "not tested: this change has no proof".into()));
+    cautions
 }
 
 /// The receipt, or what else was checked.

@@ -1,6 +1,7 @@
 //! Shell commands: the tool `run_command`, and the way by which the product runs its own.
 
 mod background;
+mod live;
 mod suite;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(super) use background::CommandStatus;
+use live::Tail;
 use suite::SuiteCall;
 
 use super::{Action, Gate, Output, Tool, ToolError, permission, typed};
@@ -130,7 +132,8 @@ impl Tool for RunCommand {
                     .await
             } else {
                 let timeout = timeout.unwrap_or(Duration::from_secs(USUAL_TIMEOUT));
-                let finished = running.finish(timeout, &session.turn.cancel, |_, _| {}).await?;
+                let finished =
+                    Tail::of(&line, None).follow(running, &session, timeout, |_| {}).await?;
                 let mut output = report(&finished.output, &finished);
                 if let Some(denial @ Denial::Unsaved(_)) = &finished.denial
                     && offer_grant(&session, &line, denial).await?
@@ -261,7 +264,7 @@ impl Gate {
         let (session, line) = (self.session().clone(), line.to_owned());
         let action = Action::new(contained(&line), async move {
             let running = start(&session, &line, Placement::Contained, None, false).await?;
-            Ok(running.finish(timeout, &session.turn.cancel, |_, _| {}).await?)
+            Ok(Tail::of(&line, None).follow(running, &session, timeout, |_| {}).await?)
         });
         self.perform(NAME, action).await
     }

@@ -61,7 +61,7 @@ impl Tool for Memory {
         match self {
             Self::Remember => settings.learning,
             Self::Recall => settings.memory_tokens > 0 && session.memory().has_knowledge(),
-            Self::LoadSkill => session.skills().usable().next().is_some(),
+            Self::LoadSkill => session.skills().for_the_model().next().is_some(),
         }
     }
 
@@ -116,10 +116,15 @@ fn recall(text: &str, session: &Session) -> Result<String, ToolError> {
 
 fn load_skill(arguments: &LoadSkill, session: &Session) -> Result<String, ToolError> {
     let skills = session.skills();
-    let skill = skills.usable().find(|skill| skill.name == arguments.name).ok_or_else(|| {
-        let names: Vec<&str> = skills.usable().map(|skill| skill.name.as_str()).collect();
-        ToolError::Failed(format!("there is no such skill; the skills are: {}", names.join(", ")))
-    })?;
+    let skill =
+        skills.for_the_model().find(|skill| skill.name == arguments.name).ok_or_else(|| {
+            let names: Vec<&str> =
+                skills.for_the_model().map(|skill| skill.name.as_str()).collect();
+            ToolError::Failed(format!(
+                "there is no such skill; the skills are: {}",
+                names.join(", ")
+            ))
+        })?;
     if let Some(file) = &arguments.file {
         return Ok(skill.read(file, &session.secrets)?);
     }

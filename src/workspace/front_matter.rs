@@ -36,11 +36,47 @@ impl Document<'_> {
         let parsed = (!has_anchor).then(parse).flatten();
         let value = parsed.as_ref().and_then(|documents| documents.first()?[key].as_str());
         // Many published files have an unquoted colon in a value, which YAML rejects.
-        let as_written = || {
-            let value = header.iter().find_map(|it| it.strip_prefix(key)?.strip_prefix(':'))?;
-            Some(value.trim().trim_matches(['"', '\'']))
-        };
-        let words: Vec<&str> = value.or_else(as_written)?.split_whitespace().collect();
+        let as_written = || Some(unquoted(&self.lines_of(key)?.join(" ")).to_owned());
+        let value = value.map(str::to_owned).or_else(as_written)?;
+        let words: Vec<&str> = value.split_whitespace().collect();
         (!words.is_empty()).then(|| words.join(" "))
     }
+
+    /// `None` unless the value is `true` or `false`.
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        self.field(key)?.split(' ').next()?.to_lowercase().parse().ok()
+    }
+
+    /// A list of globs, an item a line or with commas. Unquoted, most globs are not valid YAML.
+    pub fn globs(&self, key: &str) -> Vec<String> {
+        let mut globs = Vec::new();
+        for line in self.lines_of(key).unwrap_or_default() {
+            let line = line.split(" #").next().unwrap_or_default().trim_start_matches("- ").trim();
+            let line = line.strip_prefix('[').map_or(line, |rest| rest.trim_end_matches(']'));
+            let mut depth = 0;
+            let items = line.split(|c: char| {
+                depth += i32::from(c == '{') - i32::from(c == '}');
+                c == ',' && depth == 0
+            });
+            globs.extend(
+                items.map(unquoted).filter(|it| !matches!(*it, "" | "]")).map(String::from),
+            );
+        }
+        globs
+    }
+
+    /// What follows the key, and the lines that continue it.
+    fn lines_of(&self, key: &str) -> Option<Vec<&str>> {
+        let mut lines = self.header.iter().copied();
+        let first = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?.trim();
+        let is_block_mark = first.starts_with(['>', '|']) && first.len() <= 3;
+        let more = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '-']));
+        Some((!is_block_mark).then_some(first).into_iter().chain(more.map(str::trim)).collect())
+    }
+}
+
+fn unquoted(text: &str) -> &str {
+    let text = text.trim();
+    let within = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote);
+    within('"').or_else(|| within('\'')).unwrap_or(text)
 }

@@ -10,6 +10,7 @@ pub mod front_matter;
 pub mod hand_written;
 pub mod ignores;
 pub mod language;
+pub mod markdown;
 pub mod notebook;
 mod paths;
 pub mod rebuildable;

@@ -192,7 +192,8 @@ fn instruction_files_are_read_once_and_never_through_a_link_to_a_secret() {
     std::os::unix::fs::symlink(".env", project.root.join("SNAPCONTEXT.md")).unwrap();
     let events =
         project.run(&["which colour does paint/colour.py give?", "--json"]).exits(0).events();
-    assert_eq!(events[1]["instructions"], json!(["AGENTS.md", "paint/CLAUDE.md"]));
+    let context = events.iter().find(|event| event["type"] == "context").unwrap();
+    assert_eq!(context["instructions"], json!(["AGENTS.md", "paint/CLAUDE.md"]));
     let sent = model.requests()[0].to_string();
     assert!(sent.contains("Colours are lower case.") && !sent.contains("decoy"));
     assert_eq!(sent.matches("Indent with tabs.").count(), 1);

@@ -52,6 +52,8 @@ mod sandbox;
 mod seen;
 #[cfg(unix)]
 mod server;
+#[cfg(unix)]
+mod set_up;
 mod settings;
 mod spellings;
 #[cfg(unix)]

@@ -60,6 +60,17 @@ impl Calls {
         self.open.push((key, id));
     }
 
+    /// Of calls that run side by side, it is not known whose output this is.
+    pub fn show_output(&self, tail: &str) {
+        if let [(_, id)] = &self.open[..]
+            && !tail.is_empty()
+        {
+            let fields = ToolCallUpdateFields::new().content(vec![fenced("", tail).into()]);
+            self.editor
+                .update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.clone(), fields)));
+        }
+    }
+
     pub fn end(&mut self, key: &Key, ok: bool, output: &str, diff: Option<&str>) {
         let Some(at) = self.open.iter().position(|(open, _)| open == key) else { return };
         let mut content = diff.map_or_else(Vec::new, |it| self.shown(it, Moment::AfterTheChange));

@@ -48,6 +48,7 @@ impl Relay {
                 self.is_in_text = false;
                 self.calls.begin(key(&id), &name, arguments);
             }
+            Event::CommandOutput(live) => self.calls.show_output(&live.tail),
             Event::ToolResult { id, ok, output, diff, .. } => {
                 self.calls.end(&key(&id), ok, &output, diff.as_deref());
             }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::config::{Project, nearest, read_text};
+use crate::platform::claude_folder;
 use crate::platform::problem::Problem;
 use crate::plugins::Plugins;
 use crate::prompts::{ROLES, prompt};
@@ -14,7 +15,22 @@ use crate::provider::routing::Kind;
 use crate::tools::{self, Rights, Writes};
 use crate::workspace::front_matter;
 
-const KEYS: &[&str] = &["name", "description", "tools", "writes", "model", "kind", "max_turns"];
+const KEYS: &[&str] = &[
+    "name",
+    "description",
+    "tools",
+    "writes",
+    "model",
+    "kind",
+    "max_turns",
+    "maxturns",
+    "disallowedtools",
+];
+/// Claude Code's keys that mean nothing here, and are no misspelling of ours.
+const FOREIGN_KEYS: &[&str] = &["color", "hooks", "skills", "memory", "effort"];
+const FOREIGN_MODELS: &[&str] = &["sonnet", "opus", "haiku", "fable"];
+/// A plan depends on what these are told, which a file written for another agent does not know.
+const TEAM: &[&str] = &["architect", "programmer", "qa_tester"];
 const DEFAULT_TURNS: u32 = 20;
 const EDITORS: &[&str] = &["edit_file", "write_file"];
 const ACTORS: &[&str] =
@@ -61,11 +77,7 @@ impl Roles {
                 Err(fault) => roles.faults.push(format!("{name}: {fault}")),
             }
         }
-        let [of_user, of_project] = Self::folders(project);
-        let own =
-            of_plugins(project).into_iter().chain(files_in(&of_user)).map(|file| (file, true));
-        let found = if of_project == of_user { Vec::new() } else { files_in(&of_project) };
-        for (file, is_trusted) in own.chain(found.into_iter().map(|file| (file, project.trusted))) {
+        for (file, is_trusted) in files(project) {
             if let Err(fault) = roles.add(&file, is_trusted) {
                 roles.faults.push(format!("{}: {fault}", file.display()));
             }
@@ -79,8 +91,7 @@ impl Roles {
     }
 
     pub fn has_own(project: &Project) -> bool {
-        Self::folders(project).iter().any(|folder| !files_in(folder).is_empty())
-            || !of_plugins(project).is_empty()
+        !files(project).is_empty()
     }
 
     fn add(&mut self, file: &Path, is_trusted: bool) -> Result<(), String> {
@@ -91,14 +102,32 @@ impl Roles {
         }
         let text = read_text(file).map_err(|problem| problem.message)?.unwrap_or_default();
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        let mut role = Role::parse(&name, &text).map_err(|fault| format!("ignored: {fault}"))?;
+        let folder = file.parent().and_then(Path::parent);
+        let is_claudes = folder.is_some_and(|it| it.ends_with(".claude"))
+            || folder == claude_folder().as_deref();
+        let usual_tools = if is_claudes { "all" } else { "reading" };
+        let mut role = Role::parse_with(&name, &text, usual_tools)
+            .map_err(|fault| format!("ignored: {fault}"))?;
+        if is_claudes && TEAM.contains(&role.name.as_str()) {
+            return Err(format!(
+                "ignored: plans have their own `{}`; give it another name",
+                role.name
+            ));
+        }
+        let alias = role.model.take_if(|model| FOREIGN_MODELS.contains(&model.as_str()));
         role.file = Some(file.to_owned());
         if !is_trusted && self.by_name.contains_key(&role.name) {
             return Err(format!("it cannot replace `{}` {TRUST}", role.name));
         }
         let is_cut = !is_trusted && role.model.take().is_some();
         self.by_name.insert(role.name.clone(), role);
-        if is_cut { Err(format!("its model is ignored {TRUST}")) } else { Ok(()) }
+        match alias {
+            Some(alias) => {
+                Err(format!("`{alias}` is not a model's name, so the usual model is used"))
+            }
+            None if is_cut => Err(format!("its model is ignored {TRUST}")),
+            None => Ok(()),
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Role> {
@@ -117,6 +146,17 @@ impl Roles {
     }
 }
 
+/// Each with whether it is trusted. A later one outranks an earlier one.
+fn files(project: &Project) -> Vec<(PathBuf, bool)> {
+    let [of_user, of_project] = Roles::folders(project);
+    let users: Vec<_> =
+        claude_folder().map(|it| it.join("agents")).into_iter().chain([of_user]).collect();
+    let projects = [project.root.join(".claude").join("agents"), of_project];
+    let own = of_plugins(project).into_iter().chain(users.iter().flat_map(|it| files_in(it)));
+    let shared = projects.iter().filter(|it| !users.contains(it)).flat_map(|it| files_in(it));
+    own.map(|file| (file, true)).chain(shared.map(|file| (file, project.trusted))).collect()
+}
+
 fn of_plugins(project: &Project) -> Vec<PathBuf> {
     Plugins::folders(project).iter().flat_map(|folder| files_in(&folder.join("agents"))).collect()
 }
@@ -130,6 +170,10 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 
 impl Role {
     pub fn parse(name: &str, text: &str) -> Result<Self, String> {
+        Self::parse_with(name, text, "reading")
+    }
+
+    fn parse_with(name: &str, text: &str, usual_tools: &str) -> Result<Self, String> {
         let (header, prompt) = split(text)?;
         let value = |key: &str| header.get(key).map(String::as_str).filter(|it| !it.is_empty());
         let name = value("name").unwrap_or(name);
@@ -142,7 +186,12 @@ impl Role {
         if prompt.is_empty() {
             return Err("it has no prompt after its header".into());
         }
-        let tools = tools_in(value("tools").unwrap_or("reading"));
+        let mut tools = tools_in(value("tools").unwrap_or(usual_tools));
+        let barred = value("disallowedtools").and_then(tools_in).unwrap_or_default();
+        if !barred.is_empty() {
+            let every = || tools::names().iter().map(|(name, _)| name.to_string()).collect();
+            tools.get_or_insert_with(every).retain(|tool| !barred.contains(tool));
+        }
         let changes = |tool: &String| {
             EDITORS.contains(&&**tool) || ACTORS.contains(&&**tool) || tool.starts_with("mcp_")
         };
@@ -153,6 +202,7 @@ impl Role {
             Some(other) => {
                 return Err(format!("writes is {other:?}; use nothing, tests or anything"));
             }
+            None if EDITORS.iter().any(|tool| barred.contains(*tool)) => Writes::Nothing,
             None if tools.as_ref().is_none_or(|it| it.iter().any(changes)) => Writes::Anything,
             None => Writes::Nothing,
         };
@@ -168,7 +218,9 @@ impl Role {
                 ));
             }
         };
-        let max_turns = value("max_turns").map_or(Some(DEFAULT_TURNS), |it| it.parse().ok());
+        let max_turns = value("max_turns")
+            .or(value("maxturns"))
+            .map_or(Some(DEFAULT_TURNS), |it| it.parse().ok());
         Ok(Self {
             name: name.to_owned(),
             description: value("description")
@@ -234,7 +286,9 @@ fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String>
             Some((key, value)) => {
                 let key = key.trim().to_lowercase();
                 open = KEYS.iter().copied().find(|known| *known == key);
-                if let (None, Some(meant)) = (open, nearest(&key, KEYS.iter().copied())) {
+                if let (None, Some(meant)) = (open, nearest(&key, KEYS.iter().copied()))
+                    && !FOREIGN_KEYS.contains(&key.as_str())
+                {
                     return Err(format!("unknown key `{key}`; did you mean `{meant}`?"));
                 }
                 uncommented(value).trim().trim_start_matches(['>', '|'])

@@ -21,6 +21,8 @@ export class Timeline {
   #log = h("div", "log");
   #activity = h("span", "dim", "Waiting its turn");
   #foot = h("div", "row working");
+  /** The last lines of the command that is running. */
+  #output = h("pre");
   #model = "";
 
   /** @param {import("./api.js").Task & {task: string}} task */
@@ -61,7 +63,12 @@ export class Timeline {
       this.#open.delete(key);
     };
     this.#activity.textContent = event.type === "question" ? "Waiting for you" : "Working";
+    this.#output.remove();
     switch (event.type) {
+      case "command_output":
+        this.#output.textContent = event.tail;
+        if (event.tail) this.#log.append(this.#output);
+        break;
       case "within":
         this.#show(event.event, event.name);
         break;

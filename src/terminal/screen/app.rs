@@ -14,6 +14,7 @@ use crate::chat::{Handle, Prompts, Shown, Status, Update};
 use crate::config::Project;
 use crate::platform::stop::Stop;
 use crate::provider::Message;
+use crate::session::LiveOutput;
 use crate::terminal::plain::some_of;
 use crate::terminal::{countdown, plan, summary};
 
@@ -36,6 +37,8 @@ pub struct Work {
     pub since: Instant,
     pub doing: String,
     pub retry_due: Option<Instant>,
+    /// The command that is running, and when that was heard.
+    pub command: Option<(LiveOutput, Instant)>,
 }
 
 pub struct App {
@@ -125,7 +128,8 @@ impl App {
             Update::Began(line) => {
                 self.feed.push(Cell::User(self.chat.redact(&line)));
                 let doing = "Working".into();
-                self.work = Some(Work { since: Instant::now(), doing, retry_due: None });
+                self.work =
+                    Some(Work { since: Instant::now(), doing, retry_due: None, command: None });
                 self.approvals.clear();
             }
             Update::Event(event) => self.observe(event),
@@ -172,7 +176,16 @@ impl App {
         if let Some((work, due)) = self.work.as_mut().zip(countdown::retry_due(&event)) {
             work.retry_due = Some(due);
         }
+        let is_aside = matches!(event, Event::Notice { .. } | Event::Within { .. });
+        if let Some(work) = self.work.as_mut().filter(|_| !is_aside) {
+            work.command = None;
+        }
         match event {
+            Event::CommandOutput(live) => {
+                if let Some(work) = &mut self.work {
+                    work.command = Some((live, Instant::now()));
+                }
+            }
             Event::Context { files, instructions, .. } => {
                 let paths = instructions.into_iter().chain(files.into_iter().map(|it| it.path));
                 let paths: Vec<String> = paths.collect();

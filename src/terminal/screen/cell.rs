@@ -15,6 +15,7 @@ const OWN_ROWS: usize = 12;
 const EDIT_ROWS: usize = 40;
 const PROPOSAL_ROWS: usize = 300;
 const FAILURE_ROWS: usize = 3;
+const COMMAND_ROWS: usize = 6;
 
 #[derive(Clone, Debug)]
 pub enum Cell {
@@ -127,6 +128,12 @@ fn tool(call: &Call, outcome: &Outcome, fold: Fold) -> Vec<Row> {
             rows.push(indented(Row::new(Flow::Exact, vec![span(call.arguments.to_string(), DIM)])));
         }
         rows.extend(text::rows(&outcome.output, Flow::Exact, PLAIN).map(indented));
+    } else if call.name.ends_with("run_command") && !outcome.ok {
+        // A command ends with what went wrong, and then its status.
+        let lines: Vec<&str> = outcome.output.lines().filter(|it| !it.trim().is_empty()).collect();
+        let flow = if lines.len() > 1 { Flow::Clipped } else { Flow::Words };
+        let last = lines[lines.len().saturating_sub(COMMAND_ROWS)..].join("\n");
+        rows.extend(text::rows(&last, flow, DIM).map(indented));
     } else if !outcome.ok {
         let flow = if outcome.output.lines().count() > 1 { Flow::Clipped } else { Flow::Words };
         rows.extend(text::rows(&outcome.output, flow, DIM).take(FAILURE_ROWS).map(indented));

@@ -102,6 +102,13 @@ fn activity(app: &App) -> Vec<Row> {
             span(subject(&call.arguments), PLAIN),
         ])
     });
+    let mut output = Vec::new();
+    if let Some((live, heard)) = &work.command {
+        let lines = text::rows(&live.tail, Flow::Clipped, DIM).filter(|_| !live.tail.is_empty());
+        output.extend(lines.map(|row| row.after(span("  | ", DIM))));
+        let seconds = live.seconds + heard.elapsed().as_secs();
+        output.push(clipped(vec![span(format!("  running for {seconds} s"), DIM)]));
+    }
     let wait = work.retry_due.and_then(countdown::time_left);
     let doing = clipped(vec![
         span(format!("{frame} {}", wait.as_ref().unwrap_or(&work.doing)), ACCENT),
@@ -111,7 +118,7 @@ fn activity(app: &App) -> Vec<Row> {
         let start = line.first_chars(300).to_owned();
         clipped(vec![span("  queued: ", DIM), span(start, PLAIN)])
     });
-    calls.chain([doing]).chain(waiting).chain([Row::default()]).collect()
+    calls.chain(output).chain([doing]).chain(waiting).chain([Row::default()]).collect()
 }
 
 /// One line where it fits, else as many as it takes.

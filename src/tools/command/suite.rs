@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::{NAME, contained, offer_grant, report, start_as};
+use super::{NAME, Tail, contained, offer_grant, report, start_as};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::sandbox::{Finished, Placement, Status};
@@ -84,8 +84,9 @@ async fn run_once(
     // A report also holds what passing tests logged, which is no sign of a denial.
     let diagnose = running.take_diagnosis();
     let mut collector = script.collector();
-    let watch = |_, bytes: &[u8]| collector.push(bytes);
-    let finished = running.finish(timeout, &session.turn.cancel, watch).await?;
+    let watch = |bytes: &[u8]| collector.push(bytes);
+    let tail = Tail::of(script.line(), script.marker());
+    let finished = tail.follow(running, session, timeout, watch).await?;
     let mut transcript = collector.finish(finished);
     let Finished { status, output, denial, .. } = &mut transcript.finished;
     *denial = diagnose(*status, output);

@@ -109,6 +109,11 @@ done
         was_refused.then(|| Self { line: line.clone(), exports: exports.clone(), wrapper: None })
     }
 
+    /// What starts the script's own lines.
+    pub fn marker(&self) -> Option<&str> {
+        self.wrapper.as_ref().map(|wrapper| wrapper.marker.as_str())
+    }
+
     pub fn collector(&self) -> Collector {
         let marker = self.wrapper.as_ref().map(|wrapper| wrapper.marker.clone());
         Collector { marker, stream: Vec::new(), omitted: 0 }

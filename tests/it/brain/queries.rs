@@ -13,15 +13,15 @@ fn files(answer: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn thirteen_small_tools_are_listed_and_the_server_ends_with_its_input() {
+fn twenty_small_tools_are_listed_and_the_server_ends_with_its_input() {
     let project = Scratch::new(SHOP).with_env([("SNIPARA_TOOL_PROFILE", "")]);
     let mut server = Server::stdio(&project, &[]);
     let listed = server.request("tools/list", json!({}));
     let tools = listed["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 14);
-    assert!(listed.to_string().len() < 12_000, "{}", listed.to_string().len());
+    assert_eq!(tools.len(), 20);
+    assert!(listed.to_string().len() < 16_000, "{}", listed.to_string().len());
     let marked = |hint: &str| tools.iter().filter(|it| it["annotations"][hint] == true).count();
-    assert_eq!((marked("readOnlyHint"), marked("destructiveHint")), (10, 3));
+    assert_eq!((marked("readOnlyHint"), marked("destructiveHint")), (16, 3));
 
     let found = server.call("help", json!({"query": "who calls this function"}));
     assert_eq!(found["tools"][0]["name"], "snipara_code_callers");

@@ -5,6 +5,8 @@ mod images;
 mod inline;
 #[cfg(unix)]
 mod lines;
+#[cfg(unix)]
+mod live_output;
 mod screens;
 mod terminal;
 

@@ -1,5 +1,6 @@
 //! The proof: what a run or `prove` makes of honest changes, and of cheats.
 
+mod in_a_chat;
 mod in_a_run;
 mod mixed_runs;
 mod other_agents;

@@ -1,0 +1,164 @@
+//! Where instructions are found, and which of them may be read.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::platform::{claude_folder, codex_folder, expand_home};
+use crate::prompts::prompt;
+use crate::session::Session;
+use crate::workspace::markdown::{self, Line};
+use crate::workspace::{INSTRUCTION_FILES, Workspace, front_matter, hand_written};
+
+const CLAUDE_FILES: [&str; 2] = [".claude/CLAUDE.md", "CLAUDE.local.md"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    User,
+    Project,
+}
+
+pub(super) struct Source {
+    pub name: String,
+    pub path: PathBuf,
+    owner: Owner,
+}
+
+/// Those that exist and bear on `files`: the user's, then the project's, outermost first.
+pub(super) fn sources<'a>(session: &Session, files: impl Iterator<Item = &'a str>) -> Vec<Source> {
+    let files: Vec<&str> = files.collect();
+    let root = &session.project.root;
+    let above = files.iter().flat_map(|file| Path::new(*file).ancestors().skip(1));
+    let folders: BTreeSet<&Path> = above.chain([Path::new("")]).collect();
+    let mut found = personal(session, &files);
+    for folder in folders {
+        let paths =
+            INSTRUCTION_FILES.iter().chain(&CLAUDE_FILES).map(|it| root.join(folder).join(it));
+        let paths = paths.filter(|path| path.symlink_metadata().is_ok());
+        found.extend(paths.map(|path| Source::new(session, path, Owner::Project)));
+    }
+    found.extend(rules(session, &root.join(".claude"), Owner::Project, &files));
+    found
+}
+
+/// Ours, else Claude Code's, else Codex's. Work on a clone answers strangers, so it gets none.
+fn personal(session: &Session, files: &[&str]) -> Vec<Source> {
+    if session.project.is_a_clone() {
+        return Vec::new();
+    }
+    let ours = INSTRUCTION_FILES.iter().map(|name| session.project.home.path().join(name));
+    let claudes = claude_folder().map(|folder| folder.join("CLAUDE.md"));
+    let codexs = codex_folder().map(|folder| folder.join("AGENTS.md"));
+    let paths = ours.chain(claudes).chain(codexs);
+    let paths = paths.filter(|path| path.metadata().map_or(path.is_symlink(), |it| it.len() > 0));
+    let mut all = paths.map(|path| Source::new(session, path, Owner::User));
+    let mut found = Vec::new();
+    if let Some(first) = all.next() {
+        for other in all.filter(|it| it.path.canonicalize().ok() != first.path.canonicalize().ok())
+        {
+            let is_imported = first.read(session).is_some_and(|text| text.contains(&other.name));
+            if !is_imported {
+                other.pass_over(session, &format!("{} takes its place", first.name));
+            }
+        }
+        found.push(first);
+    }
+    found.extend(claude_folder().iter().flat_map(|it| rules(session, it, Owner::User, files)));
+    found
+}
+
+/// A rule with `paths` in its header waits for a file that matches.
+fn rules(session: &Session, folder: &Path, owner: Owner, files: &[&str]) -> Vec<Source> {
+    let applies = |rule: &Source| {
+        let Some(text) = rule.read(session) else { return false };
+        let globs = front_matter::split(&text).globs("paths");
+        let matches = |glob: &String| {
+            let built = globset::GlobBuilder::new(glob).literal_separator(true).build();
+            let built = built.inspect_err(|error| rule.pass_over(session, &error.to_string()));
+            let matcher = built.map(|glob| glob.compile_matcher());
+            matcher.is_ok_and(|matcher| files.iter().any(|file| matcher.is_match(file)))
+        };
+        globs.is_empty() || globs.iter().any(matches)
+    };
+    let paths = markdown::files_under(&folder.join("rules")).into_iter();
+    paths.map(|path| Source::new(session, path, owner)).filter(applies).collect()
+}
+
+impl Source {
+    fn new(session: &Session, path: PathBuf, owner: Owner) -> Self {
+        let in_home = || Some(Path::new("~").join(path.strip_prefix(env::home_dir()?).ok()?));
+        let inside = path.strip_prefix(&session.project.root).ok().map(Path::to_owned);
+        let shown = inside.or_else(in_home).unwrap_or_else(|| path.clone());
+        Self { name: shown.to_string_lossy().replace('\\', "/"), path, owner }
+    }
+
+    pub fn heading(&self) -> String {
+        let name = &self.name;
+        match self.owner {
+            Owner::User => prompt!(context::personal_instructions, name),
+            Owner::Project => prompt!(context::instructions, name),
+        }
+    }
+
+    pub fn pass_over(&self, session: &Session, cause: &str) {
+        session.notify_once(format!("{} is not used: {cause}", self.name));
+    }
+
+    /// `None` if it is empty, or the user has been told why it is not used.
+    pub fn read(&self, session: &Session) -> Option<String> {
+        let text = self.text(session).inspect_err(|cause| self.pass_over(session, cause)).ok()?;
+        Some(session.redactor.redact(text.trim()).into_owned()).filter(|text| !text.is_empty())
+    }
+
+    fn text(&self, session: &Session) -> Result<String, String> {
+        let file = match session.workspace.locate_writable(&self.path) {
+            Ok(file) => file,
+            Err(_) if self.owner == Owner::Project && !session.project.trusted => {
+                return Err("it leads out of the project, which needs `snapcontext trust`".into());
+            }
+            Err(_) => {
+                let real = fs::canonicalize(&self.path).map_err(|error| error.to_string())?;
+                // The model can write an import, and must not read the whole disk that way.
+                if self.owner == Owner::Project && !markdown::is_markdown(&real) {
+                    return Err("only Markdown is taken from outside the project".into());
+                }
+                let folder = Workspace::open(real.parent().unwrap_or(&real), &[]);
+                let folder = folder.map_err(|problem| problem.message)?;
+                folder.locate(&real).map_err(|error| error.to_string())?
+            }
+        };
+        if session.secrets.is_secret(file.path()) || session.secrets.is_secret(file.given()) {
+            return Err("it is a secret file, or a link to one".into());
+        }
+        let bytes = file.read().map_err(|error| error.to_string())?;
+        hand_written::decode(&bytes).map_err(|error| error.to_string())
+    }
+
+    /// The files that `text` names after an `@`. A word that is no file may be a package or a person.
+    pub fn imports(&self, session: &Session, text: &str) -> Vec<Self> {
+        let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let import = |word: &str| {
+            let beside = |file: &Path| file.with_file_name("").join(expand_home(word));
+            let places = [beside(&self.path), beside(&real)];
+            let Some(path) = places.iter().find(|path| path.is_file()) else {
+                if markdown::is_markdown(Path::new(word)) {
+                    session
+                        .notify_once(format!("{} imports {word}, which is not there", self.name));
+                }
+                return None;
+            };
+            let folder = path.parent()?.canonicalize().ok()?;
+            Some(Self::new(session, folder.join(path.file_name()?), self.owner))
+        };
+        mentions(text).filter_map(import).collect()
+    }
+}
+
+/// The words after an `@`, outside code.
+fn mentions(text: &str) -> impl Iterator<Item = &str> {
+    let prose = markdown::lines(text).filter(|(kind, _)| *kind == Line::Prose);
+    let words =
+        prose.flat_map(|(_, line)| line.split('`').step_by(2)).flat_map(str::split_whitespace);
+    let named = words.filter_map(|word| word.trim_start_matches(['(', '*']).strip_prefix('@'));
+    named.map(|word| word.trim_end_matches([',', '.', ';', ':', '?', '!', ')', '*']))
+}

@@ -1,0 +1,218 @@
+//! The instructions, skills, commands, roles and paths that people bring from other agents.
+
+use std::fs;
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::model::{Dialect, ModelServer, Turn};
+use crate::support::{Ran, Scratch, symlink};
+
+fn project(files: &[(&str, &str)]) -> (Scratch, ModelServer) {
+    let model = ModelServer::responding(Dialect::Chat, |_| Turn::text("Seen."));
+    let project = Scratch::repository(files).with_env(model.env());
+    project.write("app.py", "def greet():\n    return 1\n");
+    project.configure(json!({"candidates": 0}));
+    (project, model)
+}
+
+#[track_caller]
+fn last_request(model: &ModelServer, holds: &[&str], lacks: &[&str]) {
+    let sent = model.requests().last().unwrap().to_string();
+    holds.iter().for_each(|text| assert!(sent.contains(text), "no {text:?} in {sent}"));
+    lacks.iter().for_each(|text| assert!(!sent.contains(text), "{text:?} in {sent}"));
+}
+
+const ASK: [&str; 2] = ["what is this", "--no-auto-context"];
+
+#[test]
+fn the_first_personal_file_is_used_and_the_others_are_named() {
+    let (project, model) = project(&[]);
+    project.write("../home/.codex/AGENTS.md", "By Codex.");
+    project.run(&ASK).exits(0);
+    last_request(&model, &["By Codex."], &[]);
+    project.write("../home/.claude/CLAUDE.md", "By Claude.");
+    project.run(&ASK).says("~/.codex/AGENTS.md is not used: ~/.claude/CLAUDE.md takes its place");
+    last_request(&model, &["By Claude."], &["By Codex."]);
+    project.write("../home/dotfiles/mine.md", "Linked. See @more.md.");
+    project.write("../home/dotfiles/more.md", "Imported.");
+    symlink(project.home.join("dotfiles/mine.md"), project.state().join("AGENTS.md")).unwrap();
+    project.run(&ASK).exits(0);
+    last_request(&model, &["Linked.", "Imported."], &["By Claude."]);
+}
+
+#[test]
+fn a_projects_files_rules_and_imports_are_loaded_and_doctor_lists_them() {
+    let imports = "@docs/a.md, @docs/gone.md, @types/node, `@docs/b.md`\n```\n@docs/b.md\n```";
+    let (project, model) = project(&[
+        ("CLAUDE.md", imports),
+        ("docs/a.md", "Alpha. @../CLAUDE.md"),
+        ("docs/b.md", "Quoted."),
+        (".claude/CLAUDE.md", "Inner."),
+        ("CLAUDE.local.md", "Local."),
+        (".claude/rules/style/all.md", "Always."),
+        (".claude/rules/python.md", "---\npaths:\n  - \"**/*.{py,pyi}\"\n---\nSnakes."),
+        (".claude/rules/go.md", "---\npaths: **/*.go, go.mod\n---\nGophers."),
+    ]);
+    project.run(&ASK).says("imports docs/gone.md, which is not there").never_says("types/node");
+    last_request(&model, &["Alpha.", "Inner.", "Local.", "Always."], &["Quoted.", "Snakes."]);
+    project.run(&["what does greet in app.py give"]).exits(0);
+    last_request(&model, &["Snakes."], &["project's instructions, from .claude/rules/go.md"]);
+    project.run(&["doctor"]).says("CLAUDE.md, docs/a.md, .claude/CLAUDE.md").says("docs/gone.md");
+}
+
+#[test]
+fn only_a_trusted_project_imports_from_outside_and_then_only_markdown() {
+    let (project, model) =
+        project(&[("AGENTS.md", "@~/team.md @../home/diary.txt @.env"), (".env", "decoy=1")]);
+    project.write("../home/team.md", "Teamwork.");
+    project.write("../home/linked.md", "Elsewhere.");
+    project.write("../home/diary.txt", "Dear diary.");
+    symlink(project.home.join("linked.md"), project.root.join("CLAUDE.md")).unwrap();
+    project.run(&ASK).says("~/team.md is not used: it leads out of the project");
+    last_request(&model, &[], &["Teamwork.", "Elsewhere.", "Dear diary.", "decoy"]);
+    project.run(&[ASK[0], ASK[1], "--trust-project"]).says("only Markdown");
+    last_request(&model, &["Teamwork.", "Elsewhere."], &["Dear diary.", "decoy"]);
+}
+
+#[test]
+fn every_skill_is_named_and_a_manual_one_is_only_a_command() {
+    let (project, model) = project(&[]);
+    let skill = |name: &str, header: &str| {
+        project.write(
+            &format!(".claude/skills/{name}/SKILL.md"),
+            format!("---\n{header}\n---\nDo {name}."),
+        );
+    };
+    let filler = "lorem ipsum ".repeat(25);
+    skill(
+        "build",
+        &format!("description: >\n  What is run: make && make check.\n  {filler}\n  The end."),
+    );
+    skill("deploy", "description: Ships\ndisable-model-invocation: true");
+    let names: Vec<String> = (0..40).map(|number| format!("skill-{number:02}")).collect();
+    names.iter().for_each(|name| skill(name, &format!("description: {filler}")));
+    project.write("../home/dotfiles/tidy.md", "---\ndescription: Tidies\n---\nSweep.");
+    fs::create_dir_all(project.home.join(".claude/skills/tidy")).unwrap();
+    symlink(
+        project.home.join("dotfiles/tidy.md"),
+        project.home.join(".claude/skills/tidy/SKILL.md"),
+    )
+    .unwrap();
+    project.run(&ASK).exits(0);
+    last_request(&model, &["make && make check. lorem", "ipsum The end.", "- tidy"], &["deploy"]);
+    last_request(&model, &names.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
+    project.tool("load_skill", json!({"name": "tidy"})).exits(0).says("Sweep.");
+    project
+        .tool("load_skill", json!({"name": "tidy", "file": "../../../dotfiles/tidy.md"}))
+        .exits(1);
+    project.tool("load_skill", json!({"name": "deploy"})).exits(1);
+    project.run_with_input(&["chat", "--auto"], "/deploy\n").exits(0);
+    last_request(&model, &["Do deploy."], &[]);
+}
+
+#[test]
+fn a_command_in_a_subfolder_takes_arguments_but_not_in_prices_or_scripts() {
+    let text = "Apply $1. It costs $1.50 or $1,000.\n```sh\ncut $1 $ARGUMENTS\n```\nThen $2.";
+    let (project, model) = project(&[(".claude/commands/spec/apply.md", text)]);
+    project.write("../home/.claude/commands/help.md", "Mine.");
+    let ran = project.run_with_input(&["chat", "--auto"], "/spec:apply one two\n");
+    ran.exits(0).says("/help is built in");
+    last_request(
+        &model,
+        &["Apply one. It costs $1.50 or $1,000.", "cut $1 one two", "Then two."],
+        &[],
+    );
+}
+
+#[test]
+fn claudes_agents_are_roles_with_the_rights_that_they_had() {
+    let (project, _model) = project(&[
+        (".claude/agents/fixer.md", "---\nmodel: sonnet\ncolor: red\nmaxTurns: 7\n---\nFix."),
+        (".claude/agents/looker.md", "---\ndisallowedTools: Write, Edit, Bash\n---\nLook."),
+    ]);
+    project.write("../home/.claude/agents/architect.md", "Draw.");
+    let ran = project.run(&["agent", "list", "--json"]).exits(0);
+    let listed: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    let roles = listed.as_array().or(listed["roles"].as_array()).unwrap();
+    let role = |name: &str| roles.iter().find(|role| role["name"] == name).unwrap();
+    let fixer = role("fixer");
+    assert_eq!(
+        json!([fixer["model"], fixer["max_turns"], fixer["writes"]]),
+        json!([null, 7, "anything"])
+    );
+    assert_eq!(role("looker")["writes"], "nothing");
+    assert!(!role("looker")["tools"].to_string().contains("run_command"));
+    project.run(&["doctor"]).says("fixer, looker").says("plans have their own `architect`");
+}
+
+#[test]
+fn claudes_marketplace_installs_by_name() {
+    let (project, _model) = project(&[]);
+    let index = json!({"plugins": [
+        {"name": "near", "source": "./plugins/near"},
+        {"name": "far", "source": {"source": "github", "repo": "shop/far", "ref": "v2"}},
+    ]});
+    project.write("../home/market/.claude-plugin/marketplace.json", index.to_string());
+    project.write("../home/market/plugins/near/.claude-plugin/plugin.json", r#"{"name": "near"}"#);
+    project.configure(json!({"marketplace_index": "~/market"}));
+    project.run(&["plugin", "search", "far", "--json"]).exits(0).says("shop/far#v2");
+    project.run(&["plugin", "install", "near", "--yes"]).exits(0);
+    project.run(&["plugin", "list"]).says("near");
+}
+
+#[test]
+fn other_clients_variables_are_filled_in_or_refused_by_name() {
+    use snapcontext::testing::mcp::expand;
+    let filled = |text: &str| expand(text, &mut |name| (name == "A").then(|| "a".into()));
+    assert_eq!(filled("${env:A} {env:A} ${A}").unwrap(), "a a a");
+    assert!(filled("${env:B}").unwrap_err().contains("B is not set"));
+    assert!(filled("${input:token}").unwrap_err().contains("${input:token}"));
+    let (project, _model) = project(&[]);
+    let servers = json!({"mcpServers": {
+        "bare": {"command": "true", "env": {"KEY": "$NOT_SET"}},
+        "placed": {"command": "touch", "args": ["${workspaceFolder}/started"]},
+    }});
+    project.write(".mcp.json", servers.to_string());
+    project.run(&["doctor", "--trust-project"]).says("NOT_SET is not set");
+    assert!(project.root.join("started").exists());
+}
+
+#[test]
+fn a_path_means_what_its_writer_meant() {
+    let settings = r#"{"add_dirs": ["../shared", "~/notes"]}"#;
+    let (project, model) = project(&[
+        ("main.py", "top = 1\n"),
+        ("sub/main.py", "below = 1\n"),
+        (".snapcontext/config.json", settings),
+    ]);
+    project.write("../shared/a.txt", "a");
+    project.write("../home/notes/b.txt", "b");
+    let mut chat = project.command(&["chat", "--auto", "--trust-project", "--no-auto-context"]);
+    chat.current_dir(project.root.join("sub"));
+    let mut chat =
+        chat.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    chat.stdin.take().unwrap().write_all(b"/add main.py app.py\nlook\n").unwrap();
+    Ran::from(chat.wait_with_output().unwrap()).exits(0).says("Added sub/main.py, app.py.");
+    last_request(&model, &["below = 1"], &["top = 1"]);
+    project.run(&[ASK[0], "--summary=~/summary.md", "--add-dir=~/notes"]).exits(0);
+    assert!(project.home.join("summary.md").exists());
+}
+
+#[test]
+fn piped_text_and_a_plans_unknown_keys_are_not_dropped_in_silence() {
+    let (project, _model) = project(&[]);
+    project.run_with_input(&ASK, "a log").exits(0).says("piped input is not read");
+    project.run_with_input(&[ASK[0], "-"], "a log").exits(0).never_says("piped input");
+    project.run(&ASK).exits(0).never_says("piped input");
+    for plan in
+        [json!([{"task": "t", "timeout": 5}]), json!({"steps": [{"task": "t"}], "timeout": 5})]
+    {
+        project.write("plan.json", plan.to_string());
+        project
+            .run(&["plan", "--from", "plan.json", "--auto"])
+            .exits(2)
+            .says("unknown key \"timeout\"");
+    }
+}
