@@ -22,6 +22,7 @@ const SMALLEST_LEARNT_WINDOW: u64 = 8_000;
 const SHORTEST_SAYING: usize = 400;
 const MOST_FILES_NAMED: usize = 100;
 const MOST_FUTILE_COMPACTIONS: u32 = 3;
+const MOST_OVERFLOWS: u32 = 5;
 
 /// An estimate of the next request, in tokens.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -52,7 +53,7 @@ impl Agent<'_> {
         let windows = [self.job.model.info().window, self.conversation.fit.learnt_window];
         ContextUse {
             system: estimate_tokens(self.system()),
-            tools: estimate_tokens(&json!(self.tools()).to_string()),
+            tools: estimate_tokens(&json!(self.tools_in_this_mode()).to_string()),
             history: trimming::size(self.messages()) + self.conversation.fit.undercount,
             window: windows.into_iter().flatten().min(),
         }
@@ -84,35 +85,45 @@ impl Agent<'_> {
         Ok(())
     }
 
-    /// The provider says that the request is too long, whatever we estimated.
-    pub(super) async fn after_overflow(&mut self) -> Result<(), Problem> {
+    /// The provider says that the request is too long, whatever we estimated, as it has said
+    /// `earlier` times of larger ones. Returns whether a smaller one is worth sending.
+    pub(super) async fn shrink_after_overflow(&mut self, earlier: u32) -> Result<bool, Problem> {
         let used = self.context_use();
+        let is_small = used.total() < SMALLEST_LEARNT_WINDOW;
+        if earlier >= MOST_OVERFLOWS || (earlier > 0 && is_small) {
+            return Ok(false);
+        }
         self.conversation.fit.learnt_window = Some(used.total().max(SMALLEST_LEARNT_WINDOW));
-        self.shrink(used.history * 3 / 4, Depth::AsNeeded).await
+        // A second refusal shows that the window is far smaller than we thought.
+        let room = if earlier == 0 { used.history * 3 / 4 } else { used.history / 2 };
+        self.shrink(room, Depth::AsNeeded).await?;
+        Ok(self.context_use().history < used.history)
     }
 
-    /// Summarises all but the latest steps now.
-    pub async fn compact(&mut self) -> Result<(), Problem> {
+    /// Summarises all but the latest steps now, keeping `focus` above all if there is one.
+    pub async fn compact(&mut self, focus: &str) -> Result<(), Problem> {
         let used = self.context_use();
         let room = used.history_room().unwrap_or(used.history.max(4000));
-        let outcome = self.shrink(room, Depth::Summary).await;
+        let outcome = self.shrink(room, Depth::Summary(focus)).await;
         self.store_spending();
         outcome
     }
 
     /// Nothing is changed unless it succeeds.
-    async fn shrink(&mut self, room: u64, depth: Depth) -> Result<(), Problem> {
+    async fn shrink(&mut self, room: u64, depth: Depth<'_>) -> Result<(), Problem> {
         let before = self.context_use().total();
         // Where the provider counts more than we do, the room is that much smaller in our terms.
         let estimate = trimming::size(self.messages()).max(1);
         let room = room * estimate / (estimate + self.conversation.fit.undercount);
         let mut messages = self.messages().to_vec();
-        let kept = if depth == Depth::Summary { 0 } else { room / 4 };
+        let focus = if let Depth::Summary(focus) = depth { Some(focus) } else { None };
+        let kept = if focus.is_some() { 0 } else { room / 4 };
         let recent = trimming::recent_start(&messages, kept);
         trimming::drop_output(&mut messages[..recent]);
         let mut records = None;
-        if recent > 0 && (depth == Depth::Summary || trimming::size(&messages) > room * 2 / 3) {
-            let summary = self.summarise(&self.messages()[..recent], room).await?;
+        if recent > 0 && (focus.is_some() || trimming::size(&messages) > room * 2 / 3) {
+            let summary =
+                self.summarise(&self.messages()[..recent], room, focus.unwrap_or_default()).await?;
             records = Some(self.carried_over(room, summary).await);
             messages.drain(..recent);
         }
@@ -128,12 +139,16 @@ impl Agent<'_> {
         Ok(())
     }
 
-    async fn summarise(&self, old: &[Message], room: u64) -> Result<String, Problem> {
+    async fn summarise(&self, old: &[Message], room: u64, focus: &str) -> Result<String, Problem> {
         let bytes = usize::try_from(room).unwrap_or(usize::MAX / 2).min(100_000);
         let digest = trimming::digest(old, bytes * 2);
         let messages = [Message::User(vec![digest.clone()])];
-        let request =
-            Request { system: prompt!(compaction::summarise), tools: &[], messages: &messages };
+        let mut system = prompt!(compaction::summarise).to_owned();
+        if !focus.is_empty() {
+            let focus = self.job.session().redactor.redact(focus);
+            system = format!("{system}\n\n{}", prompt!(compaction::focus, focus));
+        }
+        let request = Request { system: &system, tools: &[], messages: &messages };
         let cancel = &self.job.session().turn.cancel;
         let progress = |progress: Progress| match progress {
             Progress::Text(_) | Progress::Reasoning(_) => {}
@@ -141,8 +156,11 @@ impl Agent<'_> {
         };
         let asking = self.job.model.reply_on(self.terms(), request, &progress);
         let reply = cancel.run_until_cancelled(asking).await;
-        let reply = reply.ok_or_else(Problem::interrupted)??;
-        let summary = if reply.text.trim().is_empty() { &digest } else { &reply.text };
+        let text = match reply.ok_or_else(Problem::interrupted)? {
+            Err(error) if error.is_overflow() => String::new(),
+            other => other?.text,
+        };
+        let summary = if text.trim().is_empty() { &digest } else { &text };
         Ok(self
             .job
             .session()
@@ -185,16 +203,18 @@ impl Agent<'_> {
         let blocks = [
             head_and_tail(instructions, longest),
             facts.join("\n\n"),
+            super::todo::reminder(self.messages()).unwrap_or_default(),
             prompt!(compaction::progress, summary),
         ];
         blocks.into_iter().filter(|block| !block.is_empty()).collect()
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Depth {
+#[derive(Clone, Copy)]
+enum Depth<'a> {
     AsNeeded,
-    Summary,
+    /// With what the user wants kept, which may be nothing.
+    Summary(&'a str),
 }
 
 /// All that the user said. Past `room` bytes the longest are cut first, so that a pasted log

@@ -42,6 +42,15 @@ pub struct Conversation {
     records: Vec<Record>,
     messages: Vec<Message>,
     spent: Spent,
+    /// Also those of turns that were taken back, whose changes may still be on the disk.
+    runs: Vec<String>,
+}
+
+/// A turn that can be gone back to.
+pub struct PastTurn {
+    pub text: String,
+    pub run: Option<String>,
+    pub changed: BTreeSet<String>,
 }
 
 impl FromIterator<Record> for Conversation {
@@ -61,15 +70,12 @@ impl Conversation {
                 let start = self.records.iter().rposition(|it| matches!(it, Record::Turn(_)));
                 self.records.truncate(start.unwrap_or(self.records.len()));
                 let kept = std::mem::take(&mut self.records).into_iter().collect();
-                *self = Self { spent: self.spent, ..kept };
+                *self = Self { spent: self.spent, runs: std::mem::take(&mut self.runs), ..kept };
                 return;
             }
             Record::Spent(more) => return self.spent.add(*more),
-            Record::Setup { .. }
-            | Record::Turn(_)
-            | Record::Run(_)
-            | Record::Steered(_)
-            | Record::Changed(_) => {}
+            Record::Run(run) => self.runs.push(run.clone()),
+            Record::Setup { .. } | Record::Turn(_) | Record::Steered(_) | Record::Changed(_) => {}
         }
         self.records.push(record);
     }
@@ -151,6 +157,31 @@ impl Conversation {
             Record::Run(run) => Some(run.as_str()),
             _ => None,
         })
+    }
+
+    /// That run and every later one.
+    pub fn runs_from(&self, run: &str) -> Vec<String> {
+        self.runs.iter().skip_while(|it| *it != run).cloned().collect()
+    }
+
+    /// Oldest first.
+    pub fn turns(&self) -> Vec<PastTurn> {
+        let mut turns: Vec<PastTurn> = Vec::new();
+        for record in &self.records {
+            match (record, turns.last_mut()) {
+                (Record::Turn(text), _) => {
+                    turns.push(PastTurn {
+                        text: text.clone(),
+                        run: None,
+                        changed: BTreeSet::new(),
+                    });
+                }
+                (Record::Run(run), Some(turn)) => turn.run = Some(run.clone()),
+                (Record::Changed(paths), Some(turn)) => turn.changed.extend(paths.iter().cloned()),
+                _ => {}
+            }
+        }
+        turns
     }
 
     pub fn changed_files(&self) -> BTreeSet<String> {

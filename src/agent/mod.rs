@@ -2,29 +2,35 @@
 //!
 //! Invariant: the system prompt and tools are fixed for a conversation, and between compactions
 //! messages are only appended. That keeps the cached prefix and reasoning signatures valid. Only
-//! the user's first link adds a tool, `web_fetch`.
+//! the user changes the tools: a first link adds `web_fetch`, and plan mode withholds the edits.
 
 mod budget;
 mod compaction;
 pub mod context;
 mod conversation;
+mod discussion;
 mod event;
+mod export;
 mod hooks;
 mod instruction_files;
 mod instructions;
 mod job;
 pub mod light;
+mod mode;
+mod naming;
 mod open_conversation;
 pub mod primer;
 mod profile;
 mod progress;
 mod recollection;
 mod repeats;
+mod review_report;
 mod selection;
 mod steering;
 mod summary;
 mod surroundings;
 mod test_loop;
+mod todo;
 mod transcript;
 mod trimming;
 mod turn_start;
@@ -33,15 +39,19 @@ use futures_util::future::join_all;
 
 pub use budget::{Budget, Spent};
 pub use compaction::ContextUse;
-pub use conversation::Record;
+pub use conversation::{PastTurn, Record};
+pub use discussion::discussion;
 pub use event::{ContextFile, Event, Events, notices_to};
 pub use instructions::Instructions;
 pub use job::{Job, require_price, verification};
+pub use mode::PLAN_TOOL;
 pub use open_conversation::OpenConversation;
 pub use progress::{StepReport, StepState};
 use repeats::{Repeats, Standing};
+pub use review_report::{CallersOf, ReviewFinding, ReviewReport};
 pub use steering::Steering;
 pub use summary::Summary;
+pub use todo::{TODO_TOOL, Todo, TodoStatus};
 pub use transcript::{Conversations, Heading, Stored, Transcript};
 
 use crate::platform::problem::Problem;
@@ -52,7 +62,9 @@ use crate::provider::{
     Waiter,
 };
 use crate::session::Attendance;
-use crate::tools::{Gate, Output};
+use crate::tools::{Gate, Output, is_poll, job_endings};
+
+pub const ASK_TOOL: &str = "ask_user";
 
 /// One job's work on a conversation.
 pub struct Agent<'a> {
@@ -99,7 +111,12 @@ impl Agent<'_> {
             Attendance::Person(person) if !person.is_remote() => Waiter::Person,
             Attendance::Person(_) | Attendance::Auto | Attendance::Nobody => Waiter::Nobody,
         };
-        Terms { meter: Some(&*self.job.budget), waiter, conversation: self.conversation.id() }
+        Terms {
+            meter: Some(&*self.job.budget),
+            waiter,
+            conversation: self.conversation.id(),
+            searches: false,
+        }
     }
 
     async fn work(&mut self) -> Result<String, Problem> {
@@ -136,7 +153,11 @@ impl Agent<'_> {
                 StopReason::EndTurn => None,
             };
             let results = self.run_calls(&calls).await;
-            let standing = repeats.observe(&calls, &results);
+            let is_waiting = !calls.is_empty()
+                && calls.iter().all(|call| is_poll(self.job.session(), call))
+                && results.iter().all(|result| !result.is_error);
+            let standing =
+                if is_waiting { Standing::Advancing } else { repeats.observe(&calls, &results) };
             let remarks = self.after_iteration(iteration, &calls, &results).await;
             if !results.is_empty() {
                 self.record(Record::Message(Message::ToolResults(results)));
@@ -169,16 +190,33 @@ impl Agent<'_> {
         !typed.is_empty()
     }
 
+    fn tell_of_ended_jobs(&mut self) {
+        // A role shares the jobs of the agent that the user talks to, and must not take its news.
+        if self.role.is_some() {
+            return;
+        }
+        for ending in job_endings(self.job.session()) {
+            self.job.emit(Event::Notice { message: ending.for_people });
+            self.tell_model(vec![ending.for_the_model]);
+        }
+    }
+
     async fn ask_model(&mut self) -> Result<Reply, Problem> {
+        self.tell_of_ended_jobs();
         self.make_room().await?;
-        let reply = match self.send().await? {
-            Err(error) if error.is_overflow() => {
-                let before = self.context_use().history;
-                self.after_overflow().await?;
-                if self.context_use().history < before { self.send().await? } else { Err(error) }
+        self.tell_mode();
+        let mut overflows = 0;
+        let reply = loop {
+            match self.send().await? {
+                Err(error) if error.is_overflow() => {
+                    if !self.shrink_after_overflow(overflows).await? {
+                        return Err(error.into());
+                    }
+                    overflows += 1;
+                }
+                other => break other?,
             }
-            other => other,
-        }?;
+        };
         if !reply.usage.estimated {
             let estimate = self.context_use().total() - self.conversation.fit.undercount;
             self.conversation.fit.undercount =
@@ -198,7 +236,7 @@ impl Agent<'_> {
             return Err(Problem::interrupted());
         }
         self.job.emit(Event::ContextUse(self.context_use()));
-        let tools = self.tools();
+        let tools = self.tools_in_this_mode();
         let request = Request { system: self.system(), tools: &tools, messages: self.messages() };
         let progress = |progress: Progress| self.job.emit(progress.into());
         cancel
@@ -212,6 +250,7 @@ impl Agent<'_> {
     async fn run_calls(&self, calls: &[ToolCall]) -> Vec<ToolResult> {
         let gate = &self.job.gate;
         let mut results: Vec<ToolResult> = Vec::new();
+        let earlier_refusals = gate.refusals().len();
         for group in
             calls.chunk_by(|a, b| self.job.gate.is_read_only(a) && self.job.gate.is_read_only(b))
         {
@@ -221,7 +260,12 @@ impl Agent<'_> {
                 && !gate.is_read_only(call)
                 && results.iter().any(is_failed_edit)
             {
-                let output = Output::failed(prompt!(agent::after_a_failed_edit).to_owned());
+                let why = if gate.refusals().len() > earlier_refusals {
+                    prompt!(agent::after_a_refused_edit)
+                } else {
+                    prompt!(agent::after_a_failed_edit)
+                };
+                let output = Output::failed(why.to_owned());
                 results.push(report(&self.job.events, call, output));
                 continue;
             }

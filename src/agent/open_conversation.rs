@@ -58,6 +58,11 @@ impl OpenConversation {
         self.transcript.as_ref().map(|transcript| transcript.id.as_str())
     }
 
+    /// The id that one which has not begun will be stored under.
+    pub fn promise_id(&mut self) -> String {
+        self.promised_id.get_or_insert_with(Conversations::new_id).clone()
+    }
+
     pub fn records(&self) -> &Conversation {
         &self.records
     }
@@ -94,13 +99,12 @@ impl OpenConversation {
         self.record(Record::Message(Message::User(blocks.into())), session);
     }
 
-    /// Takes back the last turn, if there is one.
-    pub fn rewind_turn(&mut self, session: &Session) {
-        if !self.records.records().iter().any(|record| matches!(record, Record::Turn(_))) {
-            return;
-        }
+    /// Takes back the last `count` turns, or as many as there are.
+    pub fn rewind_turns(&mut self, count: usize, session: &Session) {
         self.fit.undercount = 0;
-        self.record(Record::Rewound, session);
+        for _ in 0..count.min(self.records.turns().len()) {
+            self.record(Record::Rewound, session);
+        }
         // The messages from before a compaction are in the store alone.
         match self.id().map(|id| Conversations::of(&session.project).open(id)) {
             Some(Ok(stored)) => self.records = stored.conversation,

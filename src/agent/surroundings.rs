@@ -24,7 +24,7 @@ pub fn describe(session: &Session, task: &str, is_light: bool) -> String {
     let mode = match session.mode() {
         Mode::ReadOnly => Some(prompt!(context::read_only)),
         Mode::ConfirmEdits => Some(prompt!(context::edits_are_confirmed)),
-        Mode::AcceptEdits => None,
+        Mode::AcceptEdits | Mode::Plan => None,
     };
     if is_light {
         return mode.unwrap_or_default().to_owned();
@@ -32,8 +32,8 @@ pub fn describe(session: &Session, task: &str, is_light: bool) -> String {
     let project = &session.project;
     // Commands see a working copy at the project's own path.
     let root = &session.original.as_deref().unwrap_or(session).project.root;
-    let now = time::utc(time::now());
-    let date = now.split('T').next().unwrap_or_default();
+    let now = time::local(time::now());
+    let date = now.split(' ').next().unwrap_or_default();
     let system = std::env::consts::OS;
     let mut lines = vec![prompt!(context::place, date, system, root = root.display())];
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();

@@ -5,12 +5,13 @@
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
 use super::conversation::{Conversation, Record};
 use crate::config::Project;
+use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 use crate::platform::time;
 use crate::provider::Message;
@@ -23,7 +24,7 @@ const EXTENSION: &str = "jsonl";
 
 /// One project's conversations.
 pub struct Conversations {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,6 +34,20 @@ pub struct Heading {
     /// When it started, in UTC.
     pub time: String,
     pub title: String,
+    /// Stored apart, since it can change.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl Heading {
+    /// What to resume it by.
+    pub fn handle(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.id)
+    }
+
+    pub fn label(&self) -> String {
+        self.name.iter().map(|name| format!("[{name}] ")).collect::<String>() + &self.title
+    }
 }
 
 /// A conversation read from disk.
@@ -64,7 +79,11 @@ impl Conversations {
         };
         let mut found: Vec<_> = self.files().filter_map(heading).collect();
         found.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
-        found.into_iter().map(|(_, heading)| heading).collect()
+        found.into_iter().map(|(_, heading)| self.with_name(heading)).collect()
+    }
+
+    fn with_name(&self, heading: Heading) -> Heading {
+        Heading { name: self.name_of(&heading.id), ..heading }
     }
 
     pub fn last(&self) -> Result<Stored, Problem> {
@@ -73,7 +92,7 @@ impl Conversations {
         self.open(&self.list().first().ok_or_else(none)?.id)
     }
 
-    /// Takes an id, or a start of one that no other has. Of a long conversation, the messages
+    /// Takes a name, an id, or a start of one that no other has. Of a long conversation, the messages
     /// that a compaction has replaced stay on the disk.
     pub fn open(&self, id: &str) -> Result<Stored, Problem> {
         self.read(id, LARGEST_READ_WHOLE)
@@ -84,14 +103,46 @@ impl Conversations {
     }
 
     fn read(&self, id: &str, largest_whole: u64) -> Result<Stored, Problem> {
-        let fits = |path: &PathBuf| {
-            path.file_stem().is_some_and(|it| it.to_string_lossy().starts_with(id))
+        let mut stored = read(&self.find(id)?, largest_whole)?;
+        stored.heading = self.with_name(stored.heading);
+        Ok(stored)
+    }
+
+    fn find(&self, wanted: &str) -> Result<PathBuf, Problem> {
+        let started: Vec<String> = self.ids().filter(|id| id.starts_with(wanted)).collect();
+        let whole = started.iter().find(|id| *id == wanted).cloned();
+        let only = started.first().filter(|_| started.len() == 1 && !wanted.is_empty()).cloned();
+        let id = whole.or_else(|| self.id_named(wanted)).or(only).ok_or_else(|| {
+            Problem::usage(format!("this project has no single conversation `{wanted}`"))
+                .hint("`snapcontext history` lists them")
+        })?;
+        Ok(self.folder.join(format!("{id}.{EXTENSION}")))
+    }
+
+    /// A copy to go on with apart from the original. What was spent stays with the original.
+    pub fn fork(&self, id: &str, name: Option<&str>) -> Result<Stored, Problem> {
+        let original = self.open(id)?;
+        let new = Self::new_id();
+        name.map(|name| self.give_name(&new, name)).transpose()?;
+        let copy = || -> io::Result<()> {
+            let source = File::open(&original.path)?;
+            let written = source.metadata()?.modified()?;
+            let mut file = self.start_as(new.clone(), &original.heading.title)?.file;
+            for line in BufReader::new(source).split(b'\n').skip(1) {
+                let line = line?;
+                if !line.starts_with(b"{\"spent\":") {
+                    file.write_all(&[&line[..], b"\n"].concat())?;
+                }
+            }
+            // The model is told of the reverts since this time. The copy is the later of the two.
+            file.set_modified(written + Duration::from_millis(1)).log_error();
+            file.sync_data()
         };
-        match &self.files().filter(fits).collect::<Vec<_>>()[..] {
-            [path] if !id.is_empty() => read(path, largest_whole),
-            _ => Err(Problem::usage(format!("this project has no single conversation `{id}`"))
-                .hint("`snapcontext history` lists them")),
+        if let Err(error) = copy() {
+            fs::remove_file(self.folder.join(&new).with_extension(EXTENSION)).log_error();
+            return Err(Problem::failed(format!("cannot copy the conversation: {error}")));
         }
+        self.open(&new)
     }
 
     pub fn new_id() -> String {
@@ -110,21 +161,29 @@ impl Conversations {
         file.lock()?;
         let (time, title) = (time::utc(time::now()), undo::one_line(title));
         let mut transcript = Transcript { id: id.clone(), file };
-        transcript.write_line(&Heading { version: VERSION, id, time, title })?;
+        transcript.write_line(&Heading { version: VERSION, id, time, title, name: None })?;
         Ok(transcript)
     }
 
     /// Deletes every conversation that is not in use, and returns how many those were.
     pub fn clear(&self) -> io::Result<usize> {
         let is_idle = |path: &PathBuf| File::open(path).is_ok_and(|file| file.try_lock().is_ok());
-        self.files()
-            .filter(is_idle)
-            .try_fold(0, |count, path| fs::remove_file(path).map(|()| count + 1))
+        let mut idle = self.files().filter(is_idle);
+        let deleted = idle.try_fold(0, |count, path| fs::remove_file(path).map(|()| count + 1))?;
+        self.clear_names().map(|()| deleted)
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = String> {
+        self.files().filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()))
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.files_ending(EXTENSION)
+    }
+
+    pub(super) fn files_ending(&self, ending: &'static str) -> impl Iterator<Item = PathBuf> {
         let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|it| it.path());
-        paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
+        paths.filter(move |path| path.extension().is_some_and(|extension| extension == ending))
     }
 }
 

@@ -20,6 +20,7 @@ enum Command {
     Clear,
     Compact,
     Context,
+    Copy,
     Cost,
     Deps,
     Diff,
@@ -28,31 +29,41 @@ enum Command {
     Effort,
     Exit,
     Explore,
+    Export,
     Fix,
+    Fork,
     Graph,
     Help,
     History,
     Image,
+    Jobs,
+    Init,
+    Login,
     Mcp,
     Memory,
     Mode,
     Model,
+    Permissions,
     Plan,
     Plugin,
     Prove,
     Provider,
     Read,
+    Rename,
     Resume,
     Review,
+    Rewind,
     Run,
     Save,
     Search,
     Select,
     Server,
+    Status,
     Test,
     Tool,
     Tools,
     Undo,
+    Vim,
 }
 
 /// The names, ours first; the argument, in brackets where it is optional; and what it does.
@@ -63,22 +74,38 @@ const COMMANDS: &[(Command, &[&str], &str, &str)] = &[
     (Command::Context, &["context", "files", "archivos"], "", "Show what fills the window"),
     (Command::Add, &["add"], "FILES", "Keep files, folders or globs in context"),
     (Command::Drop, &["drop"], "[FILES]", "Stop keeping them"),
-    (Command::Plan, &["plan"], "TASK", "Plan the work in steps, then run them"),
+    (Command::Plan, &["plan"], "[TASK]", "Plan mode; or plan a task, and run it in steps"),
     (Command::Fix, &["fix"], "TASK", "Work until the tests pass"),
     (Command::Server, &["server"], "[TASK]", "Work until the dev server is clean"),
     (Command::Test, &["test"], "[COMMAND]", "Run the tests"),
     (Command::Prove, &["prove"], "", "Judge the uncommitted changes by their tests"),
+    (Command::Jobs, &["jobs"], "[stop ID|open PORT]", "List or stop background commands"),
     (Command::Diff, &["diff"], "", "Show what this chat has changed"),
     (Command::Undo, &["undo"], "[files|conversation]", "Take back the last turn"),
-    (Command::Compact, &["compact"], "", "Summarise the conversation to free the window"),
+    (Command::Rewind, &["rewind"], "[TURN]", "Go back to an earlier turn"),
+    (Command::Compact, &["compact"], "[FOCUS]", "Summarise the conversation to free the window"),
     (Command::Cost, &["cost"], "", "Show tokens and cost so far"),
-    (Command::Resume, &["resume"], "[ID]", "Go on with an earlier conversation"),
+    (Command::Resume, &["resume"], "[NAME]", "Go on with an earlier conversation"),
+    (Command::Rename, &["rename"], "NAME", "Name this conversation"),
+    (Command::Fork, &["fork"], "[NAME]", "Go on in a copy of this conversation"),
     (Command::Clear, &["clear", "new", "limpiar"], "", "Start a new conversation"),
-    (Command::Mode, &["mode"], "[ask|edits|read-only]", "Choose what goes ahead unasked"),
-    (Command::Image, &["image"], "FILE", "Attach an image to the next message"),
+    (Command::Mode, &["mode"], "[ask|edits|plan|read-only]", "Choose what goes ahead unasked"),
+    (Command::Permissions, &["permissions"], "[RULE]", "List, save or remove rules"),
+    (Command::Status, &["status"], "", "Show the project, model and set-up in use"),
+    (Command::Init, &["init"], "", "Write the project's instructions"),
+    (Command::Login, &["login"], "", "Set a provider up, with its key"),
+    (Command::Copy, &["copy"], "[code]", "Copy the last reply, or its last code"),
+    (Command::Export, &["export"], "[FILE]", "Write this conversation as Markdown"),
+    (Command::Vim, &["vim"], "", "Switch vi's keys on or off"),
+    (Command::Image, &["image"], "[FILE]", "Attach an image, or the clipboard's"),
     (Command::Provider, &["provider"], "[NAME]", "Switch the provider"),
     (Command::Select, &["select", "seleccion"], "QUERY", "Add the files that rank best"),
-    (Command::Review, &["review"], "TASK", "Show the files that a task would start from"),
+    (
+        Command::Review,
+        &["review"],
+        "[--base REV|TASK]",
+        "Review the change, or show the files for a task",
+    ),
     (Command::Read, &["read"], "FILE", "Print a file"),
     (Command::Edit, &["edit"], "FILE", "Open a file in your editor"),
     (Command::Run, &["run"], "COMMAND", "Run a command, as ! does"),
@@ -119,10 +146,13 @@ const KEYS: &str = "\
 | `Enter` | Send; while the agent works, steer its next step |
 | `Ctrl-J`, `\\ Enter` | New line |
 | `Esc` | Interrupt, and keep the conversation |
-| `Shift-Tab` | Ask, accept edits, or read-only |
+| `Esc Esc` | Go back to an earlier turn |
+| `Shift-Tab` | Ask, accept edits, plan, or read-only |
+| `Ctrl-B` | Move the running command to the background |
 | `@` | Attach a file, symbol or image |
 | `!`, `!!` | Run a command in the sandbox, or on your machine |
 | `Up`, `Ctrl-R` | Recall or search earlier messages |
+| `Ctrl-V` | Attach the clipboard's image |
 | `Ctrl-G` | Write the message in your editor |
 | `Ctrl-O` | Expand the last turn's tool calls and diffs |
 | `Ctrl-T` | Switch between inline and full screen |
@@ -147,7 +177,16 @@ pub fn is_command(line: &str) -> bool {
 /// Whether it leaves the conversation or opens a file, which an editor does its own way.
 pub fn needs_its_own_screen(line: &str) -> bool {
     let command = split(line).and_then(|(name, _)| find(&name));
-    matches!(command, Some((Command::Clear | Command::Edit | Command::Exit | Command::Resume, _)))
+    use Command::{Clear, Copy, Edit, Exit, Fork, Login, Resume, Vim};
+    let rewinds_in_a_fork =
+        matches!(command, Some((Command::Rewind, _))) && line.trim_end().ends_with("fork");
+    matches!(command, Some((Clear | Copy | Edit | Exit | Fork | Login | Resume | Vim, _)))
+        || rewinds_in_a_fork
+}
+
+/// What follows `/jobs`.
+pub(super) fn for_jobs(line: &str) -> Option<&str> {
+    split(line).filter(|(name, _)| matches!(find(name), Some((Command::Jobs, _)))).map(|it| it.1)
 }
 
 pub(super) fn is_exit(line: &str) -> bool {
@@ -187,8 +226,9 @@ impl Chat {
             Command::Advise => self.advise(false).await?,
             Command::AdviseDeeply => self.advise(true).await?,
             Command::Clear => self.clear(),
-            Command::Compact => self.compact().await?,
+            Command::Compact => self.compact(rest).await?,
             Command::Context => self.context().await?,
+            Command::Copy => self.copy(rest).await?,
             Command::Cost => self.cost(),
             Command::Deps => {
                 let question =
@@ -204,25 +244,40 @@ impl Chat {
             Command::Effort => self.set_effort(rest).await?,
             Command::Exit => self.handle.close(),
             Command::Explore => self.use_tool("search", json!({"pattern": rest})).await?,
+            Command::Export => self.export(target)?,
             Command::Fix => self.turn(rest, Until::TestsPass).await?,
+            Command::Fork => self.fork(rest).await?,
             Command::Graph => {
                 let question = json!({"operation": "neighbors", "target": target});
                 self.use_tool("code_graph", question).await?;
             }
             Command::Help => self.help(),
             Command::History => self.history()?,
+            Command::Image if rest.is_empty() => self.attach_clipboard().await?,
             Command::Image => self.image(target)?,
+            Command::Init => self.write_instructions().await?,
+            Command::Login => self.log_in().await?,
+            Command::Jobs => self.jobs(rest).await?,
             Command::Mcp => self.list_servers().await?,
             Command::Memory => self.memory(),
             Command::Mode => self.switch_mode(rest)?,
             Command::Model => self.switch_model(rest).await?,
             Command::Plan => self.plan(rest).await?,
+            Command::Permissions => self.permissions(rest)?,
             Command::Plugin => self.plugin(rest).await?,
             Command::Prove => self.prove().await?,
             Command::Provider => self.switch_provider(rest).await?,
             Command::Read => self.use_tool("read_file", json!({"path": file()})).await?,
+            Command::Rename => {
+                let name = self.rename(rest)?;
+                self.report.note(format!("This conversation is now `{name}`."));
+            }
             Command::Resume => self.resume(rest).await?,
+            Command::Review if rest.is_empty() || rest.starts_with("--") => {
+                Box::pin(self.review_change(rest)).await?;
+            }
             Command::Review => self.review(rest).await?,
+            Command::Rewind => self.rewind(rest).await?,
             Command::Run => self.shell(rest).await?,
             Command::Save => self.save(),
             Command::Search => self.use_tool("semantic_search", json!({"query": rest})).await?,
@@ -231,10 +286,12 @@ impl Chat {
                 let task = if rest.is_empty() { ONLY_ERRORS } else { rest };
                 self.turn(task, Until::ServerIsClean(Pace::Automatic)).await?;
             }
+            Command::Status => self.show_status(),
             Command::Test => self.test(rest).await?,
             Command::Tool => self.tool_by_name(rest).await?,
             Command::Tools => self.list_tools(),
             Command::Undo => self.undo(rest).await?,
+            Command::Vim => self.report.send(super::Update::ToggleVim),
         }
         Ok(())
     }
@@ -255,15 +312,21 @@ impl Chat {
             "" => self.handle.cycle_mode(),
             "ask" => self.handle.set_mode(Mode::ConfirmEdits),
             "edits" => self.handle.set_mode(Mode::AcceptEdits),
+            "plan" => self.handle.set_mode(Mode::Plan),
             "read-only" => self.handle.set_mode(Mode::ReadOnly),
-            _ => return Err(Problem::usage("the modes are ask, edits and read-only")),
+            _ => return Err(Problem::usage("the modes are ask, edits, plan and read-only")),
         }
+        self.describe_mode();
+        Ok(())
+    }
+
+    pub(super) fn describe_mode(&self) {
         self.report.note(match self.handle.mode() {
             Mode::ConfirmEdits => "Each edit needs your approval.",
             Mode::AcceptEdits => "Edits go ahead unasked.",
             Mode::ReadOnly => "Nothing can be changed.",
+            Mode::Plan => "Plan mode: nothing changes until you approve a plan. /plan leaves it.",
         });
-        Ok(())
     }
 
     pub(super) fn command_choices(&self) -> Vec<Choice> {

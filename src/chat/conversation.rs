@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Chat, Choice, Shown, Status, Update};
 use crate::agent::{ContextUse, Conversations, OpenConversation, Stored};
 use crate::platform::problem::Problem;
+use crate::platform::time;
 use crate::prompts::prompt;
 use crate::provider::Model;
 use crate::tools::off_thread;
@@ -75,7 +76,7 @@ impl Chat {
         let id = &stored.heading.id;
         self.report.note(match shown.len() < records.len() {
             true => format!("Resumed {id}; `snapcontext history export {id}` shows all of it."),
-            false => format!("Resumed {id}."),
+            false => format!("Resumed {}.", stored.heading.handle()),
         });
         self.stored = Some(stored);
     }
@@ -102,7 +103,8 @@ impl Chat {
             return Err(Problem::failed("this project has no stored conversation"));
         }
         let choices = headings.into_iter().map(|it| {
-            Choice::new(it.title, format!("{}  {}", it.time, it.id), format!("/resume {}", it.id))
+            let detail = format!("{}  {}", time::local_of(&it.time), it.id);
+            Choice::new(it.label(), detail, format!("/resume {}", it.id))
         });
         Ok(choices.collect())
     }
@@ -125,14 +127,14 @@ impl Chat {
         self.take_up_conversation().await?;
         let run = self.runner.conversation.records().last_run().map(str::to_owned);
         let run = run.ok_or(Problem::failed("there is nothing to undo in this conversation"))?;
-        let reverted = if files { self.revert(run).await? } else { None };
+        let reverted = if files { self.revert(vec![run]).await? } else { None };
         if messages {
             let session = self.session().clone();
-            self.runner.conversation.rewind_turn(&session);
+            self.runner.conversation.rewind_turns(1, &session);
             self.session().seen().forget();
             self.report.note("The last turn is out of the conversation.");
         }
-        let Some(Reverted { step, .. }) = reverted else {
+        let Some(reverted) = reverted else {
             self.report.note(if files {
                 "No file was left to restore."
             } else {
@@ -140,19 +142,23 @@ impl Chat {
             });
             return self.measure().await;
         };
+        self.tell_of_revert(reverted);
+        self.measure().await
+    }
+
+    pub(super) fn tell_of_revert(&mut self, Reverted { step, .. }: Reverted) {
         let paths: Vec<String> = step.changes.into_iter().map(|change| change.path).collect();
         self.notes.push(prompt!(chat::undone, paths = paths.join(", ")));
         let (paths, id) = (name_some(&paths), step.id);
         self.report.note(format!("Restored {paths}. To redo: snapcontext revert {id}"));
         step.notices.into_iter().for_each(|notice| self.report.show(Shown::Warning(notice)));
-        self.measure().await
     }
 
-    async fn revert(&self, run: String) -> Result<Option<Reverted>, Problem> {
+    pub(super) async fn revert(&self, runs: Vec<String>) -> Result<Option<Reverted>, Problem> {
         let session = self.session().clone();
         let revert = move || -> anyhow::Result<Option<Reverted>> {
             let log = session.turn.recorder.log()?.into_iter();
-            let open = log.filter(|it| it.heading.run == run && it.reverted_by.is_none());
+            let open = log.filter(|it| runs.contains(&it.heading.run) && it.reverted_by.is_none());
             let steps: Vec<u64> = open.map(|entry| entry.step.id).collect();
             if steps.is_empty() {
                 return Ok(None);
@@ -170,12 +176,12 @@ impl Chat {
         })
     }
 
-    pub(super) async fn compact(&mut self) -> Result<(), Problem> {
+    pub(super) async fn compact(&mut self, focus: &str) -> Result<(), Problem> {
         let spent = self.report.status().spent;
         let model = self.take_up_conversation().await?;
         let compacting = self.runner.with_agent(model, async |agent| {
             let before = agent.messages().to_vec();
-            let outcome = agent.compact().await;
+            let outcome = agent.compact(focus).await;
             (outcome, agent.messages() != before, agent.job.budget.spent())
         });
         let (outcome, is_compacted, cost) = compacting.await;

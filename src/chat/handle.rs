@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use super::jobs::Order;
 use super::names::Names;
 use super::report::Reporter;
+use super::sharing::PastedImages;
 use super::{Attachment, Update, attach, commands};
 use crate::agent::Steering;
 use crate::platform::locked::Locked;
 use crate::policy::Mode;
-use crate::session::Session;
+use crate::session::{Background, Session};
 
 #[derive(Clone)]
 pub struct Handle(Arc<Shared>);
@@ -25,6 +27,7 @@ struct Shared {
     session: Arc<Session>,
     report: Reporter,
     names: Names,
+    pasted: PastedImages,
 }
 
 #[derive(Default)]
@@ -45,6 +48,7 @@ impl Handle {
             closing: CancellationToken::new(),
             steering,
             names: Names::default(),
+            pasted: PastedImages::default(),
             session,
             report,
         }))
@@ -56,6 +60,15 @@ impl Handle {
             return self.close();
         }
         let mut queue = self.queue();
+        let order = commands::for_jobs(&line).filter(|_| queue.interrupt.is_some());
+        if let Some(Ok(order)) = order.map(Order::read)
+            && let Some(shown) = order.at_once(&self.0.session)
+        {
+            return self
+                .0
+                .report
+                .show(shown.unwrap_or_else(|it| super::Shown::Warning(it.message)));
+        }
         let is_text = !commands::is_command(&line) && !attach::names_an_image(&line);
         if queue.is_turn && is_text && queue.lines.is_empty() {
             self.0.steering.push(line);
@@ -102,17 +115,41 @@ impl Handle {
     }
 
     pub fn cycle_mode(&self) {
-        self.set_mode(match self.mode() {
-            Mode::ConfirmEdits => Mode::AcceptEdits,
-            Mode::AcceptEdits => Mode::ReadOnly,
-            Mode::ReadOnly => Mode::ConfirmEdits,
-        });
+        match self.mode() {
+            Mode::ConfirmEdits => self.set_mode(Mode::AcceptEdits),
+            Mode::AcceptEdits => {
+                // Accepting edits may have been only on the way, so `/plan` must not go back to it.
+                self.0.session.process.mode.reset();
+                self.set_mode(Mode::Plan);
+            }
+            Mode::Plan => self.set_mode(Mode::ReadOnly),
+            Mode::ReadOnly => self.set_mode(Mode::ConfirmEdits),
+        }
+    }
+
+    pub fn jobs(&self) -> &Background {
+        &self.0.session.conversation.background
     }
 
     /// Asks for [`Update::Names`].
     pub fn want_names(&self) {
         let shared = self.0.clone();
         std::thread::spawn(move || shared.names.gather(&shared.session, &shared.report));
+    }
+
+    /// Asks for an [`Update::Insert`] that mentions the clipboard's image.
+    pub fn paste_image(&self) {
+        let shared = self.0.clone();
+        tokio::spawn(async move {
+            match shared.pasted.paste(&shared.session.project.root).await {
+                Ok(mention) => shared.report.send(Update::Insert(mention + " ")),
+                Err(problem) => shared.report.fail(problem),
+            }
+        });
+    }
+
+    pub(super) fn delete_pasted_images(&self) {
+        self.0.pasted.delete();
     }
 
     /// Text without the secrets that may not be stored.

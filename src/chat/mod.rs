@@ -2,16 +2,27 @@
 //! command. It prints nothing; a front end sends lines through a [`Handle`] and shows [`Update`]s.
 
 mod attach;
+mod by_hand;
+mod catalogue;
 mod commands;
 mod conversation;
 mod custom;
 mod handed;
 mod handle;
+mod jobs;
 mod mcp;
+mod model_tools;
 mod models;
 mod names;
+mod planning;
 mod proving;
 mod report;
+mod reviewing;
+mod rewind;
+mod rules;
+mod servers;
+mod set_up;
+mod sharing;
 mod tools;
 mod turn;
 mod typed_lines;
@@ -30,9 +41,10 @@ pub use handed::Attachment;
 pub use handle::Handle;
 pub use proving::Testing;
 pub use typed_lines::Prompts;
-pub use update::{Choice, Shown, Status, Update};
+pub use update::{Choice, MultipleChoice, Picked, Shown, Status, Update};
 
 use report::Reporter;
+use servers::Servers;
 
 use crate::agent::Stored;
 use crate::config::Project;
@@ -56,6 +68,9 @@ pub struct Chat {
     runner: Runner,
     attended: Attended,
     testing: Testing,
+    /// Whether the front end can lend its terminal to a command.
+    has_terminal: bool,
+    servers: Servers,
     handle: Handle,
     report: Reporter,
     changes: NetChange,
@@ -84,6 +99,8 @@ impl Chat {
             runner,
             attended,
             testing: Testing::WhenAsked,
+            has_terminal: false,
+            servers: Servers::new(report.clone()),
             handle: handle.clone(),
             report,
             changes: NetChange::default(),
@@ -109,16 +126,17 @@ impl Chat {
         if let Some(Err(problem)) = closing.run_until_cancelled(self.measure()).await
             && is_watched
         {
-            self.report.show(Shown::Problem(problem));
+            self.fail("", problem);
         }
-        while let Some((line, interrupt)) = self.handle.next().await {
+        while let Some((line, interrupt)) = self.next_line().await {
             self.report.send(Update::Began(line.clone()));
             if let Err(problem) = self.attend_to(&line, &interrupt).await {
-                self.report.fail(problem);
+                self.fail(&line, problem);
             }
             self.handle.settle();
             self.look_around();
         }
+        self.handle.delete_pasted_images();
         self.runner.close().await;
         self.conversation_id()
     }
@@ -128,6 +146,10 @@ impl Chat {
         line: &str,
         interrupt: &CancellationToken,
     ) -> Result<(), Problem> {
+        // A key may have been stored meanwhile, from another terminal.
+        if self.report.status().model.is_none() {
+            self.reread_model_settings()?;
+        }
         // A budget of tokens or cost is for the whole chat, so each turn gets what is left of it.
         let mut project = self.runner.project.clone();
         self.report.status().spent.deduct_from(&mut project.settings.run);
@@ -141,8 +163,13 @@ impl Chat {
                 report.send(Update::Diff(changes.diff(&session).await));
             }
         };
+        let work = async {
+            let outcome = self.dispatch(line).await;
+            self.servers.offer(&session).await;
+            outcome
+        };
         let outcome = tokio::select! {
-            outcome = run::interruptible(&session, interrupt, self.dispatch(line)) => outcome,
+            outcome = run::interruptible(&session, interrupt, work) => outcome,
             () = follow => Ok(()),
         };
         report.send(Update::Diff(changes.diff(&session).await));

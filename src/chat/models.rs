@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use super::{Chat, Choice, Update};
 use crate::config::{Effort, ModelSettings};
 use crate::platform::problem::Problem;
-use crate::provider::{self, Model, PROVIDERS, Provider};
+use crate::provider::{Model, Provider};
 use crate::run::{RunRequest, Strategy, Until};
 
 impl Chat {
@@ -44,9 +44,11 @@ impl Chat {
         let (first, rest) = name.split_once('/').unwrap_or((name, ""));
         (settings.provider, settings.model) = match Provider::named(first) {
             Ok(provider) => (Some(provider.name.into()), Some(rest.into())),
-            Err(_) => (settings.provider, Some(name.into())),
+            Err(_) => (self.other_provider_of(name).or(settings.provider), Some(name.into())),
         };
-        let model = self.connect(&settings).await?;
+        let model = self.runner.connect(&settings).await?;
+        self.check_model(&settings, model.info()).await?;
+        self.connect(&settings).await?;
         // As with --model, a model that the user names does all of the work.
         self.runner.project.settings.model = settings;
         self.runner.project.settings.team.route_models = false;
@@ -59,31 +61,6 @@ impl Chat {
             Provider::named(name.split('/').next().unwrap_or(name))?;
         }
         self.switch_model(name).await
-    }
-
-    async fn offer_models(&self) -> Result<(), Problem> {
-        let settings = &self.project().settings.model;
-        let current = self.report.status().model.map(|it| format!("{}/{}", it.provider, it.model));
-        let keyed =
-            PROVIDERS.iter().filter(|it| !settings.local && settings.api_key(it.name).is_some());
-        let usual = keyed.filter_map(|it| Some(format!("{}/{}", it.name, it.default_model?)));
-        let local = provider::running_ollama(settings).await.unwrap_or_default();
-        let local = local.into_iter().map(|model| format!("ollama/{model}"));
-        let mut choices: Vec<Choice> = Vec::new();
-        for name in
-            current.iter().chain(&settings.fallback_models).cloned().chain(usual).chain(local)
-        {
-            let detail = if Some(&name) == current.as_ref() { "in use" } else { "" };
-            if choices.iter().all(|known| known.label != name) {
-                choices.push(Choice::new(&name, detail, format!("/model {name}")));
-            }
-        }
-        if choices.is_empty() {
-            return Err(Problem::usage("no provider is set up").hint("run `snapcontext init`"));
-        }
-        let title = "Choose a model (for any other: /model NAME)".into();
-        self.report.send(Update::Choose { title, choices });
-        Ok(())
     }
 
     pub(super) async fn set_effort(&mut self, level: &str) -> Result<(), Problem> {

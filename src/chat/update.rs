@@ -9,6 +9,7 @@ use crate::agent::{ContextFile, ContextUse, Event, Record, Spent};
 use crate::config::Effort;
 use crate::platform::problem::Problem;
 use crate::provider::ModelInfo;
+use crate::sandbox::{Finished, SandboxError};
 use crate::session::{Answer, Question};
 use crate::verify::Verdict;
 
@@ -18,6 +19,9 @@ pub enum Update {
     Event(Event),
     Show(Shown),
     Ask(Question, oneshot::Sender<Answer>),
+    Pick(MultipleChoice, oneshot::Sender<Picked>),
+    /// A process to run on the user's terminal.
+    Attach(Box<std::process::Command>, oneshot::Sender<Result<Finished, SandboxError>>),
     /// The chosen value is to be sent as a line.
     Choose {
         title: String,
@@ -25,6 +29,16 @@ pub enum Update {
     },
     /// A file to open in the user's editor.
     Edit(PathBuf),
+    /// The settings lead to no model, as was just reported.
+    NoModel,
+    /// Asks for `snapcontext init` on the user's terminal, and whether it saved a provider.
+    SetUp(oneshot::Sender<bool>),
+    /// Text for the clipboard, which no program could take.
+    Copy(String),
+    /// Text for the draft.
+    Insert(String),
+    /// Switches between vi's keys and the usual ones.
+    ToggleVim,
     /// Nothing is left to do.
     Idle,
     /// Lines that were waiting when the work was interrupted.
@@ -37,6 +51,31 @@ pub enum Update {
     Commands(Vec<Choice>),
     /// The project's files and symbols.
     Names(Arc<Vec<Choice>>),
+}
+
+pub struct MultipleChoice {
+    pub title: String,
+    pub choices: Vec<String>,
+}
+
+impl MultipleChoice {
+    /// A choice's number, or else the user's own words.
+    pub fn read(&self, typed: &str) -> Picked {
+        let typed = typed.trim();
+        match typed.parse::<usize>() {
+            Ok(number) if (1..=self.choices.len()).contains(&number) => Picked::Choice(number - 1),
+            _ if typed.is_empty() => Picked::Nothing,
+            _ => Picked::Words(typed.to_owned()),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Picked {
+    /// Its position, from 0.
+    Choice(usize),
+    Words(String),
+    Nothing,
 }
 
 #[derive(Clone, Debug)]

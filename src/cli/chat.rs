@@ -17,11 +17,17 @@ pub struct Args {
     /// A first message
     message: Vec<String>,
     /// Go on with this project's last conversation
-    #[arg(long = "continue", conflicts_with = "resume")]
+    #[arg(long = "continue", short = 'c', group = "earlier")]
     go_on: bool,
-    /// Go on with an earlier conversation; without an ID, choose it from a list
-    #[arg(long, value_name = "ID")]
+    /// Go on with an earlier conversation; without a name or ID, choose it from a list
+    #[arg(long, short, value_name = "ID", group = "earlier")]
     resume: Option<Option<String>>,
+    /// Go on in a copy of that conversation
+    #[arg(long, requires = "earlier")]
+    fork: bool,
+    /// Name the conversation, for --resume
+    #[arg(long)]
+    name: Option<String>,
     /// Work on each message until the tests pass, as /fix does
     #[arg(long)]
     test_loop: bool,
@@ -39,6 +45,12 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
         Some(Some(id)) => Some(conversations.open(id)?),
         _ => args.go_on.then(|| conversations.last()).transpose()?,
     };
+    if args.resume == Some(None) && (args.fork || args.name.is_some()) {
+        return Err(Problem::usage("--fork and --name need --resume ID").into());
+    }
+    let name = args.name.as_deref();
+    let stored = stored.map(|it| super::history::take_up(&project, it, args.fork, name));
+    let stored = stored.transpose()?;
     let has_screen = io::stdin().is_terminal()
         && io::stdout().is_terminal()
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
@@ -51,6 +63,13 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
     };
     let (mut chat, handle, updates) = Chat::open(project.clone(), attended)?;
     chat.set_testing(if args.test_loop { Testing::InALoop } else { Testing::WhenQuick });
+    if let Some(name) = name.filter(|_| stored.is_none()) {
+        chat.rename(name)?;
+    }
+    chat.offer_model_tools();
+    if io::stdin().is_terminal() && io::stdout().is_terminal() && !common.json {
+        chat.borrow_terminal();
+    }
     chat.show(super::run::read_images(&project, &args.image)?);
     match (args.resume == Some(None), args.message.join(" ")) {
         (true, message) if message.is_empty() => handle.send("/resume".into()),
@@ -79,7 +98,10 @@ pub fn run(args: Args, view: View, common: &Common) -> anyhow::Result<Exit> {
         Problem::failed(format!("internal error: {}", cause.unwrap_or("the chat stopped")))
             .hint("`snapcontext --continue` goes on with the conversation")
     })??;
-    conversation.inspect(|id| terminal::progress(&format!("To go on: snapcontext --resume {id}")));
+    if let Some(id) = conversation {
+        let handle = conversations.name_of(&id).unwrap_or(id);
+        terminal::progress(&format!("To go on: {}", common.resuming(&handle)));
+    }
     match shown?? {
         0 => Ok(Exit::Done),
         code => Err(super::ExitWith(code).into()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::flags::{Flags, ForEveryCommand};
 use super::log_file;
+use super::worktree::{self, IfMissing};
 use crate::config::{Home, Layer, Project, Trust};
 use crate::platform::log;
 use crate::platform::problem::Problem;
@@ -20,6 +21,9 @@ pub struct Common {
     /// The project's folder [default: the git root of the current folder]
     #[arg(long, global = true, value_name = "DIR")]
     directory: Option<PathBuf>,
+    /// Work in a git worktree beside the project, on the branch NAME
+    #[arg(long, global = true, value_name = "NAME", require_equals = true)]
+    worktree: Option<Option<String>>,
     /// Print JSON; for a run, one event a line
     #[arg(long, global = true)]
     pub json: bool,
@@ -41,6 +45,27 @@ impl Common {
             log_file::start(LevelFilter::DEBUG);
         }
         Ok(())
+    }
+
+    /// From here on, the project is the one in the worktree that the flag names.
+    pub fn enter_worktree(&mut self, missing: IfMissing) -> anyhow::Result<()> {
+        let name = match self.worktree.clone() {
+            None => return Ok(()),
+            Some(Some(name)) => name,
+            Some(None) if missing == IfMissing::Create => worktree::new_name(),
+            Some(None) => return Err(Problem::usage("--worktree needs a name here").into()),
+        };
+        self.directory = Some(worktree::enter(&name, missing, self)?);
+        self.worktree = Some(Some(name));
+        Ok(())
+    }
+
+    /// The command that goes on with a conversation.
+    pub fn resuming(&self, conversation: &str) -> String {
+        let mut words = vec!["snapcontext"];
+        words.extend(self.worktree.iter().flatten().flat_map(|name| ["--worktree", name]));
+        words.extend(["--resume", conversation]);
+        shlex::try_join(words).unwrap_or_default()
     }
 
     /// Loads the settings, with a subcommand's own `flags` on top, and shows what was ignored.

@@ -20,8 +20,20 @@ pub struct Args {
     flags: Flags<ForEditors>,
 }
 
-pub fn acp(args: &Args, common: &Common) -> anyhow::Result<Exit> {
-    let (projects, attended) = set_up(args, common);
+#[derive(clap::Args)]
+pub struct AcpArgs {
+    /// Do as `init` does instead; an editor adds this to set a key up
+    #[arg(long)]
+    login: bool,
+    #[command(flatten)]
+    server: Args,
+}
+
+pub fn acp(args: &AcpArgs, common: &Common) -> anyhow::Result<Exit> {
+    if args.login {
+        return super::init::run(super::init::Args::default(), common);
+    }
+    let (projects, attended) = set_up(&args.server, common);
     common::block_on(async { editor::acp::serve(projects, attended, stop_on_signal()).await })??;
     Ok(Exit::Done)
 }

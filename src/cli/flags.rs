@@ -34,7 +34,7 @@ macro_rules! selections {
 selections! {
     ForEveryCommand: |it| it.topic == Topic::EveryCommand,
     ForConfig: |it| it.topic != Topic::EveryCommand,
-    ForChat: |it| shapes_a_run(it) || it.is_among(&["show_reasoning", "plain", "bell"]),
+    ForChat: |it| shapes_a_run(it) || it.is_among(&["show_reasoning", "plain", "bell", "notify_seconds", "vim"]),
     ForRun: |it| shapes_a_run(it) || it.is_among(&["show_reasoning"]),
     ForEditors: shapes_a_run,
     ForPlan: |it| shapes_a_task(it) || it.is_among(&["show_reasoning"]),

@@ -4,10 +4,11 @@ use super::Common;
 use super::reports::HistoryReport;
 use crate::agent::{Conversations, Heading, Record, Stored};
 use crate::chat::Prompts;
-use crate::config::Layer;
+use crate::config::{Layer, Project};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
 use crate::platform::text::Cut;
+use crate::platform::time;
 use crate::provider::Message;
 use crate::terminal;
 
@@ -51,8 +52,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         }
         Action::Search { text } => {
             let text = text.to_lowercase();
-            let mentions =
-                |it: &Heading| conversations.open_whole(&it.id).is_ok_and(|it| says(&it, &text));
+            let mentions = |it: &Heading| {
+                it.label().to_lowercase().contains(&text)
+                    || conversations.open_whole(&it.id).is_ok_and(|it| says(&it, &text))
+            };
             list(conversations.list().into_iter().filter(mentions).collect(), common);
         }
         Action::Export { id } => {
@@ -62,7 +65,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
                 let records = stored.conversation.records();
                 terminal::print_json(&HistoryReport::Export { heading: &stored.heading, records });
             } else {
-                terminal::print(&markdown(&stored));
+                terminal::print(&stored.as_markdown());
             }
         }
         Action::Clear => {
@@ -83,6 +86,23 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     Ok(Exit::Done)
 }
 
+/// The conversation that `--resume` or `--continue` leads to, after `--fork` and `--name`.
+pub fn take_up(
+    project: &Project,
+    mut stored: Stored,
+    is_forked: bool,
+    name: Option<&str>,
+) -> Result<Stored, Problem> {
+    let conversations = Conversations::of(project);
+    if is_forked {
+        return conversations.fork(&stored.heading.id, name);
+    }
+    if let Some(name) = name {
+        stored.heading.name = Some(conversations.give_name(&stored.heading.id, name)?);
+    }
+    Ok(stored)
+}
+
 fn list(headings: Vec<Heading>, common: &Common) {
     if common.json {
         return terminal::print_json(&HistoryReport::Conversations(&headings));
@@ -90,8 +110,9 @@ fn list(headings: Vec<Heading>, common: &Common) {
     if headings.is_empty() {
         terminal::progress("no conversations");
     }
-    for Heading { id, time, title, .. } in headings {
-        terminal::print(&format!("{id}  {time}  {}", title.first_chars(80)));
+    for heading in headings {
+        let time = time::local_of(&heading.time);
+        terminal::print(&format!("{}  {time}  {}", heading.id, heading.label().first_chars(80)));
     }
 }
 
@@ -103,31 +124,4 @@ fn says(stored: &Stored, lower_case: &str) -> bool {
         }
         _ => false,
     })
-}
-
-fn markdown(stored: &Stored) -> String {
-    let Heading { id, time, title, .. } = &stored.heading;
-    let mut parts = vec![format!("# {title}"), format!("Conversation {id}, started {time}.")];
-    // Indented rather than fenced, so that nothing in the text can end the block.
-    let block =
-        |text: &str| text.lines().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n");
-    for record in stored.conversation.records() {
-        match record {
-            Record::Turn(text) | Record::Steered(text) => {
-                parts.extend(["## You".into(), text.clone(), "## SnapContext".into()]);
-            }
-            Record::Message(Message::Assistant(reply)) => {
-                parts.extend(Some(reply.text.clone()).filter(|text| !text.is_empty()));
-                parts.extend(
-                    reply.calls.iter().map(|it| block(&format!("> {} {}", it.name, it.arguments))),
-                );
-            }
-            Record::Message(Message::ToolResults(results)) => {
-                parts.extend(results.iter().map(|result| block(&result.content)));
-            }
-            Record::Changed(paths) => parts.push(format!("Changed: {}", paths.join(", "))),
-            _ => {}
-        }
-    }
-    parts.join("\n\n")
 }

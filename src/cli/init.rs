@@ -16,7 +16,7 @@ use crate::platform::stop::Exit;
 use crate::provider::{self, PROVIDERS, Provider};
 use crate::{platform, terminal};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     #[command(flatten)]
     choice: Flags<ForInit>,

@@ -29,6 +29,7 @@ mod preview;
 mod prove;
 mod reports;
 mod revert;
+mod review;
 mod run;
 mod sandbox;
 mod serve;
@@ -40,6 +41,7 @@ mod tool;
 mod trust;
 mod update;
 mod work;
+mod worktree;
 mod xpu;
 
 use std::ffi::OsString;
@@ -65,14 +67,14 @@ Usage: snapcontext [OPTIONS] \"TASK\"   Do a task; `-` reads it from stdin
   --plan               Split a large job into checked, committed steps
   --auto               Never prompt; refuse what would need a question
   --provider NAME, --model NAME, --local   Choose the model; see models
-  --preview            Show what would be sent, and change nothing
-  --continue, --json   Go on with the last conversation; print JSON
+  --preview, --json    Show what would be sent, and stop; print JSON
+  -c, --worktree NAME  Go on with the last conversation; work beside it
 
   demo      Watch a bug being fixed; needs no key
   init      Pick a provider, test its key and store it
   doctor    Check keys, sandbox, git, tests and language servers
   revert    Undo the last run, or one step
-  prove     Judge uncommitted work or a branch; needs no model
+  prove     Judge a change by its tests, with no model; review also reads it
 
 More: acp, advise, agent, bench, chat, completions, config, context, discord,
 gateway, github, graph, history, hook, lsp, manual, mcp, memory, permissions,
@@ -94,6 +96,8 @@ enum Command {
     Revert(revert::Args),
     /// Judge a change, whoever made it; needs no model
     Prove(prove::Args),
+    /// Review uncommitted work or a branch; with a task, show what would be sent
+    Review(review::Args),
     /// Verdicts (status, verify) and work items
     Work(work::Args),
     /// Do a task (the default)
@@ -111,7 +115,7 @@ enum Command {
     /// The chat on the full screen, beside its files, plan, diff and tests
     Tui(chat::Args),
     /// Be an editor's agent, over the Agent Client Protocol on stdio
-    Acp(editor::Args),
+    Acp(editor::AcpArgs),
     /// Be an editor's language server, on stdio
     Lsp(editor::Args),
     /// Print a man page, or write them all to a folder
@@ -165,6 +169,7 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
         Command::Work(args) => work::run(args, common),
         Command::Revert(args) => revert::run(args, common),
         Command::Prove(args) => prove::run(args, common),
+        Command::Review(args) => review::run(args, common),
         Command::Run(args) => run::run(args, common),
         Command::Plan(args) => plan::run(args, common),
         Command::Advise(args) => advise::run(args, common),
@@ -203,8 +208,14 @@ fn dispatch(command: Command, common: &Common) -> anyhow::Result<Exit> {
 pub fn main(arguments: Vec<OsString>) -> u8 {
     let wants_json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
     let outcome = mcp::snipara::run(&arguments).unwrap_or_else(|| {
-        let Some(cli) = parse(arguments)? else { return Ok(Exit::Done) };
+        let Some(mut cli) = parse(arguments)? else { return Ok(Exit::Done) };
         cli.common.start_log()?;
+        cli.common.enter_worktree(match cli.command {
+            Command::Run(_) | Command::Chat(_) | Command::Tui(_) | Command::Plan(_) => {
+                worktree::IfMissing::Create
+            }
+            _ => worktree::IfMissing::Fail,
+        })?;
         dispatch(cli.command, &cli.common)
     });
     let format = if wants_json { terminal::Format::Json } else { terminal::Format::Plain };

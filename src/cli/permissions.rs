@@ -77,7 +77,7 @@ fn save(
             "leaving the sandbox still asks; to allow that, name the command's first words",
         );
     }
-    common.show(&PermissionsReport::Saved(&rule), &format!("Saved: {}", describe(&rule)));
+    common.show(&PermissionsReport::Saved(&rule), &format!("Saved: {}", rule.with_scope()));
     Ok(())
 }
 
@@ -107,14 +107,10 @@ fn tool_name(given: &str, common: &Common) -> Result<String, Problem> {
         .hint(format!("the tools are: {}", names.join(", "))))
 }
 
-fn describe(rule: &Rule) -> String {
-    format!("{rule} ({})", if rule.project.is_some() { "this project" } else { "every project" })
-}
-
 fn list(store: &RuleStore, common: &Common) -> Result<(), Problem> {
     let root = common.root()?;
-    let (mut saved, inherited) = (store.saved()?, store.inherited()?);
-    saved.retain(|rule| rule.applies_in(&root));
+    let saved = store.saved_for(&root)?;
+    let inherited = store.inherited()?;
     // A rule typed into the file has passed no check of its tool.
     for tool in saved.iter().map(|rule| &rule.tool).collect::<BTreeSet<_>>() {
         let fault = match tool_name(tool, common) {
@@ -125,7 +121,7 @@ fn list(store: &RuleStore, common: &Common) -> Result<(), Problem> {
         terminal::warn(&format!("the rules for `{tool}` do nothing here: {fault}"));
     }
     let numbered =
-        saved.iter().zip(1..).map(|(rule, number)| format!("{number:>2}  {}", describe(rule)));
+        saved.iter().zip(1..).map(|(rule, number)| format!("{number:>2}  {}", rule.with_scope()));
     let unnumbered = inherited.iter().map(|rule| format!("    {rule} (permisos.json)"));
     let lines: Vec<String> = numbered.chain(unnumbered).collect();
     let text = if lines.is_empty() { "No rules are saved.".into() } else { lines.join("\n") };
@@ -147,18 +143,19 @@ fn remove(
         pattern,
         None,
     );
+    let in_force = store.saved_for(&root)?;
     let mut listed = 0;
     let removed = store.remove(|rule| {
-        listed += usize::from(rule.applies_in(&root));
+        listed += usize::from(in_force.contains(rule));
         let is_named = rule.tool == named.tool && rule.pattern == named.pattern;
-        rule.applies_in(&root) && (number == Some(listed) || is_named)
+        in_force.contains(rule) && (number == Some(listed) || is_named)
     })?;
     if removed.is_empty() {
         return Err(Problem::failed("no saved rule matches")
             .hint("`snapcontext permissions list` shows them; permisos.json is edited by hand"));
     }
     let lines: Vec<String> =
-        removed.iter().map(|rule| format!("Removed: {}", describe(rule))).collect();
+        removed.iter().map(|rule| format!("Removed: {}", rule.with_scope())).collect();
     common.show(&PermissionsReport::Removed(&removed), &lines.join("\n"));
     Ok(())
 }

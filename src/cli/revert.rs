@@ -39,6 +39,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         let diff = steps.map(|step| recorder.diff(step)).collect::<Result<String, _>>()?;
         common.show(&RevertReport::Diff(&diff), &diff);
     } else if args.prune {
+        crate::session::forget_the_gone(&project);
         let dropped = recorder.prune((&project.settings.undo).into())?;
         let dropped =
             dropped.ok_or(Problem::failed("a step is in progress").hint("try again later"))?;
@@ -84,7 +85,7 @@ fn list(entries: &[Entry], common: &Common) {
     for Entry { step, heading, interrupted, commit, reverted_by } in entries {
         if run.replace(&heading.run) != Some(&heading.run) {
             let task = if heading.kind == StepKind::Revert { "(undo)" } else { &heading.task };
-            text += &format!("{}  {task}\n", time::utc(heading.time));
+            text += &format!("{}  {task}\n", time::local(heading.time));
         }
         text += &format!("  {}  {}", step.id, heading.label);
         text.extend(interrupted.then_some(" [interrupted]"));

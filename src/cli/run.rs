@@ -1,5 +1,6 @@
 //! `snapcontext [run] "task"`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use super::common::{self, Common};
@@ -47,11 +48,20 @@ pub struct Args {
     #[arg(conflicts_with_all = ["go_on", "resume", "multi-agent"])]
     best_of: Option<u32>,
     /// Go on with this project's last conversation
-    #[arg(long = "continue", conflicts_with_all = ["resume", "preview"])]
+    #[arg(long = "continue", short = 'c', group = "earlier", conflicts_with = "preview")]
     go_on: bool,
     /// Go on with a conversation from `snapcontext history`
-    #[arg(long, value_name = "ID", conflicts_with = "preview")]
+    #[arg(long, short, value_name = "ID", group = "earlier", conflicts_with = "preview")]
     resume: Option<String>,
+    /// Go on in a copy of that conversation
+    #[arg(long, requires = "earlier")]
+    fork: bool,
+    /// Name the conversation, for --resume
+    #[arg(long, conflicts_with_all = ["best_of", "multi-agent", "preview"])]
+    name: Option<String>,
+    /// Send piped input along with the task, and never open the chat
+    #[arg(long, short)]
+    print: bool,
     /// Show what would be sent, and change nothing
     #[arg(long)]
     preview: bool,
@@ -99,6 +109,7 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let pace = args.pace(common)?;
     let task = match pace {
         Some(_) if args.task.is_empty() => ONLY_ERRORS.to_owned(),
+        _ if args.print => read_task(&with_piped_input(&args.task))?,
         _ => read_task(&args.task)?,
     };
     let project = super::trust::project_for_work(common, args.flags.layer())?;
@@ -111,6 +122,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
         Some(id) => Some(conversations.open(id)?),
         None => args.go_on.then(|| conversations.last()).transpose()?,
     };
+    let name = args.name.as_deref();
+    let resume = resume.map(|it| super::history::take_up(&project, it, args.fork, name));
+    let resume = resume.transpose()?;
     let until = match pace {
         Some(pace) => Until::ServerIsClean(pace),
         None if args.wants_tests() => Until::TestsPass,
@@ -118,7 +132,8 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     };
     let strategy = match args.best_of {
         Some(attempts) => Strategy::BestOf(attempts),
-        None if args.preview => Strategy::OneAgent,
+        // The team keeps no conversation that could have a name.
+        None if args.preview || name.is_some() => Strategy::OneAgent,
         None => Strategy::Usual,
     };
     let request = RunRequest { task, until, strategy, resume, images };
@@ -133,6 +148,9 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
     let mut runner = Runner::open_for(&request, project, common.attendance(), front_end)?;
     if args.preview {
         return common::block_on(super::preview::show(&runner, &request, &args.image, common))?;
+    }
+    if let Some(name) = name.filter(|_| request.resume.is_none()) {
+        conversations.give_name(&runner.conversation.promise_id(), name)?;
     }
     let title = runner.session().redactor.redact(&request.task).into_owned();
     let summary = run_until_signal(&mut runner, request)?;
@@ -157,6 +175,17 @@ pub(super) fn finish(summary: Summary, events: &Events) -> Exit {
     exit
 }
 
+fn with_piped_input(words: &[String]) -> Vec<String> {
+    let mut words = words.to_vec();
+    let is_piped =
+        words.is_empty() && !std::io::stdin().is_terminal() || crate::platform::has_piped_input();
+    if is_piped && words.iter().all(|word| word != "-") {
+        words.last_mut().into_iter().for_each(|last| last.push_str("\n\n"));
+        words.push("-".into());
+    }
+    words
+}
+
 /// Stdin is read only when asked for, so an open and silent pipe cannot hold a run up.
 pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
     let read = |word: &String| if word == "-" { terminal::read_stdin() } else { Ok(word.clone()) };
@@ -166,7 +195,7 @@ pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
             .hint("say what to do, as in: snapcontext \"fix the bug\" --test-loop"));
     }
     if words.iter().all(|word| word != "-") && crate::platform::has_piped_input() {
-        terminal::warn("piped input is not read; to send it, add `-` after the task");
+        terminal::warn("piped input is not read; to send it, add `-` after the task, or -p");
     }
     Ok(task.trim().to_owned())
 }

@@ -100,6 +100,7 @@ const MODES: &[(&str, &[&str])] = &[
     ("--init-claude", &["memory", "init"]),
     ("--inyectar-reglas", &["memory", "inject-rules"]),
     ("--list-sessions", &["history"]),
+    ("--login", &["acp", "--login"]),
     ("--memoria-ver", &["memory", "list"]),
     ("--plan", &["plan"]),
     ("--react", &["run"]),
@@ -118,7 +119,6 @@ const MODES: &[(&str, &[&str])] = &[
     ("interactive", &["serve", "--web"]),
     ("hooks", &["hook"]),
     ("plugins", &["plugin"]),
-    ("review", &["run", "--preview", "--expert"]),
     ("server", &["run", "--server-loop"]),
 ];
 
@@ -164,6 +164,20 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Vec<Os
             _ => (&*text, None),
         };
         let name = RENAMED.iter().find(|(old, _)| *old == typed).map_or(typed, |(_, new)| new);
+        if name == "--worktree" || name == "-w" && starts_work(&subcommand) {
+            // A sentence after it is the task.
+            let is_a_name = |next: &OsString| {
+                !next.as_encoded_bytes().starts_with(b"-")
+                    && !next.to_string_lossy().contains(char::is_whitespace)
+            };
+            let next = || Some(words.next_if(is_a_name)?.to_string_lossy().into_owned());
+            let given = value.map(String::from).or_else(next).map(|name| format!("={name}"));
+            rest.push(format!("--worktree{}", given.unwrap_or_default()).into());
+            continue;
+        }
+        if matches!(name, "-p" | "--print") && subcommand.is_empty() {
+            subcommand.push("run");
+        }
         let is_first_word = operands.is_empty() && matches!(subcommand[..], [] | ["--help"]);
         // `snapcontext update the readme` is a task.
         let begins_a_task =
@@ -199,11 +213,18 @@ pub fn canonical(arguments: Vec<OsString>, cli: &clap::Command) -> Result<Vec<Os
             }
         }
     }
+    if subcommand == ["review"] && !operands.is_empty() {
+        subcommand = vec!["run", "--preview", "--expert"];
+    }
     if subcommand.is_empty() {
         subcommand.extend(implied_subcommand(&rest, &operands, cli)?);
     }
     let front = ["snapcontext"].into_iter().chain(subcommand).map(OsString::from);
     Ok(front.chain(rest).collect())
+}
+
+fn starts_work(subcommand: &[&str]) -> bool {
+    matches!(subcommand, [] | ["run" | "chat" | "tui" | "plan", ..])
 }
 
 fn action_for(word: &str, subcommand: &[&str], operands: &[String]) -> Option<&'static str> {
@@ -252,6 +273,7 @@ fn implied_subcommand(
     if let [word] = operands
         && !word.contains(char::is_whitespace)
         && !has(["--continue", "--resume"])
+        && !has(["-c", "-r"])
         && let Some(meant) = elsewhere(word).or_else(|| nearest(word, names()))
     {
         return Err(Problem::usage(format!("unknown command `{word}`; did you mean `{meant}`?"))
@@ -277,7 +299,8 @@ fn implied_subcommand(
 /// The flag's definition, in this command or one below it, if it needs a value.
 fn with_value<'a>(flag: &str, command: &'a clap::Command) -> Option<&'a clap::Arg> {
     let is_it = |argument: &&clap::Arg| {
-        argument.get_long().is_some_and(|long| Some(long) == flag.strip_prefix("--"))
+        let is_long = argument.get_long().is_some_and(|long| Some(long) == flag.strip_prefix("--"));
+        (is_long || argument.get_short().is_some_and(|short| flag == format!("-{short}")))
             && argument.get_action().takes_values()
             && argument.get_num_args().is_none_or(|count| count.min_values() > 0)
     };

@@ -24,12 +24,16 @@ const KEY_VARIABLES: &[(&str, &[&str])] = &[
     ("lmstudio", &["LM_API_TOKEN"]),
     ("xpu", &["XPU_API_KEY"]),
     ("bedrock", &["AWS_BEARER_TOKEN_BEDROCK"]),
-    ("azure", &["AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"]),
+    ("azure", &["AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY"]),
 ];
 
 /// What a cloud's sign-in reads, and no output may show.
 const CLOUD_SECRETS: [&str; 3] =
     ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET"];
+
+/// The vendors' SDKs read more headers from these, one a line.
+const HEADER_VARIABLES: [&str; 3] =
+    ["ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS", "GROQ_CUSTOM_HEADERS"];
 
 section! {
     #[derive(Debug)]
@@ -42,7 +46,7 @@ section! {
             // After `provider`, so that its variable lies above and is not forgotten as replaced.
             /// The model.
             model: Option<String>, unset("the provider's"), flag("NAME"),
-                variable("SNAPCONTEXT_MODEL");
+                arg(|it| it.short('m')), variable("SNAPCONTEXT_MODEL");
             /// Keys by provider; its own variable wins.
             api_keys: BTreeMap<String, String>;
             /// Commands that print a key, by provider.
@@ -328,7 +332,8 @@ impl ModelSettings {
         let is_a_key = |name: &str| {
             ["key", "token", "auth", "secret"].iter().any(|it| name.to_lowercase().contains(it))
         };
-        let of_variable = env::var("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+        let of_variable =
+            HEADER_VARIABLES.map(|name| env::var(name).unwrap_or_default()).join("\n");
         let headers = self.headers.values().flatten().map(|(name, value)| (&**name, &**value));
         let headers = headers.chain(of_variable.lines().filter_map(|line| line.split_once(':')));
         let in_headers = headers.filter(|(name, _)| is_a_key(name));

@@ -159,6 +159,21 @@ impl Project {
         Ok(project)
     }
 
+    /// Takes in what `init` has saved since. The project's own file is not read again.
+    pub fn reread_model_settings(&mut self) -> Result<(), Problem> {
+        let file = self.home.config_file();
+        let text = layers::read_text(&file)?.unwrap_or_default();
+        let object = parse_object(&file, &text)?;
+        let mut layer = layers::from_file(&file, &text, object, &mut Vec::new())?;
+        super::paths::settle(&mut layer, None);
+        self.layers[0].1 = layer;
+        let settings = resolve(&Value::Object(merged(&self.layers).0)).map_err(|error| {
+            Problem::usage(format!("the settings do not fit together: {error}"))
+        })?;
+        self.settings.model = settings.model;
+        Ok(())
+    }
+
     /// This project's settings and rules, for work in a clone that anyone may have written. The
     /// clone's own settings are not read, and nothing in it is trusted.
     pub fn in_clone(mut self, clone: PathBuf) -> Self {

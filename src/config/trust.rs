@@ -113,6 +113,14 @@ pub fn grant(home: &Home, root: &Path, settings: Option<&str>) -> io::Result<()>
     write_private(&record_file(home, root), &serde_json::to_vec(&record)?)
 }
 
+/// Gives a copy of the project the same record, which holds there only for the same content.
+pub fn carry(home: &Home, from: &Path, to: &Path) -> io::Result<()> {
+    match fs::read(record_file(home, from)) {
+        Ok(record) => write_private(&record_file(home, to), &record),
+        Err(_) => revoke(home, to),
+    }
+}
+
 pub fn revoke(home: &Home, root: &Path) -> io::Result<()> {
     match fs::remove_file(record_file(home, root)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -11,9 +11,10 @@ use std::{env, fs};
 use anyhow::Context;
 use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
+use super::settings::Settings;
 use super::{Id, index};
 use crate::platform::metadata::read_small;
-use crate::platform::{metadata, os_name};
+use crate::platform::{metadata, os_name, program_outside};
 use crate::workspace::holds_the_home;
 use crate::workspace::rel_path::RelPath;
 
@@ -41,22 +42,7 @@ pub fn open(top: &Path) -> Result<Repository, git2::Error> {
 /// on this machine, so that one must name this folder in return.
 pub fn open_own(top: &Path) -> anyhow::Result<Repository> {
     let repository = open(top).context("git is unreadable")?;
-    let (own, common) =
-        (fs::canonicalize(repository.path())?, fs::canonicalize(repository.commondir())?);
-    let leads_to =
-        |path: &Path, goal: &Path| fs::canonicalize(own.join(path)).is_ok_and(|it| it == goal);
-    let is_own = if own == common {
-        let worktree = repository.config()?.get_path("core.worktree");
-        own.starts_with(top) || worktree.is_ok_and(|worktree| leads_to(&worktree, top))
-    } else {
-        let pointer = os_name(read_small(&own.join("gitdir")).trim_ascii());
-        own.starts_with(&common) && leads_to(pointer.as_ref(), &top.join(".git"))
-    };
-    anyhow::ensure!(
-        is_own,
-        "`.git` points to {}, which does not point back; if it belongs here, set its core.worktree",
-        common.display()
-    );
+    Folders::of(top)?;
     // Status, diffs and attributes all look at the index. One that is damaged fails there.
     if let Ok(mut index) = index::read(&repository)
         && index.path().is_none()
@@ -64,6 +50,46 @@ pub fn open_own(top: &Path) -> anyhow::Result<Repository> {
         repository.set_index(&mut index)?;
     }
     Ok(repository)
+}
+
+/// Where a repository keeps its files. Only in a linked worktree do the two differ.
+pub struct Folders {
+    pub own: PathBuf,
+    pub common: PathBuf,
+}
+
+impl Folders {
+    /// Fails unless the repository names `top` in return.
+    pub fn of(top: &Path) -> anyhow::Result<Self> {
+        let own = fs::canonicalize(git_folder(top)).context("git is unreadable")?;
+        let common = fs::canonicalize(common_folder(&own))?;
+        let leads_to =
+            |path: &Path, goal: &Path| fs::canonicalize(own.join(path)).is_ok_and(|it| it == goal);
+        let is_own = if own == common {
+            let names_top = |file: &&str| {
+                let config = git2::Config::open(&own.join(file));
+                config
+                    .and_then(|it| it.get_path("core.worktree"))
+                    .is_ok_and(|it| leads_to(&it, top))
+            };
+            own.starts_with(top) || ["config", "config.worktree"].iter().any(names_top)
+        } else {
+            let pointer = os_name(read_small(&own.join("gitdir")).trim_ascii());
+            own.starts_with(&common) && leads_to(pointer.as_ref(), &top.join(".git"))
+        };
+        anyhow::ensure!(
+            is_own,
+            "`.git` points to {}, which does not point back; if it belongs here, set its core.worktree",
+            common.display()
+        );
+        Ok(Self { own, common })
+    }
+}
+
+/// A setting in the repository's own file, whatever the repository's format.
+pub fn own_setting(top: &Path, key: &str) -> Option<String> {
+    let file = common_folder(&git_folder(top)).join("config");
+    git2::Config::open(&file).ok()?.get_string(key).ok()
 }
 
 /// HEAD of the repository around `root`, if there is one with a commit.
@@ -99,7 +125,13 @@ impl Repo {
     pub fn at(top: &Path) -> Self {
         let repository = open(top).ok();
         let own = repository.as_ref().map_or_else(|| git_folder(top), |it| it.path().to_owned());
-        let common = repository.as_ref().map_or(&*own, Repository::commondir);
+        let common =
+            repository.as_ref().map_or_else(|| common_folder(&own), |it| it.commondir().to_owned());
+        // Reftables change how branches are kept, and not objects.
+        let has_usual_objects = || {
+            own_setting(top, "extensions.refStorage").is_some()
+                && own_setting(top, "extensions.objectFormat").is_none_or(|it| it == "sha1")
+        };
         let config = repository.as_ref().and_then(|repository| repository.config().ok());
         let configured = config.as_ref().and_then(|it| it.get_path("core.excludesFile").ok());
         let has_condition = |config: &git2::Config| {
@@ -107,16 +139,17 @@ impl Repo {
         };
         let configured = match &repository {
             Some(repository) if config.as_ref().is_some_and(has_condition) => {
-                super::settings::Settings::of(repository, top).path("core.excludesFile")
+                Settings::of(repository, top).path("core.excludesFile")
             }
-            _ => configured,
+            Some(_) => configured,
+            None => Settings::of_git(top).and_then(|it| it.path("core.excludesFile")),
         };
         let ignores_case = config.is_some_and(|it| it.get_bool("core.ignoreCase") == Ok(true));
         let global = configured.or_else(ignore::gitignore::gitconfig_excludes_path);
         let index = fs::metadata(own.join("index")).ok().map(|found| metadata::stamp(&found));
         Self {
             top: top.to_owned(),
-            objects: repository.is_some().then(|| common.join("objects")),
+            objects: (repository.is_some() || has_usual_objects()).then(|| common.join("objects")),
             excludes: global.into_iter().chain([common.join("info/exclude")]).collect(),
             stamp: metadata::fingerprint((top, index, repository.is_some(), ignores_case)),
             ignores_case,
@@ -160,8 +193,10 @@ impl Repo {
             });
         in_process.or_else(|error| {
             let answers = |arguments: &[&str]| git(&self.top, arguments).is_some();
-            if self.objects.is_none()
-                && answers(&["symbolic-ref", "-q", "HEAD"])
+            let branch = git(&self.top, &["symbolic-ref", "-q", "--short", "HEAD"]);
+            let branch = branch.map(|name| String::from_utf8_lossy(&name).trim().to_owned());
+            if open(&self.top).is_err()
+                && branch.is_some()
                 && !answers(&["rev-parse", "-q", "--verify", "HEAD"])
             {
                 return Ok(None);
@@ -169,7 +204,7 @@ impl Repo {
             let lines = git(&self.top, &["rev-parse", "HEAD", "HEAD^{tree}"]).unwrap_or_default();
             let lines = String::from_utf8_lossy(&lines);
             let (commit, tree) = lines.trim().split_once('\n').ok_or(error.message())?;
-            Ok(Some(Head { commit: commit.to_owned(), tree: tree.to_owned(), branch: None }))
+            Ok(Some(Head { commit: commit.to_owned(), tree: tree.to_owned(), branch }))
         })
     }
 }
@@ -184,6 +219,10 @@ pub struct Head {
 fn git_folder(top: &Path) -> PathBuf {
     let pointer = read_small(&top.join(".git"));
     top.join(os_name(pointer.strip_prefix(b"gitdir:").unwrap_or(b".git").trim_ascii()))
+}
+
+fn common_folder(own: &Path) -> PathBuf {
+    own.join(os_name(read_small(&own.join("commondir")).trim_ascii()))
 }
 
 fn read_index(top: &Path) -> Result<Index, git2::Error> {
@@ -225,10 +264,4 @@ pub fn host_git(top: &Path) -> Option<Command> {
         .args(SWITCHED_OFF.iter().flat_map(|setting| ["-c", setting]))
         .stdin(Stdio::null());
     Some(command)
-}
-
-/// Looks a program up on PATH, passing over any that the project could have put there.
-fn program_outside(name: &str, top: &Path) -> Option<PathBuf> {
-    let outside = |path: &PathBuf| fs::canonicalize(path).is_ok_and(|real| !real.starts_with(top));
-    which::which_all(name).ok()?.filter(|path| path.is_absolute()).find(outside)
 }

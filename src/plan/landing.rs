@@ -8,7 +8,6 @@ use crate::agent::{Event, StepState};
 use crate::git;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
-use crate::platform::text::Cut;
 use crate::tools::ToolError;
 use crate::undo::{Conflict, Mark};
 
@@ -126,8 +125,7 @@ impl Supervisor {
     async fn commit(&self, at: usize, mark: Mark) -> Result<Option<Setback>, Problem> {
         let session = self.team.session();
         let project = &session.project;
-        let is_wanted = project.settings.git.git_commit || !project.is_set("git_commit");
-        if !is_wanted || git::find_top(&project.root).is_none() {
+        if !super::commits_steps(project) {
             return Ok(None);
         }
         // A run that asked for commits has failed on this before its first step.
@@ -182,11 +180,7 @@ impl Supervisor {
             return message.clone();
         }
         let label = self.label(at).replace('\0', "");
-        let line = label.lines().next().unwrap_or_default();
-        let mut subject = line.first_bytes(LONGEST_SUBJECT);
-        if subject.len() < line.len() {
-            subject = subject.rsplit_once(' ').map_or(subject, |(words, _)| words);
-        }
+        let subject = crate::git::subject(&label, LONGEST_SUBJECT);
         if subject == label { format!("{subject}\n") } else { format!("{subject}\n\n{label}\n") }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod atomic;
 mod blocking;
+pub mod desktop;
 pub mod digest;
 mod home_folder;
 pub mod http;
@@ -10,6 +11,8 @@ pub mod locked;
 pub mod log;
 pub mod metadata;
 pub mod problem;
+#[cfg(unix)]
+mod pseudo_terminal;
 pub mod python;
 pub mod stop;
 pub mod text;
@@ -21,12 +24,14 @@ pub mod versioned;
 #[cfg(windows)]
 mod windows;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use blocking::off_thread;
 pub use home_folder::{claude_folder, codex_folder, expand_home};
 use log::LogError;
+#[cfg(unix)]
+pub use pseudo_terminal::run_on_terminal;
 pub use tied::Tied;
 #[cfg(unix)]
 pub use unix::*;
@@ -36,6 +41,12 @@ pub use windows::*;
 /// Whether the file has any of these permission bits. Never on Windows, which has none.
 pub fn permits(found: &fs::Metadata, bits: u32) -> bool {
     permission_bits(found).is_some_and(|mode| mode & bits != 0)
+}
+
+/// Looks a program up on PATH, passing over any that the project could have put there.
+pub fn program_outside(name: &str, top: &Path) -> Option<PathBuf> {
+    let outside = |path: &PathBuf| fs::canonicalize(path).is_ok_and(|real| !real.starts_with(top));
+    which::which_all(name).ok()?.filter(|path| path.is_absolute()).find(outside)
 }
 
 /// Removes a file, link or folder, if there is one. Tools leave folders that forbid writing.

@@ -2,6 +2,8 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use chrono::{DateTime, Local};
+
 /// Seconds since 1970.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
@@ -16,6 +18,20 @@ pub fn utc(seconds: u64) -> String {
     let text = httpdate::fmt_http_date(time);
     let month = MONTHS.find(&text[8..11]).unwrap_or(0) / 3 + 1;
     format!("{}-{month:02}-{}T{}Z", &text[12..16], &text[5..7], &text[17..25])
+}
+
+/// For people: `2026-01-31 10:05`, in this machine's time zone.
+pub fn local(seconds: u64) -> String {
+    let time = i64::try_from(seconds).ok().and_then(|it| DateTime::from_timestamp(it, 0));
+    let time = time.unwrap_or_default().with_timezone(&Local);
+    time.format("%Y-%m-%d %H:%M").to_string()
+}
+
+/// The same for what [`utc`] wrote.
+pub fn local_of(stamp: &str) -> String {
+    let time = DateTime::parse_from_rfc3339(stamp).ok();
+    let seconds = time.and_then(|it| u64::try_from(it.timestamp()).ok());
+    seconds.map_or_else(|| stamp.to_owned(), local)
 }
 
 #[test]

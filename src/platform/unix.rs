@@ -200,6 +200,8 @@ pub fn has_piped_input() -> bool {
     use rustix::fs::{FileType, fstat};
     fstat(std::io::stdin()).is_ok_and(|found| match FileType::from_raw_mode(found.st_mode) {
         FileType::Fifo => true,
+        // Node and others give a child a socket, whether or not they mean to write to it.
+        FileType::Socket => rustix::io::ioctl_fionread(std::io::stdin()).is_ok_and(|it| it > 0),
         FileType::RegularFile => found.st_size > 0,
         _ => false,
     })

@@ -9,14 +9,14 @@ use super::server_loop::ServerLoop;
 use super::work::{self, Goal, Work};
 use super::{RunRequest, Strategy, Until, lifecycle};
 use crate::agent::{
-    Agent, Budget, Event, Events, Job, OpenConversation, Steering, Summary, notices_to,
+    Agent, Budget, Event, Events, Job, OpenConversation, Steering, Summary, discussion, notices_to,
 };
 use crate::config::{ModelSettings, Project};
 use crate::plan::{self, Review, Source};
 use crate::platform::problem::Problem;
 use crate::provider::Model;
 use crate::session::{Attendance, Caller, Session};
-use crate::tools::Gate;
+use crate::tools::{Gate, Tool};
 use crate::verify::{CommandRunner, TestCommand, Tests};
 
 /// What a front end brings to a run.
@@ -31,11 +31,24 @@ pub struct FrontEnd {
     pub model: Option<Arc<dyn Model>>,
     /// Runs the tests in place of the sandbox.
     pub test_runner: Option<Arc<dyn CommandRunner>>,
+    /// Its own tools, which only the agent that the user talks to gets.
+    pub tools: Vec<Arc<dyn Tool>>,
 }
 
 impl FrontEnd {
     pub fn new(events: Events) -> Self {
-        Self { events, steering: Steering::default(), review: None, model: None, test_runner: None }
+        Self {
+            events,
+            steering: Steering::default(),
+            review: None,
+            model: None,
+            test_runner: None,
+            tools: Vec::new(),
+        }
+    }
+
+    pub(super) fn equip(&self, gate: Arc<Gate>) -> Arc<Gate> {
+        self.tools.iter().fold(gate, |gate, tool| Arc::new(gate.with_tool(tool.clone())))
     }
 }
 
@@ -100,6 +113,15 @@ impl Runner {
         Arc::new(Gate::new(self.session.clone()))
     }
 
+    pub fn offer(&mut self, tool: Arc<dyn Tool>) {
+        self.front_end.tools.push(tool);
+    }
+
+    /// A new gate that also has the front end's own tools.
+    pub fn equipped_gate(&self) -> Arc<Gate> {
+        self.front_end.equip(self.new_gate())
+    }
+
     /// Starts a chat's next turn. `project` has what is left of the chat's budgets.
     pub fn next_turn(
         &mut self,
@@ -131,6 +153,11 @@ impl Runner {
             Some(model) => Ok(model.clone()),
             None => self.connections.get(&self.session, settings).await,
         }
+    }
+
+    /// For when the keys have changed.
+    pub fn disconnect(&mut self) {
+        self.connections = Connections::default();
     }
 
     pub fn tests(&self, command: TestCommand, gate: &Arc<Gate>) -> Tests {
@@ -172,16 +199,19 @@ impl Runner {
         let tests_required = request.until == Until::TestsPass;
         let review = self.front_end.review.clone();
         let is_a_plan = request.is_a_plan(&self.project);
+        let order = |source| {
+            let discussion = discussion(self.conversation.records());
+            Work::Plan(plan::Order { source, review, tests_required, discussion })
+        };
         let work = match request.strategy {
             Strategy::TestsOnly => return Ok(Ready::Tests(self.tests(find_tests()?, &gate))),
-            Strategy::Usual if is_a_plan => {
-                Work::Plan(plan::Order { source: Source::Task, review, tests_required })
-            }
-            Strategy::Plan(source) => Work::Plan(plan::Order { source, review, tests_required }),
+            Strategy::Usual if is_a_plan => order(Source::Task),
+            Strategy::Plan(source) => order(source),
             Strategy::Usual | Strategy::OneAgent => Work::Agent(goal),
             Strategy::Draft => Work::Draft,
             Strategy::BestOf(attempts) => Work::BestOf(attempts),
             Strategy::Advisor => Work::Advisor,
+            Strategy::Review(order) => Work::Review(order),
         };
         let job = Job {
             model: self.connect(&settings).await?,
@@ -201,8 +231,7 @@ impl Runner {
         match ready {
             Ready::Tests(tests) => work::run_tests(tests, &self.front_end.events).await,
             Ready::Job(job, work) => {
-                let steering = &self.front_end.steering;
-                Box::pin(work.carry_out(job, &mut self.conversation, steering)).await
+                Box::pin(work.carry_out(job, &mut self.conversation, &self.front_end)).await
             }
         }
     }
@@ -218,7 +247,7 @@ impl Runner {
         let job = Job { task: String::new(), model, gate: self.new_gate(), budget, events };
         // Only the list of tools matters here. A run says what is wrong with a role.
         let gate = plan::team::with_delegate(&Job { events: Arc::new(drop), ..job.clone() });
-        let job = Job { gate, ..job };
+        let job = Job { gate: self.front_end.equip(gate), ..job };
         let conversation = self.conversation.for_model(job.model.info());
         act(&mut Agent { job: &job, conversation, role: None, steering: None }).await
     }

@@ -7,13 +7,14 @@ use std::mem::take;
 use super::output::{Format, error, hint, print, progress, warn, write_stderr};
 use super::signals::{Listener, Signal};
 use super::style::paint_diff;
-use super::{editor, renderer, typing};
+use super::{attached, desktop, editor, renderer, typing};
 use crate::agent::{Event, Record};
-use crate::chat::{Handle, Shown, Update, Updates};
+use crate::chat::{Handle, MultipleChoice, Picked, Shown, Update, Updates};
 use crate::config::Project;
 use crate::platform::has_typed_line;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Exit;
+use crate::policy::Mode;
 use crate::provider::Message;
 use crate::session::{Answer, Detail, Question};
 use crate::workspace::diff;
@@ -31,7 +32,9 @@ const MOST_CHOICES: usize = 20;
 pub async fn run(project: &Project, chat: Handle, updates: Updates, format: Format) -> u8 {
     let is_typed = io::stdin().is_terminal();
     let (closing, mut ends) = (chat.closing(), Listener::to(Signal::End));
-    let mut lines = Lines { project, chat, format, is_typed, state: State::Starting, code: 0 };
+    let notifier = desktop::Notifier::new(project);
+    let mut lines =
+        Lines { notifier, project, chat, format, is_typed, state: State::Starting, code: 0 };
     tokio::select! {
         () = ends.next() => return Exit::Interrupted as u8,
         () = closing.cancelled() => {}
@@ -46,6 +49,7 @@ struct Lines<'a> {
     format: Format,
     is_typed: bool,
     state: State,
+    notifier: desktop::Notifier,
     code: u8,
 }
 
@@ -66,6 +70,7 @@ impl Lines<'_> {
             let step = async {
                 if self.state == State::Reading {
                     self.chat.send(reader.message(self.is_typed).await?);
+                    self.notifier.saw_the_user();
                     self.state = State::Starting;
                 }
                 let update = updates.recv().await?;
@@ -100,12 +105,22 @@ impl Lines<'_> {
                 events(event);
             }
             Update::Show(shown) => self.show(shown),
-            Update::Ask(question, reply) => drop(reply.send(ask(&question, reader).await)),
+            Update::Ask(question, reply) => {
+                self.notifier.notify("A question is waiting.");
+                drop(reply.send(ask(&question, &self.chat, reader).await));
+                self.notifier.saw_the_user();
+            }
+            Update::Pick(question, reply) => drop(reply.send(pick(&question, reader).await)),
+            Update::Attach(process, reply) => drop(reply.send(attached::run(*process))),
             Update::Choose { title, choices } => {
                 let labels = choices
                     .iter()
                     .take(MOST_CHOICES)
                     .map(|it| format!("{}  {}", it.label, it.detail));
+                let title = match choices.len().saturating_sub(MOST_CHOICES) {
+                    0 => title,
+                    more => format!("{title} ({more} more are not listed)"),
+                };
                 if let Some(at) = choose(&title, &labels.collect::<Vec<_>>(), reader).await {
                     reader.ahead = Some(choices[at].value.clone());
                 }
@@ -118,7 +133,20 @@ impl Lines<'_> {
             Update::Edit(path) => {
                 editor::edit(&path).unwrap_or_else(|it| self.show(Shown::Problem(it)))
             }
-            Update::Idle => self.state = State::Reading,
+            Update::NoModel if self.is_typed => hint("/login sets a provider up here"),
+            Update::SetUp(reply) if self.is_typed => {
+                let _ = reply.send(desktop::set_up(&self.project.root));
+            }
+            Update::Copy(text) => self.show(desktop::copy(&text)),
+            Update::ToggleVim => {
+                self.show(Shown::Problem(Problem::usage("plain lines have no vi keys")));
+            }
+            Update::Idle => {
+                if self.is_typed {
+                    self.notifier.notify("The turn has ended.");
+                }
+                self.state = State::Reading;
+            }
             Update::Switched(records) => {
                 for record in records {
                     match record {
@@ -133,6 +161,9 @@ impl Lines<'_> {
                 }
             }
             Update::Unsent(_)
+            | Update::NoModel
+            | Update::SetUp(_)
+            | Update::Insert(_)
             | Update::Status(_)
             | Update::Diff(_)
             | Update::Commands(_)
@@ -254,7 +285,15 @@ async fn choose(title: &str, labels: &[String], reader: &mut Reader) -> Option<u
     }
 }
 
-async fn ask(question: &Question, reader: &mut Reader) -> Answer {
+async fn pick(question: &MultipleChoice, reader: &mut Reader) -> Picked {
+    reader.keep_typing().await;
+    progress(&question.title);
+    (1..).zip(&question.choices).for_each(|(number, it)| progress(&format!("  {number}. {it}")));
+    write_stderr(&format!("Choose 1 to {}, or answer in words: ", question.choices.len()));
+    reader.line().await.map_or(Picked::Nothing, |line| question.read(&line))
+}
+
+async fn ask(question: &Question, chat: &Handle, reader: &mut Reader) -> Answer {
     reader.keep_typing().await;
     let hunks = match &question.detail {
         Detail::Diff(diff) => {
@@ -270,7 +309,14 @@ async fn ask(question: &Question, reader: &mut Reader) -> Answer {
     let mut labels = Vec::from(["Yes", "No", "No, with a reason"].map(String::from));
     labels.extend((hunks.len() > 1).then(|| "Hunk by hunk".into()));
     labels.extend(question.always.iter().map(|rule| format!("Always ({rule})")));
+    let may_accept_all =
+        matches!(question.detail, Detail::Diff(_)) && chat.mode() == Mode::ConfirmEdits;
+    labels.extend(may_accept_all.then(|| "Yes, and accept all edits for this chat".into()));
     match choose(&question.title, &labels, reader).await {
+        Some(at) if may_accept_all && at + 1 == labels.len() => {
+            chat.set_mode(Mode::AcceptEdits);
+            Answer::Once
+        }
         Some(0) => Answer::Once,
         None | Some(1) => Answer::No(None),
         Some(2) => {

@@ -1,6 +1,9 @@
 //! Everything that is printed or asked on a terminal.
 
+mod attached;
+mod command_ending;
 mod countdown;
+mod desktop;
 mod editor;
 pub mod lines;
 mod markdown;

@@ -10,6 +10,7 @@ pub mod front_matter;
 pub mod hand_written;
 pub mod ignores;
 pub mod language;
+mod main_tree;
 pub mod markdown;
 pub mod notebook;
 mod paths;
@@ -23,6 +24,7 @@ pub mod windows;
 
 pub use file::{ContentHash, FileError, MAX_FILE_BYTES};
 pub use ignores::OwnIgnores;
+pub use main_tree::in_main_tree;
 pub use paths::{Located, Workspace, find_root, holds_the_home, with_canonical_start};
 
 /// A project's instructions for agents, in the order that they are read.

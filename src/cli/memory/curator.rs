@@ -42,7 +42,7 @@ pub(super) fn run(action: Action, context: &Context) -> Result<()> {
     let text = format!(
         "curator {}; last run: {}; {pending} awaiting review",
         if enabled { "enabled" } else { "disabled" },
-        last_run.as_deref().unwrap_or("never"),
+        state.last_run.map_or("never".into(), time::local),
     );
     common.show(&MemoryReport::Curator { enabled, last_run, pending }, &text);
     Ok(())

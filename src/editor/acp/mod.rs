@@ -2,7 +2,9 @@
 //!
 //! A session's id is that of its stored conversation, so the terminal can go on with it too.
 
+mod auth;
 mod calls;
+mod choices;
 pub mod diffs;
 mod modes;
 mod prompt;
@@ -105,7 +107,13 @@ impl Server {
         connection: ConnectionTo<Client>,
     ) {
         let answer = match request {
-            ClientRequest::InitializeRequest(_) => Ok(json!(introduction())),
+            ClientRequest::InitializeRequest(hello) => {
+                Ok(json!(introduction().auth_methods(auth::methods(&hello.client_capabilities))))
+            }
+            ClientRequest::AuthenticateRequest(request) => {
+                let project = (self.projects)(".".as_ref());
+                auth::authenticate(&request.method_id.0, project).await.map(|()| json!({}))
+            }
             ClientRequest::NewSessionRequest(new) => {
                 let editor = Editor { connection, session: Conversations::new_id().into() };
                 let opened = self
@@ -176,8 +184,9 @@ impl Server {
         let project = (self.projects)(folder.as_deref().unwrap_or(".".as_ref()))?;
         let folder = folder.unwrap_or_else(|| project.root.clone());
         let headings = Conversations::of(&project).list().into_iter();
-        let sessions =
-            headings.map(|it| SessionInfo::new(it.id, &folder).title(it.title).updated_at(it.time));
+        let sessions = headings.map(|it| {
+            SessionInfo::new(it.id.clone(), &folder).title(it.label()).updated_at(it.time)
+        });
         Ok(ListSessionsResponse::new(sessions.collect()))
     }
 }

@@ -64,6 +64,7 @@ struct Turn {
     responder: Responder,
     has_begun: bool,
     is_cancelled: bool,
+    lacks_a_model: bool,
     problem: Option<Problem>,
 }
 
@@ -97,6 +98,7 @@ impl Session {
     ) -> Result<Self, Problem> {
         let (relay, warnings) = (Relay::new(editor.clone(), &project), project.warnings.clone());
         let (mut chat, handle, updates) = Chat::open(project, attended)?;
+        chat.offer_model_tools();
         chat.add_servers(super::servers::entries(servers));
         if stored.is_none() {
             chat.store_as(editor.session.to_string());
@@ -151,6 +153,7 @@ impl Session {
                         responder,
                         has_begun: false,
                         is_cancelled: false,
+                        lacks_a_model: false,
                         problem: None,
                     });
                     return;
@@ -200,6 +203,7 @@ impl Session {
             Update::Commands(choices) => self.relay.commands(&choices),
             Update::Status(status) => self.relay.status(&status),
             Update::Ask(question, reply) => self.relay.calls.ask(question, reply),
+            Update::Pick(question, reply) => self.relay.calls.pick(question, reply),
             Update::Event(Event::Notice { message }) if !is_working => self.warnings.push(message),
             // A missing model, for one, is reported again by the prompt that needs it.
             _ if !is_working => {}
@@ -210,6 +214,7 @@ impl Session {
                     self.fail(problem);
                 }
                 self.relay.event("", event);
+                self.follow_mode();
             }
             Update::Show(shown) => self.show(shown),
             Update::Choose { title, choices } => {
@@ -217,6 +222,7 @@ impl Session {
                 self.relay.note(&format!("{title}. Send one of these:"));
                 self.relay.paragraph(&fenced("", &lines.collect::<String>()));
             }
+            Update::NoModel => self.turn.iter_mut().for_each(|turn| turn.lacks_a_model = true),
             Update::Idle => self.end_turn(),
             _ => {}
         }
@@ -250,21 +256,29 @@ impl Session {
     }
 
     fn end_turn(&mut self) {
-        let Some(Turn { responder, is_cancelled, problem, .. }) = self.turn.take() else { return };
+        let Some(Turn { responder, is_cancelled, lacks_a_model, problem, .. }) = self.turn.take()
+        else {
+            return;
+        };
         let ending = match problem {
             _ if is_cancelled => Ok(StopReason::Cancelled),
+            Some(problem) if lacks_a_model => Err(super::auth::required(&problem)),
             Some(problem) => self.ending(&problem),
             None => Ok(StopReason::EndTurn),
         };
         self.relay.end_turn();
-        // `/mode` has changed it.
+        self.follow_mode();
+        responder.respond_with_result(ending.map(|it| json!(PromptResponse::new(it)))).log_error();
+    }
+
+    /// `/mode` changes it, and so does a plan's approval.
+    fn follow_mode(&mut self) {
         let mode = self.engine.chat.mode();
         if mode != self.way.permissions.unwrap_or(self.usual) {
             self.way = Way::of(mode);
             self.editor
                 .update(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(self.way.id)));
         }
-        responder.respond_with_result(ending.map(|it| json!(PromptResponse::new(it)))).log_error();
     }
 
     /// Work that is not done is still a turn. A fault of the settings or the provider is an error.

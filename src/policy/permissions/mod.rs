@@ -20,9 +20,22 @@ use crate::platform::problem::Problem;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     ReadOnly,
+    /// Read-only, but sandboxed commands run. What they edit is taken back.
+    Plan,
     ConfirmEdits,
     /// `--auto` and `--no-confirm`. They differ only in whether a question can be put.
     AcceptEdits,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::Plan => "plan mode",
+            Self::ConfirmEdits => "ask",
+            Self::AcceptEdits => "accept edits",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,6 +106,10 @@ impl Permissions {
         }
         if mode == Mode::ReadOnly && !effect.is_read_only() {
             return Ruling::Refuse("this run is read-only".into());
+        }
+        let is_contained = matches!(effect, Effect::Command { reach: Reach::Contained, .. });
+        if mode == Mode::Plan && !effect.is_read_only() && !is_contained {
+            return Ruling::Refuse("nothing may change in plan mode".into());
         }
         let ask_each_time = |because| Ruling::Ask { because: Some(because), always: Vec::new() };
         if let Some(rule) = catching(Stance::Ask) {

@@ -22,8 +22,8 @@ const WEB_TOOLS: [&str; 3] = ["api_", "browser_", "web_"];
 
 /// Programs and subcommands whose further arguments say on what to act, and not what to do.
 const PROGRAMS_WITH_SUBCOMMANDS: &str =
-    "bundle cargo composer dart dotnet flutter gem git go npm pip pip3 pnpm poetry uv yarn";
-const PLAIN_SUBCOMMANDS: &str = "add branch checkout ci commit download fetch get install pull push restore switch sync tag update";
+    "bundle cargo composer dart dotnet flutter gem git go npm pip pipenv pnpm poetry uv yarn";
+const PLAIN_SUBCOMMANDS: &str = "add branch checkout ci commit download fetch get i install pull push restore switch sync tag update";
 
 /// Beginnings of the options with which git runs a program of the caller's choosing.
 const GIT_PROGRAM_OPTIONS: [&str; 3] = ["--upl", "--rece", "--ex"];
@@ -96,6 +96,13 @@ impl Rule {
 
     pub fn applies_in(&self, root: &Path) -> bool {
         self.project.as_ref().is_none_or(|project| project == root)
+    }
+
+    pub fn with_scope(&self) -> String {
+        format!(
+            "{self} ({})",
+            if self.project.is_some() { "this project" } else { "every project" }
+        )
     }
 
     pub fn names_tool(&self, tool: &str) -> bool {
@@ -217,8 +224,9 @@ pub(super) fn narrowest(tool: &str, effect: &Effect, root: &Path) -> Vec<Rule> {
         Effect::Command { warning: Some(_), .. } | Effect::Read { .. } => Vec::new(),
         Effect::Command { line, reach, .. } => {
             let for_command = |words: &Vec<String>| {
-                let exact = !has_plain_subcommand(words);
-                let kept = if exact { &words[..] } else { &words[..2] };
+                let start = up_to_plain_subcommand(words);
+                let exact = start.is_none();
+                let kept = start.unwrap_or(words);
                 let pattern = shlex::try_join(kept.iter().map(String::as_str)).ok();
                 Rule {
                     exact,
@@ -241,10 +249,20 @@ pub(super) fn narrowest(tool: &str, effect: &Effect, root: &Path) -> Vec<Rule> {
     if works { rules } else { Vec::new() }
 }
 
-fn has_plain_subcommand(words: &[String]) -> bool {
-    let is_among = |word: &String, list: &str| list.split(' ').any(|listed| listed == word);
-    matches!(words, [program, subcommand, ..]
-        if is_among(program, PROGRAMS_WITH_SUBCOMMANDS) && is_among(subcommand, PLAIN_SUBCOMMANDS))
+/// The start of a command whose further words only say on what to act, such as `git push`,
+/// `.venv/bin/pip install` or `python3 -m pip install`.
+fn up_to_plain_subcommand(words: &[String]) -> Option<&[String]> {
+    let is_among = |word: &str, list: &str| list.split(' ').any(|listed| listed == word);
+    let name = words.first()?.rsplit(['/', '\\']).next()?.trim_end_matches(".exe");
+    let program = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let rest: Vec<&str> = words[1..].iter().map(String::as_str).collect();
+    let place = match (program, &rest[..]) {
+        ("python" | "py", ["-m", "pip", ..]) => 3,
+        ("uv", ["pip", ..]) => 2,
+        _ if is_among(program, PROGRAMS_WITH_SUBCOMMANDS) => 1,
+        _ => return None,
+    };
+    is_among(words.get(place)?, PLAIN_SUBCOMMANDS).then(|| &words[..=place])
 }
 
 impl fmt::Display for Rule {

@@ -12,6 +12,7 @@ use super::rule::ASKING_TOOLS;
 use super::{Permissions, Rule, Stance};
 use crate::config::{Home, parse_object, position_of, read_text, save_json};
 use crate::platform::problem::Problem;
+use crate::workspace::in_main_tree;
 
 const VERSION: u64 = 1;
 
@@ -32,7 +33,18 @@ impl RuleStore {
     }
 
     pub fn permissions(&self, root: &Path) -> Result<Permissions, Problem> {
-        Ok(Permissions::new(root, [self.saved()?, self.inherited()?].concat()))
+        let mut permissions = Permissions::new(root, Vec::new());
+        permissions.extend([self.saved_for(root)?, self.inherited()?].concat());
+        Ok(permissions)
+    }
+
+    /// The saved rules in force in a project. A git worktree also has those of its main tree.
+    pub fn saved_for(&self, root: &Path) -> Result<Vec<Rule>, Problem> {
+        let mut rules = self.saved()?;
+        let main =
+            rules.iter().any(|it| !it.applies_in(root)).then(|| in_main_tree(root)).flatten();
+        rules.retain(|it| it.applies_in(root) || main.iter().any(|main| it.applies_in(main)));
+        Ok(rules)
     }
 
     /// The rules of `permissions.json`, for all projects.
@@ -120,14 +132,19 @@ impl RuleStore {
         }
         self.change(|rules| {
             for rule in rules.iter_mut().filter(|rule| is_moving(rule)) {
-                rule.project = Some(to.to_owned());
-                let inside =
-                    rule.pattern.as_ref().and_then(|it| Path::new(it).strip_prefix(from).ok());
-                if let Some(moved) = inside.map(|it| to.join(it).to_string_lossy().into_owned()) {
-                    rule.pattern = Some(moved);
-                }
+                *rule = moved(rule, from, to);
             }
         })
+    }
+
+    /// Makes one project's deny and ask rules hold in another too.
+    pub fn copy_restrictions(&self, from: &Path, to: &Path) -> Result<(), Problem> {
+        let mut rules = self.saved()?;
+        rules.retain(|rule| rule.project.as_deref() == Some(from) && rule.action != Stance::Allow);
+        if rules.is_empty() {
+            return Ok(());
+        }
+        self.add(&rules.iter().map(|rule| moved(rule, from, to)).collect::<Vec<_>>())
     }
 
     fn change<T>(&self, edit: impl FnOnce(&mut Vec<Rule>) -> T) -> Result<T, Problem> {
@@ -149,6 +166,13 @@ impl RuleStore {
     fn file(&self) -> PathBuf {
         self.folder.join("permissions.json")
     }
+}
+
+fn moved(rule: &Rule, from: &Path, to: &Path) -> Rule {
+    let inside = rule.pattern.as_ref().and_then(|it| Path::new(it).strip_prefix(from).ok());
+    let pattern = inside.map(|it| to.join(it).to_string_lossy().into_owned());
+    let pattern = pattern.or_else(|| rule.pattern.clone());
+    Rule { project: Some(to.to_owned()), pattern, ..rule.clone() }
 }
 
 fn broken(file: &Path, cause: &dyn std::fmt::Display) -> Problem {

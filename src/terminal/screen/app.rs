@@ -4,17 +4,23 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use tokio::sync::oneshot;
+
 use super::cell::{Call, Cell, Outcome};
+use super::choosing::Choosing;
 use super::composer::Composer;
 use super::dialog::{Approval, Picker, Purpose, Stage};
 use super::feed::Feed;
 use super::pane::{Pager, Panes};
-use crate::agent::{Event, Record, Summary};
-use crate::chat::{Handle, Prompts, Shown, Status, Update};
+use crate::agent::{Event, Record, Summary, TODO_TOOL, Todo};
+use crate::chat::{Choice, Handle, Prompts, Shown, Status, Update};
 use crate::config::Project;
 use crate::platform::stop::Stop;
+use crate::policy::Mode;
 use crate::provider::Message;
+use crate::sandbox::{Finished, SandboxError};
 use crate::session::LiveOutput;
+use crate::terminal::desktop::{self, Notifier};
 use crate::terminal::plain::some_of;
 use crate::terminal::{countdown, plan, summary};
 
@@ -26,8 +32,11 @@ pub enum View {
 
 /// What only the owner of the terminal can do.
 pub enum Errand {
+    Attach(Box<std::process::Command>, oneshot::Sender<Result<Finished, SandboxError>>),
     EditDraft,
     EditFile(PathBuf),
+    /// In that project.
+    SetUp(PathBuf, oneshot::Sender<bool>),
     Suspend,
     Ring,
     Redraw,
@@ -50,6 +59,9 @@ pub struct App {
     pub work: Option<Work>,
     /// The first is the one on show.
     pub approvals: VecDeque<Approval>,
+    pub choosing: Option<Choosing>,
+    /// What the model has listed in this turn.
+    pub todos: Vec<Todo>,
     pub picker: Option<Picker>,
     pub pager: Option<Pager>,
     pub panes: Panes,
@@ -58,6 +70,8 @@ pub struct App {
     pub errands: Vec<Errand>,
     /// When a key last went into a draft that is still unsent.
     pub typed: Option<Instant>,
+    pub notifier: Notifier,
+    root: PathBuf,
     show_reasoning: bool,
     bell: bool,
 }
@@ -70,19 +84,23 @@ impl App {
         let mut feed = Feed::default();
         feed.push(Cell::Banner(root.display().to_string()));
         Self {
-            composer: Composer::new(Prompts::of(project, chat.clone())),
+            composer: Composer::new(Prompts::of(project, chat.clone()), &project.settings.chat),
             chat,
             view,
             feed,
             status: Status::default(),
             work: None,
             approvals: VecDeque::new(),
+            choosing: None,
+            todos: Vec::new(),
             picker: None,
             pager: None,
             panes: Panes::default(),
             flash: None,
             errands: Vec::new(),
             typed: None,
+            notifier: Notifier::new(project),
+            root: project.root.clone(),
             show_reasoning: project.settings.run.show_reasoning,
             bell: project.settings.chat.bell,
         }
@@ -94,6 +112,9 @@ impl App {
 
     /// When the screen next changes by itself. While idle, never.
     pub fn next_change(&self) -> Option<Instant> {
+        if let Some(choosing) = &self.choosing {
+            return choosing.held_until;
+        }
         match self.approvals.front().map(|approval| &approval.stage) {
             Some(Stage::Waiting(until)) => Some(*until),
             Some(_) => None,
@@ -102,6 +123,9 @@ impl App {
     }
 
     pub fn pass_time(&mut self) {
+        if let Some(choosing) = &mut self.choosing {
+            choosing.held_until.take_if(|until| *until <= Instant::now());
+        }
         if let Some(approval) = self.approvals.front_mut()
             && matches!(approval.stage, Stage::Waiting(until) if until <= Instant::now())
         {
@@ -113,6 +137,8 @@ impl App {
     pub fn propose(&mut self) {
         if let Some(approval) = self.approvals.front_mut() {
             approval.hold(self.typed);
+            approval.edits_are_asked = self.chat.mode() == Mode::ConfirmEdits;
+            self.notifier.notify("A question is waiting.");
             self.feed.push(Cell::Proposal(approval.question.clone()));
             self.panes.follow();
             self.ring();
@@ -140,12 +166,40 @@ impl App {
                     self.propose();
                 }
             }
+            Update::Pick(question, reply) => {
+                self.choosing = Some(Choosing::new(question, reply, self.typed));
+                self.notifier.notify("A question is waiting.");
+                self.panes.follow();
+                self.ring();
+            }
+            Update::Attach(process, reply) => self.errands.push(Errand::Attach(process, reply)),
             Update::Choose { title, choices } => {
                 self.picker = Some(Picker::new(title, choices, Purpose::Send));
             }
             Update::Edit(path) => self.errands.push(Errand::EditFile(path)),
+            Update::NoModel => {
+                let choices = vec![
+                    Choice::new("Set one up now", "pick a provider, and give its key", "/login"),
+                    Choice::new("Show the commands", "many need no model", "/help"),
+                ];
+                let title = "No model is set up".into();
+                // Someone who is typing would lose their keys to it.
+                if self.composer.is_empty() {
+                    self.picker = Some(Picker::new(title, choices, Purpose::Send));
+                }
+            }
+            Update::SetUp(reply) => self.errands.push(Errand::SetUp(self.root.clone(), reply)),
+            Update::Copy(text) => self.show(desktop::copy(&text)),
+            Update::Insert(text) => self.composer.draft.insert(&text),
+            Update::ToggleVim => {
+                let note = self.composer.toggle_vim();
+                self.show(Shown::Note(note.into()));
+            }
             Update::Idle => {
-                self.work = None;
+                self.choosing = None;
+                if self.work.take().is_some() {
+                    self.notifier.notify("The turn has ended.");
+                }
                 self.approvals.clear();
                 self.feed.running.clear();
                 self.feed.close();
@@ -208,6 +262,9 @@ impl App {
                 )));
             }
             Event::Reply { .. } => self.feed.close(),
+            Event::Todos { items } => self.todos = items,
+            // The list itself is on the screen.
+            Event::ToolCall { name, .. } if name == TODO_TOOL => {}
             Event::ToolCall { id, name, arguments } => {
                 self.doing("Working");
                 self.feed.running.push(Call { id, name, arguments });
@@ -269,6 +326,11 @@ impl App {
     }
 
     fn conclude(&mut self, summary: Summary) {
+        self.choosing = None;
+        if !self.todos.is_empty() {
+            let items = std::mem::take(&mut self.todos);
+            self.show(Shown::Note(items.iter().map(|item| format!("{item}\n")).collect()));
+        }
         if !summary.changes.is_empty() {
             let changed = some_of(summary::described(&summary.changes));
             self.show(Shown::Note(format!("changed: {changed}  (/diff, /undo)")));

@@ -6,7 +6,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::draft::Draft;
 use super::menu::Menu;
+use super::vim::Vim;
 use crate::chat::{Choice, Prompts};
+use crate::config::ChatSettings;
 
 const LONGEST_OPEN_PASTE: usize = 2_000;
 const MOST_OPEN_LINES: usize = 10;
@@ -16,6 +18,7 @@ pub struct Composer {
     pub draft: Draft,
     pub menu: Option<Menu>,
     pub prompts: Prompts,
+    pub vim: Option<Vim>,
     commands: Vec<Choice>,
     names: Arc<Vec<Choice>>,
     /// Each placeholder with the text that it stands for.
@@ -26,8 +29,21 @@ pub struct Composer {
 }
 
 impl Composer {
-    pub fn new(prompts: Prompts) -> Self {
-        Self { prompts, ..Self::default() }
+    pub fn new(prompts: Prompts, settings: &ChatSettings) -> Self {
+        Self { prompts, vim: settings.vim.then(Vim::default), ..Self::default() }
+    }
+
+    /// Returns what to tell the user.
+    pub fn toggle_vim(&mut self) -> &'static str {
+        if self.vim.take().is_some() {
+            return "The usual keys are back.";
+        }
+        self.vim = Some(Vim::default());
+        "Vi's keys are on. `\"vim\": true` in config.json keeps them."
+    }
+
+    pub fn is_in_normal_mode(&self) -> bool {
+        self.vim.as_ref().is_some_and(|vim| vim.is_normal)
     }
 
     pub fn offer_commands(&mut self, commands: Vec<Choice>) {
@@ -86,6 +102,17 @@ impl Composer {
 
     /// The text to send, when the key sends it.
     pub fn press(&mut self, key: KeyEvent) -> Option<String> {
+        let Some(vim) = &mut self.vim else { return self.press_usual(key) };
+        let sent = vim.press(key, &mut self.draft).and_then(|key| self.press_usual(key));
+        if let Some(vim) = self.vim.as_mut().filter(|vim| vim.is_normal) {
+            vim.settle(&mut self.draft);
+            vim.is_normal = sent.is_none();
+            self.menu = None;
+        }
+        sent
+    }
+
+    fn press_usual(&mut self, key: KeyEvent) -> Option<String> {
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
         if let Some(menu) = &mut self.menu
             && let Some(chosen) = menu.chosen().cloned()

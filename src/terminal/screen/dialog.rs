@@ -14,12 +14,14 @@ use crate::session::{Answer, Detail, Question};
 use crate::terminal::typing::PAUSE;
 
 /// Nobody reads and answers faster than this, so an earlier key was meant for the draft.
-const REACTION: Duration = Duration::from_millis(300);
+pub const REACTION: Duration = Duration::from_millis(300);
 
 pub struct Approval {
     pub question: Question,
     reply: oneshot::Sender<Answer>,
     pub stage: Stage,
+    /// Whether the mode asks before each edit.
+    pub edits_are_asked: bool,
 }
 
 pub enum Stage {
@@ -33,13 +35,19 @@ pub enum Stage {
 
 pub enum Pressed {
     Answered(Answer),
+    AcceptedAllEdits,
     Taken,
     ForTheDraft,
 }
 
 impl Approval {
     pub fn new(question: Question, reply: oneshot::Sender<Answer>) -> Self {
-        Self { question, reply, stage: Stage::Waiting(Instant::now() + REACTION) }
+        Self {
+            question,
+            reply,
+            edits_are_asked: false,
+            stage: Stage::Waiting(Instant::now() + REACTION),
+        }
     }
 
     pub fn answer(self, answer: Answer) {
@@ -52,6 +60,10 @@ impl Approval {
         self.stage = Stage::Waiting(paused.into_iter().fold(Instant::now() + REACTION, Ord::max));
     }
 
+    fn may_accept_all(&self) -> bool {
+        self.edits_are_asked && matches!(self.question.detail, Detail::Diff(_))
+    }
+
     fn hunks(&self) -> Vec<&str> {
         match &self.question.detail {
             Detail::Diff(diff) => crate::workspace::diff::hunks(diff),
@@ -61,6 +73,7 @@ impl Approval {
 
     pub fn press(&mut self, key: KeyEvent) -> Pressed {
         let hunks = self.hunks().len();
+        let may_accept_all = self.may_accept_all();
         let is_bare = (key.modifiers - KeyModifiers::SHIFT).is_empty();
         let letter = key.code.as_char().filter(|_| is_bare).map(|it| it.to_ascii_lowercase());
         match (&mut self.stage, letter) {
@@ -69,6 +82,7 @@ impl Approval {
             (Stage::Asking, Some('a')) if self.question.always.is_some() => {
                 return Pressed::Answered(Answer::Always);
             }
+            (Stage::Asking, Some('e')) if may_accept_all => return Pressed::AcceptedAllEdits,
             (Stage::Asking, Some('r')) => self.stage = Stage::Reason(Draft::default()),
             (Stage::Asking, Some('h')) if hunks > 1 => self.stage = Stage::Hunks(Vec::new()),
             (Stage::Asking, None) if key.code == KeyCode::Enter => {}
@@ -127,6 +141,10 @@ impl Approval {
             [span(format!("[{key}]"), STRONG), span(format!(" {what}  "), PLAIN)]
         });
         rows.push(Row::new(Flow::Words, keys.collect()));
+        if matches!(self.stage, Stage::Asking) && self.may_accept_all() {
+            let offer = vec![span("[e]", STRONG), span(" accept all edits for this chat", PLAIN)];
+            rows.push(Row::new(Flow::Words, offer));
+        }
         if let (Stage::Asking, Some(rule)) = (&self.stage, always) {
             rows.push(Row::words(format!("always saves: {rule}"), DIM));
         }

@@ -37,11 +37,30 @@ impl Draft {
         self.replace(self.cursor..self.cursor, text);
     }
 
+    pub fn move_to(&mut self, place: usize) {
+        self.cursor = place;
+    }
+
+    /// Makes the text as it is now a step to undo to.
+    pub fn mark_undo(&mut self) {
+        self.undo.drain(..self.undo.len().saturating_sub(MOST_UNDOS));
+        self.undo.push((self.text.clone(), self.cursor));
+    }
+
+    /// Goes back to the last step whose text differs.
+    pub fn undo(&mut self) {
+        while let Some((text, cursor)) = self.undo.pop() {
+            if text != self.text {
+                self.text = text;
+                return self.move_to(cursor);
+            }
+        }
+    }
+
     pub fn replace(&mut self, range: Range<usize>, text: &str) {
         let goes_on_a_word = range.is_empty() && text.chars().all(char::is_alphanumeric);
         if !goes_on_a_word || self.undo.is_empty() {
-            self.undo.drain(..self.undo.len().saturating_sub(MOST_UNDOS));
-            self.undo.push((self.text.clone(), self.cursor));
+            self.mark_undo();
         }
         self.cursor = range.start + text.len();
         self.text.replace_range(range, text);
@@ -71,9 +90,7 @@ impl Draft {
             (Char('u'), true, _) => self.kill(self.line().start.min(self.previous())..at),
             (Char('k'), true, _) => self.kill(at..self.line().end.max(self.next())),
             (Char('y'), true, _) => self.insert(&self.killed.clone()),
-            (Char('_' | '7'), true, _) => {
-                (self.text, self.cursor) = self.undo.pop().unwrap_or((self.text.clone(), at));
-            }
+            (Char('_' | '7'), true, _) => self.undo(),
             (Up, ..) | (Char('p'), true, _) => return self.move_rows(-1),
             (Down, ..) | (Char('n'), true, _) => return self.move_rows(1),
             _ => return false,

@@ -10,7 +10,8 @@ use super::draft::Draft;
 use super::text::{
     self, ACCENT, BAD, BOLD, DIM, Flow, GOOD, Lines, PLAIN, Row, STRONG, Spans, WARY, span,
 };
-use crate::chat::Status;
+use super::todos;
+use crate::chat::{Handle, Status};
 use crate::platform::text::Cut;
 use crate::policy::Mode;
 use crate::terminal::countdown;
@@ -47,11 +48,20 @@ pub fn of(app: &mut App, width: usize, height: usize) -> Footer {
             Stage::Asking | Stage::Hunks(_) if app.composer.is_empty() => {}
             _ => footer.prompt(&mut app.composer.draft, "", width, 3),
         }
+    } else if let Some(choosing) = &mut app.choosing {
+        footer.lines.extend(text::fit(&choosing.rows(), width));
+        if choosing.held_until.is_some() {
+            footer.prompt(&mut app.composer.draft, "", width, 3);
+        } else {
+            let hint = "Enter takes the marked one; or type a number, or your own answer";
+            footer.prompt(&mut choosing.words, hint, width, 3);
+        }
     } else if let Some(picker) = &mut app.picker {
         footer.lines.push(span(&picker.title, BOLD).into());
         footer.prompt(&mut picker.query, "type to narrow, Enter to choose, Esc to close", width, 1);
         menu = picker.menu.lines(width, menu_lines);
     } else {
+        footer.lines.extend(text::fit(&todos::rows(&app.todos, (height / 4).max(1)), width));
         footer.lines.extend(text::fit(&activity(app), width));
         let hint =
             if app.work.is_some() { "Type to steer" } else { "Describe a task, or ask a question" };
@@ -61,7 +71,10 @@ pub fn of(app: &mut App, width: usize, height: usize) -> Footer {
     match app.flash {
         _ if !menu.is_empty() => footer.lines.extend(menu),
         Some(flash) => footer.lines.push(span(flash, WARY).into()),
-        None => footer.lines.extend(status(&app.status, app.chat.mode(), width)),
+        None if app.composer.is_in_normal_mode() => {
+            footer.lines.push(span("  -- NORMAL --  i inserts", DIM).into());
+        }
+        None => footer.lines.extend(status(&app.status, &app.chat, width)),
     }
     footer.within(width, height.max(1))
 }
@@ -107,7 +120,8 @@ fn activity(app: &App) -> Vec<Row> {
         let lines = text::rows(&live.tail, Flow::Clipped, DIM).filter(|_| !live.tail.is_empty());
         output.extend(lines.map(|row| row.after(span("  | ", DIM))));
         let seconds = live.seconds + heard.elapsed().as_secs();
-        output.push(clipped(vec![span(format!("  running for {seconds} s"), DIM)]));
+        let key = if app.chat.jobs().is_awaited() { " · Ctrl-B goes on without it" } else { "" };
+        output.push(clipped(vec![span(format!("  running for {seconds} s{key}"), DIM)]));
     }
     let wait = work.retry_due.and_then(countdown::time_left);
     let doing = clipped(vec![
@@ -122,12 +136,18 @@ fn activity(app: &App) -> Vec<Row> {
 }
 
 /// One line where it fits, else as many as it takes.
-fn status(status: &Status, mode: Mode, width: usize) -> Lines {
-    let mut parts = vec![match mode {
+fn status(status: &Status, chat: &Handle, width: usize) -> Lines {
+    let mut parts = vec![match chat.mode() {
         Mode::ConfirmEdits => span("ask", ACCENT),
         Mode::AcceptEdits => span("accept edits", WARY),
         Mode::ReadOnly => span("read-only", GOOD),
+        Mode::Plan => span("plan mode", GOOD),
     }];
+    parts.extend(match chat.jobs().running() {
+        0 => None,
+        1 => Some(span("1 job", ACCENT)),
+        jobs => Some(span(format!("{jobs} jobs"), ACCENT)),
+    });
     let effort =
         status.effort.map(|effort| format!(" {effort:?}").to_lowercase()).unwrap_or_default();
     parts.extend(status.model.iter().map(|it| span(format!("{}{effort}", it.model), DIM)));

@@ -4,7 +4,8 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use ratatui::style::{Modifier, Style};
 
 use super::highlight::highlight;
-use super::text::{ACCENT, BOLD, DIM, Flow, PLAIN, Row, STRONG, Spans, span, spans_width};
+use super::table;
+use super::text::{ACCENT, BOLD, DIM, Flow, PLAIN, Row, STRONG, Spans, span};
 
 /// The number of rows does not depend on `width`, which only chooses how tables are set.
 pub fn render(source: &str, width: usize) -> Vec<Row> {
@@ -130,8 +131,14 @@ impl Writer {
                 self.table.last_mut().into_iter().for_each(|row| row.push(cell.clone()));
             }
             TagEnd::Table => {
-                let rows = table(std::mem::take(&mut self.table), self.width);
-                rows.into_iter().for_each(|row| self.push(Row::new(Flow::Table, row)));
+                let indent = |nest: &Nest| match nest {
+                    Nest::Quote => 2,
+                    Nest::Item(marker) => marker.len(),
+                };
+                let width = self.width.saturating_sub(self.nesting.iter().map(indent).sum());
+                for row in table::rows(&std::mem::take(&mut self.table), width) {
+                    self.push(row);
+                }
             }
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => drop(self.styles.pop()),
             TagEnd::Link | TagEnd::Image => {
@@ -174,34 +181,6 @@ impl Writer {
     }
 }
 
-/// In columns where they fit, else each row as `heading: value` pairs.
-fn table(cells: Vec<Vec<Spans>>, width: usize) -> Vec<Spans> {
-    let Some(headings) = cells.first() else { return Vec::new() };
-    let widest = |column: usize| {
-        cells.iter().filter_map(|row| row.get(column)).map(|it| spans_width(it)).max().unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..headings.len()).map(widest).collect();
-    let fits = widths.iter().map(|it| it + 2).sum::<usize>() <= width + 2;
-    let styled = |cell: &Spans, style| -> Spans {
-        cell.iter().map(|span| span.clone().patch_style(style)).collect()
-    };
-    let set = |(number, row): (usize, &Vec<Spans>)| {
-        let mut spans = Spans::new();
-        for (column, (cell, heading)) in row.iter().zip(headings).enumerate() {
-            if !fits && number > 0 {
-                spans.extend(styled(heading, DIM).into_iter().chain([span(": ", DIM)]));
-            }
-            spans.extend(styled(cell, if number == 0 { BOLD } else { PLAIN }));
-            if column + 1 < widths.len() {
-                let padding = " ".repeat(widths[column] + 2 - spans_width(cell));
-                spans.push(span(if fits { &padding } else { " · " }, DIM));
-            }
-        }
-        spans
-    };
-    cells.iter().enumerate().map(set).collect()
-}
-
 /// How many rows of a reply that is still streaming can no longer change.
 pub fn settled(rows: &[Row]) -> usize {
     // The last row is unfinished, and may yet make the one before it a table's heading.
@@ -227,7 +206,7 @@ mod tests {
             2. two\n\na           long heading\nwider cell  b\nc           d\n\n> quoted\n\n\
             def f():\n\n    return 1\n\nEnd <T>";
         assert_eq!(shown(&render(SAMPLE, 80)).join("\n"), expected);
-        assert_eq!(shown(&render(SAMPLE, 20))[10], "a: wider cell · long heading: b");
+        assert_eq!(shown(&render(SAMPLE, 12))[10], "a: wider cell · long heading: b");
     }
 
     #[test]

@@ -4,6 +4,7 @@
 
 mod app;
 mod cell;
+mod choosing;
 mod composer;
 mod dialog;
 mod diff;
@@ -18,8 +19,11 @@ mod keys;
 mod markdown;
 mod menu;
 mod pane;
+mod table;
 mod text;
+mod todos;
 mod tty;
+mod vim;
 
 use std::io::{self, BufWriter, Stdout};
 use std::time::{Duration, Instant};
@@ -98,7 +102,14 @@ pub async fn run(
             () = sleep_until(wake) => Duration::ZERO,
         };
         for errand in std::mem::take(&mut screen.app.errands) {
-            if matches!(errand, Errand::EditDraft | Errand::EditFile(_) | Errand::Suspend) {
+            if matches!(
+                errand,
+                Errand::Attach(..)
+                    | Errand::EditDraft
+                    | Errand::EditFile(_)
+                    | Errand::SetUp(..)
+                    | Errand::Suspend
+            ) {
                 // Its reader would take the keys that are meant for the other program.
                 drop(input);
                 screen.run(errand)?;
@@ -172,6 +183,25 @@ impl Screen {
             Errand::Ring => return tty::write("\x07"),
             Errand::Redraw => return self.lend(|| ()),
             Errand::Suspend => return self.lend(platform::suspend),
+            Errand::SetUp(root, reply) => {
+                let would_cover = self.app.view == View::FullScreen;
+                return self.lend(|| {
+                    let is_saved = super::desktop::set_up(&root);
+                    if !is_saved && would_cover {
+                        super::Terminal::ask_line("Press Enter to go back to the chat.");
+                    }
+                    let _ = reply.send(is_saved);
+                });
+            }
+            Errand::Attach(process, reply) => {
+                let finished = self.lend(|| super::attached::run(*process))?;
+                // The full screen covers what it printed.
+                if let (View::FullScreen, Ok(finished)) = (self.app.view, &finished) {
+                    self.app.show(Shown::Text(finished.output.clone()));
+                }
+                let _ = reply.send(finished);
+                Ok(())
+            }
             Errand::EditFile(path) => self.lend(|| edit(&path))?,
             Errand::EditDraft => {
                 let draft = self.app.composer.text();

@@ -45,6 +45,8 @@ pub struct Row {
     /// Starts each line after the first.
     hang: Spans,
     body: Spans,
+    /// Further lines, which stay below the first at any width.
+    below: Vec<Spans>,
     pub flow: Flow,
 }
 
@@ -65,6 +67,12 @@ pub enum Flow {
 impl Row {
     pub fn new(flow: Flow, body: Spans) -> Self {
         Self { body, flow, ..Self::default() }
+    }
+
+    pub fn stacked(flow: Flow, lines: Vec<Spans>) -> Self {
+        let mut lines = lines.into_iter();
+        let body = lines.next().unwrap_or_default();
+        Self { body, below: lines.collect(), flow, ..Self::default() }
     }
 
     pub fn words(text: impl AsRef<str>, style: Style) -> Self {
@@ -88,6 +96,17 @@ impl Row {
     }
 
     pub fn fit(&self, width: usize) -> Lines {
+        let mut lines = self.fit_first(width);
+        for body in &self.below {
+            let row = Self::new(self.flow, body.clone());
+            lines.extend(
+                Self { lead: self.hang.clone(), hang: self.hang.clone(), ..row }.fit(width),
+            );
+        }
+        lines
+    }
+
+    fn fit_first(&self, width: usize) -> Lines {
         let indent = spans_width(&self.lead);
         if indent + spans_width(&self.body) <= width {
             return vec![self.unbroken()];

@@ -19,8 +19,8 @@ use super::pending::Scope;
 use super::recorder::{Recorder, net_effect};
 use super::revert::{Reverted, name_steps};
 use crate::git::Programs;
+use crate::git::objects::ObjectId;
 use crate::git::write::Git;
-use crate::platform::text::Cut;
 use crate::workspace::rel_path::name_some;
 use blobs::Draft;
 use hooks::Hooks;
@@ -84,8 +84,10 @@ impl Recorder {
         programs: Programs,
     ) -> Result<Option<String>> {
         let git = Git::open(&self.journal.root, programs)?;
-        let parent = parent.map(str::parse::<git2::Oid>).transpose()?;
-        let Some(head) = git.head()?.filter(|head| Some(*head) != parent) else { return Ok(None) };
+        let parent = parent.map(str::parse::<ObjectId>).transpose()?;
+        let Some(head) = git.objects.head()?.filter(|head| Some(*head) != parent) else {
+            return Ok(None);
+        };
         let steps = self.waiting();
         let net = net_effect(&steps);
         // HEAD may have moved for another reason.
@@ -126,12 +128,11 @@ impl Recorder {
 
     /// A commit message for the steps that wait: the task, then what each step was.
     pub fn describe_waiting(&self) -> String {
-        let mut subject = self.task.first_chars(66).to_owned();
-        if subject.len() < self.task.len() {
-            subject.truncate(subject.rfind(' ').unwrap_or(subject.len()));
-        }
+        let subject = crate::git::subject(&self.task, 66);
+        let whole = if subject == self.task { String::new() } else { format!("\n{}\n", self.task) };
         let line = |record: Record| format!("\nStep {}: {}", record.id, record.heading.label);
-        format!("step: {subject}\n{}\n", self.waiting().into_iter().map(line).collect::<String>())
+        let steps: String = self.waiting().into_iter().map(line).collect();
+        format!("step: {subject}\n{whole}{steps}\n")
     }
 
     fn waiting(&self) -> Vec<Record> {
@@ -153,7 +154,7 @@ impl Recorder {
         {
             record.transitions.iter().for_each(|it| by_products.forget(&it.path));
         }
-        Draft::new(git, git.head()?, &self.journal, transitions, &by_products)
+        Draft::new(git, git.objects.head()?, &self.journal, transitions, &by_products)
     }
 
     fn as_step<T>(&self, label: &str, work: impl FnOnce() -> T) -> Result<T> {
