@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::StepReport;
+use super::{ReviewReport, StepReport};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::provider::Usage;
@@ -27,6 +27,8 @@ pub struct Summary {
     pub changed_tests: Vec<Change>,
     pub tests: Option<TestSummary>,
     pub proof: Option<Proof>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewReport>,
     /// The last check of a server loop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<TestRun>,
@@ -64,7 +66,11 @@ impl Summary {
     /// Whether it changed more than prose, and no tests, server or steps' checks judged that.
     pub fn is_untested(&self) -> bool {
         const PROSE: [&str; 5] = [".md", ".txt", ".rst", ".adoc", "LICENSE"];
-        let is_code = |change: &Change| !PROSE.iter().any(|ending| change.path.ends_with(ending));
+        const BUILD_FILES: [&str; 3] = ["CMakeLists", "requirements", "constraints"];
+        let is_code = |Change { path, .. }: &Change| {
+            !PROSE.iter().any(|ending| path.ends_with(ending))
+                || path.ends_with(".txt") && BUILD_FILES.iter().any(|name| path.contains(name))
+        };
         let is_judged = self.tests.is_some() || self.server.is_some() || !self.steps.is_empty();
         !is_judged && self.changes.iter().any(is_code)
     }

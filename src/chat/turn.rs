@@ -1,15 +1,16 @@
 //! The lines that set the agent to work.
 
 use super::{Chat, Shown, Testing, Update};
+use crate::agent;
 use crate::agent::{Event, Spent, Summary};
 use crate::plan::team::advice;
 use crate::plan::team::advice::Scope;
 use crate::platform::problem::Problem;
+use crate::policy::Mode;
 use crate::prompts::prompt;
 use crate::run::{RunRequest, Strategy, Until};
 use crate::tools::off_thread;
 use crate::verify::{TestCommand, TestSummary, feedback};
-use crate::{agent, plan};
 
 const LONGEST_FUNCTION: u32 = 50;
 
@@ -17,7 +18,11 @@ impl Chat {
     pub(super) async fn turn(&mut self, task: &str, until: Until) -> Result<(), Problem> {
         let spent = self.report.status().spent;
         spent.allow_more(&self.project().settings.run)?;
-        let is_looped = until == Until::Replied && self.testing == Testing::InALoop;
+        let is_planning = self.handle.mode() == Mode::Plan;
+        if is_planning && matches!(until, Until::TestsPass | Until::ServerIsClean(_)) {
+            return Err(Problem::usage("nothing may change in plan mode").hint("/plan leaves it"));
+        }
+        let is_looped = until == Until::Replied && self.testing == Testing::InALoop && !is_planning;
         let until = if is_looped { Until::TestsPass } else { until };
         self.handle.steer();
         self.take_up_conversation().await?;
@@ -31,31 +36,6 @@ impl Chat {
         self.runner.conversation.show(std::mem::take(&mut self.images));
         let mut summary = self.runner.carry_out(ready).await;
         self.prove_turn(task, &mut summary).await;
-        self.conclude(spent, summary).await;
-        Ok(())
-    }
-
-    /// The plan's agents work apart from the conversation, which is given the outcome as a turn.
-    pub(super) async fn plan(&mut self, task: &str) -> Result<(), Problem> {
-        let spent = self.report.status().spent;
-        spent.allow_more(&self.project().settings.run)?;
-        let task = &self.with_attachments(task);
-        self.take_up_conversation().await?;
-        let request = RunRequest::new(task, Until::Finished, Strategy::Plan(plan::Source::Task));
-        let summary = self.runner.run(request).await?;
-        if !summary.steps.is_empty() {
-            let steps =
-                summary.steps.iter().map(|it| format!("- {}: {}\n", it.state.word(), it.task));
-            let changed: Vec<_> = summary.changes.iter().map(|it| it.path.as_str()).collect();
-            let outcome = prompt!(
-                chat::ran_plan,
-                steps = steps.collect::<String>(),
-                paths = changed.join(", "),
-                error = summary.error.as_deref().unwrap_or_default()
-            );
-            let session = self.session().clone();
-            self.runner.conversation.add_finished_turn(task, &outcome, &session);
-        }
         self.conclude(spent, summary).await;
         Ok(())
     }
@@ -76,7 +56,7 @@ impl Chat {
         Ok(())
     }
 
-    async fn conclude(&mut self, spent: Spent, summary: Summary) {
+    pub(super) async fn conclude(&mut self, spent: Spent, summary: Summary) {
         let context = self.context_use().await.ok();
         self.report.update(|status| {
             // The summary also counts the requests that send no event.

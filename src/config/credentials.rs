@@ -37,6 +37,7 @@ impl Project {
         let server_key = read_text(&self.home.server_key_file()).ok().flatten();
         (self.front_end_secrets.iter().cloned())
             .chain(server_key)
+            .chain(self.settings.web.search_service.key())
             .chain(self.settings.model.secret_values())
             .chain(self.settings.database.secret_values())
             .collect()

@@ -9,7 +9,9 @@ use clap::builder::{
 use clap::{Arg, ArgMatches, ValueHint};
 use serde_json::{Value, json};
 
-use super::{BackendChoice, Driver, Editor, Effort, Layer, Setting, Severity, ToolCalls};
+use super::{
+    BackendChoice, Driver, Editor, Effort, Layer, SearchService, Setting, Severity, ToolCalls,
+};
 
 pub struct Flag {
     pub arg: Arg,
@@ -121,4 +123,4 @@ macro_rules! choices {
     )*};
 }
 
-choices!(BackendChoice, Driver, Editor, Effort, Severity, ToolCalls);
+choices!(BackendChoice, Driver, Editor, Effort, SearchService, Severity, ToolCalls);

@@ -55,5 +55,5 @@ pub use settings::{Project, Settings, Trust, declared, project_file};
 pub use spellings::nearest;
 pub use team::{Complexity, Severity, TeamSettings};
 pub use undo::UndoSettings;
-pub use web::WebSettings;
+pub use web::{SearchService, WebSettings};
 pub use xpu::XpuSettings;

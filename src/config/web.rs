@@ -1,7 +1,10 @@
-//! Settings of the HTTP tools, the browser and the server loop.
+//! Settings of the HTTP tools, web search, the browser and the server loop.
 
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::setting::{nonzero, section};
 
@@ -23,6 +26,12 @@ section! {
         Web {
             /// Offer the model the HTTP tools.
             http_tools: bool, switch();
+            /// Offer the model web search, and the reading of pages.
+            web_search: bool, switch();
+            /// Who searches; the flag implies `--web-search`.
+            search_service: SearchService, flag("NAME"), implies("web_search", true);
+            /// The search service's address.
+            search_url: Option<String>, unset("the service's own"), flag("URL");
             /// Offer the model a browser, and the HTTP tools.
             browser: bool, switch();
             /// Show the browser's window; the flag implies `--browser`.
@@ -33,5 +42,32 @@ section! {
             /// This project's own page, which needs no permission.
             default_url: Option<String>, flag("URL");
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[derive(clap::ValueEnum)]
+pub enum SearchService {
+    /// The model's own provider, if that is Anthropic or OpenAI
+    #[default]
+    Provider,
+    Brave,
+    Tavily,
+    Searxng,
+}
+
+impl SearchService {
+    pub fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::Brave => Some("BRAVE_API_KEY"),
+            Self::Tavily => Some("TAVILY_API_KEY"),
+            Self::Provider | Self::Searxng => None,
+        }
+    }
+
+    pub fn key(self) -> Option<String> {
+        let key = std::env::var(self.key_variable()?).ok()?;
+        Some(key.trim().to_owned()).filter(|key| !key.is_empty())
     }
 }

@@ -23,6 +23,7 @@ const CLAUDE_CODE: &[(&str, &str, Renames)] = &[
     ("delegate", "Agent", &[("agent", "subagent_type"), ("task", "prompt")]),
     ("load_skill", "Skill", &[("name", "skill")]),
     ("web_fetch", "WebFetch", &[]),
+    ("web_search", "WebSearch", &[]),
 ];
 /// Names that Claude Code used earlier, which matchers still hold.
 const FORMER: Renames = &[("edit_file", "MultiEdit"), ("delegate", "Task"), ("list_files", "LS")];

@@ -10,7 +10,8 @@ use tokio::time::{sleep, timeout};
 
 use super::bill::Bill;
 use super::constrained::Constraint;
-use super::dialect::Prompt;
+use super::dialect::{Dialect, Prompt};
+use super::facts::Facts;
 use super::failure::Failure;
 use super::frames::Decoder;
 use super::http::Http;
@@ -20,7 +21,7 @@ use super::retry::{Next, Retries};
 use super::target::Target;
 use super::{
     Model, ModelInfo, Progress, ProviderError, Reply, Request, StopReason, Terms, Waiter,
-    message_order, schema, size,
+    message_order, schema, size, web_search,
 };
 use crate::config::{CacheTtl, ModelSettings, ToolCalls};
 use crate::platform::locked::Locked;
@@ -94,7 +95,8 @@ impl Client {
             target.facts.price = Some(price.clone());
         }
         let is_window_chosen = settings.context_window.is_some();
-        let working = target.facts.working_window().filter(|_| !is_window_chosen);
+        let facts = Facts { window: target.window, ..target.facts.clone() };
+        let working = facts.working_window().filter(|_| !is_window_chosen);
         let info = ModelInfo {
             provider: provider.to_owned(),
             model: target.model.clone(),
@@ -102,6 +104,7 @@ impl Client {
             price: target.facts.price.clone(),
             reports_cost: provider == "openrouter",
             is_light: settings.light_model.unwrap_or(is_small),
+            search_address: web_search::address(&target.endpoint),
         };
         Self {
             target,
@@ -175,6 +178,10 @@ impl Client {
             };
             let mut outgoing = target.endpoint.dialect.write(&prompt);
             quirks.apply(&mut outgoing.body);
+            if let Some(tool) = terms.searches.then(|| web_search::tool(&target.endpoint)).flatten()
+            {
+                outgoing.body["tools"] = vec![tool].into();
+            }
             // A constrained reply is JSON, which is not for people to read.
             let shown = |progress| match progress {
                 Progress::Text(_) if is_constrained => {}
@@ -190,7 +197,10 @@ impl Client {
                 }
                 draft.stop = failure.as_answer(target);
                 if draft.stop.is_none() {
-                    if !self.learn(&failure, target, request, &outgoing.body, report) {
+                    // That a search is refused says nothing of the conversation's requests.
+                    if terms.searches
+                        || !self.learn(&failure, target, request, &outgoing.body, report)
+                    {
                         self.wait_or_give_up(&failure, &mut retries, target, report).await?;
                     }
                     continue;
@@ -220,8 +230,10 @@ impl Client {
             target.limit_output_to(dollars, input_tokens);
         }
         let ttl = self.memory().pauses.ttl_of_request_at(SystemTime::now(), terms.waiter);
-        if target.is_claude() {
-            target.cache_ttl = self.cache_ttl.unwrap_or(ttl);
+        let by_pauses = target.is_claude().then_some(ttl);
+        let takes_marks = target.is_claude() || target.endpoint.dialect == Dialect::Anthropic;
+        if let Some(ttl) = self.cache_ttl.or(by_pauses).filter(|_| takes_marks) {
+            target.cache_ttl = ttl;
         }
         quirks.adjust(&mut target);
         Ok(target)
@@ -305,7 +317,8 @@ impl Client {
             );
             if let Err(Failure::Refused(refusal)) = &streamed {
                 // An error before the model ran is free, even inside a stream.
-                let has_run = bill.draft.has_begun() || bill.draft.usage.is_some();
+                let has_used = bill.draft.usage.is_some_and(|it| it.input > 0 || it.output > 0);
+                let has_run = bill.draft.has_begun() || has_used;
                 bill.is_due = has_run || refusal.cause() == Cause::BadCall;
             }
             bill.is_due &= !matches!(streamed, Err(Failure::Unreadable(_)));

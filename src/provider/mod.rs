@@ -37,6 +37,7 @@ mod size;
 mod target;
 mod terms;
 mod verify;
+mod web_search;
 pub mod xpu;
 
 use std::time::Duration;
@@ -59,6 +60,7 @@ pub use message::{
 pub use schema::portable;
 pub use terms::{Meter, Terms, Waiter};
 pub use verify::{check_settings, verify};
+pub use web_search::search_the_web;
 
 use crate::config::Price;
 
@@ -120,6 +122,8 @@ pub struct ModelInfo {
     pub reports_cost: bool,
     /// Whether it gets the prompt, tools and pack for small models.
     pub is_light: bool,
+    /// Where a search goes, if the service has a search tool of its own.
+    pub search_address: Option<reqwest::Url>,
 }
 
 impl ModelInfo {

@@ -9,10 +9,12 @@ pub struct Terms<'a> {
     pub waiter: Waiter,
     /// Lets a router keep one conversation with the host that has its cache.
     pub conversation: Option<&'a str>,
+    /// The service's own search is the request's only tool.
+    pub searches: bool,
 }
 
 /// Is asked before every attempt and charged after it, whether it succeeds or not.
-pub trait Meter: Sync {
+pub trait Meter: Send + Sync {
     /// The US dollars that are left, if there is a cap.
     fn allow(&self, model: &ModelInfo) -> Result<Option<f64>, Problem>;
 

@@ -4,6 +4,8 @@ use super::server_loop::Pace;
 use crate::agent::Stored;
 use crate::config::{ModelSettings, Project};
 use crate::plan::Source;
+use crate::plan::team::ReviewOrder;
+use crate::prompts::prompt;
 use crate::provider::Image;
 use crate::provider::routing::{self, Kind};
 
@@ -43,6 +45,8 @@ pub enum Strategy {
     BestOf(u32),
     /// The advisor's role.
     Advisor,
+    /// The reviewer's role, on a change.
+    Review(ReviewOrder),
     /// No model: the tests run once.
     TestsOnly,
 }
@@ -50,6 +54,14 @@ pub enum Strategy {
 impl RunRequest {
     pub fn new(task: impl Into<String>, until: Until, strategy: Strategy) -> Self {
         Self { task: task.into(), until, strategy, resume: None, images: Vec::new() }
+    }
+
+    pub fn review(order: ReviewOrder) -> Self {
+        let task = match &order.base {
+            Some(base) => prompt!(advisor::review_branch, base),
+            None => prompt!(advisor::review_uncommitted).into(),
+        };
+        Self::new(task, Until::Reviewed, Strategy::Review(order))
     }
 
     pub fn is_a_plan(&self, project: &Project) -> bool {
@@ -90,7 +102,7 @@ impl RunRequest {
     pub(super) fn prompt_variant(&self, project: &Project) -> Option<&'static str> {
         match (&self.strategy, self.until) {
             _ if self.is_a_plan(project) => None,
-            (Strategy::Draft | Strategy::Advisor, _) => None,
+            (Strategy::Draft | Strategy::Advisor | Strategy::Review(_), _) => None,
             (Strategy::BestOf(_), _) | (_, Until::TestsPass) => Some("fix"),
             _ => Some("run"),
         }

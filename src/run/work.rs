@@ -4,18 +4,17 @@
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
-use super::learning;
 use super::server_loop::ServerLoop;
-use crate::agent::{
-    self, Agent, Budget, Event, Events, Job, OpenConversation, Steering, StepState, Summary,
-};
+use super::{FrontEnd, learning};
+use crate::agent::{self, Agent, Budget, Event, Events, Job, OpenConversation, StepState, Summary};
 use crate::config::Project;
 use crate::hooks::payload::{Run, RunMode, RunOutcome, RunResult};
-use crate::plan::team::{advice, with_delegate};
+use crate::plan::team::{ReviewOrder, advice, review_change, with_delegate};
 use crate::plan::{self, best_of};
+use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
-use crate::session::Session;
+use crate::session::{Searcher, Session};
 use crate::tools::HookRunner;
 use crate::undo::{Change, Mark};
 use crate::verify::proof::may_weaken_tests;
@@ -30,6 +29,7 @@ pub enum Work {
     Draft,
     BestOf(u32),
     Advisor,
+    Review(ReviewOrder),
 }
 
 /// What one agent works toward.
@@ -55,7 +55,7 @@ impl Work {
         self,
         job: Job,
         conversation: &mut OpenConversation,
-        steering: &Steering,
+        front_end: &FrontEnd,
     ) -> Summary {
         let started = Instant::now();
         let mut summary = Summary::default();
@@ -68,9 +68,9 @@ impl Work {
             self.announce(&job).await?;
             match self {
                 Self::Agent(goal) => {
-                    let job = &Job { gate: with_delegate(&job), ..job.clone() };
+                    let job = &Job { gate: front_end.equip(with_delegate(&job)), ..job.clone() };
                     let conversation = conversation.for_model(job.model.info());
-                    let steering = Some(steering);
+                    let steering = Some(&front_end.steering);
                     let mut agent = Agent { job, conversation, role: None, steering };
                     let outcome = goal.reach(&mut agent, &mut summary).await;
                     summary.conversation = agent.conversation.id().map(str::to_owned);
@@ -81,6 +81,7 @@ impl Work {
                 Self::Draft => Box::pin(plan::draft(&job, &mut summary)).await,
                 Self::BestOf(count) => Box::pin(best_of::run(&job, count, &mut summary)).await,
                 Self::Advisor => Box::pin(advice::review(&job, &mut summary)).await,
+                Self::Review(order) => Box::pin(review_change(&job, order, &mut summary)).await,
             }
         };
         let mut outcome = within_time_limit(job.session(), seconds_before, work).await;
@@ -98,13 +99,17 @@ impl Work {
         if let Some(window) = info.window {
             session.turn.fit_output_to(window);
         }
+        if settings.web.web_search {
+            let searcher = Searcher { model: job.model.clone(), meter: job.budget.clone() };
+            *session.process.searcher.locked() = Some(searcher);
+        }
         job.emit(Event::Start {
             provider: info.provider.clone(),
             model: info.model.clone(),
             root: session.project.root.display().to_string(),
         });
         let (mode, steps) = match self {
-            Self::Agent(_) | Self::Advisor => (RunMode::Task, None),
+            Self::Agent(_) | Self::Advisor | Self::Review(_) => (RunMode::Task, None),
             Self::Plan(order) if settings.team.multi_agent => (RunMode::Team, order.saved_steps()),
             Self::Plan(order) => (RunMode::Plan, order.saved_steps()),
             Self::Draft => (RunMode::Plan, None),
@@ -180,7 +185,7 @@ fn conclude(job: &Job, started: Instant, summary: Summary) -> Summary {
     let spent = job.budget.spent();
     let summary = Summary {
         changed_tests: changed_tests(session, &changes),
-        proof: summary.tests.as_ref().and_then(|tests| tests.proof.clone()),
+        proof: summary.tests.as_ref().map_or(summary.proof, |tests| tests.proof.clone()),
         changes,
         refusals: job.gate.refusals(),
         requests: spent.requests,

@@ -17,17 +17,17 @@ mod web;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use background::{Background, BackgroundJob};
+pub use background::{Background, BackgroundJob, keep_recent};
 pub use commit::commit;
 pub use conversation::ConversationState;
 pub use hook_state::HookSession;
-pub use identity::claim_state;
+pub use identity::{claim_state, forget_the_gone};
 pub use person::{Answer, Attendance, Detail, Person, Question};
 pub use process::{LiveOutput, ProcessState};
 pub use seen::{Knowledge, Seen};
 pub use suite_runs::{ReportFile, Transcript};
 pub use turn::{Caller, TurnState};
-pub use web::{KnownSites, WebRules, has_link};
+pub use web::{KnownSites, Searcher, WebRules, has_link};
 
 use crate::config::Project;
 use crate::platform::locked::Locked;
@@ -234,7 +234,7 @@ impl Session {
 
     pub fn mode(&self) -> Mode {
         let settings = &self.project.settings.run;
-        self.process.mode.get().unwrap_or(match self.turn.attendance {
+        self.process.mode.get(self.turn.caller).unwrap_or(match self.turn.attendance {
             _ if settings.read_only => Mode::ReadOnly,
             Attendance::Nobody | Attendance::Person(_) if settings.confirm => Mode::ConfirmEdits,
             _ => Mode::AcceptEdits,
@@ -273,8 +273,10 @@ impl Session {
         self.conversation.close().await;
         self.finish_meanwhile();
         let retention = (&self.project.settings.undo).into();
-        if let Err(error) = self.turn.recorder.prune_if_due(retention) {
-            self.notify(format!("old snapshots could not be pruned: {error:#}"));
+        match self.turn.recorder.prune_if_due(retention) {
+            Ok(true) => forget_the_gone(&self.project),
+            Ok(false) => {}
+            Err(error) => self.notify(format!("old snapshots could not be pruned: {error:#}")),
         }
         self.turn.stop_language_servers();
     }

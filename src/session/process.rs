@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::HookSession;
+use super::{Caller, HookSession};
 use crate::config::Project;
 use crate::hooks::Hooks;
 use crate::mcp;
@@ -23,6 +23,8 @@ pub struct ProcessState {
     pub shell_tools: OnceLock<Vec<ShellTool>>,
     /// The front end, for commands that take a while.
     pub live_output: OnceLock<Box<dyn Fn(LiveOutput) + Send + Sync>>,
+    /// Of the latest run.
+    pub searcher: Mutex<Option<super::Searcher>>,
     pub(super) extensions: OnceLock<Extensions>,
     pub(super) mcp: OnceLock<mcp::Servers>,
     /// What has been said once and is not said again.
@@ -50,14 +52,37 @@ pub struct Extensions {
 
 /// The mode that a person chose while working, which overrides the settings at once.
 #[derive(Default)]
-pub struct ModeSwitch(Mutex<Option<Mode>>);
+pub struct ModeSwitch(Mutex<Chosen>);
+
+#[derive(Default)]
+struct Chosen {
+    /// Never plan mode, which lies over it for a while.
+    mode: Option<Mode>,
+    is_planning: bool,
+}
 
 impl ModeSwitch {
     pub fn set(&self, mode: Mode) {
-        *self.0.locked() = Some(mode);
+        let mut chosen = self.0.locked();
+        chosen.is_planning = mode == Mode::Plan;
+        if !chosen.is_planning {
+            chosen.mode = Some(mode);
+        }
     }
 
-    pub(super) fn get(&self) -> Option<Mode> {
-        *self.0.locked()
+    /// Goes back to what the settings say.
+    pub fn reset(&self) {
+        *self.0.locked() = Chosen::default();
+    }
+
+    /// Goes back to the mode before plan mode, and says whether that was on.
+    pub fn leave_plan(&self) -> bool {
+        std::mem::take(&mut self.0.locked().is_planning)
+    }
+
+    /// Plan mode binds the model, and not what the user does by hand.
+    pub(super) fn get(&self, caller: Caller) -> Option<Mode> {
+        let chosen = self.0.locked();
+        if chosen.is_planning && caller == Caller::Model { Some(Mode::Plan) } else { chosen.mode }
     }
 }

@@ -10,6 +10,7 @@ use url::Url;
 use crate::browser::Browser;
 use crate::platform::locked::Locked;
 use crate::policy::{Permissions, Site};
+use crate::provider::{Meter, Model};
 use crate::sandbox::Sandbox;
 
 /// What the web tools keep for a whole run or chat.
@@ -55,6 +56,13 @@ pub struct WebRules {
     pub sandbox: Arc<Sandbox>,
     pub own_ports: BTreeSet<u16>,
     pub is_local: bool,
+}
+
+/// The model whose provider may search the web, and who pays for that.
+#[derive(Clone)]
+pub struct Searcher {
+    pub model: Arc<dyn Model>,
+    pub meter: Arc<dyn Meter>,
 }
 
 pub fn has_link(text: &str) -> bool {

@@ -15,6 +15,7 @@ pub(super) fn show(summary: &Summary) {
     }
     cautions(summary).iter().chain(&summary.refusals).for_each(|text| warn(text));
     checked(summary).iter().for_each(|text| line(Tone::Green, text));
+    callers(summary).for_each(|text| line(Tone::Dim, &text));
     summary.proof.iter().for_each(show_receipt);
     if summary.requests > 0 || summary.usage.input > 0 {
         let mut cost = summary.cost.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
@@ -44,7 +45,12 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
 
 /// The receipt, or what else was checked.
 pub fn evidence(summary: &Summary) -> Option<String> {
-    summary.proof.as_ref().map(Proof::receipt).or_else(|| checked(summary))
+    let receipt = summary.proof.as_ref().map(Proof::receipt).or_else(|| checked(summary));
+    callers(summary).chain(receipt).reduce(|above, below| format!("{above}\n{below}"))
+}
+
+fn callers(summary: &Summary) -> impl Iterator<Item = String> {
+    summary.review.iter().flat_map(|review| &review.callers).map(|callers| callers.describe())
 }
 
 fn checked(summary: &Summary) -> Option<String> {

@@ -1,6 +1,7 @@
 //! Roles at work. A role is data; whoever plays it is the one loop behind a narrowed gate.
 
 pub mod advice;
+mod code_review;
 mod copies;
 mod delegate;
 mod models;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use code_review::{ReviewOrder, review_change};
 pub(super) use copies::Copies;
 pub use delegate::with_delegate;
 pub(super) use qa::QaRound;

@@ -17,6 +17,11 @@ impl RoleAgent {
         Self { job, role: role.name.clone(), conversation: OpenConversation::default(), opening }
     }
 
+    /// Adds to the first message what is not to steer the choice of code.
+    pub fn hand_over(&mut self, material: String) {
+        self.opening.blocks.push(material);
+    }
+
     /// Works on the task that it was spawned for, and returns its answer.
     pub async fn start(&mut self) -> Result<String, Problem> {
         let Self { job, role, conversation, opening } = self;

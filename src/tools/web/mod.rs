@@ -8,6 +8,7 @@ mod exchange;
 mod links;
 mod markdown;
 mod request;
+mod search;
 
 use std::time::Duration;
 
@@ -31,7 +32,8 @@ const RENAMED: [(&str, &str); 4] = [
 
 pub(super) fn all() -> impl Iterator<Item = Box<dyn Tool>> {
     let requests = request::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>);
-    requests.into_iter().chain(browsing::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>))
+    let browsing = browsing::ALL.map(|tool| Box::new(tool) as Box<dyn Tool>);
+    requests.into_iter().chain(browsing).chain([Box::new(search::WebSearch) as Box<dyn Tool>])
 }
 
 /// The names of the tools that a model with a browser is told of.

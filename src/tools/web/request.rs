@@ -103,7 +103,7 @@ impl Tool for Http {
         settings.web.http_tools
             || settings.web.browser
             || *self == Self::Fetch
-                && session.turn.was_given_link.load(Ordering::Relaxed)
+                && (settings.web.web_search || session.turn.was_given_link.load(Ordering::Relaxed))
                 && !settings.model.local
     }
 

@@ -53,6 +53,11 @@ def column(items, key):
     return [item[key] for item in items]
 
 
+async def proof(b):
+    same((await b.prove())["level"], "none")
+    await b.prove(base="nowhere", refused="names no commit")
+
+
 async def reading(b):
     section = (await b.context_query(query="refund", return_references=True))["section_refs"][0]
     assert "five days" in (await b.get_chunk(chunk_id=section["chunk_id"]))["content"]
@@ -216,7 +221,7 @@ async def main(mode, place, token=None):
         server = StdioServerParameters(command=place, args=["mcp", "serve", "--profile", "full", "--role", "reviewer"])
     async with Client(server, mode=mode) as client:
         brain = Brain(client, (await client.list_tools()).tools)
-        for part in reading, documents, graph, memory, decisions, work, claims, swarm:
+        for part in proof, reading, documents, graph, memory, decisions, work, claims, swarm:
             await part(brain)
         same(brain.uncalled, set())
         print(f"every tool answered in {client.protocol_version}")

@@ -9,6 +9,8 @@ use crate::support::{Ran, Scratch};
 fn drive(mode: &str, over_http: bool) {
     let project = Scratch::repository(SHOP);
     project.run(&["work", "new", "launch", "--objective", "Open the shop"]).exits(0);
+    project.git(&["add", "."]);
+    project.git(&["commit", "--allow-empty", "-m", "Plan the launch"]);
     let tools = PathBuf::from(std::env::var_os("CI_TOOLS").unwrap());
     let mut client = project.program(tools.join("mcp/bin/python"));
     client.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/brain/every_tool.py"), mode]);

@@ -1,6 +1,7 @@
 //! The proof: what a run or `prove` makes of honest changes, and of cheats.
 
 mod in_a_chat;
+mod in_a_review;
 mod in_a_run;
 mod mixed_runs;
 mod other_agents;

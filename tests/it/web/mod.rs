@@ -3,6 +3,7 @@
 mod browser;
 mod images;
 mod requests;
+mod search;
 #[cfg(target_os = "linux")]
 mod server_loop;
 mod sites;

@@ -15,7 +15,8 @@ pub fn check(request: &Received) -> Verdict {
     require(body["max_tokens"].as_u64() <= Some(128_000), "max_tokens: above 128000")?;
     require(body["thinking"]["type"] != "enabled", "thinking.type: use adaptive")?;
     require(body.to_string().matches("\"cache_control\":").count() <= 4, "over 4 cache marks")?;
-    rules::tools(list(&body["tools"]).iter(), "input_schema")?;
+    let is_search = |it: &&Value| it["type"] == "web_search_20250305" && it["name"] == "web_search";
+    rules::tools(list(&body["tools"]).iter().filter(|it| !is_search(it)), "input_schema")?;
     list(&body["system"]).iter().try_for_each(|block| filled(&block["text"]))?;
     let messages = list(&body["messages"]);
     require(messages.len() % 2 == 1, "the conversation must end with a user message")?;
@@ -27,6 +28,8 @@ pub fn check(request: &Received) -> Verdict {
         let is_joined = |pair: &[Value]| pair.iter().all(|block| block["type"] == "thinking");
         let has_joined = list(&message["content"]).windows(2).any(is_joined);
         require(!has_joined, "`thinking` blocks in the latest message cannot be modified")?;
+        let last = list(&message["content"]).last().map(|block| text(&block["type"]));
+        require(last != Some("thinking"), "The final block in a message cannot be `thinking`")?;
         for block in list(&message["content"]) {
             match text(&block["type"]) {
                 "text" => filled(&block["text"]).and(pending_if_user(at, &pending))?,

@@ -8,8 +8,10 @@ pub fn check(body: &Value) -> Verdict {
     let fields = "model stream store instructions input tools reasoning max_output_tokens";
     only_fields(body, &format!("{fields} prompt_cache_key"))?;
     require(body["store"] == false, "store must be false")?;
-    rules::tools(list(&body["tools"]).iter(), "parameters")?;
-    require(list(&body["tools"]).iter().all(|tool| tool["strict"] == false), "strict is required")?;
+    let functions =
+        || list(&body["tools"]).iter().filter(|it| **it != json!({"type": "web_search"}));
+    rules::tools(functions(), "parameters")?;
+    require(functions().all(|tool| tool["strict"] == false), "strict is required")?;
     require(!list(&body["input"]).is_empty(), "input is required")?;
     let (mut pending, mut reasoning) = (Pending::default(), None);
     for item in list(&body["input"]) {
