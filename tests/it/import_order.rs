@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -26,12 +27,12 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 
 /// The top-level modules that `code` names, as in `crate::git::head` or `crate::{git, undo}`.
 fn modules_named(code: &str) -> BTreeSet<String> {
-    let path = Regex::new(r"\bcrate::(\w+|\{[^;]*)").unwrap();
-    let in_list = Regex::new(r"[{,]\s*(\w+)").unwrap();
+    static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bcrate::(\w+|\{[^;]*)").unwrap());
+    static IN_LIST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[{,]\s*(\w+)").unwrap());
     let mut named = BTreeSet::new();
-    for found in path.captures_iter(code) {
+    for found in PATH.captures_iter(code) {
         if found[1].starts_with('{') {
-            named.extend(in_list.captures_iter(&found[1]).map(|name| name[1].to_owned()));
+            named.extend(IN_LIST.captures_iter(&found[1]).map(|name| name[1].to_owned()));
         } else {
             named.insert(found[1].to_owned());
         }
