@@ -1,7 +1,7 @@
 # Linters, and what the tests of the loop run.
-if ! hash shellcheck tmux 2>/dev/null || [[ ! -x "$CI_TOOLS/lint/bin/mypy" ]]; then
+if ! hash shellcheck tmux xclip Xvfb 2>/dev/null || [[ ! -x "$CI_TOOLS/lint/bin/mypy" ]]; then
   apt-get update -qq
-  apt-get install -y -qq shellcheck tmux >/dev/null
+  apt-get install -y -qq shellcheck tmux xclip xvfb >/dev/null
   python3 -m venv "$CI_TOOLS/lint"
   "$CI_TOOLS/lint/bin/pip" install --quiet mypy==2.5.0 ruff==0.17.8 pytest
 fi

@@ -11,6 +11,8 @@ use crate::workspace::markdown::{self, Line};
 use crate::workspace::{INSTRUCTION_FILES, Workspace, front_matter, hand_written};
 
 const CLAUDE_FILES: [&str; 2] = [".claude/CLAUDE.md", "CLAUDE.local.md"];
+/// Codex reads this in place of the AGENTS.md beside it.
+const OVERRIDE: &str = "AGENTS.override.md";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Owner {
@@ -32,13 +34,51 @@ pub(super) fn sources<'a>(session: &Session, files: impl Iterator<Item = &'a str
     let folders: BTreeSet<&Path> = above.chain([Path::new("")]).collect();
     let mut found = personal(session, &files);
     for folder in folders {
-        let paths =
-            INSTRUCTION_FILES.iter().chain(&CLAUDE_FILES).map(|it| root.join(folder).join(it));
+        let names = [&OVERRIDE].into_iter().chain(INSTRUCTION_FILES).chain(&CLAUDE_FILES);
+        let paths = names.map(|it| root.join(folder).join(it));
         let paths = paths.filter(|path| path.symlink_metadata().is_ok());
+        let paths = paths.filter(|path| !is_overridden(session, path, Owner::Project));
         found.extend(paths.map(|path| Source::new(session, path, Owner::Project)));
     }
     found.extend(rules(session, &root.join(".claude"), Owner::Project, &files));
     found
+}
+
+fn is_overridden(session: &Session, path: &Path, owner: Owner) -> bool {
+    let is_so = path.ends_with("AGENTS.md")
+        && path.with_file_name(OVERRIDE).metadata().is_ok_and(|found| found.len() > 0);
+    if is_so {
+        let source = Source::new(session, path.to_owned(), owner);
+        source.pass_over(session, &format!("{OVERRIDE} takes its place"));
+    }
+    is_so
+}
+
+/// The files in the folders above the project. Claude Code reads them, and anyone may own them.
+pub(super) fn above(session: &Session) -> impl Iterator<Item = Source> {
+    let is_own = !session.project.is_a_clone() && session.original.is_none();
+    let folders = session.project.root.ancestors().skip(1).filter(move |_| is_own);
+    let paths = folders.flat_map(|folder| ["AGENTS.md", "CLAUDE.md"].map(|it| folder.join(it)));
+    paths.filter(|path| path.is_file()).map(|path| Source::new(session, path, Owner::Project))
+}
+
+/// The project's rules that wait for a file, each with its globs.
+pub(super) fn waiting_rules(session: &Session) -> Vec<String> {
+    let folders = [
+        (Some(session.project.root.join(".claude")), Owner::Project),
+        (claude_folder(), Owner::User),
+    ];
+    let mut waiting = Vec::new();
+    for (folder, owner) in folders {
+        for path in folder.iter().flat_map(|it| markdown::files_under(&it.join("rules"))) {
+            let rule = Source::new(session, path, owner);
+            let globs = front_matter::split(&rule.read(session).unwrap_or_default()).globs("paths");
+            waiting.extend(
+                (!globs.is_empty()).then(|| format!("{} (for {})", rule.name, globs.join(" "))),
+            );
+        }
+    }
+    waiting
 }
 
 /// Ours, else Claude Code's, else Codex's. Work on a clone answers strangers, so it gets none.
@@ -48,7 +88,8 @@ fn personal(session: &Session, files: &[&str]) -> Vec<Source> {
     }
     let ours = INSTRUCTION_FILES.iter().map(|name| session.project.home.path().join(name));
     let claudes = claude_folder().map(|folder| folder.join("CLAUDE.md"));
-    let codexs = codex_folder().map(|folder| folder.join("AGENTS.md"));
+    let codexs = codex_folder().into_iter();
+    let codexs = codexs.flat_map(|folder| [OVERRIDE, "AGENTS.md"].map(|name| folder.join(name)));
     let paths = ours.chain(claudes).chain(codexs);
     let paths = paths.filter(|path| path.metadata().map_or(path.is_symlink(), |it| it.len() > 0));
     let mut all = paths.map(|path| Source::new(session, path, Owner::User));
@@ -73,14 +114,32 @@ fn rules(session: &Session, folder: &Path, owner: Owner, files: &[&str]) -> Vec<
         let Some(text) = rule.read(session) else { return false };
         let globs = front_matter::split(&text).globs("paths");
         let matches = |glob: &String| {
+            let glob = glob.trim_start_matches("./").trim_matches('/');
             let built = globset::GlobBuilder::new(glob).literal_separator(true).build();
             let built = built.inspect_err(|error| rule.pass_over(session, &error.to_string()));
             let matcher = built.map(|glob| glob.compile_matcher());
-            matcher.is_ok_and(|matcher| files.iter().any(|file| matcher.is_match(file)))
+            // As in a .gitignore, a folder stands for its files, and a bare name for any depth.
+            let is_bare = !glob.contains('/');
+            let mut places = files.iter().flat_map(|file| Path::new(file).ancestors());
+            matcher.is_ok_and(|matcher| {
+                places.any(|place| {
+                    let name = place.file_name();
+                    name.is_some_and(|name| {
+                        matcher.is_match(place) || is_bare && matcher.is_match(name)
+                    })
+                })
+            })
         };
         globs.is_empty() || globs.iter().any(matches)
     };
-    let paths = markdown::files_under(&folder.join("rules")).into_iter();
+    let folder = folder.join("rules");
+    let is_cursors = |path: &PathBuf| path.extension().is_some_and(|it| it == "mdc");
+    for path in fs::read_dir(&folder).into_iter().flatten().flatten().map(|it| it.path()) {
+        if is_cursors(&path) {
+            Source::new(session, path, owner).pass_over(session, "a rule's name ends in .md");
+        }
+    }
+    let paths = markdown::files_under(&folder).into_iter();
     paths.map(|path| Source::new(session, path, owner)).filter(applies).collect()
 }
 
@@ -111,6 +170,9 @@ impl Source {
     }
 
     fn text(&self, session: &Session) -> Result<String, String> {
+        if self.path.is_symlink() && !self.path.exists() {
+            return Err("it is a link to nothing".into());
+        }
         let file = match session.workspace.locate_writable(&self.path) {
             Ok(file) => file,
             Err(_) if self.owner == Owner::Project && !session.project.trusted => {
@@ -137,11 +199,13 @@ impl Source {
     /// The files that `text` names after an `@`. A word that is no file may be a package or a person.
     pub fn imports(&self, session: &Session, text: &str) -> Vec<Self> {
         let real = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        let import = |word: &str| {
+        let import = |word: String| {
+            let word = word.as_str();
             let beside = |file: &Path| file.with_file_name("").join(expand_home(word));
             let places = [beside(&self.path), beside(&real)];
             let Some(path) = places.iter().find(|path| path.is_file()) else {
-                if markdown::is_markdown(Path::new(word)) {
+                let is_a_path = word.starts_with(['.', '~']) && word.contains('/');
+                if is_a_path || markdown::is_markdown(Path::new(word)) || word.ends_with(".txt") {
                     session
                         .notify_once(format!("{} imports {word}, which is not there", self.name));
                 }
@@ -150,15 +214,21 @@ impl Source {
             let folder = path.parent()?.canonicalize().ok()?;
             Some(Self::new(session, folder.join(path.file_name()?), self.owner))
         };
-        mentions(text).filter_map(import).collect()
+        mentions(text).into_iter().filter_map(import).collect()
     }
 }
 
-/// The words after an `@`, outside code.
-fn mentions(text: &str) -> impl Iterator<Item = &str> {
+/// The words after an `@`, outside code and comments. A backslash keeps a space in a word.
+fn mentions(text: &str) -> Vec<String> {
+    const KEPT_SPACE: &str = "\0";
     let prose = markdown::lines(text).filter(|(kind, _)| *kind == Line::Prose);
-    let words =
-        prose.flat_map(|(_, line)| line.split('`').step_by(2)).flat_map(str::split_whitespace);
+    let prose: Vec<&str> = prose.flat_map(|(_, line)| line.split('`').step_by(2)).collect();
+    let prose = prose.join(" ").replace("\\ ", KEPT_SPACE);
+    let mut parts = prose.split("<!--");
+    let first = parts.next();
+    let open = first.into_iter().chain(parts.map(|it| it.split_once("-->").map_or(it, |it| it.1)));
+    let words = open.flat_map(str::split_whitespace);
     let named = words.filter_map(|word| word.trim_start_matches(['(', '*']).strip_prefix('@'));
-    named.map(|word| word.trim_end_matches([',', '.', ';', ':', '?', '!', ')', '*']))
+    let bare = named.map(|word| word.trim_end_matches([',', '.', ';', ':', '?', '!', ')', '*']));
+    bare.map(|word| word.replace(KEPT_SPACE, " ")).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::instruction_files::{Source, sources};
+use super::instruction_files::{self, Source, sources};
 use super::{Agent, Event, Record};
 use crate::platform::text::Cut;
 use crate::session::Session;
@@ -21,7 +21,21 @@ pub struct Instructions {
 impl Instructions {
     /// The user's, the root's, then those of every folder above `files`. Equal texts load once.
     pub fn load<'a>(session: &Session, files: impl Iterator<Item = &'a str>) -> Self {
-        Self::besides("", session, sources(session, files))
+        let loaded = Self::besides("", session, sources(session, files));
+        for source in
+            instruction_files::above(session).filter(|it| !loaded.paths.contains(&it.name))
+        {
+            source.pass_over(
+                session,
+                "it is above the project; a line with `@` and its path imports it",
+            );
+        }
+        loaded
+    }
+
+    /// The rules that load once a file matches, for people to read.
+    pub fn waiting(session: &Session) -> Vec<String> {
+        instruction_files::waiting_rules(session)
     }
 
     /// Leaves out the texts that `known` holds. What a file imports follows it.

@@ -1,5 +1,6 @@
 //! What the memory and the skills add to a first request.
 
+use super::selection::Stage;
 use crate::index::Ranking;
 use crate::memory::Focus;
 use crate::prompts::prompt;
@@ -10,9 +11,16 @@ const SYMBOLS_IN_FOCUS: usize = 5;
 /// A file that scores less than this share of the best one is only filling the pack.
 const FOCUS_SHARE: f32 = 0.5;
 const SKILL_TOKENS: u64 = 1_500;
+const REMINDER_TOKENS: u64 = 300;
 
 /// A third of `room`, and names of skills. A memory that cannot be read costs a notice, not the run.
-pub fn recollect(session: &Session, task: &str, ranking: Option<&Ranking>, room: u64) -> String {
+pub fn recollect(
+    session: &Session,
+    task: &str,
+    stage: Stage,
+    ranking: Option<&Ranking>,
+    room: u64,
+) -> String {
     let mut parts = Vec::new();
     let budget = session.project.settings.memory.memory_tokens.min(room / 6);
     let in_focus = ranking.map(focus).unwrap_or_default();
@@ -24,7 +32,10 @@ pub fn recollect(session: &Session, task: &str, ranking: Option<&Ranking>, room:
         Some(Err(error)) => session.notify(format!("going on without memory: {error:#}")),
         _ => {}
     }
-    let skills = session.skills().listing(task, SKILL_TOKENS.min(room / 6));
+    let skills = match stage {
+        Stage::First => session.skills().listing(task, SKILL_TOKENS.min(room / 6)),
+        Stage::FollowUp => session.skills().reminder(task, REMINDER_TOKENS.min(room / 6)),
+    };
     if !skills.is_empty() {
         parts.push(prompt!(context::skills, skills));
     }

@@ -73,7 +73,7 @@ impl Ranked {
     ) -> Result<Selection, Problem> {
         let Some((mut ranking, index)) = self.0 else {
             return Ok(Selection {
-                notes: recollect(session, task, None, room),
+                notes: recollect(session, task, stage, None, room),
                 ..Selection::default()
             });
         };
@@ -94,7 +94,7 @@ impl Ranked {
         if settings.context.expert {
             review(session, &index, task, &mut ranking).await?;
         }
-        let notes = recollect(session, task, Some(&ranking), room);
+        let notes = recollect(session, task, stage, Some(&ranking), room);
         let pack = index.pack(&ranking, room.saturating_sub(estimate_tokens(&notes)));
         index.close_in_background();
         Ok(Selection { pack, notes })

@@ -77,7 +77,7 @@ fn branch(root: &Path) -> Option<String> {
 
 /// The project's top, folders first.
 fn tree(session: &Session, root: &Path) -> String {
-    let mut walk = ignore::WalkBuilder::new(root);
+    let mut walk = ignores::walker(root);
     walk.max_depth(Some(2)).require_git(false).add_custom_ignore_filename(ignores::FILE);
     walk.filter_entry(|entry| {
         let parent = entry.path().parent().and_then(Path::file_name).unwrap_or_default();

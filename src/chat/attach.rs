@@ -228,6 +228,7 @@ pub(super) fn subfolder(session: &Session) -> Option<String> {
 /// A typed path means the file in the current folder, if there is one, and else starts at the root.
 pub(super) fn as_typed(session: &Session, name: &str) -> String {
     let here = subfolder(session).map(|folder| Path::new(&folder).join(name));
+    let here = if name.starts_with("~/") { Some(name.into()) } else { here };
     let file = here.and_then(|path| session.workspace.locate(path).ok());
     file.filter(|it| it.path().exists()).map_or_else(|| name.into(), |it| it.name().into())
 }
@@ -256,6 +257,15 @@ fn resolve(session: &Session, names: &[String]) -> Vec<Part> {
     let names: Vec<String> = names.iter().map(|name| as_typed(session, name)).collect();
     let exists = |name: &&String| session.workspace.locate(name).is_ok_and(|it| it.path().exists());
     let (files, symbols): (Vec<_>, Vec<_>) = names.iter().partition(exists);
+    for name in
+        symbols.iter().filter(|name| name.starts_with(['~', '/', '.']) && name.contains('/'))
+    {
+        if session.project.root.join(expand_home(name)).exists() {
+            session.notify(format!(
+                "{name} is not attached: it is outside the project; see --add-dir"
+            ));
+        }
+    }
     let mut parts: Vec<Part> = files.into_iter().map(|path| (path.clone(), None)).collect();
     if let Some(Ok(index)) = (!symbols.is_empty()).then(|| session.open_index()) {
         parts.extend(symbols.into_iter().flat_map(|name| definitions(&index, name)));

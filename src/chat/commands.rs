@@ -299,7 +299,17 @@ impl Chat {
     fn custom(&self, name: &str) -> Result<Custom, Problem> {
         let files = custom::files(self.session());
         if let Some(file) = files.get(name) {
-            return Custom::read(file);
+            let custom = Custom::read(file)?;
+            for unmet in &custom.unmet {
+                self.session().notify_once(format!("/{name}: {unmet}"));
+            }
+            let mut skills = self.session().skills().usable();
+            return Ok(match skills.find(|skill| skill.folder.join(SKILL_FILE) == *file) {
+                Some(skill) => {
+                    custom.of_skill(&skill.name, &self.session().workspace.name_of(&skill.folder))
+                }
+                None => custom,
+            });
         }
         let names = COMMANDS.iter().map(|it| it.1[0]).chain(files.keys().map(String::as_str));
         let guess = nearest(name, names).map(|meant| format!("; did you mean /{meant}?"));
@@ -339,12 +349,9 @@ impl Chat {
             self.session()
                 .notify_once(format!("{} is not used: /{name} is built in", file.display()));
         }
-        let own = own.into_iter().map(|(name, file)| {
-            choice(
-                &name,
-                "",
-                &Custom::read(&file).map_or_else(|it| it.message, |it| it.description),
-            )
+        let own = own.into_iter().map(|(name, file)| match Custom::read(&file) {
+            Ok(custom) => choice(&name, &custom.takes, &custom.description),
+            Err(problem) => choice(&name, "", &problem.message),
         });
         COMMANDS
             .iter()

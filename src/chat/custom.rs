@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::memory::{Invoker, SKILL_FILE};
-use crate::platform::claude_folder;
+use crate::memory::{Invoker, SKILL_FILE, SKILL_FOLDER_VARIABLE};
 use crate::platform::problem::Problem;
+use crate::platform::{claude_folder, codex_folder};
+use crate::prompts::prompt;
 use crate::session::Session;
 use crate::workspace::markdown::{self, Line};
 use crate::workspace::{front_matter, hand_written};
@@ -18,6 +19,10 @@ const LARGEST: u64 = 256 << 10;
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Custom {
     pub description: String,
+    /// What it takes, as its header words it.
+    pub takes: String,
+    /// What it asks for that is not done here.
+    pub unmet: Vec<&'static str>,
     body: String,
 }
 
@@ -40,7 +45,9 @@ pub fn files(session: &Session) -> BTreeMap<String, PathBuf> {
     let skills = skills.map(|skill| (skill.name.clone(), skill.folder.join(SKILL_FILE)));
     let shared = [".claude", ".snapcontext"].into_iter().flat_map(|it| commands_in(&root.join(it)));
     let brought = session.plugins().enabled().flat_map(|plugin| commands_in(&plugin.folder));
+    let prompts = codex_folder().into_iter().flat_map(|it| named_files(&it.join("prompts")));
     let all = skills
+        .chain(prompts.map(|(name, path)| (format!("prompts:{name}"), path)))
         .chain(brought)
         .chain(shared.filter(is_the_projects))
         .chain(claude_folder().into_iter().flat_map(|folder| commands_in(&folder)))
@@ -48,14 +55,17 @@ pub fn files(session: &Session) -> BTreeMap<String, PathBuf> {
     all.map(|(name, path)| (name.to_lowercase().replace(char::is_whitespace, "-"), path)).collect()
 }
 
-/// `commands/spec/apply.md` is `spec:apply`.
 fn commands_in(folder: &Path) -> Vec<(String, PathBuf)> {
-    let folder = folder.join("commands");
+    named_files(&folder.join("commands"))
+}
+
+/// `spec/apply.md` is `spec:apply`.
+fn named_files(folder: &Path) -> Vec<(String, PathBuf)> {
     let named = |path: PathBuf| {
-        let inside = path.strip_prefix(&folder).ok()?.with_extension("");
+        let inside = path.strip_prefix(folder).ok()?.with_extension("");
         Some((inside.to_str()?.replace(std::path::is_separator, ":"), path))
     };
-    markdown::files_under(&folder).into_iter().filter_map(named).collect()
+    markdown::files_under(folder).into_iter().filter_map(named).collect()
 }
 
 impl Custom {
@@ -75,28 +85,50 @@ impl Custom {
         if custom.body.is_empty() { Err(unusable("is empty")) } else { Ok(custom) }
     }
 
+    /// A skill's text refers to the files beside it.
+    pub fn of_skill(mut self, name: &str, folder: &str) -> Self {
+        self.body = self.body.replace(SKILL_FOLDER_VARIABLE, folder);
+        self.body += &format!("\n\n{}", prompt!(chat::skill_folder, name, folder));
+        self
+    }
+
     fn parse(text: &str) -> Self {
         let document = front_matter::split(text);
         let first_line = || document.body.lines().next().unwrap_or_default().trim().to_owned();
         let description = document.field("description").unwrap_or_else(first_line);
-        Self { description, body: document.body }
+        let takes = document.field("argument-hint").unwrap_or_default();
+        let unmet = [
+            (document.field("model").is_some(), "its `model` is not used; /model switches"),
+            (document.body.contains("!`"), "its !`commands` are not run; the model may run them"),
+        ];
+        let unmet = unmet.into_iter().filter_map(|(is_so, what)| is_so.then_some(what)).collect();
+        Self { description, takes, unmet, body: document.body }
     }
 
-    /// Fills in `$ARGUMENTS` and `$1` to `$9`. Where there are none, the arguments follow the text.
+    /// Fills in `$ARGUMENTS`, `$ARGUMENTS[0]` and `$1` to `$9`. Where there are none, the arguments
+    /// follow the text.
     pub fn expand(&self, arguments: &str) -> String {
         let plain = || arguments.split_whitespace().map(String::from).collect();
         let words: Vec<String> = shlex::split(arguments).unwrap_or_else(plain);
+        let pieces = pieces(&self.body);
+        // Claude Code now counts from 0, which shows in a command that uses `$0`.
+        let has_zero = |piece: &str| piece.split('$').skip(1).any(|it| digit(it) == Some(0));
+        let is_from_zero = pieces.iter().any(|(kind, it)| *kind == Line::Prose && has_zero(it));
         let mut text = String::new();
         let mut is_used = arguments.is_empty();
-        for (kind, line) in markdown::lines(&self.body) {
-            // In a script, `$1` is the script's own.
-            let is_script = kind == Line::Fenced || line.contains("awk ");
-            let mut parts = line.split('$');
+        for (kind, piece) in pieces {
+            let mut parts = piece.split('$');
             text.extend(parts.next());
             for part in parts {
-                let word = position(part).filter(|_| !is_script).and_then(|at| words.get(at));
-                let filled = part.strip_prefix("ARGUMENTS").map(|rest| (arguments, rest));
-                let filled = filled.or(word.map(|word| (word.as_str(), &part[1..])));
+                let number = digit(part).filter(|_| kind == Line::Prose);
+                let at = number.and_then(|it| it.checked_sub(usize::from(!is_from_zero)));
+                let word = at.and_then(|at| Some((words.get(at)?.as_str(), &part[1..])));
+                let indexed = || {
+                    let (at, rest) = part.strip_prefix("ARGUMENTS[")?.split_once(']')?;
+                    Some((words.get(at.parse::<usize>().ok()?).map_or("", String::as_str), rest))
+                };
+                let all = || part.strip_prefix("ARGUMENTS").map(|rest| (arguments, rest));
+                let filled = indexed().or_else(all).or(word);
                 is_used |= filled.is_some();
                 text.extend(<[&str; 2]>::from(filled.unwrap_or(("$", part))));
             }
@@ -105,11 +137,35 @@ impl Custom {
     }
 }
 
-/// The argument, from 0, that the text after a `$` names. `$10` and `$1.50` are prices.
-fn position(text: &str) -> Option<usize> {
+/// The text as prose and as scripts, where `$1` is the script's own: a fence, or awk's program.
+fn pieces(text: &str) -> Vec<(Line, &str)> {
+    let mut pieces = Vec::new();
+    for (kind, mut line) in markdown::lines(text) {
+        while let Some(program) = awk_program(line).filter(|_| kind == Line::Prose) {
+            pieces.extend([(kind, &line[..program.start]), (Line::Fenced, &line[program.clone()])]);
+            line = &line[program.end..];
+        }
+        pieces.push((kind, line));
+    }
+    pieces
+}
+
+/// From `awk` to the end of the quotes around its program, which has a `$`.
+fn awk_program(line: &str) -> Option<std::ops::Range<usize>> {
+    let start = line.find("awk ")?;
+    let mut end = start;
+    while !line[start..end].contains('$') {
+        let open = end + line[end..].find(['\'', '"'])?;
+        end = open + 2 + line[open + 1..].find(&line[open..=open])?;
+    }
+    Some(start..end)
+}
+
+/// The number in the text after a `$`. `$10` and `$1.50` are prices.
+fn digit(text: &str) -> Option<usize> {
     match text.as_bytes() {
         [_, b'0'..=b'9', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => None,
-        [digit @ b'1'..=b'9', ..] => Some(usize::from(digit - b'1')),
+        [digit @ b'0'..=b'9', ..] => Some(usize::from(digit - b'0')),
         _ => None,
     }
 }

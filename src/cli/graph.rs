@@ -1,7 +1,6 @@
 //! `snapcontext graph OPERATION TARGET...`
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::common::{self, Common};
@@ -87,7 +86,10 @@ pub fn run(args: Args, common: &Common) -> anyhow::Result<Exit> {
 /// A path typed in a subfolder means the file there, if there is one.
 fn from_current_folder(target: &mut String, index: &Index) {
     let path = target.split(':').next().unwrap_or_default();
-    let found = Path::new(path).canonicalize().ok().filter(|_| path.contains(['.', '/']));
+    let found = crate::platform::expand_home(path)
+        .canonicalize()
+        .ok()
+        .filter(|_| path.contains(['.', '/']));
     if let Some(inside) =
         found.as_deref().and_then(|it| it.strip_prefix(index.root()).ok()?.to_str())
     {

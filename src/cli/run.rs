@@ -195,7 +195,7 @@ pub(super) fn read_task(words: &[String]) -> Result<String, Problem> {
             .hint("say what to do, as in: snapcontext \"fix the bug\" --test-loop"));
     }
     if words.iter().all(|word| word != "-") && crate::platform::has_piped_input() {
-        terminal::warn("piped input is not read; to send it, add `-` after the task, or -p");
+        terminal::warn("piped input is not read; to send it, add `-` after the task");
     }
     Ok(task.trim().to_owned())
 }

@@ -2,11 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
+use serde_json::Value;
+
 use super::doctor::Check;
 use crate::agent::Instructions;
 use crate::chat;
-use crate::config::Project;
+use crate::config::{Project, parse_object, read_text};
 use crate::plan::team::Roles;
+use crate::platform::claude_folder;
 use crate::platform::locked::Locked;
 use crate::session::{Attendance, Caller, Session};
 
@@ -21,15 +24,53 @@ pub(super) fn checks(project: &Project) -> Vec<Check> {
         return Vec::new();
     };
     let roles = Roles::load(project);
-    let loaded: [(&str, Vec<String>); 4] = [
-        ("instructions", Instructions::load(&session, std::iter::empty()).paths),
+    let imported = Instructions::load(&session, std::iter::empty()).paths;
+    let loaded: [(&str, Vec<String>); 5] = [
+        ("instructions", imported.clone()),
+        ("rules", Instructions::waiting(&session)),
         ("skills", session.skills().usable().map(|skill| skill.name.clone()).collect()),
         ("commands", chat::own_commands(&session).keys().map(|name| format!("/{name}")).collect()),
         ("roles", roles.all().filter(|it| it.file.is_some()).map(|it| it.name.clone()).collect()),
     ];
     let loaded = loaded.into_iter().filter(|(_, names)| !names.is_empty());
-    let unused = std::mem::take(&mut *notices.locked()).into_iter().chain(roles.faults);
+    let unused = std::mem::take(&mut *notices.locked())
+        .into_iter()
+        .chain(roles.faults)
+        .chain(unread(project, &imported));
     let unused =
         unused.map(|why| Check::warning("set-up", why, "mend or remove it, if it matters"));
     loaded.map(|(kind, names)| Check::ok(kind, names.join(", "))).chain(unused).collect()
+}
+
+/// Other agents' files that hold a set-up which we do not take over.
+fn unread(project: &Project, imported: &[String]) -> Vec<String> {
+    const IMPORT: &str = "a line with `@` and its path in AGENTS.md imports it";
+    const SERVERS: &str = "`snapcontext mcp add` adds its servers";
+    let mut lines = Vec::new();
+    for (name, advice) in [
+        (".cursorrules", IMPORT),
+        (".cursor/rules", "rules are read from .claude/rules"),
+        (".github/copilot-instructions.md", IMPORT),
+        ("GEMINI.md", IMPORT),
+        (".cursor/mcp.json", SERVERS),
+        (".vscode/mcp.json", SERVERS),
+    ] {
+        let is_unread = project.root.join(name).exists() && imported.iter().all(|it| it != name);
+        lines.extend(is_unread.then(|| format!("{name} is not read: {advice}")));
+    }
+    let own =
+        ["settings.json", "settings.local.json"].map(|it| project.root.join(".claude").join(it));
+    for file in own.into_iter().chain(claude_folder().map(|it| it.join("settings.json"))) {
+        let text = read_text(&file).ok().flatten().unwrap_or_default();
+        let settings = parse_object(&file, &text).unwrap_or_default();
+        for (key, command) in [("permissions", "permissions"), ("hooks", "hook add")] {
+            if settings.get(key).and_then(Value::as_object).is_some_and(|it| !it.is_empty()) {
+                let file = file.display();
+                lines.push(format!(
+                    "the {key} in {file} do not hold here: see `snapcontext {command}`"
+                ));
+            }
+        }
+    }
+    lines
 }

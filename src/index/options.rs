@@ -35,7 +35,11 @@ impl Options {
 }
 
 fn relative_folder(root: &Path, folder: &str) -> Result<String, Problem> {
-    let found = root.join(folder).canonicalize().ok().filter(|found| found.is_dir());
+    let found = root
+        .join(crate::platform::expand_home(folder))
+        .canonicalize()
+        .ok()
+        .filter(|found| found.is_dir());
     let inside = found.and_then(|found| Some(found.strip_prefix(root).ok()?.to_str()?.to_owned()));
     inside.ok_or_else(|| {
         Problem::usage(format!("\"{folder}\" is not a folder of the project"))

@@ -127,6 +127,9 @@ impl Entry {
         for switch in ["enabled", "disabled"] {
             self.field::<bool>(switch)?;
         }
+        if !self.written["envFile"].is_null() {
+            return Err("\"envFile\" is not read; name its variables under \"env\"".into());
+        }
         let mut secrets = Vec::new();
         let mut fill = |text: &str| match self.origin {
             // It has filled in its own variables.
@@ -146,7 +149,10 @@ impl Entry {
                 let words = words.collect::<Result<Vec<_>, _>>()?;
                 let mut program = Program {
                     command: expand_home(fill(&command)?).to_string_lossy().into_owned(),
-                    args: words.iter().map(|word| fill(word)).collect::<Result<_, _>>()?,
+                    args: words
+                        .iter()
+                        .map(|word| fill(&self.spelt_out(word)))
+                        .collect::<Result<_, _>>()?,
                     env: self.pairs("env", &mut fill)?,
                     folder: match self.field::<String>("cwd")? {
                         Some(folder) => project.root.join(expand_home(fill(&folder)?)),
@@ -216,12 +222,23 @@ impl Entry {
         fill: &mut dyn FnMut(&str) -> Result<String, String>,
     ) -> Result<BTreeMap<String, String>, String> {
         let written = self.field::<BTreeMap<String, Value>>(key)?.unwrap_or_default();
-        let spell =
-            |text: String| if self.origin == Origin::Editor { text } else { with_braces(text) };
+        let spell = |text: String| {
+            if self.origin == Origin::Editor { text } else { with_braces(self.spelt_out(&text)) }
+        };
         written
             .into_iter()
             .map(|(name, value)| Ok((name, fill(&spell(text_of(key, &value)?))?)))
             .collect()
+    }
+
+    /// A word that is `$NAME`, or starts with `~/`, in the form that is filled in. No shell reads it.
+    fn spelt_out(&self, word: &str) -> String {
+        match word.strip_prefix("~/") {
+            _ if self.origin == Origin::Editor => word.to_owned(),
+            Some(rest) => format!("${{userHome}}/{rest}"),
+            None if word.contains(' ') => word.to_owned(),
+            None => with_braces(word.to_owned()),
+        }
     }
 
     fn variable(&self, name: &str, project: &Project, secrets: &mut Vec<String>) -> Option<String> {
@@ -282,12 +299,19 @@ pub fn expand(
     text: &str,
     variable: &mut dyn FnMut(&str) -> Option<String>,
 ) -> Result<String, String> {
-    let text =
-        text.replace("${env:", "${").replace("{env:", "${").replace("${/}", "${pathSeparator}");
+    let text = text
+        .replace("${env:", "${")
+        .replace("{env:", "${")
+        .replace("${file:", "{file:")
+        .replace("{file:", "${file:")
+        .replace("${/}", "${pathSeparator}");
     let mut parts = text.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
-        if ["input:", "config:", "command:", "secrets."].iter().any(|it| part.starts_with(it)) {
+        if ["input:", "config:", "command:", "file:", "secrets."]
+            .iter()
+            .any(|it| part.starts_with(it))
+        {
             let name = part.split('}').next().unwrap_or_default();
             return Err(format!(
                 "${{{name}}} is another client's to fill in; write a variable, as ${{NAME}}"

@@ -25,7 +25,8 @@ pub use exchange::{from_text, to_text};
 pub use inbox::{Review, ReviewItem, ReviewRecord, review_hash};
 pub use recall::{Focus, Query, Recalled};
 pub use skills::{
-    FILE as SKILL_FILE, Invoker, Skill, Skills, is_valid_name as is_valid_skill_name,
+    FILE as SKILL_FILE, FOLDER_VARIABLE as SKILL_FOLDER_VARIABLE, Invoker, Skill, Skills,
+    is_valid_name as is_valid_skill_name,
 };
 pub use store::{Added, Filter, Store, move_project};
 pub use terms::{similarity, terms, without_accents};

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::{Note, Store};
 use crate::config::Project;
 use crate::platform::atomic::write_private;
-use crate::platform::claude_folder;
 use crate::platform::problem::Problem;
 use crate::platform::text::Cut;
 use crate::platform::time::now;
+use crate::platform::{claude_folder, codex_folder};
 use crate::plugins::Plugins;
 use crate::policy::Secrets;
 use crate::provider::estimate_tokens;
@@ -21,11 +21,14 @@ use crate::undo::one_line;
 use crate::workspace::{Workspace, front_matter, hand_written};
 
 pub const FILE: &str = "SKILL.md";
+/// Stands for its own folder in a skill's text.
+pub const FOLDER_VARIABLE: &str = "${CLAUDE_SKILL_DIR}";
 const SHARED_FOLDERS: [&str; 2] = [".claude/skills", ".agents/skills"];
 const RECORDS: &str = "skills";
 const LONGEST_NAME: usize = 64;
 const LONGEST_DESCRIPTION: usize = 2_000;
 const MOST_SKILLS: usize = 500;
+const DEEPEST_GROUP: usize = 1;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Skill {
@@ -101,8 +104,10 @@ impl Skills {
         let mut places: Vec<_> =
             own.map(|folder| (project.root.join(folder), Some(project.root.clone()))).collect();
         let users = [store.skills.clone(), project.home.path().join("skills")].into_iter();
-        let shared =
-            claude_folder().into_iter().chain(env::home_dir().map(|it| it.join(".agents")));
+        let shared = claude_folder()
+            .into_iter()
+            .chain(env::home_dir().map(|it| it.join(".agents")))
+            .chain(codex_folder());
         places.extend(users.chain(shared.map(|it| it.join("skills"))).map(|place| (place, None)));
         places.extend(
             Plugins::folders(project).iter().map(|it| (it.join("skills"), Some(it.clone()))),
@@ -110,9 +115,7 @@ impl Skills {
         let mut found: BTreeMap<String, Skill> = BTreeMap::new();
         let mut problems = Vec::new();
         for (place, boundary) in places {
-            let folders =
-                fs::read_dir(place).into_iter().flatten().flatten().map(|entry| entry.path());
-            for folder in folders.filter(|folder| folder.join(FILE).exists()).take(MOST_SKILLS) {
+            for folder in folders_in(&place, 0, &mut problems).into_iter().take(MOST_SKILLS) {
                 match load(folder, boundary.clone(), secrets) {
                     Ok(skill) => {
                         let first = found.entry(skill.name.clone()).or_insert(skill.clone());
@@ -145,6 +148,15 @@ impl Skills {
 
     /// Names each. Those that share most words with the task are described, within `budget` tokens.
     pub fn listing(&self, task: &str, budget: u64) -> String {
+        self.list(task, budget, 0)
+    }
+
+    /// For a later message, when all have been named: only those that share words with it.
+    pub fn reminder(&self, task: &str, budget: u64) -> String {
+        self.list(task, budget, 1)
+    }
+
+    fn list(&self, task: &str, budget: u64, least_shared: usize) -> String {
         let mut skills: Vec<&Skill> = self.for_the_model().collect();
         let asked = if skills.is_empty() { Default::default() } else { super::terms::terms(task) };
         let shared = |skill: &Skill| {
@@ -152,6 +164,7 @@ impl Skills {
                 .intersection(&asked)
                 .count()
         };
+        skills.retain(|skill| shared(skill) >= least_shared);
         skills.sort_by_cached_key(|skill| std::cmp::Reverse(shared(skill)));
         let mut listing = String::new();
         let mut only_named = String::new();
@@ -165,6 +178,27 @@ impl Skills {
         }
         listing + &only_named
     }
+}
+
+/// Skills may be sorted into folders of their own. Codex keeps its built-in ones in a hidden one.
+fn folders_in(place: &Path, depth: usize, problems: &mut Vec<String>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(place).into_iter().flatten().flatten().take(MOST_SKILLS);
+    let mut found = Vec::new();
+    for entry in entries {
+        let path = entry.path();
+        let mut skip =
+            |why: &str| problems.push(format!("a skill is skipped: {} {why}", path.display()));
+        if path.join(FILE).symlink_metadata().is_ok() {
+            found.push(path);
+        } else if !path.exists() {
+            skip("is a link to nothing");
+        } else if path.join(FILE.to_lowercase()).exists() {
+            skip(&format!("needs its file named {FILE}, in capitals"));
+        } else if depth < DEEPEST_GROUP && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            found.extend(folders_in(&path, depth + 1, problems));
+        }
+    }
+    found
 }
 
 fn load(folder: PathBuf, boundary: Option<PathBuf>, secrets: &Secrets) -> Result<Skill, Problem> {

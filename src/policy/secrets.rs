@@ -7,6 +7,7 @@
 mod copies;
 mod pathspec;
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -100,6 +101,10 @@ const CERTIFICATE_WORDS: &[&str] = &[
     "pubkey",
 ];
 const FIXTURE_WORDS: &[&str] = &["test", "tests", "testing", "e2e", "ci", "fixture", "dummy"];
+const FIXTURE_FOLDER_WORDS: &[&str] = &[
+    "t", "fixture", "fixtures", "mock", "mocks", "example", "examples", "sample", "samples", "e2e",
+    "cypress", "unittest",
+];
 const SOURCE_ENDINGS: &[&str] = &[".py", ".js", ".mjs", ".ts", ".go", ".rs", ".rb", ".md"];
 
 #[derive(Clone, Debug, Default)]
@@ -198,7 +203,8 @@ impl Secrets {
         let path = self.inside(path);
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let is_for_tests = crate::workspace::test_files::is_in_test_folder(path)
-            || name.split(['.', '-', '_']).any(|word| FIXTURE_WORDS.contains(&word));
+            || name.split(['.', '-', '_']).any(|word| FIXTURE_WORDS.contains(&word))
+            || path.parent().into_iter().flatten().any(holds_fixtures);
         is_for_tests && !self.is_named_by_the_user(path)
     }
 
@@ -240,7 +246,8 @@ impl Secrets {
 
 /// The globs that a user's path pattern stands for, relative to `root` where it lies inside.
 pub(super) fn path_globs(root: &Path, pattern: &str) -> [String; 2] {
-    let pattern = pattern.trim_end_matches('/');
+    let whole = pattern.starts_with("~/").then(|| crate::platform::expand_home(pattern));
+    let pattern = whole.as_deref().and_then(Path::to_str).unwrap_or(pattern).trim_end_matches('/');
     let glob = if let Ok(inside) = Path::new(pattern).strip_prefix(root) {
         inside.to_string_lossy().into_owned()
     } else if pattern.contains('/') {
@@ -264,6 +271,16 @@ pub(super) fn compile(globs: &[String]) -> Result<GlobSet, Problem> {
         set.add(glob.map_err(invalid)?);
     }
     set.build().map_err(invalid)
+}
+
+/// As `test_data`, `testcerts`, `__fixtures__` and `mock-server` do.
+fn holds_fixtures(folder: &OsStr) -> bool {
+    let name = folder.to_string_lossy().to_ascii_lowercase();
+    // A testnet's keys are real ones.
+    let is_for_tests = |word: &str| {
+        word.starts_with("test") && word != "testnet" || FIXTURE_FOLDER_WORDS.contains(&word)
+    };
+    name.split(['.', '-', '_']).any(is_for_tests)
 }
 
 fn is_well_known(path: &Path) -> bool {
@@ -344,6 +361,19 @@ mod tests {
             "secrets.old.yml",
             "credentials (1).json",
             ".docker/config.json.save",
+            ".npmrc.new",
+            "server.key.dpkg-old",
+            "secrets.yml.rpmsave",
+            "secrets.yml___jb_tmp___",
+            "secrets_BACKUP_4711.yml",
+            "secrets_REMOTE_4711.yml",
+            "secrets (Ann's conflicted copy 2024-01-31).yml",
+            "credentials.sync-conflict-20240131-120000-ABCDEFG.json",
+            ".env - Kopie",
+            "credentials copia 2.json",
+            "old_id_rsa",
+            "backup-secrets.yml",
+            "server.key.txt",
         ] {
             assert!(Secrets::default().is_secret(Path::new(path)), "{path}");
         }
@@ -367,6 +397,9 @@ mod tests {
             "notes copy.txt",
             "id_rsa.pub.bak",
             "0001.sql",
+            "new_secrets.py",
+            "secrets of cooking.txt",
+            "notes (draft).txt",
             "~",
             "config.json",
             "",

@@ -61,7 +61,7 @@ impl Tool for Memory {
         match self {
             Self::Remember => settings.learning,
             Self::Recall => settings.memory_tokens > 0 && session.memory().has_knowledge(),
-            Self::LoadSkill => session.skills().for_the_model().next().is_some(),
+            Self::LoadSkill => session.skills().usable().next().is_some(),
         }
     }
 
@@ -116,15 +116,17 @@ fn recall(text: &str, session: &Session) -> Result<String, ToolError> {
 
 fn load_skill(arguments: &LoadSkill, session: &Session) -> Result<String, ToolError> {
     let skills = session.skills();
-    let skill =
-        skills.for_the_model().find(|skill| skill.name == arguments.name).ok_or_else(|| {
-            let names: Vec<&str> =
-                skills.for_the_model().map(|skill| skill.name.as_str()).collect();
-            ToolError::Failed(format!(
-                "there is no such skill; the skills are: {}",
-                names.join(", ")
-            ))
-        })?;
+    // A skill that only a person may call up still has files that its text refers to.
+    let is_a_part = arguments
+        .file
+        .as_ref()
+        .is_some_and(|it| !it.to_uppercase().contains(&memory::SKILL_FILE.to_uppercase()));
+    let mut readable =
+        skills.usable().filter(|it| is_a_part || it.invoker != memory::Invoker::Person);
+    let skill = readable.find(|skill| skill.name == arguments.name).ok_or_else(|| {
+        let names: Vec<&str> = skills.for_the_model().map(|skill| skill.name.as_str()).collect();
+        ToolError::Failed(format!("there is no such skill; the skills are: {}", names.join(", ")))
+    })?;
     if let Some(file) = &arguments.file {
         return Ok(skill.read(file, &session.secrets)?);
     }
@@ -136,6 +138,7 @@ fn load_skill(arguments: &LoadSkill, session: &Session) -> Result<String, ToolEr
     let files: Vec<String> =
         files.filter(|file| file != memory::SKILL_FILE).take(MOST_SKILL_FILES).collect();
     let folder = session.workspace.name_of(&skill.folder);
+    let text = text.replace(memory::SKILL_FOLDER_VARIABLE, &folder);
     Ok(if files.is_empty() {
         text
     } else {

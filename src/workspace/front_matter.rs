@@ -42,9 +42,14 @@ impl Document<'_> {
         (!words.is_empty()).then(|| words.join(" "))
     }
 
-    /// `None` unless the value is `true` or `false`.
+    /// `None` unless the value is one of YAML's ways to say yes or no.
     pub fn switch(&self, key: &str) -> Option<bool> {
-        self.field(key)?.split(' ').next()?.to_lowercase().parse().ok()
+        match self.field(key)?.split(' ').next()?.trim_matches(['"', '\'']).to_lowercase().as_str()
+        {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
     }
 
     /// A list of globs, an item a line or with commas. Unquoted, most globs are not valid YAML.

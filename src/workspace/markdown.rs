@@ -13,8 +13,13 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     }
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.standard_filters(false).hidden(true).follow_links(true).max_depth(Some(DEEPEST));
-    let entries = walk.build().take(MOST_ENTRIES).flatten().map(ignore::DirEntry::into_path);
-    let mut files: Vec<_> = entries.filter(|it| is_markdown(it) && it.is_file()).collect();
+    let entries = walk.build().take(MOST_ENTRIES).filter_map(|entry| match entry {
+        Ok(entry) => Some(entry.into_path()).filter(|path| path.is_file()),
+        // A link to nothing is listed, so that its reader says what is wrong.
+        Err(ignore::Error::WithPath { path, .. }) => Some(path).filter(|path| !path.exists()),
+        Err(_) => None,
+    });
+    let mut files: Vec<_> = entries.filter(|it| is_markdown(it)).collect();
     files.sort();
     files
 }

@@ -135,7 +135,7 @@ fn claudes_agents_are_roles_with_the_rights_that_they_had() {
     project.write("../home/.claude/agents/architect.md", "Draw.");
     let ran = project.run(&["agent", "list", "--json"]).exits(0);
     let listed: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
-    let roles = listed.as_array().or(listed["roles"].as_array()).unwrap();
+    let roles = listed["agents"].as_array().unwrap();
     let role = |name: &str| roles.iter().find(|role| role["name"] == name).unwrap();
     let fixer = role("fixer");
     assert_eq!(
@@ -215,4 +215,98 @@ fn piped_text_and_a_plans_unknown_keys_are_not_dropped_in_silence() {
             .exits(2)
             .says("unknown key \"timeout\"");
     }
+}
+
+#[test]
+fn overrides_escapes_and_folder_rules_load_and_what_does_not_is_named() {
+    let (project, model) = project(&[
+        ("AGENTS.md", "Usual."),
+        ("AGENTS.override.md", "Overriding."),
+        ("CLAUDE.md", "@my\\ notes.md @./gone.json <!--\n@old.md\n-->"),
+        ("my notes.md", "Spaced."),
+        ("old.md", "Outdated."),
+        ("sub/deep/greeting.py", "def hello():\n    return 2\n"),
+        (".claude/rules/folder.md", "---\npaths: ./sub/\n---\nBelow."),
+        (".claude/rules/bare.md", "---\npaths: [\"*.py\"]\n---\nAnywhere."),
+        (".claude/rules/other.mdc", "Cursor's."),
+        (".claude/settings.json", r#"{"permissions": {"deny": ["Read(a)"]}}"#),
+        (".cursorrules", "Older."),
+    ]);
+    project.write("../CLAUDE.md", "Above.");
+    symlink("nowhere", project.root.join(".claude/rules/broken.md")).unwrap();
+    let ran = project.run(&ASK).says("AGENTS.md is not used: AGENTS.override.md takes its place");
+    let ran = ran.says("imports ./gone.json").says("it is above the project");
+    ran.says("other.mdc is not used").says("broken.md is not used: it is a link to nothing");
+    last_request(&model, &["Overriding.", "Spaced."], &["Usual.", "Outdated.", "Above.", "Below."]);
+    project.run(&["what does sub/deep/greeting.py give"]).exits(0);
+    last_request(&model, &["Below.", "Anywhere."], &[]);
+    let ran = project.run(&["doctor"]).says(".claude/rules/bare.md (for *.py)");
+    ran.says(".cursorrules is not read").says("settings.json do not hold here");
+}
+
+#[test]
+fn skills_load_from_groups_and_codex_and_are_listed_once_in_a_chat() {
+    let (project, model) = project(&[
+        (".claude/skills/web/forms/SKILL.md", "---\ndescription: Validates forms\n---\nx"),
+        (".claude/skills/small/skill.md", "---\ndescription: Small\n---\nx"),
+        (
+            ".claude/skills/ship/SKILL.md",
+            "---\ndescription: Ships\ndisable-model-invocation: yes\n---\nRun ${CLAUDE_SKILL_DIR}/go.sh",
+        ),
+        (".claude/skills/ship/steps.md", "Tag it."),
+    ]);
+    project.write("../home/.codex/skills/pdf/SKILL.md", "---\ndescription: Reads PDFs\n---\nx");
+    project.write("../home/.codex/prompts/tidy.md", "Tidy $1.");
+    let chat = ["chat", "--auto", "--no-auto-context"];
+    let ran = project.run_with_input(&chat, "hello\n/ship\n/prompts:tidy up\n").exits(0);
+    if cfg!(target_os = "linux") {
+        ran.says("needs its file named SKILL.md");
+    }
+    last_request(&model, &["- pdf", "Run .claude/skills/ship/go.sh", "Tidy up."], &["- ship"]);
+    assert_eq!(model.requests()[2].to_string().matches("Validates forms").count(), 1);
+    project.tool("load_skill", json!({"name": "ship", "file": "steps.md"})).says("Tag it.");
+    project.tool("load_skill", json!({"name": "ship", "file": "./SKILL.md"})).exits(1);
+}
+
+#[test]
+fn only_awks_own_program_keeps_its_dollars_and_a_command_may_count_from_zero() {
+    let (project, model) = project(&[
+        (".claude/commands/a.md", "On $1 run `awk -F',' '{print $1}' $2`, then !`date`."),
+        (".claude/commands/b.md", "From $0 to $1, or $ARGUMENTS[1], for $0.50."),
+    ]);
+    let ran = project.run_with_input(&["chat", "--auto"], "/a one two\n/b one two\n");
+    ran.exits(0).says("/a: its !`commands` are not run");
+    let expected =
+        ["On one run `awk -F',' '{print $1}' two`", "From one to two, or two, for $0.50."];
+    last_request(&model, &expected, &[]);
+}
+
+#[test]
+fn an_agent_in_a_subfolder_is_a_role_and_gains_no_right() {
+    let header = "---\ntools: Read, Bash(git diff:*), MultiEdit\npermissionMode: plan\n---\nLook.";
+    let (project, _model) = project(&[(".claude/agents/team/checker.md", header)]);
+    let listed = project.run(&["agent", "list", "--json"]).exits(0).stdout;
+    assert!(listed.contains(r#""tools":["edit_file","read_file"],"writes":"nothing""#), "{listed}");
+    project.run(&["doctor"]).says("a tool with a pattern");
+}
+
+#[test]
+fn a_tilde_means_home_in_rules_servers_and_mentions() {
+    let (project, _model) = project(&[]);
+    project.write("../home/notes/private.txt", "Dear diary.");
+    project.run(&["permissions", "deny", "read_file", "~/notes/private.txt"]).exits(0);
+    let read = json!({"path": project.home.join("notes/private.txt")}).to_string();
+    project.run(&["tool", "read_file", &read, "--add-dir=~/notes"]).exits(1).never_says("diary");
+    let ran = project.run_with_input(&["chat", "--auto"], "see @~/notes/private.txt\n");
+    ran.says("is not attached: it is outside the project");
+    let servers = json!({"mcpServers": {
+        "home": {"command": "touch", "args": ["~/started"]},
+        "word": {"command": "true", "args": ["--token", "$NOT_SET"]},
+        "file": {"command": "true", "env": {"KEY": "{file:key.txt}"}},
+        "dotenv": {"command": "true", "envFile": ".env"},
+    }});
+    project.write(".mcp.json", servers.to_string());
+    let ran = project.run(&["doctor", "--trust-project"]).says("NOT_SET is not set");
+    ran.says("file:key.txt").says("\"envFile\" is not read");
+    assert!(project.home.join("started").exists());
 }

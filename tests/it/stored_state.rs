@@ -64,6 +64,23 @@ fn a_conversation_is_exported_and_goes_on() {
 }
 
 #[test]
+fn a_conversation_is_named_forked_and_rewound() {
+    let model = cast(vec![]);
+    let scratch = restored().with_env(model.env());
+    let lines = "/rename old\n/rewind 1 files\n/fork new\n";
+    scratch
+        .run_with_input(&["chat", "--continue"], lines)
+        .exits(0)
+        .says("Restored")
+        .never_says("torn");
+    assert!(!scratch.root.join("made.txt").exists());
+    scratch
+        .run(&["history", "export", "new"])
+        .says("raise the tax to 21")
+        .says("The tax is 21 now.");
+}
+
+#[test]
 fn the_steps_of_an_edit_a_command_and_a_plan_are_undone() {
     let scratch = restored();
     scratch.run(&["revert", "--list"]).exits(0).says("3  run_command echo built > made.txt");

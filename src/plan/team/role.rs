@@ -1,7 +1,6 @@
 //! Roles, read from Markdown files: a header of `key: value` lines, then the prompt.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -14,6 +13,7 @@ use crate::prompts::{ROLES, prompt};
 use crate::provider::routing::Kind;
 use crate::tools::{self, Rights, Writes};
 use crate::workspace::front_matter;
+use crate::workspace::markdown::files_under;
 
 const KEYS: &[&str] = &[
     "name",
@@ -25,6 +25,7 @@ const KEYS: &[&str] = &[
     "max_turns",
     "maxturns",
     "disallowedtools",
+    "permissionmode",
 ];
 /// Claude Code's keys that mean nothing here, and are no misspelling of ours.
 const FOREIGN_KEYS: &[&str] = &["color", "hooks", "skills", "memory", "effort"];
@@ -40,7 +41,10 @@ const FOREIGN_TOOLS: &[(&str, &str)] = &[
     ("Read", "read_file"),
     ("Grep", "search"),
     ("Glob", "list_files"),
+    ("LS", "list_files"),
     ("Edit", "edit_file"),
+    ("MultiEdit", "edit_file"),
+    ("NotebookEdit", "edit_file"),
     ("Write", "write_file"),
     ("Bash", "run_command"),
 ];
@@ -102,9 +106,10 @@ impl Roles {
         }
         let text = read_text(file).map_err(|problem| problem.message)?.unwrap_or_default();
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        let folder = file.parent().and_then(Path::parent);
-        let is_claudes = folder.is_some_and(|it| it.ends_with(".claude"))
-            || folder == claude_folder().as_deref();
+        let is_claudes = file.ancestors().any(|it| it.ends_with(".claude/agents"))
+            || claude_folder().is_some_and(|it| file.starts_with(it.join("agents")));
+        let is_narrowed =
+            front_matter::split(&text).field("tools").is_some_and(|it| it.contains('('));
         let usual_tools = if is_claudes { "all" } else { "reading" };
         let mut role = Role::parse_with(&name, &text, usual_tools)
             .map_err(|fault| format!("ignored: {fault}"))?;
@@ -126,6 +131,7 @@ impl Roles {
                 Err(format!("`{alias}` is not a model's name, so the usual model is used"))
             }
             None if is_cut => Err(format!("its model is ignored {TRUST}")),
+            None if is_narrowed => Err("a tool with a pattern, as Bash(git:*), is left out".into()),
             None => Ok(()),
         }
     }
@@ -152,20 +158,16 @@ fn files(project: &Project) -> Vec<(PathBuf, bool)> {
     let users: Vec<_> =
         claude_folder().map(|it| it.join("agents")).into_iter().chain([of_user]).collect();
     let projects = [project.root.join(".claude").join("agents"), of_project];
-    let own = of_plugins(project).into_iter().chain(users.iter().flat_map(|it| files_in(it)));
-    let shared = projects.iter().filter(|it| !users.contains(it)).flat_map(|it| files_in(it));
+    let own = of_plugins(project).into_iter().chain(users.iter().flat_map(|it| files_under(it)));
+    let shared = projects.iter().filter(|it| !users.contains(it)).flat_map(|it| files_under(it));
     own.map(|file| (file, true)).chain(shared.map(|file| (file, project.trusted))).collect()
 }
 
 fn of_plugins(project: &Project) -> Vec<PathBuf> {
-    Plugins::folders(project).iter().flat_map(|folder| files_in(&folder.join("agents"))).collect()
-}
-
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let files: BTreeSet<_> =
-        paths.filter(|it| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"))).collect();
-    files.into_iter().collect()
+    Plugins::folders(project)
+        .iter()
+        .flat_map(|folder| files_under(&folder.join("agents")))
+        .collect()
 }
 
 impl Role {
@@ -186,8 +188,11 @@ impl Role {
         if prompt.is_empty() {
             return Err("it has no prompt after its header".into());
         }
-        let mut tools = tools_in(value("tools").unwrap_or(usual_tools));
-        let barred = value("disallowedtools").and_then(tools_in).unwrap_or_default();
+        // A role has a tool whole or not at all, so one with a pattern is never given.
+        let mut tools = tools_in(&without_patterns(value("tools").unwrap_or(usual_tools), "(…)"));
+        tools.iter_mut().for_each(|tools| tools.retain(|tool| !tool.contains('(')));
+        let barred = value("disallowedtools").and_then(|it| tools_in(&without_patterns(it, "")));
+        let barred = barred.unwrap_or_default();
         if !barred.is_empty() {
             let every = || tools::names().iter().map(|(name, _)| name.to_string()).collect();
             tools.get_or_insert_with(every).retain(|tool| !barred.contains(tool));
@@ -202,6 +207,7 @@ impl Role {
             Some(other) => {
                 return Err(format!("writes is {other:?}; use nothing, tests or anything"));
             }
+            None if value("permissionmode") == Some("plan") => Writes::Nothing,
             None if EDITORS.iter().any(|tool| barred.contains(*tool)) => Writes::Nothing,
             None if tools.as_ref().is_none_or(|it| it.iter().any(changes)) => Writes::Anything,
             None => Writes::Nothing,
@@ -269,6 +275,14 @@ fn tools_in(list: &str) -> Option<BTreeSet<String>> {
         }
     }
     Some(found)
+}
+
+/// Puts `mark` in place of each `(pattern)` in a list of tools.
+fn without_patterns(list: &str, mark: &str) -> String {
+    let mut parts = list.split('(');
+    let first = parts.next();
+    let rests = parts.map(|part| part.split_once(')').map_or("", |(_, rest)| rest));
+    first.into_iter().chain(rests).collect::<Vec<_>>().join(mark)
 }
 
 fn split(text: &str) -> Result<(BTreeMap<&'static str, String>, String), String> {

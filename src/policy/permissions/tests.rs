@@ -142,6 +142,17 @@ fn always_saves_a_narrow_rule() {
     check(&install, Reach::Network, "allow", &["pip install httpx"]);
     check(&install, Reach::Network, "ask", &["pip uninstall rich"]);
     check(&install, Reach::Host, "ask", &["pip install rich"]);
+    for start in [
+        ".venv/bin/pip install",
+        "/usr/bin/pip3.12 install",
+        ".venv/bin/python -m pip install",
+        "uv pip install",
+        "npm i",
+    ] {
+        let install = saved(format!("{start} rich").leak(), Reach::Network);
+        check(&install, Reach::Network, "allow", &[&format!("{start} httpx 'a>=2'")]);
+        check(&install, Reach::Network, "ask", &["other/pip install rich", ".venv/bin/python x"]);
+    }
     let script = saved("python3 'a b.py' && git push", Reach::Host);
     check(&script, Reach::Host, "allow", &["python3 \"a b.py\"", "git push origin"]);
     check(&script, Reach::Host, "ask", &["python3 other.py", "python3 'a b.py' --more"]);

@@ -62,7 +62,7 @@ const UNKNOWN: &str = "db_url must begin with sqlite:///, postgresql:// or mysql
 
 /// A mistyped name must not become a new, empty database.
 fn file(root: &Path, name: &str) -> Result<Address, String> {
-    let path = root.join(name);
+    let path = root.join(crate::platform::expand_home(name));
     match path.is_file() {
         true => Ok(Address::Sqlite(path)),
         false => Err(format!("there is no SQLite file {}; check db_url", path.display())),

@@ -1,12 +1,17 @@
 //! The chat: its commands through a pipe, and its screens through tmux.
 
+mod comforts;
 mod commands;
 mod images;
 mod inline;
+#[cfg(target_os = "linux")]
+mod jobs;
 #[cfg(unix)]
 mod lines;
 #[cfg(unix)]
 mod live_output;
+mod planning;
+mod rewinding;
 mod screens;
 mod terminal;
 

@@ -8,7 +8,7 @@ use snapcontext::testing::workspace::diff;
 use super::peer::{Framing, Peer};
 use super::{FILES, RIGHT, WRONG, mend, scripted, uri};
 use crate::support::cast::{cast, done, openings, write};
-use crate::support::model::Turn;
+use crate::support::model::{Dialect, ModelServer, Turn};
 use crate::support::{Scratch, in_checkout};
 
 const PIXEL: &str =
@@ -225,6 +225,27 @@ fn a_plan_is_approved_in_the_editor_and_its_steps_are_followed() {
 }
 
 #[test]
+fn plan_mode_asks_with_choices_and_its_approval_changes_the_mode() {
+    let (project, model) = scripted(vec![
+        Turn::call("ask_user", json!({"question": "How?", "choices": ["Add", "Subtract"]})),
+        Turn::call("propose_plan", json!({"plan": "Use a plus."})),
+        Turn::call("todo", json!({"items": [{"text": "Mend it", "status": "in_progress"}]})),
+        mend(),
+        done(),
+    ]);
+    let mut editor = Editor::open(&project, &[]);
+    editor.set_mode("planning");
+    let turn = editor.send("make add add");
+    assert_eq!(editor.choose("1")["title"], "The model asks: How?");
+    assert_eq!(editor.choose("2")["title"], "Carry out this plan?");
+    assert!(editor.said().contains("Use a plus."));
+    assert_eq!((editor.ending(turn), project.read("calc.py")), ("end_turn".into(), RIGHT.into()));
+    assert!(model.requests()[1].to_string().contains("The user chose: Add"));
+    assert_eq!(editor.updates("current_mode_update")[0]["currentModeId"], "edits");
+    assert_eq!(editor.updates("plan")[0]["entries"][0]["status"], "in_progress");
+}
+
+#[test]
 fn a_session_is_listed_loaded_and_continued_in_the_terminal() {
     let (project, model) = scripted(vec![mend(), Turn::text("It adds now."), done(), done()]);
     let mut editor = Editor::open(&project, &["--auto"]);
@@ -280,6 +301,35 @@ fn limits_and_refusals_have_their_own_stop_reasons() {
     let mut editor = Editor::open(&project, &["--max-steps", "1"]);
     assert_eq!(editor.say("look"), "max_turn_requests");
     assert_eq!(editor.say("again"), "refusal");
+}
+
+#[test]
+fn an_editor_is_offered_a_way_to_a_key_and_the_session_then_works() {
+    let server = ModelServer::start(Dialect::Anthropic, vec![done(), done()]);
+    let address = server.env().into_iter().filter(|(_, value)| value.starts_with("http"));
+    let project = Scratch::repository(FILES).with_env(address);
+    let methods = |capabilities: Value| {
+        let mut peer = Peer::start(project.command(&["acp"]), Framing::Lines);
+        let hello = json!({"protocolVersion": 1, "clientCapabilities": capabilities});
+        peer.call("initialize", hello)["authMethods"].clone()
+    };
+    assert_eq!(methods(json!({})).as_array().unwrap().len(), 1);
+    for capabilities in
+        [json!({"auth": {"terminal": true}}), json!({"_meta": {"terminal-auth": true}})]
+    {
+        let login = &methods(capabilities)[0];
+        assert_eq!(json!([login["type"], login["args"]]), json!(["terminal", ["--login"]]));
+    }
+    let mut editor = Editor::open(&project, &[]);
+    let stored = json!({"methodId": "stored-key"});
+    assert!(editor.peer.refusal("session/prompt", editor.text("hello")).contains("-32000"));
+    assert!(editor.peer.refusal("authenticate", stored.clone()).contains("no API key"));
+    // Some editors add the method's arguments to their own, and some put them in their place.
+    project.run_with_input(&["--login"], "nobody\n").exits(2).says("not one of the providers");
+    let answers = format!("anthropic\n{}\n\n", ModelServer::KEY);
+    project.run_with_input(&["acp", "--max-steps", "9", "--login"], answers).exits(0);
+    editor.peer.call("authenticate", stored);
+    assert_eq!(editor.say("hello"), "end_turn");
 }
 
 #[test]
