@@ -2,7 +2,8 @@
 
     pip install --upgrade genai-prices litellm && python3 .ci/catalogue.py
 
-Prices come from genai-prices where it has the model, and limits and efforts from litellm.
+Prices come from genai-prices where it has the model, with the changes that are announced. Limits
+and efforts come from litellm.
 Nothing is fetched: both packages carry their data.
 """
 
@@ -10,7 +11,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,8 @@ class Model:
     output: int | None = None
     efforts: list[str] = field(default_factory=list)
     rates: Rates = field(default_factory=dict)
+    # Changes that are announced, by their first day.
+    later: dict[date, Rates] = field(default_factory=dict)
 
 
 def efforts_of(entry: Entry) -> list[str]:
@@ -101,11 +104,23 @@ def genai_rates(model: Any, today: datetime) -> Rates:
     return rates if None not in rates[0][:2] else {}
 
 
+def later_rates(model: Any, today: datetime) -> dict[date, Rates]:
+    prices = model.prices if isinstance(model.prices, list) else []
+    starts = {getattr(price.constraint, "start_date", None) for price in prices}
+    days = sorted(day for day in starts if day and day > today.date())
+    later = {day: genai_rates(model, datetime.combine(day, time(), UTC)) for day in days}
+    return {day: rates for day, rates in later.items() if rates}
+
+
 def short(provider: str, name: str) -> str:
     """A cloud's name for a model without region, date and version, as `facts.rs` looks it up."""
     if provider not in ("bedrock", "vertex"):
         return name
     return re.sub(r"^(regional|us)\.|(-\d{8})?(-v\d(:\d)?|-\d:\d|@.*)?$", "", name)
+
+
+def is_alike(one: Rates, other: Rates) -> bool:
+    return columns({0: one[0][:2]}) == columns({0: other[0][:2]})
 
 
 def models_of(
@@ -128,8 +143,14 @@ def models_of(
             models.setdefault(short(provider, known.id), Model(known.context_window))
     by_name = {short(provider, known.id): known for known in genai.models}
     for name, model in models.items():
-        if name in by_name:
-            model.rates = genai_rates(by_name[name], today) or model.rates
+        known = by_name.get(name) or genai.find_model(name)
+        if not known or not (rates := genai_rates(known, today)):
+            continue
+        # Vertex AI has a list of its own, and an alias is only matched by a pattern.
+        is_surely_its = name in by_name and not (provider == "vertex" and model.rates)
+        if is_surely_its or (model.rates and is_alike(model.rates, rates)):
+            model.rates = rates if name in by_name else model.rates
+            model.later = later_rates(known, today)
     return {
         name: model
         for name, model in models.items()
@@ -151,14 +172,19 @@ def complete_claudes(tables: dict[str, dict[str, Model]]) -> None:
                 model.output = known[max(earlier)].output
 
 
+def columns(tiers: Rates) -> list[str]:
+    return [
+        f"{start}:" + ",".join("" if rate is None else f"{round(rate, 6):g}" for rate in rates)
+        for start, rates in sorted(tiers.items())
+    ]
+
+
 def rows(tables: dict[str, dict[str, Model]]) -> Iterator[str]:
     for provider, models in tables.items():
         for name, model in sorted(models.items()):
-            prices = (
-                f"{start}:"
-                + ",".join("" if rate is None else f"{round(rate, 6):g}" for rate in rates)
-                for start, rates in sorted(model.rates.items())
-            )
+            prices = columns(model.rates)
+            for day, rates in model.later.items():
+                prices += [f"from {day}", *columns(rates)]
             limits = (str(limit or "") for limit in (model.window, model.output))
             yield "\t".join([provider, name, *limits, ",".join(model.efforts), *prices])
 
@@ -189,6 +215,7 @@ def main() -> None:
         credit("litellm"),
         "# Provider, model, window, output limit, efforts, then a column for each price tier:",
         "# input tokens above which it holds:input,output,cached,cache write,cache write for an hour",
+        "# The tiers after a column `from DAY` replace the earlier ones on that day.",
     ]
     TABLE.write_text("\n".join([*heading, *rows(tables)]) + "\n")
 

@@ -143,7 +143,7 @@ pub const PROVIDERS: &[Provider] = &[
         default_model: Some("gpt-6.2-sol"),
         dialect: Dialect::Responses,
         base_url: "https://RESOURCE.openai.azure.com",
-        url_variables: &["AZURE_OPENAI_ENDPOINT"],
+        url_variables: &["AZURE_OPENAI_ENDPOINT", "ANTHROPIC_FOUNDRY_BASE_URL"],
         families: &[],
     },
 ];

@@ -84,10 +84,15 @@ impl Credentials {
         if let Some(credential) = held.as_ref().filter(is_fresh) {
             return Ok(credential.secret.clone());
         }
-        let credential = match &self.source {
-            Source::Command(line) => from_command(line, self.settings.api_key_seconds).await?,
-            Source::Cloud(cloud) => Box::pin(cloud.sign_in(&self.settings)).await?,
+        let fetched = match &self.source {
+            Source::Command(line) => from_command(line, self.settings.api_key_seconds).await,
+            Source::Cloud(cloud) => Box::pin(cloud.sign_in(&self.settings)).await,
         };
+        // What has worked before is set up rightly, and may only be out of reach for a while.
+        let credential = fetched.map_err(|error| SignInError {
+            is_passing: error.is_passing || held.is_some(),
+            ..error
+        })?;
         let values = credential.secret.values();
         log::conceal(&values);
         if !values.iter().flat_map(|value| value.bytes()).all(|byte| byte.is_ascii_graphic()) {
@@ -98,7 +103,9 @@ impl Credentials {
 
     /// The service has rejected the credential.
     pub async fn forget(&self) {
-        *self.held.lock().await = None;
+        if let Some(credential) = &mut *self.held.lock().await {
+            credential.expires = Some(0);
+        }
     }
 }
 

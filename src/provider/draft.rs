@@ -28,13 +28,15 @@ pub(super) struct Draft {
     pub reported_cost: Option<f64>,
     /// The part of `cache_written` that is kept for an hour, from a service that says.
     pub written_for_an_hour: Option<u64>,
-    /// How many events were more than a keep-alive.
+    /// How many events added to the reply, as no keep-alive does.
     pub steps: u64,
     pub model: String,
     /// Why the model stopped, where that is said before the event that ends the reply.
     pub pending_stop: StopReason,
     /// Set by the event that ends the reply.
     pub stop: Option<StopReason>,
+    /// The reply has failed, but its usage may be yet to come.
+    pub failure: Option<Failure>,
     /// No further event will follow.
     pub closed: bool,
     pub continuation: Option<Value>,
@@ -72,11 +74,18 @@ impl Draft {
                 Frame::Event(event)
                     if event.given("/error").is_some() || event["type"] == "error" =>
                 {
+                    if dialect == Dialect::Chat {
+                        // For the usage that may come with it. The error says all else.
+                        drop(dialect.read(&event, self));
+                    }
                     return Err(Refusal::from_event(&event).into());
                 }
                 Frame::Event(event) => {
-                    self.steps += u64::from(!is_a_keep_alive(&event));
+                    let before = self.size();
                     dialect.read(&event, self)?;
+                    // The Responses API's pieces of a call are not kept, since it is repeated whole.
+                    self.steps +=
+                        u64::from(self.size() != before || !event.text("/delta").is_empty());
                 }
             }
             self.report(report);
@@ -86,6 +95,7 @@ impl Draft {
 
     /// The stream is over: a reply without its last event has failed.
     pub fn end(&mut self, report: &dyn Fn(Progress)) -> Result<(), Failure> {
+        self.failure.take().map_or(Ok(()), Err)?;
         self.stop.as_ref().ok_or(Failure::Cut)?;
         let rest =
             if self.inline == Inline::Thinking { &mut self.reasoning } else { &mut self.text };
@@ -104,6 +114,21 @@ impl Draft {
     pub fn has_begun(&self) -> bool {
         [&self.text, &self.reasoning, &self.held].iter().any(|text| !text.is_empty())
             || !self.calls.is_empty()
+    }
+
+    fn size(&self) -> usize {
+        let arguments = self.calls.iter().map(|call| &call.arguments);
+        let texts = arguments.chain([&self.text, &self.reasoning, &self.refusal, &self.held]);
+        texts.map(String::len).sum::<usize>() + self.blocks.len()
+    }
+
+    /// Takes the cost from a reply's figures, where a router such as OpenRouter states it.
+    pub fn note_cost(&mut self, usage: &Value) {
+        // With the user's own key at the vendor, OpenRouter's `cost` is only its fee.
+        let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+        let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or_default();
+        let cost = usage["cost"].as_f64().map(|it| it + upstream).filter(|it| *it >= 0.0);
+        self.reported_cost = cost.or(self.reported_cost);
     }
 
     pub fn name_model(&mut self, model: &str) {
@@ -195,14 +220,4 @@ impl Draft {
         let arguments = self.calls.iter().map(|call| &call.arguments);
         arguments.chain([&self.text, &self.reasoning]).map(|text| estimate_tokens(text)).sum()
     }
-}
-
-fn is_a_keep_alive(event: &Value) -> bool {
-    let is_empty = |delta: &Value| {
-        let mut fields = delta.as_object().into_iter().flatten();
-        fields.all(|(name, value)| name == "role" || value.is_null() || value == "")
-    };
-    matches!(event.text("/type"), "ping" | "keepalive" | "response.in_progress")
-        || event.as_object().is_none_or(|fields| fields.is_empty())
-        || (event["choices"].is_array() && is_empty(&event["choices"][0]["delta"]))
 }

@@ -32,12 +32,7 @@ impl Endpoint {
         let mut cloud = Cloud::regional(provider, settings)?;
         let (written, base_source) = match configured_url(provider, settings) {
             Some((url, source)) => (url, Some(source)),
-            None if provider.name == "azure" => {
-                return Err(ProviderError::settings(
-                    "Azure needs the address of your resource",
-                    "set AZURE_OPENAI_ENDPOINT to its endpoint, or to a deployment's target URI",
-                ));
-            }
+            None if provider.name == "azure" => azure::named_resource()?,
             None => {
                 (cloud.as_ref().and_then(Cloud::usual_url).unwrap_or(usual_url(provider)), None)
             }
@@ -107,7 +102,7 @@ impl Endpoint {
             _ => None,
         });
         let model = named.or(self.provider.default_model).unwrap_or_default().to_owned();
-        let is_claude = model.contains("claude-") || model.starts_with("arn:");
+        let is_claude = model.to_lowercase().contains("claude") || model.starts_with("arn:");
         if self.cloud.is_some() && is_claude {
             self.dialect = Dialect::Anthropic;
         } else if matches!(self.provider.name, "openai" | "azure" | "bedrock") {
@@ -184,6 +179,7 @@ impl Endpoint {
 
 /// From GPT-5 on, OpenAI's models lose their reasoning or their tools on chat completions.
 fn needs_responses(model: &str) -> bool {
+    let model = model.to_lowercase();
     let generation = model.split_once("gpt-").and_then(|(_, rest)| rest.split(['-', '.']).next());
     // Azure spells GPT-3.5 `gpt-35`.
     generation.and_then(|it| it.parse::<u8>().ok()).is_some_and(|it| (5..35).contains(&it))

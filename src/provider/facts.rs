@@ -6,6 +6,7 @@ use clap::ValueEnum;
 
 use super::Provider;
 use crate::config::{Effort, Price, Rates, Tier};
+use crate::platform::time;
 
 const TABLE: &str = include_str!("models.tsv");
 /// Whose list price stands in for a gateway's, which cannot be known.
@@ -31,6 +32,7 @@ impl Facts {
         }
         let at_maker = || {
             // As in `anthropic/claude-sonnet-5.6` and `us.anthropic.claude-sonnet-5-6`.
+            let model = model.to_lowercase();
             let name = match model.find("claude-") {
                 Some(start) => model[start..].replace('.', "-"),
                 None => model.rsplit('/').next()?.to_owned(),
@@ -56,7 +58,7 @@ impl Facts {
     pub fn working_window(&self) -> Option<u64> {
         let tiers = self.price.iter().flat_map(|price| &price.tiers).map(|tier| tier.above);
         let tiers = tiers.filter(|above| *above >= SMALLEST_WORKING_WINDOW);
-        Some(tiers.fold(self.window?.min(WORKING_WINDOW), u64::min))
+        tiers.chain(self.window).min().map(|least| least.min(WORKING_WINDOW))
     }
 }
 
@@ -74,7 +76,7 @@ fn find(provider: &str, model: &str) -> Option<Facts> {
     let row = |name: &str| {
         let key = format!("\n{provider}\t{name}\t");
         let start = memchr::memmem::find(TABLE.as_bytes(), key.as_bytes())? + key.len();
-        TABLE[start..].lines().next().map(read_row)
+        TABLE[start..].lines().next().map(|row| read_row(row, &time::utc(time::now())))
     };
     let short = without_version(model.trim_start_matches("models/"));
     // Bedrock's regional profiles, such as `eu.anthropic.…`, share one price.
@@ -98,13 +100,22 @@ fn without_version(model: &str) -> &str {
     name
 }
 
-fn read_row(row: &str) -> Facts {
+/// With the prices that hold at `now`, which is written like `2026-01-31T09:05:00Z`.
+fn read_row(row: &str, now: &str) -> Facts {
     let mut columns = row.split('\t');
     let window = columns.next().and_then(|tokens| tokens.parse().ok());
     let output = columns.next().and_then(|tokens| tokens.parse().ok());
     let efforts = columns.next().unwrap_or_default().split(',');
     let efforts = efforts.filter_map(|name| Effort::from_str(name, false).ok()).collect();
-    let mut tiers = columns.filter_map(read_tier);
+    let mut tiers = Vec::new();
+    for column in columns {
+        match column.strip_prefix("from ") {
+            Some(day) if day > now => break,
+            Some(_) => tiers.clear(),
+            None => tiers.extend(read_tier(column)),
+        }
+    }
+    let mut tiers = tiers.into_iter();
     let price = tiers.next().map(|first| Price { rates: first.rates, tiers: tiers.collect() });
     Facts { window, output, efforts, price }
 }
@@ -163,8 +174,19 @@ mod tests {
     }
 
     #[test]
+    fn an_announced_price_holds_from_its_day() {
+        let row = "\t\t\t0:1,2,,,\t9:7,7,,,\tfrom 2027-01-01\t0:3,4,,,\tfrom 2027-06-01\t0:5,6,,,";
+        let times = ["2026-12-31T23:59:59Z", "2027-01-01T00:00:00Z", "2028-01-01T00:00:00Z"];
+        let prices = times.map(|now| read_row(row, now).price.unwrap());
+        assert_eq!(
+            prices.map(|it| (it.rates.input, it.tiers.len())),
+            [(1.0, 1), (3.0, 0), (5.0, 0)]
+        );
+    }
+
+    #[test]
     fn the_working_window_ends_before_a_dearer_tier() {
-        let working = |row| read_row(row).working_window();
+        let working = |row| read_row(row, "").working_window();
         assert_eq!(working("1000000\t\t\t0:1,2,,,"), Some(250_000));
         assert_eq!(working("1000000\t\t\t0:1,2,,,\t200000:2,4,,,"), Some(200_000));
         assert_eq!(working("128000\t\t\t0:1,2,,,\t32000:2,4,,,"), Some(128_000));

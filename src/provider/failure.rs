@@ -213,7 +213,8 @@ impl Failure {
                 (kind, message, hint)
             }
         };
-        let is_passing = matches!(self, Self::Refused(_)) && self.is_worth_retrying();
+        let is_passing =
+            matches!(self, Self::Refused(_) | Self::Dropped(_)) && self.is_worth_retrying();
         ProviderError { is_passing, ..ProviderError::new(kind, message, hint) }
     }
 }

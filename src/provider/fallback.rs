@@ -1,6 +1,8 @@
-//! Moves on to the next model that the user listed when one cannot answer, and stays there.
+//! Moves on to the next model that the user listed when one cannot answer, and stays there. When
+//! none is left, it goes back to the first that was only busy, and waits for that.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::future::BoxFuture;
 
@@ -13,6 +15,8 @@ use crate::config::ModelSettings;
 pub(super) struct Fallback {
     chosen: Client,
     spares: Vec<Spare>,
+    /// How many spares have been taken. The last of those is in use.
+    taken: AtomicUsize,
     settings: ModelSettings,
 }
 
@@ -37,15 +41,17 @@ impl Fallback {
         let spares = settings.fallback_models.iter().map(spare).collect::<Result<_, _>>()?;
         // The configured window describes the chosen model alone.
         let settings = ModelSettings { context_window: None, ..settings.clone() };
-        Ok(Self { chosen, spares, settings })
+        Ok(Self { chosen, spares, taken: AtomicUsize::new(0), settings })
     }
 
     /// The model in use, and the spares that are left after it.
     fn current(&self) -> (&Client, &[Spare]) {
-        let mut spares = self.spares.iter().enumerate().rev();
-        spares
-            .find_map(|(at, spare)| Some((spare.client.get()?, &self.spares[at + 1..])))
-            .unwrap_or((&self.chosen, &self.spares))
+        let (taken, left) = self.spares.split_at(self.taken.load(Ordering::Relaxed));
+        (taken.last().and_then(|spare| spare.client.get()).unwrap_or(&self.chosen), left)
+    }
+
+    fn stay_before(&self, left: &[Spare]) {
+        self.taken.store(self.spares.len() - left.len(), Ordering::Relaxed);
     }
 
     /// Takes spares off the list until one can be reached, and the meter allows it.
@@ -84,28 +90,42 @@ impl Model for Fallback {
     ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
         Box::pin(async move {
             let (mut client, mut spares) = self.current();
-            loop {
-                let patience = if spares.is_empty() { terms.waiter } else { Waiter::Errand };
-                let error = match client.ask(terms, patience, request, progress).await {
-                    Err(error) if error.kind == Kind::Unavailable && !spares.is_empty() => error,
-                    outcome => return outcome,
-                };
-                let next = self.next_usable(&mut spares, terms, progress).await;
-                let may_wait =
-                    terms.waiter != Waiter::Errand && self.settings.max_retries.is_none();
-                let reason = match next {
-                    Some(next) => {
-                        client = next;
-                        announcement(&error, next.info())
-                    }
-                    None if may_wait && error.is_passing => error.to_string(),
-                    None => return Err(error),
-                };
+            let may_wait = terms.waiter != Waiter::Errand && self.settings.max_retries.is_none();
+            let announce = |reason: String| {
                 tracing::warn!("{reason}");
                 progress(Progress::Retrying { attempt: 1, wait: Default::default(), reason });
+            };
+            let mut first_busy = None;
+            loop {
+                let is_last = spares.is_empty() && first_busy.is_none();
+                let patience = if is_last { terms.waiter } else { Waiter::Errand };
+                let error = match client.ask(terms, patience, request, progress).await {
+                    Err(error) if !is_last && is_unusable(&error, first_busy.is_some()) => error,
+                    outcome => return outcome,
+                };
+                if may_wait && error.is_passing {
+                    first_busy.get_or_insert((client, spares));
+                }
+                if let Some(next) = self.next_usable(&mut spares, terms, progress).await {
+                    self.stay_before(spares);
+                    client = next;
+                    announce(announcement(&error, next.info()));
+                    continue;
+                }
+                let Some((busy, left)) = first_busy else { return Err(error) };
+                self.stay_before(left);
+                let ModelInfo { provider, model, .. } = busy.info();
+                announce(format!("{error}; waiting for {provider}/{model}"));
+                return busy.ask(terms, terms.waiter, request, progress).await;
             }
         })
     }
+}
+
+/// A spare that is set up wrongly must not end a run that could wait for a busy model.
+fn is_unusable(error: &ProviderError, can_go_back: bool) -> bool {
+    error.kind == Kind::Unavailable
+        || (can_go_back && matches!(error.kind, Kind::Key | Kind::UnknownModel))
 }
 
 fn announcement(error: &ProviderError, next: &ModelInfo) -> String {

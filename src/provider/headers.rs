@@ -50,18 +50,15 @@ pub(super) fn standing(
             add(name, &value, &key.source)?;
         }
     }
-    if endpoint.dialect == Dialect::Anthropic {
-        // Bedrock and Vertex take the version in the body.
-        if matches!(endpoint.cloud, None | Some(Cloud::Azure(_))) {
-            add("anthropic-version", ANTHROPIC_VERSION, "the version")?;
-        }
-        const CUSTOM: &str = "ANTHROPIC_CUSTOM_HEADERS";
-        let lines = variable(CUSTOM).unwrap_or_default();
-        for (name, value) in lines.lines().filter_map(|line| line.split_once(':')) {
-            add(name, value, CUSTOM)?;
-        }
+    // Bedrock and Vertex take the version in the body.
+    if endpoint.dialect == Dialect::Anthropic
+        && matches!(endpoint.cloud, None | Some(Cloud::Azure(_)))
+    {
+        add("anthropic-version", ANTHROPIC_VERSION, "the version")?;
     }
-    if endpoint.provider.name == "openai" {
+    if matches!(endpoint.provider.name, "openai" | "azure")
+        && endpoint.dialect != Dialect::Anthropic
+    {
         for (name, source) in
             [("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")]
         {
@@ -71,6 +68,17 @@ pub(super) fn standing(
         }
     }
     let provider = endpoint.provider.name;
+    let custom = match (endpoint.dialect, provider) {
+        (Dialect::Anthropic, _) => Some("ANTHROPIC_CUSTOM_HEADERS"),
+        (_, "openai" | "azure") => Some("OPENAI_CUSTOM_HEADERS"),
+        (_, "groq") => Some("GROQ_CUSTOM_HEADERS"),
+        _ => None,
+    };
+    if let Some((source, lines)) = custom.zip(custom.and_then(variable)) {
+        for (name, value) in lines.lines().filter_map(|line| line.split_once(':')) {
+            add(name, value, source)?;
+        }
+    }
     for (name, value) in settings.headers_for(provider) {
         add(name, value, &format!("headers.{provider}"))?;
     }

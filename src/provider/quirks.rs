@@ -46,6 +46,8 @@ const STALE_REASONING: &[&str] = &[
     "signature",
     "thoughtsignature",
     "cannot be modified",
+    "final block",
+    "without its required",
     "different conversation",
     "encrypted_content",
     "encrypted content",
@@ -120,6 +122,7 @@ impl Quirks {
         images: impl Iterator<Item = &'a Image>,
         sent: &Value,
     ) -> Option<String> {
+        let refusal = &refusal.without_name_of(&target.model);
         let lesson = self.learn_of_api(refusal, target);
         let lesson = lesson.or_else(|| self.learn_of_images(refusal, images));
         if lesson.is_some() || refusal.cause() != Cause::Invalid {
@@ -131,11 +134,16 @@ impl Quirks {
     }
 
     fn learn_of_api(&mut self, refusal: &Refusal, target: &Target) -> Option<String> {
-        let is_missing = refusal.cause() == Cause::NotFound
+        let is_other_api = refusal.mentions(&["operationnotsupported", "unsupported_api"]);
+        let names_responses = refusal.mentions(&["/responses", "responses api"]);
+        let lacks = ["not support", "unsupported endpoint", "unsupported path", "invalid url"];
+        let is_missing = is_other_api
+            || refusal.cause() == Cause::NotFound
             || matches!(refusal.status, Some(405 | 501))
-            || refusal.mentions(&["operationnotsupported", "not support responses api"]);
+            || refusal.mentions(&["not implemented", "use /v1/chat/completions"])
+            || (names_responses && refusal.mentions(&lacks) && !refusal.mentions(&["parameter"]));
         let (other, lesson) = match target.endpoint.dialect {
-            Dialect::Chat if refusal.mentions(&["v1/responses", "responses api"]) => {
+            Dialect::Chat if is_other_api || names_responses => {
                 (Dialect::Responses, "chat completions, so the Responses API is used")
             }
             Dialect::Responses if is_missing => {
@@ -155,7 +163,9 @@ impl Quirks {
         images: impl Iterator<Item = &'a Image>,
     ) -> Option<String> {
         let is_about_the_request = match refusal.cause() {
-            Cause::Invalid | Cause::NotFound | Cause::UnknownModel | Cause::Overflow => true,
+            Cause::Invalid | Cause::NotFound | Cause::UnknownModel => true,
+            // Of too many bytes. One of too many tokens may only list the images' share of them.
+            Cause::Overflow => refusal.status == Some(413),
             // As llama.cpp and Ollama say that a model cannot see.
             Cause::Transient => refusal.status == Some(500),
             _ => false,
@@ -181,7 +191,7 @@ impl Quirks {
         Some("cache_control, which is left out from now on".into())
     }
 
-    /// For a refusal of the level, which names it or lists the others. One that names no level
+    /// For a refusal of the level, which names it, lists the others or blames the value. Any other
     /// is a refusal of the option.
     fn learn_of_effort(&mut self, refusal: &Refusal, sent: &Value) -> Option<String> {
         let level = |name: &str| Effort::from_str(name, true).ok();
@@ -190,10 +200,15 @@ impl Quirks {
         let named: Vec<Effort> = words.filter_map(level).collect();
         // A dialect may send a lower level than the one that is chosen here, and so never get on.
         let is_exhausted = self.refused_efforts.len() >= MOST_REFUSED_EFFORTS;
-        if is_exhausted
-            || named.is_empty()
-            || !refusal.mentions(&["effort", "level", "thinkinglevel"])
-        {
+        let blames_option =
+            refusal.mentions(&["effort", "reasoningeffort", "level", "thinkinglevel"]);
+        let blames_value = refusal.mentions(&["value", "variant"]);
+        let is_about_the_level = if blames_option {
+            blames_value || !named.is_empty()
+        } else {
+            named.len() > 1 || (blames_value && named.contains(&refused))
+        };
+        if is_exhausted || !is_about_the_level {
             return None;
         }
         self.refused_efforts.push(refused);

@@ -19,6 +19,10 @@ const CODE_PLACES: &[&str] = &[
     "/metadata/error_type",
 ];
 
+/// An error inside a stream has no status, and is passing unless its code holds one of these.
+const FAULTS_OF_THE_REQUEST: &[&str] =
+    &["invalid", "validation", "image", "mismatch", "unsupported", "bad_request", "badrequest"];
+
 /// The ways in which services show one cause. A code need only contain one of `codes`.
 struct Signs {
     cause: Cause,
@@ -29,8 +33,13 @@ struct Signs {
 /// First, since its message quotes the model.
 const BAD_CALL: Signs = Signs {
     cause: Cause::BadCall,
-    codes: &["tool_use_failed", "output_parse_failed"],
-    phrases: &["parsing tool call", "parse tool call"],
+    codes: &["tool_use_failed", "output_parse_failed", "malformed_function_call"],
+    phrases: &[
+        "parsing tool call",
+        "parse tool call",
+        "tool call validation failed",
+        "failed to call a function",
+    ],
 };
 const KEY: Signs = Signs {
     cause: Cause::Key,
@@ -52,11 +61,19 @@ const NO_CREDIT: Signs = Signs {
         "billing_",
         "budget_exceeded",
         "blocked_api_access",
+        "credit_balance",
+        "insufficient_balance",
+        "insufficient_credit",
+        "exceeded_current_quota",
+        "arrearage",
     ],
     phrases: &[
         "credit balance is too low",
         "insufficient balance",
-        "api usage limits",
+        "insufficient credit",
+        "out of credits",
+        "usage limit",
+        "monthly limit exhausted",
         "spend limit",
         "spending limit",
         "spending cap",
@@ -76,57 +93,80 @@ const POLICY: Signs = Signs {
         "cyber_policy",
         "invalid_prompt",
         "data_inspection_failed",
+        "moderation_blocked",
     ],
     phrases: &[
         "content management policy",
         "content filtering policy",
-        "usage policy",
+        "usage polic",
+        "usage guidelines",
+        "safety system",
+        "prohibited_content",
+        "unsafe or sensitive content",
         "content exists risk",
         "input was flagged",
     ],
 };
 const RATE_LIMIT: Signs = Signs {
     cause: Cause::RateLimit,
-    codes: &["rate_limit", "resource_exhausted", "throttling", "too_many_requests"],
+    codes: &["rate_limit", "resource_exhausted", "throttling", "too_many_requests", "servicequota"],
     phrases: &[],
 };
 const OVERFLOW: Signs = Signs {
     cause: Cause::Overflow,
-    codes: &["context_length_exceeded", "exceed_context_size", "context_window_exceeded"],
+    codes: &[
+        "context_length_exceeded",
+        "exceed_context_size",
+        "context_window_exceeded",
+        "request_too_large",
+        "prompt_tokens_exceeded",
+    ],
     phrases: &[
         "prompt is too long",                   // Anthropic
-        "exceed context limit",                 // Anthropic
         "maximum context length",               // OpenAI, OpenRouter, vLLM, Mistral
         "context_length_exceeded",              // Gateways that relay OpenAI
         "input tokens exceed the configured",   // OpenAI
         "exceeds the maximum number of tokens", // Gemini
         "exceeds the context",                  // Ollama, OpenAI
+        "prompt token count of",                // GitHub Copilot
         "prompt too long",                      // Ollama Cloud
         "maximum prompt length",                // xAI
         "reduce the length of the messages",    // Groq, Cerebras
         "input is too long",                    // Bedrock
-        "greater than the context length",      // LM Studio
-        "context size has been exceeded",       // LM Studio
+        "too many input tokens",                // Bedrock
+        "too many total text bytes",            // Bedrock
+        "cannot truncate prompt",               // LM Studio
         "context length of only",               // LM Studio
-        "longer than the model's context",      // Together, SGLang
         "`max_new_tokens` must be",             // Together
-        "exceeds the available context size",   // llama.cpp
         "maximum model length",                 // vLLM
         "context length is only",               // vLLM
         "maximum allowed input length",         // OpenRouter
         "exceeded model token limit",           // Kimi
-        "context window exceeds limit",         // MiniMax
         "prompt exceeds max length",            // Z.ai
         "range of input length",                // Qwen
     ],
 };
+/// Most services say that a prompt is too long with one of these and one of the next.
+const WINDOW: &[&str] = &["context length", "context window", "context size", "context limit"];
+const EXCESS: &[&str] = &[
+    "exceed",
+    "overflow",
+    "too long",
+    "too large",
+    "longer than",
+    "larger than",
+    "greater than",
+    "less than",
+    "not fit",
+    "reached",
+];
 const NO_TOOLS: Signs = Signs {
     cause: Cause::NoTools,
     codes: &[],
     phrases: &["not support tools", "enable-auto-tool-choice", "support tool use"],
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Refusal {
     pub status: Option<u16>,
     /// For people.
@@ -167,7 +207,8 @@ impl Refusal {
 
     pub fn from_event(event: &Value) -> Self {
         let event = event.get(0).unwrap_or(event);
-        let error = event.given("/error").unwrap_or(event);
+        // Beside an `error` that is only text, the codes and any message stand at the top.
+        let error = event.given("/error").filter(|it| !it.is_string()).unwrap_or(event);
         let details = error.list("/details");
         let quotas = details.iter().flat_map(|detail| detail.list("/violations"));
         let mut codes: Vec<String> = (CODE_PLACES.iter().map(|place| error.text(place)))
@@ -185,19 +226,29 @@ impl Refusal {
             message = inner.message;
             words = inner.words;
         }
-        if message.is_empty() && !error.is_string() {
+        if message.is_empty() && !error.is_string() && error["error"] != "" {
             message = codes.first().cloned().unwrap_or_else(|| error.to_string());
         }
         let delays = details.iter().map(|detail| detail.text("/retryDelay").trim_end_matches('s'));
-        let status = error["code"].as_u64().filter(|code| (400..600).contains(code));
+        let number = |name| error[name].as_u64().or_else(|| error[name].as_str()?.parse().ok());
+        let mut statuses = ["code", "status_code"].into_iter().filter_map(number);
         Self {
-            status: status.map(|code| code as u16),
+            status: statuses.find(|code| (400..600).contains(code)).map(|code| code as u16),
             retry_after: delays.filter_map(seconds).max().or_else(|| delay_in(&words)),
             should_retry: None,
             message,
             words,
             codes,
         }
+    }
+
+    /// A name such as `kimi-k2-thinking` or `llama-vision` must not read as a complaint.
+    pub fn without_name_of(&self, model: &str) -> Self {
+        let mut refusal = self.clone();
+        if model.contains(['-', '/', ':']) {
+            refusal.words = self.words.replace(&model.to_lowercase(), " ");
+        }
+        refusal
     }
 
     /// Whether a word of the message or of a code starts with one of these.
@@ -245,25 +296,29 @@ impl Refusal {
         if let Some(signs) = worded.iter().find(|signs| self.says(signs.phrases)) {
             return signs.cause;
         }
-        let unknown = ["not found", "not_found", "not exist", "not a valid", "decommissioned"];
+        if self.says(WINDOW) && self.says(EXCESS) {
+            return Cause::Overflow;
+        }
+        let unknown =
+            ["not found", "not_found", "not exist", "not a valid model", "decommissioned"];
         let is_unknown = (self.mentions(&["model"]) && self.mentions(&unknown))
             || self.mentions(&["deploymentnotfound", "model identifier is invalid"]);
         match self.status {
             Some(413) => Cause::Overflow,
-            Some(408 | 409 | 500..) => Cause::Transient,
+            // 424 is a model's failure on Bedrock, and 498 a lack of capacity at Groq.
+            Some(408 | 409 | 424 | 498 | 500..) => Cause::Transient,
             _ if is_unknown => Cause::UnknownModel,
             Some(403) => Cause::Forbidden,
             Some(404) => Cause::NotFound,
-            None if !self.has_code(&["invalid", "validation", "image", "mismatch"]) => {
-                Cause::Transient
-            }
+            None if self.has_code(&["permission", "accessdenied"]) => Cause::Forbidden,
+            None if !self.has_code(FAULTS_OF_THE_REQUEST) => Cause::Transient,
             _ => Cause::Invalid,
         }
     }
 }
 
 fn message_of(error: &Value) -> String {
-    let places = ["", "/metadata/raw", "/message", "/Message", "/detail"];
+    let places = ["", "/metadata/raw", "/message", "/Message", "/error", "/detail"];
     if let Some(text) = places.iter().map(|place| error.text(place)).find(|text| !text.is_empty()) {
         return text.to_owned();
     }
@@ -282,8 +337,13 @@ fn has_phrase(text: &str, phrases: &[&str]) -> bool {
 
 /// Reads "try again in 1m26.4s" and "retry after 20 seconds".
 fn delay_in(words: &str) -> Option<Duration> {
-    let leads = ["try again in ", "try again after ", "retry in ", "retry after "];
-    let mut rest = leads.iter().find_map(|lead| words.split_once(lead))?.1;
+    let leads = ["again in ", "again after ", "retry in ", "retry after ", "wait ", "wait for "];
+    let mut found = leads.iter().flat_map(|lead| words.match_indices(lead));
+    found.find_map(|(at, lead)| duration_opening(&words[at + lead.len()..]))
+}
+
+fn duration_opening(text: &str) -> Option<Duration> {
+    let mut rest = text.trim_start_matches("about ");
     let mut total = None;
     loop {
         let after_number = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
@@ -292,9 +352,10 @@ fn delay_in(words: &str) -> Option<Duration> {
         rest = unit.trim_start_matches(char::is_alphabetic);
         let unit = match &unit[..unit.len() - rest.len()] {
             "ms" | "millisecond" | "milliseconds" => 0.001,
-            "s" | "sec" | "second" | "seconds" => 1.0,
-            "m" | "min" | "minute" | "minutes" => 60.0,
+            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
             "h" | "hour" | "hours" => 3600.0,
+            "d" | "day" | "days" => 86_400.0,
             _ => break,
         };
         *total.get_or_insert(0.0) += number * unit;
@@ -361,6 +422,8 @@ mod tests {
             ("try again in 1m26.5s", Some(86_500)),
             ("please retry after 20 seconds.", Some(20_000)),
             ("try again in 250ms", Some(250)),
+            ("please wait 3 seconds before retrying.", Some(3000)),
+            ("try again in a moment, or retry after about 2 mins", Some(120_000)),
             ("try again in a moment", None),
             ("retry after 2027-01-01", None),
         ] {

@@ -11,6 +11,8 @@ use crate::config::{CacheTtl, Effort, ModelSettings, PromptCaching, ToolCalls};
 
 /// The last of a budget still buys a reply that can hold a call.
 const LEAST_AFFORDABLE_OUTPUT: u64 = 1024;
+/// A model whose limit is unknown might refuse a higher one.
+const USUAL_OUTPUT: u64 = 32_000;
 
 #[derive(Clone)]
 pub(super) struct Target {
@@ -81,10 +83,14 @@ impl Target {
         }
     }
 
-    /// Under any gateway's name for it, such as `anthropic/claude-sonnet-5.6`.
+    /// Under any gateway's name for it, such as `anthropic/claude-sonnet-5.6` or `team-opus`.
     pub fn is_claude(&self) -> bool {
-        let mut parts = self.model.split(['/', '.', ':']);
-        self.endpoint.provider.is_hosted() && parts.any(|part| part.starts_with("claude-"))
+        let name = self.model.to_lowercase();
+        let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+        self.endpoint.provider.is_hosted()
+            && words.any(|word| matches!(word, "claude" | "opus" | "sonnet" | "haiku"))
+            // Open models are named after the Claude that they learnt from.
+            && !name.contains("distill")
     }
 
     /// The effort by its name on the wire, for a dialect that knows none above `highest`.
@@ -98,7 +104,7 @@ impl Target {
         let Some(price) = &self.facts.price else { return };
         let rate = price.rates_at(input_tokens).output;
         let affordable = ((dollars * 1e6 / rate) as u64).max(LEAST_AFFORDABLE_OUTPUT);
-        if self.max_output.or(self.facts.output).is_some_and(|limit| affordable < limit) {
+        if affordable < self.max_output.or(self.facts.output).unwrap_or(USUAL_OUTPUT) {
             self.max_output = Some(affordable);
         }
     }

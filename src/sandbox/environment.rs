@@ -86,7 +86,8 @@ pub fn prepare_for_host(command: &mut std::process::Command, passed: &[String]) 
         let is_ours = name.starts_with("SNAPCONTEXT_") && looks_like_a_key(name)
             || name == "SNAPCONTEXT_DB_URL";
         let tokens = ["ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AZURE_OPENAI_AD_TOKEN"];
-        if is_ours || name.ends_with("_API_KEY") || tokens.contains(&name.as_str()) {
+        let is_a_models = name.ends_with("_API_KEY") || name.ends_with("_CUSTOM_HEADERS");
+        if is_ours || is_a_models || tokens.contains(&name.as_str()) {
             command.env_remove(name);
         }
     }

@@ -3,6 +3,7 @@
 use reqwest::Url;
 
 use crate::config::ModelSettings;
+use crate::provider::ProviderError;
 use crate::provider::credentials::{
     Credential, SignInError, fetch, metadata_client, output_of, read_token_file, token_client,
     tool, variable,
@@ -32,6 +33,18 @@ pub struct Address {
 pub fn is_azure(url: &Url) -> bool {
     let has_version = url.query_pairs().any(|(name, _)| name == "api-version");
     is_azures_host(url) || (has_version && format!("{}/", url.path()).contains("/openai/"))
+}
+
+/// The address of the resource that Anthropic's SDK would use, and the variable that names it.
+pub fn named_resource() -> Result<(String, Option<String>), ProviderError> {
+    const SOURCE: &str = "ANTHROPIC_FOUNDRY_RESOURCE";
+    let name = variable(SOURCE).and_then(|name| super::host_label(name).ok()).ok_or_else(|| {
+        ProviderError::settings(
+            "Azure needs the address of your resource",
+            "set AZURE_OPENAI_ENDPOINT to its endpoint, or to a deployment's target URI",
+        )
+    })?;
+    Ok((format!("https://{name}.services.ai.azure.com"), Some(SOURCE.to_owned())))
 }
 
 fn is_azures_host(url: &Url) -> bool {

@@ -6,10 +6,10 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Outgoing, Prompt, fingerprint, options};
+use super::{Outgoing, Prompt, fingerprint, is_a_breakdown, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
-use crate::provider::failure::Failure;
+use crate::provider::failure::{Failure, one_line};
 use crate::provider::json::{Lookup, append, argument_object, argument_text};
 use crate::provider::message_order::{Answer, Said, Turn};
 use crate::provider::{StopReason, ToolCall};
@@ -133,13 +133,13 @@ fn replay(said: &Said, prefix: &str) -> Vec<Value> {
 }
 
 /// Blank text and unsigned thinking are refused. So is thinking that comes to stand beside earlier
-/// thinking once they are gone, since that counts as a change to it.
+/// thinking once they are gone, since that counts as a change to it, or to end the message.
 fn leave_out_unsendable(blocks: &mut Vec<Value>) {
     let mut follows_thinking = false;
     let mut follows_gap = false;
     blocks.retain(|block| {
         let kind = block.text("/type");
-        let is_thinking = matches!(kind, "thinking" | "redacted_thinking");
+        let is_thinking = is_thinking(block);
         let is_left_out = (kind == "text" && block.text("/text").trim().is_empty())
             || (kind == "thinking" && block.text("/signature").is_empty())
             || (is_thinking && follows_thinking && follows_gap);
@@ -149,6 +149,11 @@ fn leave_out_unsendable(blocks: &mut Vec<Value>) {
         }
         !is_left_out
     });
+    while blocks.pop_if(|block| is_thinking(block)).is_some() {}
+}
+
+fn is_thinking(block: &Value) -> bool {
+    matches!(block.text("/type"), "thinking" | "redacted_thinking")
 }
 
 pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
@@ -237,7 +242,8 @@ fn stop(message: &Value) -> Result<StopReason, Failure> {
         "schema_enforcement_failed" => {
             return Err(Failure::BadCall("it does not fit the tool's schema".into()));
         }
-        "refusal" => {
+        reason if is_a_breakdown(reason) => return Err(Failure::Abandoned(one_line(reason))),
+        "refusal" | "sensitive" => {
             let details = ["/stop_details/explanation", "/stop_details/category"];
             let reason = details.iter().map(|at| message.text(at)).find(|text| !text.is_empty());
             StopReason::Refused(reason.unwrap_or("no reason was given").to_owned())
@@ -251,6 +257,7 @@ fn count(figures: &Value, draft: &mut Draft) {
     if let Some(tokens) = figures["cache_creation"]["ephemeral_1h_input_tokens"].as_u64() {
         draft.written_for_an_hour = Some(tokens);
     }
+    draft.note_cost(figures);
     let usage = draft.usage.get_or_insert_default();
     let fresh = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_written);
     let latest = |name: &str, earlier: u64| figures[name].as_u64().unwrap_or(earlier);

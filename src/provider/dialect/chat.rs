@@ -5,10 +5,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Prompt, function_tool, options};
+use super::{Prompt, function_tool, is_a_breakdown, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
-use crate::provider::failure::Failure;
+use crate::provider::failure::{Failure, one_line};
 use crate::provider::json::{Lookup, append, argument_text, valid_arguments};
 use crate::provider::message_order::{Answer, Said};
 use crate::provider::refusal::Refusal;
@@ -32,11 +32,14 @@ pub fn write(prompt: &Prompt) -> Value {
     let openai = provider == "openai" && target.endpoint.is_usual();
     let limit_field = if groq || openai { "max_completion_tokens" } else { "max_tokens" };
     let effort = target.effort_up_to(if groq { Effort::High } else { Effort::Max });
+    // Claude needs a limit, and gateways fill in a small one. OpenRouter fills in the model's.
+    let of_claude = target.facts.output.filter(|_| target.is_claude() && !router);
+    let limit = target.max_output.or(of_claude).map(|wanted| prompt.fit_output(wanted));
     options(json!({
         "model": target.model,
         "stream": true,
         "stream_options": (!groq).then(|| json!({"include_usage": true})),
-        limit_field: prompt.output_limit(),
+        limit_field: limit,
         "reasoning_effort": effort.filter(|_| !router),
         "reasoning": effort.filter(|_| router).map(|effort| json!({"effort": effort})),
         "temperature": target.temperature,
@@ -109,37 +112,65 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         }
         (None, None) => {}
     }
-    draft.stop = Some(match choice.text("/finish_reason") {
-        "" => return Ok(()),
-        "length" | "model_length" | "model_context_window_exceeded" => StopReason::OutputLimit,
-        "content_filter" | "sensitive" => {
-            StopReason::Refused("the content filter stopped the reply".into())
+    if !choice.text("/finish_reason").is_empty() {
+        // OpenRouter says `stop` for a reason that it does not know, and keeps that beside it.
+        let reasons = ["/finish_reason", "/native_finish_reason"].map(|at| choice.text(at));
+        match stop(reasons.join(" ").trim(), draft) {
+            Ok(reason) => draft.stop = Some(reason),
+            Err(failure) => {
+                draft.stop = Some(StopReason::EndTurn);
+                draft.failure = Some(failure);
+            }
         }
-        "malformed_function_call" => return Err(Failure::BadCall("it is malformed".into())),
-        reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
-            return Err(Failure::Abandoned(reason.to_owned()));
-        }
-        _ => StopReason::EndTurn,
-    });
+    }
     Ok(())
 }
 
+fn stop(reason: &str, draft: &Draft) -> Result<StopReason, Failure> {
+    let lower = reason.to_lowercase();
+    let holds = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
+    if holds(&["malformed_function_call", "unexpected_tool_call"]) {
+        Err(Failure::BadCall("it is malformed".into()))
+    } else if holds(&["context_window_exceeded"]) && !draft.has_begun() {
+        Err(Refusal::from_event(&json!({"code": "context_window_exceeded"})).into())
+    } else if holds(&["length", "max_tokens", "context_window_exceeded"]) {
+        Ok(StopReason::OutputLimit)
+    } else if holds(&[
+        "content_filter",
+        "sensitive",
+        "safety",
+        "prohibited",
+        "refusal",
+        "guardrail",
+    ]) {
+        Ok(StopReason::Refused("the content filter stopped the reply".into()))
+    } else if is_a_breakdown(&lower) {
+        Err(Failure::Abandoned(one_line(reason)))
+    } else {
+        Ok(StopReason::EndTurn)
+    }
+}
+
 fn count(usage: &Value, draft: &mut Draft) {
-    let most = |places: [&str; 2]| usage.count(places[0]).max(usage.count(places[1]));
+    let most = |places: &[&str]| places.iter().map(|at| usage.count(at)).max().unwrap_or_default();
+    let input = usage.count("/prompt_tokens");
+    // xAI and Gemini count reasoning in the total alone, and charge for it as output.
+    let rest = usage.count("/total_tokens").saturating_sub(input);
     draft.usage = Some(Usage {
-        input: usage.count("/prompt_tokens"),
-        cached: most(["/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens"]),
-        cache_written: most([
+        input,
+        cached: most(&[
+            "/prompt_tokens_details/cached_tokens",
+            "/prompt_cache_hit_tokens",
+            "/cached_tokens",
+        ]),
+        cache_written: most(&[
             "/prompt_tokens_details/cache_write_tokens",
             "/cache_creation_input_tokens",
         ]),
-        output: usage.count("/completion_tokens"),
+        output: usage.count("/completion_tokens").max(rest),
         estimated: false,
     });
-    // With the user's own key at the vendor, OpenRouter's `cost` is only its fee.
-    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
-    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or_default();
-    draft.reported_cost = usage["cost"].as_f64().map(|it| it + upstream).filter(|it| *it >= 0.0);
+    draft.note_cost(usage);
 }
 
 fn echo(draft: &mut Draft) -> &mut Value {

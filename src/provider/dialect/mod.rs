@@ -163,6 +163,12 @@ impl Prompt<'_> {
     }
 }
 
+/// Whether a reason for stopping, in any service's words, says that the service broke off.
+fn is_a_breakdown(reason: &str) -> bool {
+    let signs = ["error", "abort", "cancel", "timeout", "overload", "insufficient", "malformed"];
+    signs.iter().any(|sign| reason.contains(sign))
+}
+
 fn function_tool(tool: &ToolSpec) -> Value {
     let ToolSpec { name, description, schema } = tool;
     json!({"type": "function",

@@ -7,7 +7,7 @@ use super::{Prompt, fingerprint, options};
 use crate::config::Effort;
 use crate::provider::draft::Draft;
 use crate::provider::failure::Failure;
-use crate::provider::json::{Lookup, argument_text, valid_arguments};
+use crate::provider::json::{Lookup, argument_text, remove, valid_arguments};
 use crate::provider::message_order::{Said, Turn};
 use crate::provider::refusal::Refusal;
 use crate::provider::{StopReason, ToolCall, Usage};
@@ -79,11 +79,18 @@ fn replay(said: &Said) -> Vec<Value> {
         item["arguments"] = json!(valid_arguments(&call.arguments));
     }
     // With nothing stored, the server cannot look up reasoning by its id alone.
+    let count = items.len();
     items.retain(|item| {
         item["type"] != "reasoning"
             || item.given("/encrypted_content").is_some()
             || !item.list("/content").is_empty()
     });
+    // An item with an id is refused without the reasoning that came before it.
+    if items.len() < count {
+        for item in items.iter_mut().filter(|item| item["type"] != "reasoning") {
+            remove(item, "/id");
+        }
+    }
     items
 }
 
@@ -102,6 +109,7 @@ pub fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         "response.failed" => {
             let response = &event["response"];
             draft.usage = response.given("/usage").map(count);
+            draft.note_cost(&response["usage"]);
             return Err(Refusal::from_event(response.given("/error").unwrap_or(&json!(""))).into());
         }
         "response.completed" | "response.incomplete" => close(&event["response"], draft),
@@ -136,6 +144,7 @@ fn close(response: &Value, draft: &mut Draft) {
     }));
     draft.name_model(response.text("/model"));
     draft.usage = Some(count(&response["usage"]));
+    draft.note_cost(&response["usage"]);
     draft.stop = Some(match response.text("/incomplete_details/reason") {
         "" if response["status"] != "incomplete" => StopReason::EndTurn,
         "content_filter" => StopReason::Refused("the content filter stopped the reply".into()),

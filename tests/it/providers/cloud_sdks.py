@@ -54,6 +54,7 @@ RSA = rsa.generate_private_key(65537, 2048)
 PEM = serialization.Encoding.PEM
 AUTH_HEADERS = ["authorization", "api-key", "x-api-key", "x-goog-api-key", "x-goog-user-project"]
 OTHER_HEADERS = ["x-amz-security-token", "anthropic-version", "content-type", "x-team"]
+OTHER_HEADERS += ["openai-organization"]
 CLAUDE = [
     {
         "type": "message_start",
@@ -328,7 +329,8 @@ def vertex_cases():
 
 def azure_cases():
     base = {"AZURE_OPENAI_ENDPOINT": URL, "OPENAI_API_VERSION": "2025-04-01-preview"}
-    key = base | {"AZURE_OPENAI_API_KEY": "a-key"}
+    key = base | {"AZURE_OPENAI_API_KEY": "a-key", "OPENAI_CUSTOM_HEADERS": "X-Team: a"}
+    key["OPENAI_ORG_ID"] = "org-1"
     sdk = gpt(openai.AzureOpenAI)
     yield "Azure, key, Responses", "azure", "gpt-6.2-sol", key, sdk
     yield "Azure, key, chat", "azure", "my-deployment", key, sdk
@@ -337,6 +339,8 @@ def azure_cases():
         lambda: anthropic.AnthropicFoundry(api_key="a-key", base_url=f"{URL}/anthropic")
     )
     yield "Azure, Claude", "azure", "claude-sonnet-5-6", key, foundry
+    own = {"ANTHROPIC_FOUNDRY_BASE_URL": f"{URL}/anthropic", "ANTHROPIC_FOUNDRY_API_KEY": "b-key"}
+    yield "Azure, Foundry", "azure", "claude-sonnet-5-6", own, claude(anthropic.AnthropicFoundry)
 
     def signed_in():
         scope = "https://cognitiveservices.azure.com/.default"

@@ -54,12 +54,24 @@ fn a_key_command_that_fails_is_named_and_its_key_is_never_shown() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_key_command_that_has_worked_is_waited_for() {
+    let (project, _server) = keyless(vec![read_both(), done()]);
+    let command = format!("echo >> runs; [ $(wc -l < runs) != 2 ] && echo {KEY}");
+    project.configure(json!({"api_key_command": {"anthropic": command}, "api_key_seconds": 0}));
+    ask(&project, &[]).exits(0).says("api_key_command failed");
+    assert_eq!(runs_of_the_command(&project), 3);
+}
+
+#[test]
 fn headers_go_to_their_own_provider_alone() {
     let (project, claude) = scripted(Dialect::Anthropic, vec![done()]);
     let openai = ModelServer::start(Dialect::Responses, vec![done()]);
     project.configure(json!({"headers": {"anthropic": {"X-Gate-Key": "opens-the-gate"}}}));
     let project = project.with_env([
         ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: a\nX-Cost-Centre: b:c"),
+        ("OPENAI_CUSTOM_HEADERS", "X-Team: o"),
+        ("GROQ_CUSTOM_HEADERS", "X-Cost-Centre: g"),
         ("OPENAI_ORG_ID", "org-1"),
         ("OPENAI_PROJECT_ID", "proj-2"),
     ]);
@@ -70,7 +82,7 @@ fn headers_go_to_their_own_provider_alone() {
             .map(|name| server.received()[0].header(name).to_owned())
     };
     assert_eq!(sent(&claude), ["opens-the-gate", "a", "b:c", "", ""]);
-    assert_eq!(sent(&openai), ["", "", "", "org-1", "proj-2"]);
+    assert_eq!(sent(&openai), ["", "o", "", "org-1", "proj-2"]);
     project.run(&["config"]).exits(0).says("X-Gate-Key").never_says("opens-the-gate");
     project.configure(json!({"headers": {"anthropic": {"a b": "c"}}}));
     ask(&project, &[]).exits(2).says("headers.anthropic");

@@ -211,6 +211,6 @@ fn prompt_profiles_differ_by_provider_and_can_be_overridden() {
     assert_eq!(body["messages"][0]["content"], "Rhyme.");
     assert_eq!((&body["temperature"], &body["max_tokens"]), (&json!(0.5), &json!(900)));
     let user = body["messages"][1]["content"].as_str().unwrap();
-    assert!(user.starts_with("Job: correct the sky") && user.ends_with("Go."), "{user}");
+    assert!(user.contains("\nJob: correct the sky") && user.ends_with("Go."), "{user}");
     assert!(user.contains("The sky is green."), "{user}");
 }

@@ -73,6 +73,54 @@ fn claude_behind_a_gateway_gets_cache_marks_until_it_refuses_them() {
 }
 
 #[test]
+fn claude_is_known_by_a_gateways_own_name_for_it() {
+    for (name, limit) in
+        [("databricks-claude-sonnet-4-6", json!(128_000)), ("Team_Opus", Value::Null)]
+    {
+        let server = ModelServer::start(Dialect::Chat, vec![done()]).serving(name);
+        ask(&Scratch::new(NOTES).with_env(server.env()), &["--model", name]).exits(0);
+        let body = &server.requests()[0];
+        assert_eq!(body.to_string().matches("cache_control").count(), 2);
+        assert_eq!(body["max_tokens"], limit);
+    }
+}
+
+#[test]
+fn a_model_of_ones_own_keeps_below_its_tier_and_within_the_cap() {
+    let server = ModelServer::start(Dialect::Chat, vec![done()]).serving("mine");
+    let project = Scratch::new(NOTES).with_env(server.env());
+    let tier = json!({"above": 128_000, "input": 2, "output": 200});
+    project.configure(json!({"prices": {"mine": {"input": 1, "output": 100, "tiers": [tier]}}}));
+    let ran = ask(&project, &["--model", "mine", "--json", "--max-cost", "0.5"]).exits(0);
+    assert_eq!(fields(&ran, "context_use", "window"), [128_000]);
+    assert_eq!(server.requests()[0]["max_tokens"], 5000);
+}
+
+#[test]
+fn reasoning_that_only_the_total_holds_is_charged() {
+    let usage = json!({"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 905});
+    let (project, _server) = scripted(Dialect::Chat, vec![answer_using(usage)]);
+    assert_eq!(ask(&project, &["--json"]).exits(0).json()["usage"]["output"], 805);
+}
+
+#[test]
+fn a_failed_reply_costs_what_the_service_says() {
+    let usage = json!({"prompt_tokens": 9, "cost": 2.5});
+    let broken = json!({"choices": [{"delta": {}, "finish_reason": "network_error"}]});
+    let failed =
+        json!({"error": {"code": "server_error"}, "usage": {"input_tokens": 9, "cost": 2.5}});
+    for (dialect, events) in [
+        (Dialect::Chat, vec![broken, json!({"choices": [], "usage": usage})]),
+        (Dialect::Chat, vec![json!({"error": {"code": 502}, "usage": usage})]),
+        (Dialect::Responses, vec![json!({"type": "response.failed", "response": failed})]),
+    ] {
+        let (project, _server) = scripted(dialect, vec![stream(&events), done()]);
+        let result = ask(&project, &["--json", "--max-cost", "1"]).exits(1).json();
+        assert_eq!((&result["stop"], &result["cost"]), (&json!("cost_limit"), &json!(2.5)));
+    }
+}
+
+#[test]
 fn the_hour_long_cache_is_asked_for_and_priced() {
     let (project, server) = scripted(Dialect::Anthropic, vec![read_both(), done()]);
     let price = json!({"input": 0, "output": 0, "cache_write": 1, "cache_write_1h": 1e4});

@@ -12,7 +12,8 @@ pub fn check(body: &Value, dialect: Dialect) -> Verdict {
     let messages = list(&body["messages"]);
     require(messages.last().is_some_and(|last| last["role"] != "assistant"), "nothing to answer")?;
     // Only a gateway to Claude takes cache marks, and so a result in parts.
-    let is_claude = text(&body["model"]).contains("claude");
+    let is_claude =
+        ["claude", "opus"].iter().any(|it| text(&body["model"]).to_lowercase().contains(it));
     require(is_claude || !body.to_string().contains("\"cache_control\":"), "cache_control")?;
     let mut pending = Pending::default();
     for message in messages {
