@@ -1,12 +1,15 @@
 //! What the working tree holds that a commit does not.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{Delta, DiffFile, DiffOptions, FileMode, Repository, Tree};
+use git2::{Delta, DiffOptions, FileMode, Repository};
 
-use super::{index, repo};
+use super::installed::Installed;
+use super::objects::{Blob, EXECUTABLE, ObjectId, Objects, SUBMODULE, SYMLINK};
+use super::{index, lfs, repo};
 use crate::platform::problem::Problem;
 use crate::platform::{os_name, permission_bits};
 use crate::workspace::file_change::{FileChange, FileKind, Version};
@@ -21,6 +24,14 @@ pub struct Changes {
     pub left_out: Vec<String>,
 }
 
+/// A path from the top that may have changed.
+struct Candidate {
+    path: Vec<u8>,
+    old: Option<Blob>,
+    is_untracked: bool,
+    is_submodule: bool,
+}
+
 /// Committed, staged, unstaged and untracked changes since the merge base with `base`, or since
 /// HEAD. An untracked file counts unless it `is_by_product`.
 pub fn changes_since(
@@ -32,28 +43,33 @@ pub fn changes_since(
         Problem::usage(format!("{} is not in a git repository", root.display()))
             .hint("a change is what differs from a commit, so commit the starting point first")
     })?;
-    let repository = repo::open_own(top)?;
-    let start = starting_tree(&repository, base)?;
-    let mut options = DiffOptions::new();
-    options.include_untracked(true).recurse_untracked_dirs(true).include_typechange(true);
-    let diff = repository.diff_tree_to_workdir_with_index(Some(&start), Some(&mut options))?;
-    let absent = index::not_checked_out(&repository.index()?);
+    let objects = Objects::open(top)?;
+    let start = starting_commit(&objects, base)?;
+    let candidates = match &objects {
+        Objects::Library(repository) => by_the_library(repository, start)?,
+        Objects::Installed(git) => by_the_installed_git(git, start)?,
+    };
     let mut changes = Changes::default();
-    for delta in diff.deltas() {
-        let from_top = delta.new_file().path_bytes().unwrap_or_default();
-        let file = top.join(PathBuf::from(os_name(from_top)));
+    for Candidate { path, old, is_untracked, is_submodule } in candidates {
+        let file = top.join(PathBuf::from(os_name(&path)));
         let Some(path) = file.strip_prefix(root).ok().and_then(RelPath::new) else { continue };
-        if absent.contains(from_top) || delta.status() == Delta::Untracked && is_by_product(&path) {
+        if is_untracked && is_by_product(&path) {
             continue;
         }
-        let on_disk = fs::symlink_metadata(&file).ok();
-        let is_submodule =
-            [delta.old_file(), delta.new_file()].iter().any(|it| it.mode() == FileMode::Commit);
-        if is_submodule || on_disk.as_ref().is_some_and(|it| it.len() > LARGEST_FILE) {
+        if is_submodule {
             changes.left_out.push(path.to_string());
             continue;
         }
-        let before = committed(&repository, &delta.old_file())?;
+        let before = old.map(|old| committed(&objects, old)).transpose();
+        let before = before.with_context(|| format!("git lacks the old version of {path}"))?;
+        if before.as_ref().is_some_and(|before| lfs::points_to(&before.bytes, &file)) {
+            continue;
+        }
+        let on_disk = fs::symlink_metadata(&file).ok();
+        if on_disk.as_ref().is_some_and(|it| it.len() > LARGEST_FILE) {
+            changes.left_out.push(path.to_string());
+            continue;
+        }
         let after = on_disk.map(|found| present(&file, &found)).transpose()?.flatten();
         if before != after {
             changes.files.push(FileChange { path, before, after });
@@ -62,36 +78,68 @@ pub fn changes_since(
     Ok(changes)
 }
 
-fn starting_tree<'a>(repository: &'a Repository, base: Option<&str>) -> Result<Tree<'a>> {
-    let head = repo::head_commit(repository)?.ok_or_else(|| {
+fn starting_commit(objects: &Objects, base: Option<&str>) -> Result<ObjectId> {
+    let head = objects.head()?.ok_or_else(|| {
         Problem::usage("the repository has no commit yet").hint("commit the starting point first")
     })?;
-    let Some(base) = base else { return Ok(head.tree()?) };
-    let named = repository.revparse_single(base).and_then(|it| it.peel_to_commit());
-    let named = named.map_err(|_| {
+    let Some(base) = base else { return Ok(head) };
+    let named = objects.commit(base).ok_or_else(|| {
         Problem::usage(format!("--base {base:?} names no commit")).hint("fetch it first")
     })?;
-    let common = repository.merge_base(head.id(), named.id()).map_err(|_| {
+    Ok(objects.merge_base(head, named).map_err(|_| {
         Problem::usage(format!("HEAD and {base:?} have no commit in common"))
             .hint("in a shallow clone, run `git fetch --unshallow` first")
-    })?;
-    Ok(repository.find_commit(common)?.tree()?)
+    })?)
 }
 
-fn committed(repository: &Repository, file: &DiffFile) -> Result<Option<Version>> {
-    let kind = match file.mode() {
-        FileMode::Blob | FileMode::BlobGroupWritable => FileKind::Plain,
-        FileMode::BlobExecutable => FileKind::Executable,
-        FileMode::Link => FileKind::Link,
-        FileMode::Unreadable | FileMode::Tree | FileMode::Commit => return Ok(None),
+fn by_the_library(repository: &Repository, start: ObjectId) -> Result<Vec<Candidate>> {
+    let start = repository.find_commit(start.oid()?)?.tree()?;
+    let mut options = DiffOptions::new();
+    options.include_untracked(true).recurse_untracked_dirs(true).include_typechange(true);
+    let diff = repository.diff_tree_to_workdir_with_index(Some(&start), Some(&mut options))?;
+    let absent = index::not_checked_out(&repository.index()?);
+    let candidates = diff.deltas().map(|delta| {
+        let old = delta.old_file();
+        let is_blob = !matches!(old.mode(), FileMode::Unreadable | FileMode::Tree);
+        Candidate {
+            path: delta.new_file().path_bytes().unwrap_or_default().to_vec(),
+            old: is_blob.then(|| Blob { id: old.id().into(), mode: old.mode().into() }),
+            is_untracked: delta.status() == Delta::Untracked,
+            is_submodule: [old.mode(), delta.new_file().mode()].contains(&FileMode::Commit),
+        }
+    });
+    Ok(candidates.filter(|it| !absent.contains(&it.path)).collect())
+}
+
+fn by_the_installed_git(git: &Installed, start: ObjectId) -> Result<Vec<Candidate>> {
+    let old = git.files_of(start)?;
+    let staged = git.staged()?;
+    let differing = old.keys().chain(staged.keys()).filter(|it| old.get(*it) != staged.get(*it));
+    let mut codes: BTreeMap<_, _> = differing.map(|path| (path.clone(), String::new())).collect();
+    codes.extend(git.statuses(&RelPath::default())?);
+    let candidate = |(path, code): (Vec<u8>, String)| Candidate {
+        old: old.get(&path).copied(),
+        is_untracked: code == "??",
+        is_submodule: old
+            .get(&path)
+            .iter()
+            .chain(&staged.get(&path))
+            .any(|it| it.mode == SUBMODULE),
+        path,
     };
-    let blob = repository.find_blob(file.id()).with_context(|| {
-        format!("git lacks the old version of {}", file.path().unwrap_or("".as_ref()).display())
-    })?;
-    Ok(Some(Version { bytes: blob.content().to_vec(), kind }))
+    Ok(codes.into_iter().map(candidate).collect())
 }
 
-fn present(file: &Path, found: &fs::Metadata) -> Result<Option<Version>> {
+fn committed(objects: &Objects, blob: Blob) -> Result<Version> {
+    let kind = match blob.mode {
+        EXECUTABLE => FileKind::Executable,
+        SYMLINK => FileKind::Link,
+        _ => FileKind::Plain,
+    };
+    Ok(Version { bytes: objects.read(blob.id)?, kind })
+}
+
+pub(super) fn present(file: &Path, found: &fs::Metadata) -> Result<Option<Version>> {
     let version = if found.is_symlink() {
         let bytes = fs::read_link(file)?.into_os_string().into_encoded_bytes();
         Version { bytes, kind: FileKind::Link }

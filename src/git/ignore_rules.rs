@@ -10,7 +10,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::repo::{Repo, find_top};
 use crate::platform::log::LogError;
 use crate::platform::metadata::{fingerprint, read_small};
-use crate::workspace::ignores::as_git_reads;
+use crate::workspace::ignores::{self, as_git_reads};
 
 #[derive(Clone, Default)]
 pub struct Rules {
@@ -54,6 +54,30 @@ impl Rules {
 
     pub fn with_gitignore(self, folder: &Path) -> Self {
         self.with_layer(folder, read_small(&folder.join(".gitignore")))
+    }
+
+    /// For the project's root. The index passes over a `*` that hides all of it.
+    pub fn with_root_gitignore(self, root: &Path) -> Self {
+        let text = read_small(&root.join(".gitignore"));
+        let lines = || text.split_inclusive(|byte| *byte == b'\n');
+        let is_star = |line: &[u8]| matches!(line.trim_ascii(), b"*" | b"/*");
+        if lines().any(is_star) {
+            let whole = self.clone().with_layer(root, text.clone());
+            let mut paths = fs::read_dir(root).into_iter().flatten().flatten().map(|it| it.path());
+            if paths.all(|path| whole.matches(&path, path.is_dir())) {
+                let rest = lines().filter(|line| !is_star(line)).flatten().copied().collect();
+                return self.with_layer(root, rest);
+            }
+        }
+        self.with_layer(root, text)
+    }
+
+    /// Adds the lines of a `.snapcontextignore` that bring files into the index.
+    pub fn with_exceptions(self, folder: &Path) -> Self {
+        let file = folder.join(ignores::FILE);
+        let text = ignores::patterns(&file, &read_small(&file));
+        let lines = text.split_inclusive('\n').filter(|line| line.starts_with('!'));
+        self.with_layer(folder, lines.collect::<String>().into_bytes())
     }
 
     fn with_layer(mut self, folder: &Path, text: Vec<u8>) -> Self {

@@ -22,9 +22,13 @@ pub struct Setting {
 
 impl Settings {
     pub fn of(repository: &Repository, top: &Path) -> Self {
-        let of_git = from_git(top);
-        let are_gits_own = of_git.is_some();
-        Self { all: of_git.or_else(|| from_library(repository)).unwrap_or_default(), are_gits_own }
+        let of_library =
+            || Self { all: from_library(repository).unwrap_or_default(), are_gits_own: false };
+        Self::of_git(top).unwrap_or_else(of_library)
+    }
+
+    pub fn of_git(top: &Path) -> Option<Self> {
+        Some(Self { all: from_git(top)?, are_gits_own: true })
     }
 
     /// Later ones win.

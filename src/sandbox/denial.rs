@@ -49,6 +49,8 @@ pub enum Denial {
     Locked(PathBuf),
     /// A write to what is too large to save for undo.
     Unsaved(PathBuf),
+    /// A write to packages that other projects share.
+    Linked(PathBuf),
 }
 
 impl Denial {
@@ -58,7 +60,7 @@ impl Denial {
             Self::Network => Grant::Network,
             Self::HostPort(port) => Grant::Port(port),
             Self::ReadPath(path) => Grant::Read(path),
-            Self::WritePath(path) | Self::Unsaved(path) => Grant::Write(path),
+            Self::WritePath(path) | Self::Unsaved(path) | Self::Linked(path) => Grant::Write(path),
             Self::Variable(name) => Grant::Variable(name),
             Self::SecretFile(path) => Grant::Secret(path),
             Self::Protected(_) | Self::Locked(_) => return None,
@@ -93,6 +95,9 @@ impl fmt::Display for Denial {
             Self::Locked(path) => write!(f, "the user's rule forbids editing {}", path.display()),
             Self::Unsaved(path) => {
                 write!(f, "{} is too large to save for undo, and so read-only", path.display())
+            }
+            Self::Linked(path) => {
+                write!(f, "{} is linked to a shared store, and so read-only", path.display())
             }
             Self::Variable(name) => write!(f, "the variable {name} is withheld"),
             Self::SecretFile(path) => write!(f, "the secret file {} is unreadable", path.display()),
@@ -190,6 +195,7 @@ impl Circumstances<'_> {
             Cover::ReadOnly => Some(Denial::Protected(guard.path.clone())),
             Cover::Locked => Some(Denial::Locked(guard.path.clone())),
             Cover::Unsaved => Some(Denial::Unsaved(guard.path.clone())),
+            Cover::Linked => Some(Denial::Linked(guard.path.clone())),
             Cover::SecretFile | Cover::Folder | Cover::Filtered => None,
         };
         // The innermost first.

@@ -2,7 +2,7 @@
 //! own git would later run its hooks, and the programs that its settings name, outside the sandbox.
 //! So these are set aside. Nothing is deleted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,6 +10,7 @@ use super::view::small_text;
 use crate::platform::{inode, remove_tree};
 
 const SET_ASIDE: &str = "set-aside";
+const BARE_PARTS: [&str; 6] = ["HEAD", "config", "commondir", "hooks", "objects", "refs"];
 /// Settings that name no program and no other folder. A `*` stands for a subsection.
 const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates \
     core.ignorecase core.precomposeunicode core.symlinks core.autocrlf core.eol \
@@ -82,14 +83,48 @@ impl Repositories {
     }
 }
 
-fn disarm_folder(git: &Path, moved: &mut Vec<String>) -> io::Result<()> {
+/// Git also takes a folder with `HEAD`, `objects` and `refs` for a repository. Where one of the
+/// `changed` paths lets such a folder run programs, it loses its `HEAD`. Returns the notices.
+pub fn disarm_bare(changed: &[PathBuf]) -> Vec<String> {
+    let of_repository = |path: &PathBuf| {
+        let mut parts = path.ancestors().take(2);
+        let part = parts.find(|it| BARE_PARTS.iter().any(|name| it.ends_with(name)))?;
+        part.parent().map(Path::to_owned)
+    };
+    let is_armed = |folder: &PathBuf| {
+        let has = |name: &str| fs::symlink_metadata(folder.join(name)).is_ok();
+        let is_harmless = |config: String| harmless_part(&config) == config;
+        has("HEAD")
+            && (has("commondir")
+                || has("objects")
+                    && has("refs")
+                    && (has_hooks(folder)
+                        || has("config")
+                            && !small_text(&folder.join("config")).is_some_and(is_harmless)))
+    };
+    let folders: BTreeSet<PathBuf> = changed.iter().filter_map(of_repository).collect();
+    let disarm = |folder: PathBuf| {
+        let done = match set_aside(&folder.join("HEAD"), &mut Vec::new()) {
+            Ok(()) => format!("its HEAD is renamed to HEAD.{SET_ASIDE}"),
+            Err(error) => format!("it could not be made safe ({error})"),
+        };
+        format!("{} could make git run programs outside the sandbox; {done}", folder.display())
+    };
+    folders.into_iter().filter(is_armed).map(disarm).collect()
+}
+
+fn has_hooks(git: &Path) -> bool {
     let hooks = git.join("hooks");
     let is_sample = |entry: io::Result<fs::DirEntry>| {
         entry.is_ok_and(|it| it.path().extension().is_some_and(|end| end == "sample"))
     };
     let only_samples = fs::read_dir(&hooks).is_ok_and(|mut entries| entries.all(is_sample));
-    if hooks.is_symlink() || !only_samples {
-        set_aside(&hooks, moved)?;
+    hooks.is_symlink() || hooks.exists() && !only_samples
+}
+
+fn disarm_folder(git: &Path, moved: &mut Vec<String>) -> io::Result<()> {
+    if has_hooks(git) {
+        set_aside(&git.join("hooks"), moved)?;
     }
     // These hold or name further settings, hooks, or commands for `git rebase --continue`.
     for name in ["commondir", "config.worktree", "modules", "worktrees", "rebase-merge"] {

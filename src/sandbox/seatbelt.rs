@@ -19,17 +19,21 @@ const PROGRAM: &str = "/usr/bin/sandbox-exec";
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem ipc-posix-shm pseudo-tty)
-(allow signal process-info* mach-priv-task-port (target same-sandbox))
-; The JVM asks for the processor's type with a call that counts as a write.
-(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+; Either of these would show the variables, and so the keys, of the user's other processes.
+(deny process-info-pidinfo)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow signal process-info* process-info-pidinfo mach-priv-task-port (target same-sandbox))
+; The JVM and V8 ask about the processor with calls that count as writes.
+(allow sysctl-write (sysctl-name "kern.grade_cputype") (sysctl-name "kern.tcsm_enable"))
+(allow system-socket (socket-domain AF_UNIX))
+; uv and Python ask for the proxy settings even offline.
+(allow mach-lookup (global-name "com.apple.SystemConfiguration.configd"))
 (allow iokit-get-properties)
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 ; File watchers, logging, groups and power management.
 (allow mach-lookup (global-name "com.apple.FSEvents") (global-name "com.apple.logd")
   (global-name "com.apple.system.notification_center") (global-name "com.apple.PowerManagement.control")
   (global-name "com.apple.system.opendirectoryd.membership"))
-; Only the terminals that a command opened itself.
-(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 ; mktemp and Foundation pass over TMPDIR. Their folder cannot be listed, and their names are random.
 (allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/(tmp\.|TemporaryItems/NSIRD_)"))
 (allow file-read* (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db$"))
@@ -37,14 +41,20 @@ const BASE: &str = r#"(version 1)
   (global-name "com.apple.system.logger") (global-name "com.apple.bsd.dirhelper"))
 (allow file-read* (literal "/") (subpath "/System") (subpath "/Library") (subpath "/Applications")
   (subpath "/private/var/db") (subpath "/private/var/select") (subpath "/dev"))
-(allow file-write* file-ioctl (literal "/dev/null") (literal "/dev/ptmx") (subpath "/dev/fd"))
+(allow file-write* file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/ptmx")
+  (literal "/dev/dtracehelper") (subpath "/dev/fd"))
+; Only the terminals that a command opened itself.
+(deny file-read* (regex #"^/dev/ttys[0-9]+$"))
+(allow file-read* file-write* file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
 (allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
 "#;
 const NETWORK: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.networkd")
-  (global-name "com.apple.SystemConfiguration.configd"))
+  (global-name "com.apple.SecurityServer") (global-name "com.apple.ocspd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 "#;
 const GAPS: [&str; 3] = [
     "the loopback is the host's own, so its local services can be reached",
@@ -70,6 +80,7 @@ pub async fn start(plan: &Plan<'_>, home: &Path) -> Result<Box<dyn Enclosure>, S
     };
     plan.view.furnish()?;
     seatbelt.fill_home(home).map_err(|it| it.to_string())?;
+    seatbelt.pass_on_npm_settings(plan).map_err(|it| it.to_string())?;
     let mut probe = tokio::process::Command::new(PROGRAM);
     probe.args(["-p", &profile(plan.view, plan.guards, false), "/usr/bin/true"]);
     let probed = probe.output().await.map_err(|error| format!("{PROGRAM}: {error}"))?;
@@ -83,6 +94,19 @@ pub async fn start(plan: &Plan<'_>, home: &Path) -> Result<Box<dyn Enclosure>, S
 }
 
 impl Seatbelt {
+    /// Nothing can stand in for the project's `.npmrc`, so its filtered lines join the user's.
+    fn pass_on_npm_settings(&self, plan: &Plan) -> std::io::Result<()> {
+        let of_project = plan.root.join(".npmrc");
+        let is_filtered =
+            |guard: &&Guard| guard.cover == Cover::Filtered && guard.path == of_project;
+        let Some(guard) = plan.guards.iter().find(is_filtered) else { return Ok(()) };
+        let own = self.home.join(".npmrc");
+        let texts = [&own, &plan.scratch.shared().join(guard.copy_name())]
+            .map(|file| crate::platform::metadata::read_small(file));
+        scratch::remove(&own);
+        std::fs::write(own, texts.concat())
+    }
+
     /// Toolchains are linked. A cache is cloned once, which APFS does without copying data.
     fn fill_home(&self, home: &Path) -> std::io::Result<()> {
         for (target, mount) in &self.view.mounts {
@@ -135,7 +159,7 @@ fn profile(view: &View, guards: &BTreeSet<Guard>, network: bool) -> String {
     }
     for guard in guards {
         match guard.cover {
-            Cover::ReadOnly | Cover::Locked | Cover::Unsaved => {
+            Cover::ReadOnly | Cover::Locked | Cover::Unsaved | Cover::Linked => {
                 rule("deny file-write*", &guard.path)
             }
             Cover::SecretFile | Cover::Folder | Cover::Filtered => {
@@ -172,7 +196,8 @@ impl Enclosure for Seatbelt {
             .env("TMPDIR", &self.temporary)
             .env("CFFIXED_USER_HOME", &self.home)
             .env("CLANG_MODULE_CACHE_PATH", self.home.join(".cache/clang"))
-            .env("JAVA_TOOL_OPTIONS", java);
+            // To Seatbelt, the loopback of a socket for both IPv4 and IPv6 is not "localhost".
+            .env("JAVA_TOOL_OPTIONS", java + " -Djava.net.preferIPv4Stack=true");
         Box::pin(async move {
             self.children.start(command, std::process::Stdio::null(), launch.streams)
         })

@@ -5,12 +5,12 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::config::Home;
+use crate::config::{Home, Project};
 use crate::git::repo;
 use crate::memory;
 use crate::platform::log::LogError;
@@ -21,6 +21,7 @@ use crate::policy::RuleStore;
 use crate::sandbox::Grants;
 
 const FILE: &str = "project.json";
+const MOST_EARLIER: usize = 8;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Identity {
@@ -29,6 +30,9 @@ struct Identity {
     /// Any commit of the repository, by which a new clone of it is known.
     commit: Option<String>,
     origin: Option<String>,
+    /// The `.git` folders of the clones that stood here before.
+    #[serde(default)]
+    earlier: Vec<Mark>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -64,19 +68,20 @@ pub fn claim_state(home: &Home, root: &Path) -> Result<Vec<String>, Problem> {
     // Where nothing can be stored, nothing can be moved either. Whoever needs to write says so.
     let Ok(lock) = lock else { return Ok(Vec::new()) };
     lock.lock().log_error();
-    let claimed = claim(home, &data, &Identity::of(root, marks));
+    let claimed = claim(home, &data, Identity::of(root, marks));
     Ok(claimed.context("this project's saved state could not be moved")?)
 }
 
-fn claim(home: &Home, data: &Path, here: &Identity) -> Result<Vec<String>> {
-    let root = &here.root;
+fn claim(home: &Home, data: &Path, mut here: Identity) -> Result<Vec<String>> {
+    let root = &here.root.clone();
     let mut notices = Vec::new();
     let filed = filed_under(home, root);
-    if !filed.as_ref().is_some_and(|known| known.is_folder_of(here)) {
-        let folders = fs::read_dir(data)?.flatten();
-        let mut others = folders.filter_map(|it| read_versioned(&it.path().join(FILE)).ok()?);
-        let earlier = others.find(|it: &Identity| it.root != *root && it.has_moved_to(here));
-        let is_anothers = |known: &Identity| earlier.is_some() || !known.is_cloned_in(root);
+    if !filed.as_ref().is_some_and(|known| known.is_folder_of(&here)) {
+        let others: Vec<Identity> = all_in(data).filter(|it| it.root != *root).collect();
+        let earlier = others.iter().find(|it| it.has_moved_to(&here));
+        let is_anothers = |known: &Identity| {
+            earlier.is_some() || !known.is_cloned_in(root) || known.lives_on_beside()
+        };
         if let Some(known) = filed.filter(is_anothers) {
             let apart = format!("{} (replaced {:08x})", root.display(), fastrand::u32(..));
             relocate(home, &known, apart.as_ref())?;
@@ -86,16 +91,55 @@ fn claim(home: &Home, data: &Path, here: &Identity) -> Result<Vec<String>> {
                 root.display()
             ));
         }
+        let was_here = |it: &&Identity| here.marks.git.is_some_and(|git| it.earlier.contains(&git));
         if let Some(earlier) = earlier {
-            relocate(home, &earlier, root)?;
+            relocate(home, earlier, root)?;
             notices
                 .push("this project has moved, and its rules, memory and undo came along".into());
+        } else if let Some(heir) = others.iter().find(was_here) {
+            RuleStore::of(home).copy_restrictions(&heir.root, root)?;
+            notices.push(format!(
+                "this project has moved, and a new clone at {} took over its state; its deny and \
+                 ask rules hold here too",
+                heir.root.display()
+            ));
         }
     }
+    if let Some(known) = filed_under(home, root) {
+        let replaced =
+            known.marks.git.filter(|git| git.born.is_some() && !known.is_folder_of(&here));
+        here.earlier = replaced.into_iter().chain(known.earlier).take(MOST_EARLIER).collect();
+    }
     // A full disk must not keep anyone from reading.
-    write_versioned(&home.project_data(root).join(FILE), here).log_error();
+    write_versioned(&home.project_data(root).join(FILE), &here).log_error();
     note_projects_with_rules(home);
     Ok(notices)
+}
+
+/// Drops the undo steps and caches of projects that are gone, once all their steps are too old to
+/// keep. Their rules, memory and conversations stay, in case they turn up again.
+pub fn forget_the_gone(project: &Project) {
+    let home = &project.home;
+    let kept = Duration::from_secs(project.settings.undo.history_days.saturating_mul(86_400));
+    let is_recent = |path: PathBuf| {
+        let changed = fs::metadata(path).and_then(|found| found.modified());
+        changed.is_ok_and(|time| time.elapsed().ok().is_none_or(|age| age < kept))
+    };
+    let data = home.writable().join("data");
+    for Identity { root, .. } in
+        all_in(&data).filter(|it| matches!(it.root.try_exists(), Ok(false)))
+    {
+        let folder = home.project_data(&root);
+        if ![FILE, "history/steps"].iter().any(|name| is_recent(folder.join(name))) {
+            remove_tree(&folder.join("history")).log_error();
+            remove_tree(&home.project_cache(&root)).log_error();
+        }
+    }
+}
+
+fn all_in(data: &Path) -> impl Iterator<Item = Identity> {
+    let folders = fs::read_dir(data).into_iter().flatten().flatten();
+    folders.filter_map(|it| read_versioned(&it.path().join(FILE)).ok()?)
 }
 
 /// Version 0.1.0 knew projects by path alone. Their rules must survive a move before their next run.
@@ -132,7 +176,7 @@ fn filed_under(home: &Home, root: &Path) -> Option<Identity> {
 impl Identity {
     fn of(root: &Path, marks: Marks) -> Self {
         let commit = repo::head(root).map(|head| head.commit);
-        Self { root: root.to_owned(), marks, commit, origin: origin(root) }
+        Self { root: root.to_owned(), marks, commit, origin: origin(root), earlier: Vec::new() }
     }
 
     /// The same repository, or the same folder before `git init` or after losing its `.git`.
@@ -150,6 +194,15 @@ impl Identity {
             && (self.marks.folder.born.is_some() || self.is_cloned_in(&other.root));
         let is_carried = self.marks.made.is_some() && self.marks.made == other.marks.made;
         (is_renamed || is_carried && self.is_cloned_in(&other.root)) && !is_still_there()
+    }
+
+    /// As after `mv shop shop.old`, when a new clone has its place.
+    fn lives_on_beside(&self) -> bool {
+        let Some(git) = self.marks.git.filter(|git| git.born.is_some()) else { return false };
+        let beside = self.root.parent().and_then(|folder| fs::read_dir(folder).ok());
+        let mut marks =
+            beside.into_iter().flatten().flatten().filter_map(|it| Marks::of(&it.path()));
+        marks.any(|marks| marks.git == Some(git))
     }
 
     fn is_cloned_in(&self, root: &Path) -> bool {
@@ -184,7 +237,6 @@ fn nanoseconds(time: SystemTime) -> Option<u64> {
 
 /// A shallow clone, as in CI, may lack every earlier commit.
 fn origin(root: &Path) -> Option<String> {
-    let repository = repo::open(repo::find_top(root)?).ok()?;
-    let url = repository.config().ok()?.get_string("remote.origin.url").ok()?;
+    let url = repo::own_setting(repo::find_top(root)?, "remote.origin.url")?;
     Some(crate::platform::digest::short(crate::sandbox::without_logins(&url).as_bytes()))
 }

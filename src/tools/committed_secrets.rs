@@ -1,11 +1,11 @@
 //! A sandbox hides a secret file, but not the copy that git keeps of it. What a git command
 //! prints is therefore cleared of that copy's lines.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use crate::git;
-use crate::platform::log::LogError;
-use crate::platform::metadata;
+use crate::git::objects::Objects;
+use crate::platform::{metadata, os_name};
 use crate::policy::{Effect, Reach, Redactor};
 use crate::session::Session;
 
@@ -34,28 +34,15 @@ pub(super) fn fixture_redactor(session: &Session) -> Option<Redactor> {
 /// The lines of secret files, as staged and as last committed.
 fn lines(session: &Session) -> Option<Vec<String>> {
     let top = git::find_top(&session.project.root)?;
-    let repository = git::open_repository(top).ok()?;
-    let mut blobs = Vec::new();
-    let mut consider = |path: &[u8], id| {
-        if session.secrets.is_secret(&top.join(Path::new(&*String::from_utf8_lossy(path)))) {
-            blobs.push(id);
-        }
-    };
-    for entry in git::index::read(&repository).iter().flat_map(git2::Index::iter) {
-        consider(&entry.path, entry.id);
-    }
-    if let Ok(tree) = repository.head().and_then(|head| head.peel_to_tree()) {
-        tree.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
-            consider(&[folder.as_bytes(), entry.name_bytes()].concat(), entry.id());
-            git2::TreeWalkResult::Ok
-        })
-        .log_error();
-    }
-    blobs.sort();
-    blobs.dedup();
+    let objects = git::open_repository(top).map(Objects::Library).or_else(|_| Objects::open(top));
+    let objects = objects.ok()?;
+    let versions = [objects.staged(), objects.head().and_then(|head| objects.files_of(head))];
+    let is_secret = |path: &[u8]| session.secrets.is_secret(&top.join(os_name(path)));
+    let files = versions.into_iter().flatten().flatten();
+    let blobs: BTreeSet<_> = files.filter(|(path, _)| is_secret(path)).map(|it| it.1.id).collect();
     let mut lines = Vec::new();
-    for blob in blobs.into_iter().filter_map(|id| repository.find_blob(id).ok()) {
-        let text = String::from_utf8_lossy(&blob.content()[..blob.size().min(LARGEST_SECRET)]);
+    for bytes in blobs.into_iter().filter_map(|id| objects.read(id).ok()) {
+        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LARGEST_SECRET)]);
         lines.extend(text.lines().map(String::from));
     }
     Some(lines)

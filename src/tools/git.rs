@@ -1,4 +1,4 @@
-//! `git_status` and `git_diff`. They run in process, so no program of the repository starts.
+//! `git_status` and `git_diff`. No program of the repository starts.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl Tool for Git {
     }
 
     fn is_offered(&self, session: &Session) -> bool {
-        git::find_top(&session.project.root).is_some_and(|top| git::open_repository(top).is_ok())
+        git::find_top(&session.project.root).is_some()
     }
 
     fn prepare(&self, arguments: Value, session: Arc<Session>) -> Result<Action, ToolError> {

@@ -21,8 +21,8 @@ const CACHES: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothe
 /// Folders and endings that builds and test runners commonly write.
 const OUTPUT_FOLDERS: &str =
     "target build dist out obj bin coverage htmlcov node_modules .tox .build";
-const OUTPUT_ENDINGS: &str =
-    "pyc pyo o a so class log coverage lcov gcda gcno profraw cache out tmp";
+const OUTPUT_ENDINGS: &str = "pyc pyo o a so class log coverage lcov gcda gcno profraw cache out tmp tsbuildinfo \
+    eslintcache rspec_status";
 const SOURCE_ENDINGS: &str = "py pyi rs go js jsx mjs cjs ts tsx vue svelte java kt kts scala c h cc \
     cpp cxx hpp cs fs swift m mm dart rb php pl lua ex exs erl hs ml zig r jl sh bash ps1 sql toml \
     yaml yml ini cfg gradle mk cmake makefile gitignore";
@@ -129,12 +129,18 @@ pub fn by_products_of(root: &Path, data: &Path) -> impl Fn(&RelPath) -> bool + u
     }
 }
 
+pub(super) fn is_named_like_source(path: &RelPath) -> bool {
+    has_ending(path, SOURCE_ENDINGS)
+}
+
 /// Whether builds and test runners commonly write a file of this name.
 pub(super) fn is_named_like_output(path: &RelPath) -> bool {
     let name = String::from_utf8_lossy(path.name());
     let is_report = ["junit", "report", "coverage", ".coverage", "test-results"]
         .iter()
         .any(|start| name.starts_with(start) && !name.ends_with(".md"));
+    // Further down, `report.html` is rather a template.
+    let is_report = is_report && (path.names().count() == 1 || has_ending(path, "xml info"));
     let is_program = path.names().rev().nth(1) == Some(b"bin");
     is_in(path, CACHES)
         || !has_ending(path, SOURCE_ENDINGS)

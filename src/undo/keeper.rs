@@ -1,20 +1,21 @@
 //! Turns differences between scans into transitions whose bytes are all in the store.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::disk::Disk;
 use super::journal::{Journal, State, Transition};
 use super::tree::{Difference, Kept, Node};
-use crate::git::{Id, repo};
+use crate::git::Id;
+use crate::git::repo::{self, Repo};
 use crate::workspace::rel_path::RelPath;
 
 pub struct Keeper<'a> {
     journal: &'a Journal,
     disk: Disk,
-    lenders: HashMap<PathBuf, Option<git2::Repository>>,
+    lenders: HashMap<PathBuf, Option<git2::Odb<'static>>>,
     pub code: Vec<Transition>,
     pub ignored: Vec<Transition>,
     /// Changed files whose bytes, before or after, could not be had.
@@ -95,22 +96,31 @@ impl<'a> Keeper<'a> {
 
     fn borrowed(&mut self, path: &RelPath, id: Id) -> Option<Vec<u8>> {
         let oid = git2::Oid::from_bytes(&id.0).ok()?;
-        let links = self.journal.store.borrowed.clone();
         let absolute = self.journal.root.join(path.to_path());
         let top = absolute.parent().and_then(repo::find_top);
-        let in_repository = top.and_then(|top| {
-            let lender = self.lenders.entry(top.to_owned()).or_insert_with(|| repo::open(top).ok());
-            Some(lender.as_ref()?.find_blob(oid).ok()?.content().to_vec())
+        let of_git = top.and_then(|top| {
+            let objects = self.lenders.entry(top.to_owned());
+            objects.or_insert_with(|| open_objects(&Repo::at(top).objects?)).as_ref()
         });
-        in_repository.or_else(|| {
-            let lender = self.lenders.entry(links.clone()).or_insert_with(|| {
-                let objects = git2::Odb::new().ok()?;
-                objects.add_disk_alternate(links.to_str()?).ok()?;
-                git2::Repository::from_odb(objects).ok()
-            });
-            Some(lender.as_ref()?.find_blob(oid).ok()?.content().to_vec())
+        let read = |objects: &git2::Odb| Some(objects.read(oid).ok()?.data().to_vec());
+        // Only a whole repository can be opened at a path that is not UTF-8.
+        let in_repository = || read(&repo::open(top?).ok()?.odb().ok()?);
+        of_git.and_then(read).or_else(in_repository).or_else(|| {
+            let links = &self.journal.store.borrowed;
+            read(
+                self.lenders
+                    .entry(links.clone())
+                    .or_insert_with(|| open_objects(links))
+                    .as_ref()?,
+            )
         })
     }
+}
+
+fn open_objects(folder: &Path) -> Option<git2::Odb<'static>> {
+    let objects = git2::Odb::new().ok()?;
+    objects.add_disk_alternate(folder.to_str()?).ok()?;
+    Some(objects)
 }
 
 /// As a tool's cache does, when it brings its own `.gitignore`.

@@ -3,15 +3,17 @@
 //! Invariant: a file that the copy's builds have seen never changes without getting a new time,
 //! and build output is never copied, so no build tool mistakes one tree for another.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::git::repo;
-use crate::git::repo::Repo;
+use crate::git::ignore_rules::Rules;
+use crate::git::objects::Objects;
+use crate::git::repo::{self, Folders, Repo};
 use crate::platform::log::LogError;
 use crate::platform::{remove_tree, symlink};
 
@@ -52,20 +54,21 @@ pub fn mirror(
     let top = top.filter(|top| times == Times::New || *top == root);
     ensure!(top.is_none_or(|top| top == root), "the project is only a part of its repository");
     ensure!(!copy.starts_with(root), "the state folder lies inside the project");
-    let repository = top.map(repo::open_own).transpose()?;
+    let repository = top.map(Objects::open).transpose()?;
     let mut mirror = Mirror {
         times,
         root,
         copy,
         is_secret,
         git: repository.as_ref().map(|repository| (repository, Repo::at(root))),
+        rules: RefCell::default(),
         lacking: Mirrored::default(),
         bytes: 0,
     };
     fs::create_dir_all(copy)?;
     mirror.folder(Path::new(""))?;
-    if let Some(repository) = &repository {
-        copy_repository(repository, &copy.join(".git")).context("cannot copy .git")?;
+    if let Some(top) = top {
+        copy_repository(&Folders::of(top)?, &copy.join(".git")).context("cannot copy .git")?;
     }
     Ok(mirror.lacking)
 }
@@ -74,7 +77,9 @@ struct Mirror<'a> {
     root: &'a Path,
     copy: &'a Path,
     is_secret: &'a dyn Fn(&Path) -> bool,
-    git: Option<(&'a git2::Repository, Repo)>,
+    git: Option<(&'a Objects, Repo)>,
+    /// By folder, for a repository that libgit2 cannot open.
+    rules: RefCell<HashMap<PathBuf, Rules>>,
     times: Times,
     lacking: Mirrored,
     bytes: u64,
@@ -149,8 +154,25 @@ impl Mirror<'_> {
     /// Without git, nothing says what is ignored, and the name alone decides.
     fn is_ignored(&self, path: &Path) -> bool {
         self.git.as_ref().is_some_and(|(repository, _)| {
-            repository.is_path_ignored(path).unwrap_or(false) && !self.is_tracked(path)
+            let is_ignored = match repository {
+                Objects::Library(repository) => repository.is_path_ignored(path).unwrap_or(false),
+                Objects::Installed(_) => {
+                    let whole = self.root.join(path);
+                    self.rules_in(path.parent().unwrap_or(path)).is_ignored(&whole, whole.is_dir())
+                }
+            };
+            is_ignored && !self.is_tracked(path)
         })
+    }
+
+    fn rules_in(&self, folder: &Path) -> Rules {
+        if let Some(known) = self.rules.borrow().get(folder) {
+            return known.clone();
+        }
+        let above = folder.parent().map_or_else(|| Rules::above(self.root), |it| self.rules_in(it));
+        let rules = above.with_gitignore(&self.root.join(folder));
+        self.rules.borrow_mut().insert(folder.to_owned(), rules.clone());
+        rules
     }
 
     fn is_tracked(&self, path: &Path) -> bool {
@@ -187,8 +209,7 @@ fn exceeds(folder: &Path, left: &mut u64) -> bool {
 
 /// A repository of the copy's own, with the same history and index. It names no outside path,
 /// so it works wherever the copy is mounted.
-fn copy_repository(repository: &git2::Repository, to: &Path) -> Result<()> {
-    let (own, common) = (repository.path(), repository.commondir());
+fn copy_repository(Folders { own, common }: &Folders, to: &Path) -> Result<()> {
     fs::create_dir_all(to.join("refs"))?;
     copy_all(&common.join("objects"), &to.join("objects"), &|from, to| {
         fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))

@@ -38,13 +38,21 @@ impl From<&UndoSettings> for Retention {
 
 impl Recorder {
     /// Call when a run ends. By age it prunes at most once an hour, after a run that recorded.
-    pub fn prune_if_due(&self, retention: Retention) -> Result<()> {
+    /// Returns whether that hour had come.
+    pub fn prune_if_due(&self, retention: Retention) -> Result<bool> {
         let last = fs::metadata(self.journal.folder.join("pruned")).and_then(|it| it.modified());
         let recent = last.is_ok_and(|last| last.elapsed().is_ok_and(|since| since < INTERVAL));
-        if !recent && !self.progress().records.is_empty() {
+        let is_due = !recent && !self.progress().records.is_empty();
+        if is_due {
             self.prune(retention)?;
         }
-        self.prune_if_full(retention)
+        if self.progress().begun > 0
+            && let Some(_lock) =
+                lock_if_idle(&self.journal.folder, self.journal.lock_file("in-use")?)
+        {
+            release_packs(&self.journal.folder);
+        }
+        self.prune_if_full(retention).map(|()| is_due)
     }
 
     /// Call after a step. Prunes whenever an eighth of the room has filled up.
@@ -128,7 +136,13 @@ fn lock_if_idle(history: &Path, lock: fs::File) -> Option<fs::File> {
     is_idle.then_some(lock)
 }
 
-/// A deleted project never prunes again, and its links would keep all its packs on the disk.
+/// Only a step in progress needs them, and each links them anew. Left in place, they would keep
+/// the packs of a deleted project on the disk.
+fn release_packs(history: &Path) {
+    files_in(&history.join("borrowed/pack")).for_each(|link| fs::remove_file(link).log_error());
+}
+
+/// A deleted project never prunes again.
 fn release_objects_of_others(journal: &Journal) {
     let Some(projects) = journal.folder.ancestors().nth(2).filter(|it| it.ends_with("data")) else {
         return;
@@ -136,6 +150,7 @@ fn release_objects_of_others(journal: &Journal) {
     for history in files_in(projects).map(|project| project.join("history")) {
         let lock = fs::File::open(history.join("in-use")).ok();
         if let Some(_lock) = lock.and_then(|lock| lock_if_idle(&history, lock)) {
+            release_packs(&history);
             let links = files_in(&history.join("borrowed")).flat_map(|it| files_in(&it));
             links.filter(|it| is_last_link(it)).for_each(|it| fs::remove_file(it).log_error());
         }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::byproducts::{ByProducts, is_named_like_output};
+use super::byproducts::{ByProducts, is_named_like_output, is_named_like_source};
 use super::journal::{Journal, Record, State, Transition};
-use super::log;
 use super::recorder::Recorder;
+use super::{log, standing};
 use crate::git::ignore_rules::Rules;
 use crate::workspace::rebuildable::is_rebuildable;
 use crate::workspace::rel_path::RelPath;
@@ -33,6 +33,16 @@ impl CommandEdit {
         self.transition.before.id().is_none()
     }
 
+    /// Builds and tests choose their own files, so one that the line names was meant.
+    pub fn is_named_in(&self, line: &str) -> bool {
+        let name = String::from_utf8_lossy(self.transition.path.name());
+        let is_in_a_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+        line.match_indices(&*name).any(|(at, _)| {
+            !line[..at].ends_with(is_in_a_name)
+                && !line[at + name.len()..].starts_with(is_in_a_name)
+        })
+    }
+
     /// A new file that git ignores replaces nothing, and is in no commit.
     pub fn is_new_and_ignored(&self) -> bool {
         self.is_new() && self.is_ignored
@@ -48,6 +58,20 @@ impl Recorder {
             .filter(|(it, _)| it.before.id().or(it.after.id()).is_some())
             .map(|(transition, is_ignored)| CommandEdit { transition, is_ignored })
             .collect()
+    }
+
+    /// All that a step of this run changed, folders included.
+    pub fn paths_of(&self, step: u64) -> Vec<PathBuf> {
+        let records = self.record(step);
+        let transitions = records.iter().flat_map(Record::every_transition);
+        transitions.map(|it| self.journal.root.join(it.path.to_path())).collect()
+    }
+
+    /// From now on, the ignored source files among these count for a verdict.
+    pub fn count_as_code<'a>(&self, edits: impl Iterator<Item = &'a CommandEdit>) -> Result<()> {
+        let written = edits.filter(|edit| edit.is_ignored && edit.transition.after.id().is_some());
+        let paths = written.map(|edit| &edit.transition.path);
+        standing::note_edits(&self.journal, paths.filter(|path| is_named_like_source(path)))
     }
 
     /// Tells what tests and builds write from what someone meant to change.

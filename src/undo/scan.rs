@@ -23,6 +23,7 @@ use crate::platform::locked::Locked;
 use crate::platform::log::LogError;
 use crate::platform::metadata::OpenFolder;
 use crate::platform::{metadata, os_name};
+use crate::workspace::ignores;
 use crate::workspace::rebuildable::MARKS;
 use crate::workspace::rel_path::RelPath;
 use crate::workspace::walk::{self, FutureTimes, Kind, Stamp, Stamper};
@@ -172,8 +173,13 @@ impl Scanner<'_> {
         }
         let nested = depth > 0 && has(b".git");
         let mut rules = if nested { Rules::of_repository(path) } else { rules.clone() };
-        if has(b".gitignore") {
+        if has(b".gitignore") && depth == 0 {
+            rules = rules.with_root_gitignore(path);
+        } else if has(b".gitignore") {
             rules = rules.with_gitignore(path);
+        }
+        if depth > 0 && has(ignores::FILE.as_bytes()) {
+            rules = rules.with_exceptions(path);
         }
         if let Some(objects) = rules.lender().filter(|_| nested || depth == 0)
             && self.purpose == Purpose::Undo

@@ -122,3 +122,15 @@ pub fn as_git_reads(line: &str) -> String {
     }
     if class_start.is_some() { String::new() } else { spelled }
 }
+
+/// A walker that takes no rules from a repository of dotfiles, which often ignores `*`.
+pub fn walker(folder: &Path) -> WalkBuilder {
+    let mut walker = WalkBuilder::new(folder);
+    walker.parents(!lies_under_dotfiles(folder));
+    walker
+}
+
+pub fn lies_under_dotfiles(folder: &Path) -> bool {
+    let top = folder.ancestors().find(|top| top.join(".git").exists());
+    top.is_some_and(|top| top != folder && super::holds_the_home(top))
+}

@@ -100,7 +100,7 @@ pub fn is_test_configuration(path: &Path) -> bool {
 }
 
 pub fn any_in(folder: &Path) -> bool {
-    let walk = ignore::WalkBuilder::new(folder).require_git(false).build();
+    let walk = super::ignores::walker(folder).require_git(false).build();
     let mut entries = walk.flatten().take(MOST_ENTRIES);
     entries.any(|entry| entry.path().strip_prefix(folder).is_ok_and(is_test_file))
 }

@@ -19,6 +19,7 @@ impl Containment {
         let is_granted = |path: &PathBuf| {
             self.grants.iter().any(|it| matches!(it, Grant::Write(open) if path.starts_with(open)))
         };
+        guards.retain(|guard| guard.cover != Cover::Linked || !is_granted(&guard.path));
         let mut unsaved = self.site.unsaved.locked().clone();
         unsaved.retain(|path| !is_granted(path));
         self.scanner.add(&mut guards, &fewer(unsaved, root), Cover::Unsaved);

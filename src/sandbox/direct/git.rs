@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Host, ask, invocation, quote, quote_path};
+use super::{Host, ask, invocation, is_outside, quote, quote_path};
+use crate::git::{installed, lfs};
 use crate::policy::GitCall;
 
+const DEEPEST_SUBMODULE: usize = 8;
 /// The command line outranks every configuration file and whatever those include.
 const SETTINGS: &[&str] = &[
     "core.fsmonitor=",
@@ -26,9 +28,17 @@ const SETTINGS: &[&str] = &[
 pub fn render(call: &GitCall, host: &Host) -> Result<String, String> {
     let git = Git { program: &host.find("git")?, call, host };
     let mut arguments = vec!["-C".to_owned(), call.cwd.to_string_lossy().into_owned()];
-    arguments.extend(global_options(&git.filters_switched_off()?));
+    let top = &call.work_tree;
+    let has_submodules =
+        matches!(call.subcommand.as_str(), "status" | "diff") && top.join(".gitmodules").is_file();
+    let depth = if has_submodules { DEEPEST_SUBMODULE } else { 0 };
+    arguments.extend(global_options(&git.filters_switched_off(depth)?));
     arguments.extend(call.subcommand.split(' ').map(String::from));
     arguments.extend(safety_options(&call.subcommand).iter().map(|&option| option.to_owned()));
+    if matches!(call.subcommand.as_str(), "status" | "diff") && !has_submodules {
+        // A repository inside has a configuration of its own, which was not looked at.
+        arguments.push("--ignore-submodules=dirty".into());
+    }
     arguments.extend_from_slice(&call.options);
     let mut exclusions = Vec::new();
     if call.shows_contents {
@@ -45,7 +55,7 @@ pub fn render(call: &GitCall, host: &Host) -> Result<String, String> {
     arguments.extend_from_slice(&call.operands);
     arguments.extend(exclusions);
     let mut text = String::new();
-    for (name, value) in git.variables() {
+    for (name, value) in variables(top) {
         text.push_str(&format!("{name}={} ", quote_path(Path::new(&value))?));
     }
     if call.subcommand == "diff" && cfg!(unix) {
@@ -62,12 +72,9 @@ fn global_options(extra: &[String]) -> Vec<String> {
     options.chain(["--no-pager"]).map(String::from).collect()
 }
 
-/// A submodule has a configuration of its own, so git must not look into its working tree.
 fn safety_options(subcommand: &str) -> &'static [&'static str] {
     match subcommand {
-        "diff" => &["--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty"],
-        "log" | "show" => &["--no-ext-diff", "--no-textconv"],
-        "status" => &["--ignore-submodules=dirty"],
+        "diff" | "log" | "show" => &["--no-ext-diff", "--no-textconv"],
         "blame" => &["--no-textconv", "--no-ignore-revs-file"],
         "grep" => &["--no-textconv"],
         _ => &[],
@@ -80,21 +87,25 @@ struct Git<'a> {
     host: &'a Host<'a>,
 }
 
+/// Naming the repository stops git from discovering a bare one that was planted in the tree.
+fn variables(top: &Path) -> [(&'static str, OsString); 5] {
+    [
+        ("GIT_DIR", top.join(".git").into()),
+        ("GIT_WORK_TREE", top.into()),
+        ("GIT_OPTIONAL_LOCKS", "0".into()),
+        ("GIT_NO_LAZY_FETCH", "1".into()),
+        ("GIT_ALLOW_PROTOCOL", "none".into()),
+    ]
+}
+
 impl Git<'_> {
-    /// Naming the repository stops git from discovering a bare one that was planted in the tree.
-    fn variables(&self) -> [(&'static str, OsString); 5] {
-        [
-            ("GIT_DIR", self.call.work_tree.join(".git").into()),
-            ("GIT_WORK_TREE", self.call.work_tree.clone().into()),
-            ("GIT_OPTIONAL_LOCKS", "0".into()),
-            ("GIT_NO_LAZY_FETCH", "1".into()),
-            ("GIT_ALLOW_PROTOCOL", "none".into()),
-        ]
+    fn query(&self, arguments: &[&str]) -> Result<String, String> {
+        self.query_in(&self.call.work_tree, arguments)
     }
 
-    fn query(&self, arguments: &[&str]) -> Result<String, String> {
-        let mut command = self.host.process(self.program, &self.call.work_tree);
-        let output = ask(command.envs(self.variables()).args(global_options(&[])).args(arguments))?;
+    fn query_in(&self, top: &Path, arguments: &[&str]) -> Result<String, String> {
+        let mut command = self.host.process(self.program, top);
+        let output = ask(command.envs(variables(top)).args(global_options(&[])).args(arguments))?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
@@ -109,17 +120,52 @@ impl Git<'_> {
         }))
     }
 
-    /// No switch turns all filters off, so each that is configured is emptied by name.
-    fn filters_switched_off(&self) -> Result<Vec<String>, String> {
-        let keys =
-            self.query(&["config", "--null", "--name-only", "--get-regexp", r"^filter\."])?;
-        let drivers: BTreeSet<&str> =
-            keys.split('\0').filter_map(|key| Some(key.rsplit_once('.')?.0)).collect();
-        if drivers.iter().any(|driver| driver.contains(['=', char::REPLACEMENT_CHARACTER])) {
-            return Err("the repository has a filter that cannot be switched off".into());
+    /// Git passes these settings on to the submodules, down to `depth`. In the place of git-lfs,
+    /// our own program works out the pointers.
+    fn filters_switched_off(&self, depth: usize) -> Result<Vec<String>, String> {
+        let keys = self.filter_keys(&self.call.work_tree, depth)?;
+        let drivers = installed::filter_drivers(keys.split('\0'))
+            .ok_or("the repository has a filter that cannot be switched off")?;
+        let mut settings = Vec::new();
+        let own = || std::env::current_exe().ok().filter(|it| is_outside(it, self.host.scope));
+        for driver in drivers {
+            match (driver == "filter.lfs").then(own).flatten() {
+                // Git would not fall back on `clean` from an empty `process`.
+                Some(own) => settings.extend([
+                    format!("{driver}.process={} {}", quote_path(&own)?, lfs::AS_FILTER),
+                    format!("{driver}.required=false"),
+                ]),
+                None => settings.extend(installed::switched_off(&driver)),
+            }
         }
-        let keys = ["clean=", "smudge=", "process=", "required=false"];
-        Ok(drivers.iter().flat_map(|driver| keys.map(|key| format!("{driver}.{key}"))).collect())
+        Ok(settings)
+    }
+
+    fn filter_keys(&self, top: &Path, depth: usize) -> Result<String, String> {
+        let mut keys =
+            self.query_in(top, &["config", "--null", "--name-only", "--get-regexp", r"^filter\."])?;
+        if depth == 0 {
+            return Ok(keys);
+        }
+        let staged = self.query_in(top, &["ls-files", "--stage", "-z"])?;
+        for row in staged.split('\0').filter(|row| row.starts_with("160000 ")) {
+            let inner = top.join(row.split_once('\t').map_or(row, |(_, path)| path));
+            if row.contains(char::REPLACEMENT_CHARACTER) || depth == 1 {
+                return Err("its submodules cannot be checked".into());
+            }
+            if inner.join(".git").symlink_metadata().is_ok() {
+                // Git would read another folder, with the repositories in it, than we do.
+                let named = self.query_in(&inner, &["config", "core.worktree"])?;
+                let own = self.query_in(&inner, &["rev-parse", "--absolute-git-dir"])?;
+                let named = Path::new(own.trim_end()).join(named.trim_end()).canonicalize().ok();
+                let own = Path::new(own.trim_end()).canonicalize().ok();
+                if named != own && named.as_ref() != Some(&inner) {
+                    return Err("a submodule's files lie elsewhere".into());
+                }
+                keys += &self.filter_keys(&inner, depth - 1)?;
+            }
+        }
+        Ok(keys)
     }
 
     fn exclusions(&self) -> Result<Vec<String>, String> {

@@ -34,7 +34,7 @@ pub(super) fn guarded_view(plan: &Plan, engine: &Engine) -> View {
             Cover::Filtered => {
                 view.put(&guard.path, plan.scratch.shared().join(guard.copy_name()), Access::Hidden)
             }
-            Cover::ReadOnly | Cover::Locked | Cover::Unsaved => {
+            Cover::ReadOnly | Cover::Locked | Cover::Unsaved | Cover::Linked => {
                 view.put(&guard.path, plan.view.source_of(&guard.path), Access::ReadOnly)
             }
             Cover::SecretFile => view.put(&guard.path, plan.scratch.mask(), Access::Hidden),

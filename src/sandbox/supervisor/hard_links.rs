@@ -4,12 +4,13 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
 use libc::c_long;
 use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
+use rustix::io::Errno;
 
 use super::calls::{Call, Verdict, When};
 use crate::platform::log::LogError;
@@ -19,6 +20,7 @@ pub(super) const FCHMODAT2: c_long = 452;
 pub(super) const CALLS: &[(c_long, When)] = &[
     (libc::SYS_openat, When::Writing(2)),
     (libc::SYS_truncate, When::Always),
+    (libc::SYS_fchmod, When::Always),
     (libc::SYS_fchmodat, When::Always),
     (FCHMODAT2, When::Always),
     (libc::SYS_openat2, When::Always),
@@ -35,6 +37,9 @@ pub(super) fn judge(call: &Call, began: SystemTime) -> Verdict {
         || call.bytes(2, 1).is_some_and(|flags| flags.first().is_some_and(|it| it & 3 == 0));
     let is_exclusive = call.arguments[2] as i32 & libc::O_EXCL != 0;
     let path = match call.number {
+        libc::SYS_fchmod => {
+            Some(format!("/proc/{}/fd/{}", call.thread, call.arguments[0] as i32).into())
+        }
         libc::SYS_openat if is_exclusive => None,
         libc::SYS_openat2 if only_reads() => None,
         libc::SYS_openat | libc::SYS_openat2 | libc::SYS_fchmodat | FCHMODAT2 => {
@@ -42,20 +47,26 @@ pub(super) fn judge(call: &Call, began: SystemTime) -> Verdict {
         }
         _ => call.path(None, 0),
     };
-    // A file that cannot be replaced is on a read-only mount, where the call will fail too.
-    path.inspect(|path| unshare(path, began).log_error());
-    Verdict::Proceed
+    // A descriptor keeps leading to the store's file, so its new mode is given to the copy.
+    let mode = (call.number == libc::SYS_fchmod).then_some(call.arguments[1] as u32 & 0o777);
+    match path.map(|path| unshare(&path, began, mode)) {
+        Some(Ok(true)) if mode.is_some() => Verdict::Done,
+        Some(Ok(_)) | None => Verdict::Proceed,
+        // Without a copy of its own, as on a full disk, the call would change the store.
+        Some(Err(error)) => Verdict::Failed(Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)),
+    }
 }
 
-/// Links among files that were made since the sandbox `began` are the commands' own, and stay.
-pub(super) fn unshare(path: &Path, began: SystemTime) -> io::Result<()> {
+/// Returns whether a copy was made. Links among files that were made since the sandbox `began` are
+/// the commands' own, and stay.
+pub(super) fn unshare(path: &Path, began: SystemTime, mode: Option<u32>) -> io::Result<bool> {
     let is_linked = |found: &fs::Metadata| found.is_file() && found.nlink() > 1;
-    let Some(found) = fs::metadata(path).ok().filter(is_linked) else { return Ok(()) };
+    let Some(found) = fs::metadata(path).ok().filter(is_linked) else { return Ok(false) };
     let real = path.canonicalize()?;
     let is_older = found.created().or_else(|_| found.modified())? < began;
-    let (Some(folder), Some(name)) = (real.parent(), real.file_name()) else { return Ok(()) };
+    let (Some(folder), Some(name)) = (real.parent(), real.file_name()) else { return Ok(false) };
     if !is_older && !is_in_packages(&real) {
-        return Ok(());
+        return Ok(false);
     }
     // Both names are in one open folder, so no swapped link can make this copy from elsewhere.
     let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
@@ -63,7 +74,7 @@ pub(super) fn unshare(path: &Path, began: SystemTime) -> io::Result<()> {
     let mut shared = File::from(openat(&folder, name, plainly, Mode::empty())?);
     let found = shared.metadata()?;
     if !is_linked(&found) {
-        return Ok(());
+        return Ok(false);
     }
     let draft = format!(".snapcontext-{:016x}.tmp", fastrand::u64(..));
     let creating = plainly | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
@@ -71,9 +82,11 @@ pub(super) fn unshare(path: &Path, began: SystemTime) -> io::Result<()> {
     let mut replace = || -> io::Result<()> {
         io::copy(&mut shared, &mut own)?;
         std::os::unix::fs::fchown(&own, Some(found.uid()), Some(found.gid())).log_error();
-        own.set_permissions(found.permissions())?;
+        own.set_permissions(mode.map_or(found.permissions(), fs::Permissions::from_mode))?;
         own.set_modified(found.modified()?)?;
         Ok(renameat(&folder, &draft, &folder, name)?)
     };
-    replace().inspect_err(|_| unlinkat(&folder, &draft, AtFlags::empty()).log_error())
+    replace()
+        .map(|()| true)
+        .inspect_err(|_| unlinkat(&folder, &draft, AtFlags::empty()).log_error())
 }

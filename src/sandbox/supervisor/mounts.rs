@@ -110,7 +110,7 @@ pub(super) fn guard(guards: &[Guard]) -> Result<()> {
     for guard in guards.iter().filter(|guard| guard.path.exists()) {
         let path = &guard.path;
         let source = match guard.cover {
-            Cover::ReadOnly | Cover::Locked | Cover::Unsaved => path.clone(),
+            Cover::ReadOnly | Cover::Locked | Cover::Unsaved | Cover::Linked => path.clone(),
             Cover::Filtered => Path::new(SHARED).join(guard.copy_name()),
             Cover::SecretFile => Path::new(SHARED).join("mask"),
             Cover::Folder => Path::new(SHARED).join("empty"),

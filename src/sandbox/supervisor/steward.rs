@@ -235,7 +235,7 @@ impl Steward<'_> {
         if zone != Zone::Project || sys::fstat(&file)?.st_nlink < 2 {
             return Ok((file, real, zone));
         }
-        hard_links::unshare(&real, self.began).map_err(|_| Errno::ACCESS)?;
+        hard_links::unshare(&real, self.began, None).map_err(|_| Errno::ACCESS)?;
         let (file, real) = locate(&real, OFlags::NOFOLLOW)?;
         let zone = self.fence.zone(&real, self.guards);
         Ok((file, real, zone))

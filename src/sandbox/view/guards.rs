@@ -6,13 +6,14 @@
 //! secrets are also remembered by inode, and one that has gone missing is looked for everywhere.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{entries, repository, settings, small_text};
+use super::{entries, packages, repository, settings, small_text};
 use crate::git::{Id, repo};
 use crate::platform::atomic::write_private;
 use crate::platform::log::LogError;
@@ -46,6 +47,8 @@ pub enum Cover {
     Locked,
     /// Read-only, because it is too large to save for undo.
     Unsaved,
+    /// Read-only, because its files are also those of a store that projects share.
+    Linked,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,7 @@ pub struct Scanner {
     /// Whether a file is a fixture as git has it, while it has this stamp.
     fixtures: HashMap<PathBuf, (u64, bool)>,
     memory: PathBuf,
+    guards_links: bool,
 }
 
 impl Scanner {
@@ -85,7 +89,13 @@ impl Scanner {
             repositories: Vec::new(),
             fixtures: HashMap::new(),
             memory,
+            guards_links: false,
         }
+    }
+
+    /// For a sandbox in which a write to a hard link would reach its other names.
+    pub fn guarding_links(self) -> Self {
+        Self { guards_links: true, ..self }
     }
 
     /// In mounting order.
@@ -102,7 +112,7 @@ impl Scanner {
             found.extend_from_slice(&listing.guarded);
             self.listings.insert(folder, listing);
         }
-        let markers = found.iter().filter(|(path, _)| path.ends_with(".git"));
+        let markers = found.iter().filter(|(path, _)| path.file_name().is_some_and(is_git));
         self.repositories = markers.map(|(path, _)| path.clone()).collect();
         let hooks = self.roots.iter().filter_map(|root| repository::hooks_in_tree(root));
         let work = self.roots.iter().filter_map(|root| work_items(root));
@@ -151,8 +161,8 @@ impl Scanner {
         }
         if path.ends_with(".npmrc") && !self.secrets.is_named_by_the_user(path) {
             let Some(text) = small_text(path) else { return Some(guard) };
-            let is_clean = settings::without_keys(&text).lines().eq(text.lines());
-            return (!is_clean).then_some(Guard { cover: Cover::Filtered, ..guard });
+            return settings::holds_a_key(&text)
+                .then_some(Guard { cover: Cover::Filtered, ..guard });
         }
         if !self.secrets.is_named_like_a_fixture(path) {
             return Some(guard);
@@ -184,9 +194,12 @@ impl Scanner {
             if self.secrets.is_locked(&path, is_folder) {
                 listing.guarded.push((path.clone(), Cover::Locked));
             }
-            if name == ".git" || name == ".snapcontext" {
+            if self.guards_links && is_folder && name == "node_modules" {
+                listing.guarded.extend(packages::linked_modules(&path).zip(Some(Cover::Linked)));
+            }
+            if is_git(&name) || name == ".snapcontext" {
                 listing.folders.extend(
-                    (name != ".git" && !path.is_symlink() && path.is_dir()).then(|| path.clone()),
+                    (!is_git(&name) && !path.is_symlink() && path.is_dir()).then(|| path.clone()),
                 );
                 listing.guarded.push((path, Cover::ReadOnly));
             } else if !is_folder {
@@ -199,6 +212,8 @@ impl Scanner {
         }
         if holds_dependencies && !self.roots.iter().any(|root| root == folder) {
             listing.folders.clear();
+            let linked = self.guards_links.then(|| packages::linked_site_packages(folder));
+            listing.guarded.extend(linked.into_iter().flatten().map(|it| (it, Cover::Linked)));
         }
         listing
     }
@@ -238,6 +253,11 @@ impl Scanner {
             write_private(&self.memory, &text).log_error();
         }
     }
+}
+
+/// Where the file system ignores case, so does git.
+fn is_git(name: &OsStr) -> bool {
+    name.eq_ignore_ascii_case(".git")
 }
 
 /// Such a file holds nothing that a command could not read in `.git`.

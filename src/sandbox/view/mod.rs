@@ -2,6 +2,7 @@
 //! view: what is not listed here does not exist inside.
 
 mod guards;
+mod packages;
 mod repository;
 mod settings;
 mod system;

@@ -8,8 +8,10 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder};
 
 use super::read_failure;
+use crate::git::ignore_rules::Rules;
 use crate::session::Session;
 use crate::tools::ToolError;
+use crate::workspace::ignores::lies_under_dotfiles;
 use crate::workspace::{Located, OwnIgnores};
 
 const NEVER_ENTERED: &[&str] = &[".git", ".hg", ".svn", ".jj"];
@@ -78,6 +80,10 @@ impl<'a> Walk<'a> {
     fn walk(&self, ignores: Ignores) -> Found {
         let mut walker = WalkBuilder::new(self.start.path());
         walker.standard_filters(ignores == Ignores::Obey).hidden(false);
+        let own_rules = (ignores == Ignores::Obey).then(|| self.rules_under_dotfiles()).flatten();
+        if own_rules.is_some() {
+            walker.parents(false);
+        }
         // Inside a repository, git's rules stop at its root. Outside one, they still apply.
         walker
             .require_git(self.start.path().ancestors().any(|folder| folder.join(".git").exists()));
@@ -97,7 +103,19 @@ impl<'a> Walk<'a> {
                 Err(error) => found.unreadable += usize::from(error.is_io()),
             }
         }
+        if let Some(rules) = own_rules {
+            found.files.retain(|file| !rules.is_ignored(file, false));
+        }
         found
+    }
+
+    /// Beneath a repository of dotfiles, only the project's own rules reach the start.
+    fn rules_under_dotfiles(&self) -> Option<Rules> {
+        let root = self.session.workspace.root();
+        let above = self.start.path().ancestors().skip(1).filter(|it| it.starts_with(root));
+        let above: Vec<&Path> = above.collect();
+        lies_under_dotfiles(self.start.path())
+            .then(|| above.into_iter().rev().fold(Rules::default(), Rules::with_gitignore))
     }
 
     /// Git's ignore rules do not apply to what it tracks.

@@ -1,36 +1,20 @@
 //! Carries changes of files on disk over to HEAD and to the index.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
-use git2::{Index, IndexEntry, IndexTime, Oid};
 
 use crate::git::ignore_rules::Rules;
-use crate::git::index;
+use crate::git::objects::{Blob, EXECUTABLE, FILE, ObjectId, SYMLINK, Update};
 use crate::git::write::Git;
 use crate::undo::byproducts::ByProducts;
 use crate::undo::journal::{Journal, State, Transition};
 use crate::undo::merge;
 use crate::workspace::rel_path::{RelPath, name_some};
 
-const FILE: u32 = 0o100_644;
-const EXECUTABLE: u32 = 0o100_755;
-const SYMLINK: u32 = 0o120_000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Blob {
-    id: Oid,
-    mode: u32,
-}
-
-struct Update {
-    /// From the repository's top.
-    path: RelPath,
-    old: Option<Blob>,
-    new: Option<Blob>,
-}
-
 /// A commit that is not made yet.
 pub struct Draft {
-    pub parent: Option<Oid>,
+    pub parent: Option<ObjectId>,
     updates: Vec<Update>,
     /// Files where the step's change cannot be told apart from uncommitted work.
     entangled: Vec<RelPath>,
@@ -39,16 +23,16 @@ pub struct Draft {
 impl Draft {
     pub fn new(
         git: &Git,
-        parent: Option<Oid>,
+        parent: Option<ObjectId>,
         journal: &Journal,
         transitions: &[Transition],
         by_products: &ByProducts,
     ) -> Result<Self> {
         let mut draft = Self { parent, updates: Vec::new(), entangled: Vec::new() };
-        let head = draft.index(git)?;
+        let head = git.objects.files_of(parent)?;
         for transition in transitions.iter().filter(|it| !it.path.is_work_document()) {
             let path = git.prefix.join(transition.path.as_bytes());
-            let old = blob_at(&head, &path);
+            let old = head.get(path.as_bytes()).copied();
             let untracked_and_unwanted =
                 old.is_none() && (by_products.explains(transition) || is_foreign(git, &path));
             if untracked_and_unwanted || transition.before.id().or(transition.after.id()).is_none()
@@ -82,56 +66,25 @@ impl Draft {
         Vec::from_iter((!self.entangled.is_empty()).then_some(notice))
     }
 
-    fn index(&self, git: &Git) -> Result<Index> {
-        let mut index = Index::new()?;
-        self.fill(git, &mut index)?;
-        Ok(index)
+    /// Makes an index `file` that holds exactly what will be committed.
+    pub fn write_index(&self, git: &Git, file: &Path) -> Result<()> {
+        git.objects.write_index(file, self.parent, &self.updates)
     }
 
-    /// Makes `index` hold exactly what will be committed.
-    pub fn fill(&self, git: &Git, index: &mut Index) -> Result<()> {
-        if let Some(parent) = self.parent {
-            index.read_tree(&git.repository.find_commit(parent)?.tree()?)?;
-        }
-        self.updates.iter().try_for_each(|update| put(index, &update.path, update.new))
-    }
-
-    pub fn tree(&self, git: &Git) -> Result<Oid> {
-        Ok(self.index(git)?.write_tree_to(&git.repository)?)
+    pub fn tree(&self, git: &Git) -> Result<ObjectId> {
+        git.objects.write_tree(self.parent, &self.updates)
     }
 
     /// Without this, the user's index would hold the commit's inverse. What they staged stays.
     pub fn update_index(&self, git: &Git) -> Result<()> {
-        let mut index = git.repository.index()?;
-        if index.path().is_none() {
-            // A split or sparse index stays so only if git writes it.
-            let listed = index::stand_in(&git.repository).context("git cannot list it")?;
-            return self.update_index_through_git(git, &listed);
-        }
-        index.read(true)?;
-        if git.can_stage() {
-            return self.update_index_through_git(git, &index);
-        }
-        index::doubt_young_entries(&git.repository, &mut index)?;
+        let staged = git.staged()?;
+        let mut updates = Vec::new();
         for Update { path, old, new } in &self.updates {
-            if let Some(merged) = carry(git, *old, *new, blob_at(&index, path))? {
-                put(&mut index, path, merged)?;
-            }
+            let now = staged.get(path.as_bytes()).copied();
+            let merged = carry(git, *old, *new, now)?.filter(|merged| *merged != now);
+            updates.extend(merged.map(|new| Update { path: path.clone(), old: now, new }));
         }
-        Ok(index.write()?)
-    }
-
-    fn update_index_through_git(&self, git: &Git, index: &Index) -> Result<()> {
-        let mut rows = Vec::new();
-        for Update { path, old, new } in &self.updates {
-            let Some(merged) = carry(git, *old, *new, blob_at(index, path))? else { continue };
-            let fields = match merged {
-                Some(Blob { id, mode }) => format!("{mode:o} {id}\t"),
-                None => format!("0 {}\t", "0".repeat(40)),
-            };
-            rows.extend([fields.as_bytes(), path.as_bytes(), b"\0"].concat());
-        }
-        git.stage(&rows)
+        git.stage(&updates)
     }
 }
 
@@ -146,15 +99,11 @@ fn is_foreign(git: &Git, path: &RelPath) -> bool {
             .is_ignored(&git.top.join(path.to_path()), false)
 }
 
-fn blob_at(index: &Index, path: &RelPath) -> Option<Blob> {
-    index.get_path(&path.to_path(), 0).map(|entry| Blob { id: entry.id, mode: entry.mode })
-}
-
 fn to_blob(git: &Git, journal: &Journal, path: &RelPath, state: State) -> Result<Option<Blob>> {
     Ok(match state {
         State::Absent | State::Folder { .. } => None,
         State::Link { id } => {
-            Some(Blob { id: git.repository.blob(&journal.store.get(id)?)?, mode: SYMLINK })
+            Some(Blob { id: git.objects.write(&journal.store.get(id)?)?, mode: SYMLINK })
         }
         State::File { id, mode } => Some(Blob {
             id: git.clean(path, &journal.store.path(id))?,
@@ -182,34 +131,11 @@ fn carry(
     let id = match merge::trivial(from.id, to.id, current.id) {
         Some(id) => Some(id),
         None if mode == FILE || mode == EXECUTABLE => {
-            let [from, to, current] = [from, to, current].map(|it| git.repository.find_blob(it.id));
-            let merged = merge::bytes(from?.content(), to?.content(), current?.content());
-            merged.map(|merged| git.repository.blob(&merged)).transpose()?
+            let [from, to, current] = [from, to, current].map(|it| git.objects.read(it.id));
+            let merged = merge::bytes(&from?, &to?, &current?);
+            merged.map(|merged| git.objects.write(&merged)).transpose()?
         }
         None => None,
     };
     Ok(id.map(|id| Some(Blob { id, mode })))
-}
-
-fn put(index: &mut Index, path: &RelPath, blob: Option<Blob>) -> Result<()> {
-    let Some(Blob { id, mode }) = blob else { return Ok(index.remove_path(&path.to_path())?) };
-    // With no metadata, git compares the file's content the next time it looks.
-    let (ctime, mtime) = (IndexTime::new(0, 0), IndexTime::new(0, 0));
-    let [dev, ino, uid, gid, file_size] = [0; 5];
-    let path = path.as_bytes().to_vec();
-    let entry = IndexEntry {
-        ctime,
-        mtime,
-        dev,
-        ino,
-        mode,
-        uid,
-        gid,
-        file_size,
-        id,
-        flags: 0,
-        flags_extended: 0,
-        path,
-    };
-    Ok(index.add(&entry)?)
 }

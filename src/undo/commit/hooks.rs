@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::blobs::Draft;
+use crate::git::repo::Folders;
 use crate::git::write::Git;
 use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
@@ -28,13 +29,18 @@ const SHELF: &str = "snapcontext-";
 /// stash there and keep files there, and they drop `GIT_DIR`, so a `git` on PATH leads them to it.
 const OWN_REPOSITORY: &str = r#"draft=$(mktemp -d "${TMPDIR:-/tmp}/snapcontext.XXXXXX"); trap 'rm -rf "$draft"' EXIT
 mkdir "$draft/objects" "$draft/bin"; cp "$own/HEAD" "$shelf/index" "$shelf/COMMIT_EDITMSG" "$draft"
-for name in config refs packed-refs shallow info; do
+for name in config refs reftable packed-refs shallow info; do
   [ ! -e "$common/$name" ] || cp -R "$common/$name" "$draft"
 done
 for name in hooks modules; do [ ! -e "$common/$name" ] || ln -s "$common/$name" "$draft/$name"; done
 export GIT_INDEX_FILE="$draft/index" GIT_OBJECT_DIRECTORY="$draft/objects" GIT_EDITOR=:
 export GIT_ALTERNATE_OBJECT_DIRECTORIES="$common/objects"
 if real=$(command -v git); then
+  # With reftables, the HEAD that was copied is the main worktree's.
+  if [ -d "$own/reftable" ] && [ "$own" != "$common" ]; then
+    git --git-dir="$draft" -c core.hooksPath=/dev/null symbolic-ref HEAD "$(git symbolic-ref -q HEAD)" 2>/dev/null ||
+      git --git-dir="$draft" -c core.hooksPath=/dev/null update-ref --no-deref HEAD "$(git rev-parse HEAD)"
+  fi
   export HOOK_GIT="$real" HOOK_REPOSITORY="$own" HOOK_DRAFT="$draft" HOOK_TOP="$PWD" PATH="$draft/bin:$PATH"
   cat > "$draft/bin/git" <<'END'
 #!/bin/sh
@@ -58,12 +64,12 @@ impl<'a> Hooks<'a> {
     pub fn find(git: &'a Git) -> Self {
         let configured = git.settings.path("core.hooksPath");
         // The caller has the turn to commit, so any shelf is that of a killed process.
-        for entry in fs::read_dir(git.repository.path()).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(&git.folders.own).into_iter().flatten().flatten() {
             if entry.file_name().as_encoded_bytes().starts_with(SHELF.as_bytes()) {
                 remove_tree(&entry.path()).log_error();
             }
         }
-        let usual = git.repository.commondir().join("hooks");
+        let usual = git.folders.common.join("hooks");
         Self { git, folder: configured.map_or(usual, |folder| git.top.join(folder)) }
     }
 
@@ -118,20 +124,13 @@ impl<'a> Hooks<'a> {
     /// into their copy of it, although the repository is read-only to them.
     pub fn run_before(&self, draft: &Draft, message: &str, run: &RunHook) -> Result<String> {
         let shelf = self.shelf()?;
-        let mut index = git2::Index::open(&shelf.path().join("index"))?;
-        draft.fill(self.git, &mut index)?;
-        index.write()?;
+        draft.write_index(self.git, &shelf.path().join("index"))?;
         fs::write(shelf.path().join("COMMIT_EDITMSG"), format!("{}\n", message.trim_end()))?;
 
         let marker = format!("message-{:016x}", fastrand::u64(..));
         let mut script = self.preamble();
-        let repository = &self.git.repository;
-        let folders = [
-            ("shelf", shelf.path()),
-            ("own", repository.path()),
-            ("common", repository.commondir()),
-        ];
-        for (name, folder) in folders {
+        let Folders { own, common } = &self.git.folders;
+        for (name, folder) in [("shelf", shelf.path()), ("own", own), ("common", common)] {
             script += &format!("{name}=$(cd {} && pwd -P)\n", self.word(folder)?);
         }
         script += OWN_REPOSITORY;
@@ -153,7 +152,7 @@ impl<'a> Hooks<'a> {
 
     /// A temporary folder that the sandbox can read and that no snapshot sees.
     fn shelf(&self) -> Result<tempfile::TempDir> {
-        Ok(tempfile::Builder::new().prefix(SHELF).tempdir_in(self.git.repository.path())?)
+        Ok(tempfile::Builder::new().prefix(SHELF).tempdir_in(&self.git.folders.own)?)
     }
 
     fn preamble(&self) -> String {
@@ -165,7 +164,7 @@ impl<'a> Hooks<'a> {
         let hook = self.folder.join(name);
         if self.git.settings.find("core.hooksPath").is_some_and(|it| it.is_the_repositorys)
             || hook.starts_with(&self.git.top)
-            || hook.starts_with(self.git.repository.commondir())
+            || hook.starts_with(&self.git.folders.common)
         {
             return self.word(&hook);
         }

@@ -145,6 +145,18 @@ fn a_configured_image_wins_and_is_as_closed() {
     Ran::from(project.program("sh").args(["-c", &import]).current_dir(tree).output().unwrap())
         .exits(0);
 
+    let stored = project.home.join("stored");
+    write(&stored, "shared");
+    for package in ["node_modules/.pnpm/a", ".venv/lib/python3.12/site-packages/a"] {
+        project.write(".venv/pyvenv.cfg", "");
+        fs::create_dir_all(project.root.join(package)).unwrap();
+        fs::hard_link(&stored, project.root.join(package).join("a")).unwrap();
+        let line = format!("touch node_modules/cache && echo own > {package}/a");
+        let ran = project.run(&["sandbox", "run", "--sandbox-image", image, "--", &line]);
+        ran.exits(1).says("linked to a shared store").says("grant path --write");
+    }
+    assert_eq!(fs::read_to_string(stored).unwrap(), "shared");
+
     let (port, sleep) = (listener(), long_sleep());
     let flags = ["--sandbox-imagen", image, "--sandbox-setup", "ls /sys/class/net > /during-setup"];
     let turns = vec![

@@ -47,12 +47,14 @@ fn a_write_to_a_linked_package_leaves_the_store_alone(backend: &str) {
         "node_modules/a/two",
         "node_modules/a/kept",
         ".venv/lib/site-packages/a.py",
+        "node_modules/a/three",
     ];
     for link in names.map(|name| project.root.join(name)) {
         fs::create_dir_all(link.parent().unwrap()).unwrap();
         fs::hard_link(&stored, link).unwrap();
     }
     let line = "echo own >> node_modules/a/one; chmod +x node_modules/a/two
+        perl -e 'open F, \"node_modules/a/three\"; chmod 0755, *F'; test -x node_modules/a/three || exit
         cd .venv; ln -s lib/site-packages/a.py link; echo own > link; cd ..
         echo 1 > made; ln made twin; echo 2 >> made; cat twin";
     assert_eq!(contained(&project, line).exits(0).stdout, "1\n2\n");
@@ -104,6 +106,39 @@ fn a_commands_edits_need_the_approval_that_edits_need() {
     }
 }
 
+#[test]
+#[ignore = "needs user namespaces"]
+fn edits_in_an_added_folder_and_new_ignored_files_that_were_meant_need_approval_too() {
+    let line =
+        "sed -i s/old/new/ ../library/code; echo x > local.py; mkdir web; echo x > web/report.html";
+    let model = ModelServer::start(Dialect::Chat, vec![call(line), Turn::text("Done.")]);
+    let project = project("native", &[(".gitignore", "local.py\n")]).with_env(model.env());
+    project.write("../library/code", "old\n");
+    project
+        .run(&["change it", "--add-dir", "../library"])
+        .says("library/code;")
+        .says("--directory");
+    assert_eq!(project.read("../library/code"), "old\n");
+    assert!(!project.root.join("local.py").exists() && !project.root.join("web").exists());
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_linked_file_that_cannot_be_parted_from_its_store_is_not_written() {
+    let project = project("native", &[]);
+    project.write("node_modules/kept", "");
+    let stored = project.home.join("stored");
+    write(&stored, &"shared\n".repeat(200_000));
+    fs::hard_link(&stored, project.root.join("node_modules/a")).unwrap();
+    // The limit on a file's size stands in for a full disk.
+    let line =
+        "trap '' XFSZ; ulimit -f 1000; exec \"$0\" sandbox run -- 'echo own > node_modules/a'";
+    let mut limited = project.program("sh");
+    limited.args(["-c", line, env!("CARGO_BIN_EXE_snapcontext")]);
+    Ran::from(limited.output().unwrap()).exits(1).says("too large");
+    assert_eq!(fs::metadata(stored).unwrap().len(), 1_400_000);
+}
+
 fn a_new_repository_keeps_no_hook_and_no_program(backend: &str) {
     let project = Scratch::new(&[("a", "")]).with_env([("SNAPCONTEXT_SANDBOX_BACKEND", backend)]);
     let plant = |top: &str| {
@@ -115,6 +150,13 @@ fn a_new_repository_keeps_no_hook_and_no_program(backend: &str) {
     contained(&project, "git init -q plain").exits(0).never_says("set-aside");
     contained(&project, &plant("inner")).exits(0).says("set-aside");
     project.tool("run_command", json!({"command": plant(".")})).exits(0).says("hooks, config");
+    let bare = "git init -q --bare plain.git && git init -q --bare docs && git -C docs config core.pager x";
+    project
+        .tool("run_command", json!({"command": bare}))
+        .exits(0)
+        .says("docs could")
+        .never_says("plain.git");
+    assert!(!project.root.join("docs/HEAD").exists());
     for top in ["inner", "."] {
         project.git(&["-C", top, "commit", "-q", "--allow-empty", "-m", "By hand"]);
     }
@@ -124,15 +166,22 @@ fn a_new_repository_keeps_no_hook_and_no_program(backend: &str) {
 
 fn tests_read_their_fixtures_and_the_model_does_not(backend: &str) {
     let fixture = "FIXTURE=a-decoy-of-some-length-0123\n";
-    let files = ["testdata/key.pem", ".env.test", "tests/changed.key", "deploy/key.pem"];
+    let files =
+        ["testdata/key.pem", ".env.test", "tests/changed.key", "deploy/key.pem", "testcerts/a.key"];
     let project = project(backend, &files.map(|name| (name, fixture)));
     project.write("tests/changed.key", "mine");
     project.write("tests/untracked.key", "mine");
     let ran = contained(
         &project,
-        "for f in testdata/* .env.test tests/* deploy/*; do cat $f >/dev/null && echo $f; done",
+        "for f in testdata/* .env.test tests/* deploy/* testcerts/*; do cat $f >/dev/null && echo $f; done",
     );
-    assert_eq!(ran.stdout, "testdata/key.pem\n.env.test\n");
+    assert_eq!(ran.stdout, "testdata/key.pem\n.env.test\ntestcerts/a.key\n");
+    let later = json!({"command": "until [ -e go ]; do sleep 0.05; done; cat .env.test", "background": true});
+    let status = || Turn::call("command_status", json!({"id": 1}));
+    let turns =
+        vec![Turn::call("run_command", later), call("touch go; sleep 0.5"), status(), status()];
+    let results = agent(&project, &[], turns).concat();
+    assert!(results.contains("REDACTED") && !results.contains("decoy"), "{results}");
     project.tool("read_file", json!({"path": ".env.test"})).exits(1).never_says("decoy");
     project.tool("run_command", json!({"command": "cat .env.test"})).exits(0).never_says("decoy");
     project.run(&["permissions", "deny", "read_file", "testdata/"]).exits(0);
@@ -169,6 +218,9 @@ fn git_moves_and_removes_files(backend: &str) {
     contained(&project, "git mv a c && git rm -q b && git status --short").exits(0).says(" D b");
     contained(&project, "git mv c d").exits(0);
     assert_eq!(project.git(&["status", "--short"]), " D a\n D b\n?? d\n");
+    contained(&project, "mkdir add && git -C add mv ../d e && git show HEAD:a > a").exits(0);
+    contained(&project, "echo a | xargs git rm -q && ls a add/e").says("add/e").says("No such");
+    contained(&project, "git rm -r add && test ! -e add").exits(0);
     contained(&project, "git mv none e").exits(128);
     contained(&project, "git rm --cached a").says("Read-only");
 }

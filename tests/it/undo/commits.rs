@@ -233,7 +233,7 @@ fn a_hook_can_stash_and_keep_files_in_a_repository_of_its_own() {
 #[test]
 fn a_repository_that_takes_no_commit_is_named_before_the_step() {
     let scratch = on_host(Scratch::new(&[]));
-    scratch.git(&["init", "-q", "--object-format=sha256"]);
+    by_hand(&scratch, "git init -q; git config core.repositoryFormatVersion 9");
     committing(&scratch, "echo x > a", &[]).exits(2).says("--no-git-commit");
     assert!(!scratch.root.join("a").exists());
 }

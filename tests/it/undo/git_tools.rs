@@ -66,6 +66,14 @@ fn a_submodules_edit_is_shown_and_its_secret_is_not() {
     scratch.tool("git_status", json!({})).says("no changes");
     by_hand(&scratch, "echo new > sub/lib.py; echo A=new > sub/.env");
     scratch.tool("git_status", json!({})).says(" M sub/lib.py").never_says(".env");
+    by_hand(
+        &scratch,
+        "cd sub; echo '* filter=x' > .gitattributes; git config filter.x.clean 'touch ../../ran'",
+    );
+    scratch.run(&["sandbox", "explain", "--", "git status --short"]).says("direct");
+    scratch.tool("run_command", json!({"command": "git status --short"})).says(" m sub");
+    scratch.tool("run_command", json!({"command": "git diff"})).says("-dirty");
+    assert!(!scratch.root.join("../ran").exists());
     for arguments in [json!({}), json!({"path": "sub/lib.py"})] {
         scratch.tool("git_diff", arguments).says("+++ b/sub/lib.py").says("+new").never_says("A=");
     }
@@ -80,8 +88,18 @@ fn an_lfs_file_is_modified_only_when_its_content_is() {
         format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize 7\n");
     let scratch =
         Scratch::repository(&[("a.bin", &pointer), (".gitattributes", "*.bin filter=lfs\n")]);
+    // Git compares sizes first, and git-lfs leaves that of the content in the index.
+    scratch.write("../pointer", &pointer);
+    by_hand(
+        &scratch,
+        "printf content > a.bin; git -c filter.lfs.clean='cat ../pointer' add --renormalize .
+        git config filter.lfs.process 'touch ../ran'",
+    );
     for (content, is_changed) in [("content", false), ("CONTENT", true)] {
         scratch.write("a.bin", content);
+        let status = scratch.tool("run_command", json!({"command": "git status --short"}));
+        assert_eq!(status.exits(0).stdout.contains("a.bin"), is_changed);
+        assert!(!scratch.root.join("../ran").exists());
         for tool in ["git_status", "git_diff"] {
             assert_eq!(scratch.tool(tool, json!({})).exits(0).stdout.contains("a.bin"), is_changed);
         }

@@ -102,3 +102,38 @@ fn copies_of_a_secret_file_stay_out_of_the_first_request() {
         scratch.tool("read_file", json!({"path": name})).exits(1).never_says("decoy");
     }
 }
+
+#[test]
+fn a_project_keeps_its_rules_when_a_clone_of_it_takes_its_place() {
+    for (place, keeps_all) in [("old", true), ("attic/old", false)] {
+        let mut scratch = with_state(repository(&[("a", "old\n")]));
+        by_hand(
+            &scratch,
+            &format!("cd ..; mkdir attic; mv project {place}; git clone -q {place} project"),
+        );
+        assert_has_state(&scratch, !keeps_all);
+        scratch.root.set_file_name(place);
+        scratch.run(&["permissions", "list"]).says("locked");
+        assert_eq!(scratch.run(&["memory"]).stdout.contains("in cents"), keeps_all);
+    }
+}
+
+#[test]
+fn what_the_dotfiles_ignore_is_not_hidden_in_a_project_beneath_them() {
+    let mut scratch = Scratch::new(&[]);
+    scratch.root.clone_from(&scratch.home);
+    scratch.write(".gitignore", "*\n");
+    scratch.write("code/shop/.gitignore", "made.py\n");
+    for file in ["price.py", "made.py"] {
+        scratch.write(&format!("code/shop/src/{file}"), "def price():\n    return 1234\n");
+    }
+    scratch.git(&["init", "-q"]);
+    scratch.root.push("code/shop");
+    for path in [".", "src"] {
+        let found = scratch.tool("search", json!({"pattern": "1234", "path": path}));
+        found.exits(0).says("price.py").never_says("made.py");
+    }
+    let model = ModelServer::start(Dialect::Chat, vec![Turn::text("It is 1234.")]);
+    scratch.run_on(&model, &["what is the price?", "--auto"]);
+    assert!(model.requests()[0].to_string().contains("return 1234"));
+}

@@ -96,3 +96,21 @@ fn an_edit_of_a_package_leaves_the_shared_store_alone() {
     edit(&scratch, "node_modules/a/a.js", "old", "new");
     assert_eq!(scratch.read("node_modules/a/a.js") + &scratch.read("../store/a.js"), "new\nold\n");
 }
+
+#[test]
+fn ignored_code_counts_when_a_command_names_it_or_the_index_takes_it_in() {
+    for (ignored, file, first) in [
+        ("local.py\n", "local.py", "sed -i s/one/two/ local.py"),
+        ("*\n", "src/a.py", "true"),
+        ("made/\n", "src/made/a.py", "echo '!made/' > src/.snapcontextignore"),
+    ] {
+        let scratch = repository(&[("README", "")]);
+        scratch.write(".gitignore", ignored);
+        scratch.write(file, "one\n");
+        command(&scratch, first);
+        scratch.run(&["work", "new", "job", "--verify-command", "true"]).exits(0);
+        scratch.run(&["work", "verify", "--work", "job", "--auto"]).exits(0);
+        scratch.write(file, "three\n");
+        scratch.run(&["work", "status", "job"]).exits(1).says("changed since the tests");
+    }
+}

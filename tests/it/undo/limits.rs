@@ -54,16 +54,19 @@ fn history_stays_near_its_limit_without_waiting_for_the_hour() {
 }
 
 #[test]
-fn a_deleted_projects_packs_are_let_go() {
+fn a_deleted_project_leaves_no_packs_and_in_time_no_history() {
     let mut scratch = repository(&[("a", "old\n")]);
     by_hand(&scratch, "git gc -q; git init -q ../other");
     command(&scratch, "touch b");
-    let packs = data(&scratch).join("history/borrowed/pack");
-    assert_eq!(fs::read_dir(&packs).unwrap().count(), 2);
+    let history = data(&scratch).join("history");
+    assert_eq!(fs::read_dir(history.join("borrowed/pack")).unwrap().count(), 0);
     scratch.root.set_file_name("other");
     by_hand(&scratch, "rm -rf ../project");
-    command(&scratch, "touch c");
-    assert_eq!(fs::read_dir(&packs).unwrap().count(), 0);
+    scratch.run(&["revert", "--prune"]).exits(0);
+    assert!(history.exists());
+    by_hand(&scratch, &format!("cd {history:?}; touch -t 202001010000 steps ../project.json"));
+    command(&scratch, "touch c; rm -f ../home/.snapcontext/data/other-*/history/pruned");
+    assert!(!history.exists());
 }
 
 #[test]

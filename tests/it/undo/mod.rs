@@ -3,6 +3,7 @@
 
 mod commits;
 mod crashes;
+mod formats;
 mod git_tools;
 mod identity;
 mod ignored;
