@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ContextUse, StepReport, Summary};
+use super::{ContextUse, StepReport, Summary, Todo};
 use crate::provider::{Progress, Usage};
 use crate::session::{LiveOutput, Notice};
 use crate::verify::{TestEvent, TestRun};
@@ -80,6 +80,10 @@ pub enum Event {
     /// One of the proof's own runs has started, on what `run` describes.
     Proving {
         run: String,
+    },
+    /// The model's whole to-do list, which replaces the last.
+    Todos {
+        items: Vec<Todo>,
     },
     Plan {
         steps: Vec<StepReport>,

@@ -8,6 +8,7 @@ const FIRST_REQUEST_TOKENS: u64 = 3000;
 
 /// `search` and `run_command` can stand in for these. What the user turned on stays.
 const SPARE_TOOLS: &[&str] = &[
+    "ask_user",
     "code_graph",
     "command_status",
     "git_diff",
@@ -15,6 +16,7 @@ const SPARE_TOOLS: &[&str] = &[
     "list_files",
     "remember",
     "semantic_search",
+    "todo",
 ];
 
 /// A small model fills in whatever it is shown.

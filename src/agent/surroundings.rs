@@ -5,17 +5,20 @@
 
 use std::path::Path;
 
+use crate::config::Project;
 use crate::git;
 use crate::platform::time;
 use crate::policy::Mode;
 use crate::prompts::prompt;
+use crate::sandbox::{self, Grant, Grants};
 use crate::session::{Attendance, Session};
-use crate::verify::TestCommand;
+use crate::verify::{TestCommand, detect};
 use crate::workspace::ignores;
 
 const TREE_BYTES: usize = 240;
 const LONGEST_COMMAND: usize = 200;
 const NAMED_CHANGES: usize = 8;
+const NAMED_GRANTS: usize = 6;
 /// The folders whose own folders say more than their name.
 const CONTAINERS: [&str; 6] = ["src", "packages", "crates", "apps", "pkg", "internal"];
 
@@ -42,12 +45,13 @@ pub fn describe(session: &Session, task: &str, is_light: bool) -> String {
     lines.extend(branch(&project.root).map(|branch| prompt!(context::branch, branch)));
     let names = tree(session, &project.root);
     lines.extend((!names.is_empty()).then(|| prompt!(context::tree, names)));
-    // A detected command names the project's own interpreter.
     let command = TestCommand::find(project, task).ok().map(|command| command.line());
     let command = command.filter(|line| line.len() <= LONGEST_COMMAND);
+    let is_news = |path: &String| command.as_ref().is_none_or(|line| !line.contains(path));
+    lines.extend(interpreter(project).filter(is_news).map(|path| prompt!(context::python, path)));
     lines.extend(command.map(|command| prompt!(context::test_command, command)));
     lines.extend(mode.map(str::to_owned));
-    lines.push(commands(session).to_owned());
+    lines.push(commands(session));
     lines.join("\n")
 }
 
@@ -58,14 +62,46 @@ pub fn changes(paths: &[String]) -> Option<String> {
     (!paths.is_empty()).then(|| prompt!(context::uncommitted, paths))
 }
 
-fn commands(session: &Session) -> &'static str {
+fn commands(session: &Session) -> String {
+    let project = &session.original.as_deref().unwrap_or(session).project;
     let settings = &session.project.settings.sandbox;
-    match session.turn.attendance {
-        _ if settings.disposable_environment => prompt!(context::unconfined),
-        _ if settings.sandbox == Some(false) => prompt!(context::no_sandbox),
-        Attendance::Person(_) => prompt!(context::sandbox_with_a_person),
-        Attendance::Auto | Attendance::Nobody => prompt!(context::sandbox_with_nobody),
+    let has_a_person = matches!(session.turn.attendance, Attendance::Person(_));
+    if settings.disposable_environment {
+        return prompt!(context::unconfined).into();
     }
+    if settings.sandbox == Some(false) {
+        return if has_a_person {
+            prompt!(context::no_sandbox).into()
+        } else {
+            prompt!(context::no_sandbox_and_nobody).into()
+        };
+    }
+    // A damaged file is reported by the first command.
+    let grants = Grants::of(&project.home, &project.root).load().unwrap_or_default();
+    let limits = if grants.contains(&Grant::Network) {
+        prompt!(context::sandbox_with_the_network)
+    } else {
+        prompt!(context::sandbox)
+    };
+    let is_told =
+        |grant: &&Grant| matches!(grant, Grant::Port(_) | Grant::Read(_) | Grant::Write(_));
+    let more: Vec<String> =
+        grants.iter().filter(is_told).take(NAMED_GRANTS).map(Grant::to_string).collect();
+    let mut sentences = vec![limits.to_owned()];
+    sentences
+        .extend((!more.is_empty()).then(|| prompt!(context::granted, grants = more.join("; "))));
+    sentences.push(if has_a_person {
+        prompt!(context::needs_a_person).into()
+    } else {
+        prompt!(context::needs_a_rule).into()
+    });
+    sentences.join(" ")
+}
+
+/// The project's own Python, which `python` on the `PATH` is not.
+fn interpreter(project: &Project) -> Option<String> {
+    let is_usable = !sandbox::uses_an_image(&project.settings.sandbox, &project.root);
+    detect::own_python(&project.root).filter(|_| is_usable)
 }
 
 fn branch(root: &Path) -> Option<String> {

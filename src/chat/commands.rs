@@ -263,7 +263,7 @@ impl Chat {
             Command::Mode => self.switch_mode(rest)?,
             Command::Model => self.switch_model(rest).await?,
             Command::Plan => self.plan(rest).await?,
-            Command::Permissions => self.permissions(rest)?,
+            Command::Permissions => self.permissions(rest).await?,
             Command::Plugin => self.plugin(rest).await?,
             Command::Prove => self.prove().await?,
             Command::Provider => self.switch_provider(rest).await?,

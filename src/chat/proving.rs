@@ -33,7 +33,7 @@ impl Chat {
 
     /// Adds a proof to the summary of a turn. The turn's own ending stays.
     pub(super) async fn prove_turn(&mut self, task: &str, summary: &mut Summary) {
-        if self.testing != Testing::WhenQuick || !summary.is_done() || !summary.is_untested() {
+        if self.testing == Testing::WhenAsked || !summary.is_done() || !summary.is_untested() {
             return;
         }
         let Ok(command) = TestCommand::find(self.project(), task) else { return };

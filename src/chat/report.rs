@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, mpsc, oneshot};
 
-use super::{Attended, Shown, Status, Update};
+use super::{Attended, MultipleChoice, Picked, Shown, Status, Update};
 use crate::agent::{ContextFile, Event, Events, Spent};
 use crate::config::Project;
 use crate::platform::locked::Locked;
@@ -42,6 +42,12 @@ impl Reporter {
 
     pub fn note(&self, text: impl Into<String>) {
         self.show(Shown::Note(text.into()));
+    }
+
+    pub async fn pick(&self, question: MultipleChoice) -> Picked {
+        let (reply, picked) = oneshot::channel();
+        self.send(Update::Pick(question, reply));
+        picked.await.unwrap_or(Picked::Nothing)
     }
 
     pub fn fail(&self, problem: Problem) {

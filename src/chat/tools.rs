@@ -1,46 +1,16 @@
 //! The commands that call a tool by hand. They pass the same gate as the model's calls.
 
-use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::{Chat, Shown, Update};
 use crate::agent::light::ToolSet;
 use crate::agent::{self, Instructions};
 use crate::platform::problem::Problem;
-use crate::prompts::prompt;
 use crate::provider::ToolCall;
-use crate::session::{Answer, Attendance, Person, Question};
+use crate::session::Attendance;
 use crate::tools::Output;
 
-/// The person who typed `!!`, which is their answer to the question that it raises.
-struct Insistent;
-
-impl Person for Insistent {
-    fn ask(&self, _: Question) -> BoxFuture<'_, Answer> {
-        Box::pin(async { Answer::Once })
-    }
-}
-
 impl Chat {
-    /// What follows a `!`. The model hears the outcome with the next message.
-    pub(super) async fn shell(&mut self, line: &str) -> Result<(), Problem> {
-        let (command, needs, attendance) = match line.strip_prefix('!') {
-            Some(command) => (command, Some("host"), Attendance::Person(Box::new(Insistent))),
-            None => (line, None, self.report.attendance(self.attended)),
-        };
-        let command = command.trim();
-        if command.is_empty() {
-            return Err(Problem::usage("there is no command after the `!`")
-                .hint("`!ls` runs in the sandbox, and `!!ls` on your machine"));
-        }
-        let mut arguments = json!({"command": command});
-        needs.inspect(|needs| arguments["needs"] = json!(needs));
-        let output = self.call("run_command", arguments.to_string(), attendance).await?;
-        self.notes.push(prompt!(chat::ran_command, command, output = output.text));
-        self.report.show(Shown::Text(output.text));
-        Ok(())
-    }
-
     pub(super) async fn use_tool(&self, name: &str, arguments: Value) -> Result<(), Problem> {
         self.use_tool_with(name, arguments.to_string()).await
     }
@@ -120,7 +90,7 @@ impl Chat {
             let line = text.trim().lines().next().unwrap_or_default();
             line.split_inclusive(". ").next().unwrap_or(line).to_owned()
         };
-        let gate = self.runner.new_gate();
+        let gate = self.runner.equipped_gate();
         let expected = || ToolSet::expected(&self.project().settings.model);
         let set = self.report.status().model.map_or_else(expected, |model| ToolSet::of(&model));
         let own =

@@ -83,6 +83,9 @@ fn judge(args: &Args, common: &Common) -> anyhow::Result<Judged> {
     let notice = Arc::new(|text: String| terminal::notice(&text));
     let gate = Arc::new(crate::run::open_by_hand(project, "prove", common.attendance(), notice)?);
     let session = gate.session().clone();
+    let show = terminal::renderer(terminal::Format::Plain, &session.project.settings.run);
+    let show = move |live| show(crate::agent::Event::CommandOutput(live));
+    session.process.live_output.get_or_init(|| Box::new(show));
     let report = |event| {
         if let TestEvent::Proving(run) = event {
             terminal::progress(&format!("running {run}"));

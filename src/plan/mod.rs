@@ -46,6 +46,8 @@ pub struct Order {
     pub review: Option<Review>,
     /// Whether the plan is not done unless tests run and pass.
     pub tests_required: bool,
+    /// What was said before the task, if anything.
+    pub discussion: String,
 }
 
 impl Order {
@@ -76,7 +78,7 @@ pub async fn run(job: &Job, order: Order, summary: &mut Summary) -> Result<(), P
         }
         Source::Task => {
             let task = job.session().redactor.redact(&job.task);
-            let (planner, plan) = Planner::draft(&team, &task).await?;
+            let (planner, plan) = Planner::draft(&team, &task, &order.discussion).await?;
             let (plan, may_run) = planner.approve(plan, order.review).await?;
             (State::new(plan), may_run)
         }
@@ -94,9 +96,15 @@ pub async fn run(job: &Job, order: Order, summary: &mut Summary) -> Result<(), P
     Supervisor::new(team, store, state, started).run(summary).await
 }
 
+/// Whether each finished step is committed.
+pub fn commits_steps(project: &Project) -> bool {
+    let is_wanted = project.settings.git.git_commit || !project.is_set("git_commit");
+    is_wanted && crate::git::find_top(&project.root).is_some()
+}
+
 /// Only plans.
 pub async fn draft(job: &Job, summary: &mut Summary) -> Result<(), Problem> {
-    let (_, plan) = Planner::draft(&Team::without_commits(job), &job.task).await?;
+    let (_, plan) = Planner::draft(&Team::without_commits(job), &job.task, "").await?;
     job.emit(Event::Plan { steps: plan.reports() });
     summary.drafted_plan = Some(plan.to_json());
     Ok(())

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Plan;
 use super::team::{RoleAgent, Team, Workplace};
 use crate::agent::Event;
+use crate::config::Project;
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::prompts::prompt;
@@ -34,13 +35,21 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub async fn draft(team: &'a Arc<Team>, task: &str) -> Result<(Self, Plan), Problem> {
+    pub async fn draft(
+        team: &'a Arc<Team>,
+        task: &str,
+        discussion: &str,
+    ) -> Result<(Self, Plan), Problem> {
         let tests = match TestCommand::find(&team.session().project, task) {
             Ok(command) => prompt!(plan::tests, command = command.line()),
             Err(_) => prompt!(plan::no_tests).into(),
         };
         let workplace = Workplace { gate: team.gate.clone(), events: team.events_of("architect") };
-        let request = prompt!(plan::draft, tests, task);
+        let mut request = prompt!(plan::draft, tests, task);
+        if !discussion.is_empty() {
+            let discussion = team.session().redactor.redact(discussion);
+            request = format!("{}\n\n{request}", prompt!(plan::discussion, discussion));
+        }
         let mut agent = team.spawn_role(team.roles.get("architect")?, &workplace, &request).await?;
         let reply = agent.start().await?;
         let mut planner = Self { team, agent };
@@ -102,12 +111,14 @@ impl<'a> Planner<'a> {
                         .await
                         .ok_or_else(Problem::interrupted)??
                 }
-                (Attendance::Person(_), None) => match session.ask(question(&plan)).await {
-                    Some(Answer::Once | Answer::Always) => Decision::Accept,
-                    Some(Answer::No(Some(wish))) => Decision::Revise(wish),
-                    Some(Answer::No(None) | Answer::Hunks(_)) => Decision::Reject,
-                    None => return Err(Problem::interrupted()),
-                },
+                (Attendance::Person(_), None) => {
+                    match session.ask(question(&plan, &session.project)).await {
+                        Some(Answer::Once | Answer::Always) => Decision::Accept,
+                        Some(Answer::No(Some(wish))) => Decision::Revise(wish),
+                        Some(Answer::No(None) | Answer::Hunks(_)) => Decision::Reject,
+                        None => return Err(Problem::interrupted()),
+                    }
+                }
             };
             plan = match decision {
                 Decision::Accept => return Ok((plan, true)),
@@ -136,10 +147,11 @@ impl Plan {
     }
 }
 
-fn question(plan: &Plan) -> Question {
+fn question(plan: &Plan, project: &Project) -> Question {
+    let commits = if super::commits_steps(project) { "; each is committed when done" } else { "" };
     Question {
         title: "Run this plan?".into(),
-        detail: Detail::Text(format!("{} step(s), as shown above", plan.steps.len())),
+        detail: Detail::Text(format!("{} step(s), as shown above{commits}", plan.steps.len())),
         notes: vec!["To have it changed, answer no and say how.".into()],
         always: None,
     }

@@ -193,3 +193,11 @@ pub fn has_piped_input() -> bool {
     let handle = std::os::windows::io::AsHandle::as_handle(&std::io::stdin()).try_clone_to_owned();
     handle.and_then(|it| std::fs::File::from(it).metadata()).is_ok_and(|found| found.len() > 0)
 }
+
+/// The program gets the console itself, so `watch` sees nothing.
+pub fn run_on_terminal(
+    mut command: std::process::Command,
+    _watch: impl FnMut(&[u8]),
+) -> std::io::Result<std::process::ExitStatus> {
+    command.status()
+}

@@ -208,7 +208,7 @@ impl Session {
     pub fn finish_meanwhile(&self) {
         let meanwhile = self.conversation.meanwhile.locked().take();
         match meanwhile.map(crate::undo::Meanwhile::finish) {
-            Some(Ok(Some(step)))
+            Some(Ok(Some((step, _))))
                 if self.mode() == Mode::ConfirmEdits && !step.changes.is_empty() =>
             {
                 let paths: Vec<_> = step.changes.into_iter().map(|change| change.path).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::Session;
+use crate::sandbox::{Finished, SandboxError};
 
 pub enum Attendance {
     /// `--auto`: the user said not to ask.
@@ -17,6 +18,14 @@ pub enum Attendance {
 /// A front end that can put a question to the user.
 pub trait Person: Send + Sync {
     fn ask(&self, question: Question) -> BoxFuture<'_, Answer>;
+
+    /// Runs a process on the person's own terminal, where they have lent it for that.
+    fn run_on_terminal(
+        &self,
+        _process: std::process::Command,
+    ) -> Option<BoxFuture<'_, Result<Finished, SandboxError>>> {
+        None
+    }
 
     /// Someone who answers over a network is never asked for a way out of the sandbox.
     fn is_remote(&self) -> bool {

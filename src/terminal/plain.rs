@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::output::{notice, print, write_stderr};
 use super::style::{Tone, inert, paint, paint_diff};
-use super::{plan, summary};
+use super::{command_ending, plan, summary};
 use crate::agent::Event;
 use crate::config::RunSettings;
 use crate::platform::text::Cut;
@@ -16,7 +16,7 @@ use crate::verify::TestRun;
 use crate::workspace::rel_path::name_some;
 
 const SUBJECTS: &[&str] =
-    &["command", "pattern", "query", "symbol", "target", "path", "url", "selector"];
+    &["command", "pattern", "query", "symbol", "target", "path", "url", "selector", "question"];
 const WIDEST_LINE: usize = 200;
 /// Lines are only appended, so a running command gets few.
 const BETWEEN_TAILS: Duration = Duration::from_secs(5);
@@ -88,16 +88,24 @@ impl Plain {
             }
             Event::CommandOutput(live) => {
                 let is_due = self.last_tail.is_none_or(|last| last.elapsed() >= BETWEEN_TAILS);
-                if let Some(line) = live.tail.lines().last().filter(|_| is_due) {
+                if is_due {
                     self.last_tail = Some(Instant::now());
+                    let line = live.tail.lines().last().unwrap_or("(no output yet)");
                     self.dim(&format!("  {} s | {}", live.seconds, inert(line)));
                 }
             }
+            Event::Todos { items } => items.iter().for_each(|it| self.dim(&format!("  {it}"))),
             Event::ToolResult { name, ok, output, diff, .. } => {
                 if self.debug {
                     self.dim(&indented(&output));
+                } else if let Some(ending) = command_ending::of(&name, ok, &output) {
+                    let printed = ending.printed.into_iter().map(first_line);
+                    let lines: Vec<_> =
+                        printed.chain(ending.status.into_iter().map(Into::into)).collect();
+                    let tone = if ok { Tone::Dim } else { Tone::Yellow };
+                    self.line(&paint(tone, &indented(&lines.join("\n"))));
                 } else if !ok {
-                    self.line(&paint(Tone::Yellow, &indented(&gist(&name, &output))));
+                    self.line(&paint(Tone::Yellow, &indented(&first_line(&output))));
                 }
                 diff.into_iter().for_each(|diff| self.line(&paint_diff(&diff)));
             }
@@ -203,17 +211,6 @@ fn write_stdout(text: &str) {
 
 pub fn subject(arguments: &Value) -> String {
     SUBJECTS.iter().find_map(|key| arguments[key].as_str()).map(first_line).unwrap_or_default()
-}
-
-/// A command ends with what went wrong; our own messages start with it.
-fn gist(tool: &str, output: &str) -> String {
-    let lines: Vec<&str> = output.lines().collect();
-    match tool {
-        "run_command" => {
-            lines[lines.len().saturating_sub(3)..].iter().map(|it| first_line(it) + "\n").collect()
-        }
-        _ => first_line(output),
-    }
 }
 
 fn first_line(text: &str) -> String {

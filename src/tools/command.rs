@@ -1,5 +1,6 @@
 //! Shell commands: the tool `run_command`, and the way by which the product runs its own.
 
+mod attached;
 mod background;
 mod live;
 mod suite;
@@ -13,13 +14,16 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(super) use background::CommandStatus;
-use live::Tail;
+use background::Waited;
+pub use background::{is_poll, job_endings};
+pub(super) use live::Tail;
+pub use live::last_lines_of;
 use suite::SuiteCall;
 
 use super::{Action, Gate, Output, Tool, ToolError, permission, typed};
 use crate::platform::locked::Locked;
 use crate::platform::problem::Problem;
-use crate::policy::{Effect, Reach, classify};
+use crate::policy::{Effect, Mode, Reach, classify};
 use crate::prompts::prompt;
 use crate::provider::ToolSpec;
 use crate::sandbox::{
@@ -103,6 +107,7 @@ impl Tool for RunCommand {
         };
         if reach == Reach::Contained {
             refuse_after_a_no(&session)?;
+            refuse_while_planning(&session, &line, background)?;
         }
         let reason = reason.map(|reason| format!("the model's reason: {reason}"));
         let warning = found.warning;
@@ -121,21 +126,35 @@ impl Tool for RunCommand {
             if reach != Reach::Direct {
                 session.turn.suite_runs.locked().forget();
             }
+            if matches!(needs, Some(Need::Host))
+                && let Some(running) = attached::start(&session, &line)
+            {
+                let finished = running.await?;
+                return Ok(report(&finished.output, &finished));
+            }
             let running = match direct {
                 Some(process) => {
                     session.conversation.sandbox.start_on_host(process, Streams::Merged)?
                 }
-                None => start(&session, &line, placement, warning.clone(), background).await?,
+                None => {
+                    // Python holds its output back from a pipe, so none would be seen until the end.
+                    let script = format!("export PYTHONUNBUFFERED=1; {line}");
+                    start_as(&session, &line, &script, placement, warning.clone(), background)
+                        .await?
+                }
             };
             let mut output = if background {
-                self::background::read(&session.conversation.background.follow(running, timeout))
-                    .await
+                let job = self::background::start_job(&session, &line, running, timeout);
+                self::background::first_reading(&job).await
             } else {
                 let timeout = timeout.unwrap_or(Duration::from_secs(USUAL_TIMEOUT));
-                let finished =
-                    Tail::of(&line, None).follow(running, &session, timeout, |_| {}).await?;
+                let waiting = self::background::in_foreground(&session, &line, running, timeout);
+                let finished = match waiting.await? {
+                    Waited::Finished(finished) => finished,
+                    Waited::Moved(output) => return Ok(output),
+                };
                 let mut output = report(&finished.output, &finished);
-                if let Some(denial @ Denial::Unsaved(_)) = &finished.denial
+                if let Some(denial @ (Denial::Unsaved(_) | Denial::Linked(_))) = &finished.denial
                     && offer_grant(&session, &line, denial).await?
                 {
                     output.text += "\nThe user has now allowed that. Run again what failed.";
@@ -156,6 +175,20 @@ pub(super) fn refuse_after_a_no(session: &Session) -> Result<(), ToolError> {
         ));
     }
     Ok(())
+}
+
+/// Plan mode runs only commands whose changes can be taken back.
+fn refuse_while_planning(session: &Session, line: &str, is_job: bool) -> Result<(), ToolError> {
+    let why = if session.mode() != Mode::Plan {
+        return Ok(());
+    } else if session.project.settings.sandbox.disposable_environment {
+        "with no sandbox, plan mode runs only commands that are known to be read-only"
+    } else if is_job || super::snapshot::leaves_a_process(line) {
+        "plan mode runs no command in the background"
+    } else {
+        return Ok(());
+    };
+    Err(ToolError::Refused(why.into()))
 }
 
 /// Where there is no sandbox, a person may let the command run without one.
@@ -273,10 +306,14 @@ impl Gate {
     pub async fn start_server(&self, line: &str) -> Result<BackgroundJob, ToolError> {
         let (session, effect) = (self.session().clone(), contained(line));
         // Its output is needed at once, and it must not try to open the user's browser.
-        let line = format!("export PYTHONUNBUFFERED=1 BROWSER=none; {line}");
+        let script = format!("export PYTHONUNBUFFERED=1 BROWSER=none; {line}");
+        let line = line.to_owned();
         let action = Action::new(effect, async move {
-            let running = start(&session, &line, Placement::Contained, None, true).await?;
-            Ok(session.conversation.background.follow(running, None))
+            let running = start(&session, &script, Placement::Contained, None, true).await?;
+            let job = background::start_job(&session, &line, running, None);
+            // The server loop has its own way to tell the model.
+            job.mark_reported();
+            Ok(job)
         });
         self.perform(NAME, action).await
     }

@@ -210,8 +210,14 @@ impl Gate {
         let committed = super::committed_secrets::redactor(&self.session, &action.effect);
         let may_change_files = !action.effect.is_read_only();
         let effect = action.effect.clone();
+        let earlier = if may_change_files {
+            command_edits::review_background(&self.session).await
+        } else {
+            None
+        };
+        let began = std::time::Instant::now();
         let recorded = self.perform_as_step(&spec.name, action).await;
-        let Recorded { result: mut output, step } =
+        let Recorded { result: mut output, steps } =
             recorded.unwrap_or_else(|error| Recorded::without_step(Err(error)));
         if let (Effect::Command { .. }, Ok(output)) = (&effect, &mut output) {
             let fixtures = super::committed_secrets::fixture_redactor(&self.session);
@@ -219,13 +225,16 @@ impl Gate {
                 output.text = redactor.redact(&output.text).into_owned();
             }
         }
-        if let Some(step) = step
-            && let Some(remark) = command_edits::review(&self.session, &effect, step).await
+        if let Some(remark) =
+            command_edits::review(&self.session, &effect, &steps, began.elapsed()).await
         {
             self.changes.note_refusal();
             self.refusals.locked().push(self.redact(&format!("{}: {remark}", spec.name)));
             let said = output.map_or_else(|error| error.to_string(), |output| output.text);
             output = Ok(Output::failed(format!("{said}\nThe command ran, but {remark}.")));
+        }
+        if let (Some(remark), Ok(output)) = (earlier, &mut output) {
+            output.text.extend(["\n", &remark]);
         }
         // Before the commit, which then holds what a formatter did.
         let mut output = match &mut hooked {
@@ -293,6 +302,7 @@ impl Gate {
 
     /// Permission, snapshot, run. The caller redacts what it passes on.
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
+        command_edits::review_background(&self.session).await;
         self.perform_as_step(tool, action).await?.result
     }
 

@@ -34,6 +34,8 @@ use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+pub use command::{is_poll, job_endings, last_lines_of};
+pub use command_edits::review_background;
 pub use files::patch::spec as patch_spec;
 pub use gate::Gate;
 pub use hooks::{HookRunner, Objection};

@@ -47,9 +47,11 @@ impl Tool for Scripted {
             Effect::Command { line, reach, reason: None, warning: None }
         };
         let timeout = Duration::from_secs(tool.timeout);
+        let shown = tool.runs().to_owned();
         Ok(Action::new(effect, async move {
             let running = command::start(&session, &line, placement, None, false).await?;
-            let finished = running.finish(timeout, &session.turn.cancel, |_, _| {}).await?;
+            let finished =
+                command::Tail::of(&shown, None).follow(running, &session, timeout, |_| {}).await?;
             let text = finished.output.trim_end();
             let last =
                 text.lines().next_back().and_then(|it| serde_json::from_str::<Value>(it).ok());

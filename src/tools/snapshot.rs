@@ -1,6 +1,6 @@
 //! The gate's snapshot step: whatever changes files is recorded, so that it can be undone.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,19 +10,75 @@ use crate::platform::log::LogError;
 use crate::policy::{Effect, Reach};
 use crate::sandbox::Placement;
 use crate::session::Session;
-use crate::undo::{PendingStep, Scope, Step};
+use crate::undo::{Meanwhile, PendingStep, Recorder, Scope, Step};
 use crate::workspace::with_canonical_start;
 
-/// Work that was done, and the step that holds its changes.
+/// Work that was done, and the steps that hold its changes.
 pub(super) struct Recorded<T> {
     pub result: Result<T, ToolError>,
-    pub step: Option<u64>,
+    pub steps: Vec<Taken>,
+}
+
+/// A step, and whose it is.
+#[derive(Clone)]
+pub(super) struct Taken {
+    owner: Owner,
+    pub id: u64,
+}
+
+#[derive(Clone)]
+enum Owner {
+    Project,
+    /// Its place in `added_folders`.
+    AddedFolder(usize),
+    /// The time between two steps of the project.
+    Meanwhile(Arc<Recorder>),
 }
 
 impl<T> Recorded<T> {
     pub fn without_step(result: Result<T, ToolError>) -> Self {
-        Self { result, step: None }
+        Self { result, steps: Vec::new() }
     }
+}
+
+impl Taken {
+    pub fn added_folder<'a>(&self, session: &'a Session) -> Option<&'a Path> {
+        let Owner::AddedFolder(at) = self.owner else { return None };
+        Some(&session.turn.added_folders[at].0)
+    }
+
+    pub fn recorder<'a>(&'a self, session: &'a Session) -> &'a Recorder {
+        match &self.owner {
+            Owner::Project => &session.turn.recorder,
+            Owner::AddedFolder(at) => &session.turn.added_folders[*at].1,
+            Owner::Meanwhile(recorder) => recorder,
+        }
+    }
+
+    /// What a person types to undo it.
+    pub fn revert_command(&self, session: &Session) -> String {
+        let folder = self.added_folder(session).map(|folder| {
+            format!(" --directory {}", crate::verify::detect::quote(&folder.to_string_lossy()))
+        });
+        format!("snapcontext revert {}{}", self.id, folder.unwrap_or_default())
+    }
+
+    /// Another step of the same folder.
+    pub fn with_id(&self, id: u64) -> Self {
+        Self { id, ..self.clone() }
+    }
+}
+
+/// Records what has changed since the last step while a command ran on, and goes on watching.
+pub(super) fn cut_meanwhile(session: &Session) -> anyhow::Result<Option<Taken>> {
+    let mut meanwhile = session.conversation.meanwhile.locked();
+    if meanwhile.is_none() {
+        return Ok(None);
+    }
+    // The two overlap, so that no change falls between them.
+    let earlier = meanwhile.replace(session.turn.recorder.begin_meanwhile()?);
+    let finished = earlier.map(Meanwhile::finish).transpose()?.flatten();
+    Ok(finished.map(|(step, it)| Taken { owner: Owner::Meanwhile(Arc::new(it)), id: step.id }))
 }
 
 /// An error says that no snapshot could be taken, so the work was not started.
@@ -55,15 +111,32 @@ pub(super) async fn around<T>(
         session.conversation.left_running.store(true, Ordering::Relaxed);
     }
     let result = work.await;
+    let conversation = &session.conversation;
+    let runs_on = is_tree
+        && session.original.is_none()
+        && (conversation.background.is_busy()
+            || conversation.left_running.load(Ordering::Relaxed)
+            || sandbox.has_processes().await);
+    if runs_on {
+        // What was written so far is this step's.
+        sandbox.take_written().await;
+    }
     let shared = session.clone();
-    let finished = off_thread(move || Ok(steps.finish(&shared)?)).await;
-    let step = finished.inspect_err(|error| session.notify(error.to_string())).ok().flatten();
+    let finished = off_thread(move || Ok(steps.finish(&shared, runs_on)?)).await;
+    let finished = finished.inspect_err(|error| session.notify(error.to_string()));
+    let (step, mut steps) = finished.unwrap_or_default();
     step.iter().flat_map(|step| step.notices.clone()).for_each(&*session.conversation.notice);
+    steps.extend(step.map(|step| Taken { owner: Owner::Project, id: step.id }));
     if let Effect::Command { reach, .. } = effect {
         let placement = if *reach == Reach::Host { Placement::Host } else { Placement::Contained };
         sandbox.after_command(placement, &session.turn.recorder.repositories()).await;
+        if placement == Placement::Contained && sandbox.is_in_force() {
+            let changed = steps.iter().flat_map(|step| step.recorder(session).paths_of(step.id));
+            let notices = crate::sandbox::disarm_bare(&changed.collect::<Vec<_>>());
+            notices.into_iter().for_each(&*session.conversation.notice);
+        }
     }
-    Ok(Recorded { result, step: step.map(|step| step.id) })
+    Ok(Recorded { result, steps })
 }
 
 /// One call's step in the project, and in each added folder that it may change.
@@ -71,7 +144,6 @@ struct Steps {
     own: PendingStep,
     /// With their places in `added_folders`.
     added: Vec<(usize, PendingStep)>,
-    is_tree: bool,
 }
 
 impl Steps {
@@ -97,7 +169,7 @@ impl Steps {
         if is_tree {
             session.finish_meanwhile();
         }
-        Ok(Self { own, added, is_tree })
+        Ok(Self { own, added })
     }
 
     fn unsaved(&self, session: &Session) -> Vec<PathBuf> {
@@ -108,29 +180,32 @@ impl Steps {
         paths.map(|path| path.components().collect()).collect()
     }
 
-    fn finish(mut self, session: &Session) -> anyhow::Result<Option<Step>> {
+    /// Returns the project's step, and those of the added folders.
+    fn finish(
+        mut self,
+        session: &Session,
+        runs_on: bool,
+    ) -> anyhow::Result<(Option<Step>, Vec<Taken>)> {
         let retention = (&session.project.settings.undo).into();
+        let mut added = Vec::new();
         for (number, pending) in self.added {
             let (folder, recorder) = &session.turn.added_folders[number];
             if let Some(step) = recorder.finish(pending)? {
-                let folder = crate::verify::detect::quote(&folder.to_string_lossy());
-                self.own.note(format!(
-                    "for its changes in an added folder: snapcontext revert {} --directory {folder}",
-                    step.id
-                ));
+                let taken = Taken { owner: Owner::AddedFolder(number), id: step.id };
+                let command = taken.revert_command(session);
+                self.own.note(format!("for its changes in an added folder: {command}"));
+                added.push(taken);
             }
             recorder.prune_if_due(retention).log_error();
         }
         let recorder = &session.turn.recorder;
         if session.original.is_some() {
-            return recorder.finish(self.own);
+            return Ok((recorder.finish(self.own)?, added));
         }
         let conversation = &session.conversation;
-        let runs_on =
-            conversation.background.is_busy() || conversation.left_running.load(Ordering::Relaxed);
         let watch = || {
             let mut meanwhile = conversation.meanwhile.locked();
-            if self.is_tree && runs_on && meanwhile.is_none() {
+            if runs_on && meanwhile.is_none() {
                 *meanwhile =
                     recorder.begin_meanwhile().inspect_err(|it| tracing::warn!("{it:#}")).ok();
             }
@@ -143,11 +218,11 @@ impl Steps {
         // The end of the run tries again, and reports a failure.
         recorder.prune_if_full(retention).log_error();
         watch();
-        step
+        Ok((step?, added))
     }
 }
 
-fn leaves_a_process(line: &str) -> bool {
+pub(super) fn leaves_a_process(line: &str) -> bool {
     let line = ["&&", ">&", "<&", "&>", "|&"]
         .iter()
         .fold(line.to_owned(), |line, it| line.replace(it, ""));

@@ -12,9 +12,10 @@ use tokio::sync::oneshot;
 
 use super::Editor;
 use super::diffs::{self, Patch};
+use crate::chat::{MultipleChoice, Picked};
 use crate::config::Project;
 use crate::editor::fenced;
-use crate::session::{Answer, Detail, Question};
+use crate::session::{Answer, Detail, LiveOutput, Question};
 use crate::terminal;
 use crate::workspace::text;
 
@@ -61,11 +62,11 @@ impl Calls {
     }
 
     /// Of calls that run side by side, it is not known whose output this is.
-    pub fn show_output(&self, tail: &str) {
-        if let [(_, id)] = &self.open[..]
-            && !tail.is_empty()
-        {
-            let fields = ToolCallUpdateFields::new().content(vec![fenced("", tail).into()]);
+    pub fn show_output(&self, live: &LiveOutput) {
+        if let [(_, id)] = &self.open[..] {
+            let tail = if live.tail.is_empty() { String::new() } else { fenced("", &live.tail) };
+            let text = format!("{tail}running for {} s", live.seconds);
+            let fields = ToolCallUpdateFields::new().content(vec![text.into()]);
             self.editor
                 .update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.clone(), fields)));
         }
@@ -84,6 +85,13 @@ impl Calls {
     pub fn abandon(&mut self) {
         while let Some((key, _)) = self.open.first().cloned() {
             self.end(&key, false, "", None);
+        }
+    }
+
+    /// The question belongs to the call that is under way.
+    pub fn pick(&self, question: MultipleChoice, reply: oneshot::Sender<Picked>) {
+        if let Some((_, id)) = self.open.last() {
+            super::choices::ask(&self.editor, id.clone(), question, reply);
         }
     }
 

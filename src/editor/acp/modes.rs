@@ -14,7 +14,7 @@ pub(super) struct Way {
     pub command: &'static str,
 }
 
-static WAYS: [Way; 5] = [
+static WAYS: [Way; 6] = [
     Way {
         id: "ask",
         name: "Ask",
@@ -27,6 +27,13 @@ static WAYS: [Way; 5] = [
         name: "Accept edits",
         description: "Edits go ahead unasked",
         permissions: Some(Mode::AcceptEdits),
+        command: "",
+    },
+    Way {
+        id: "planning",
+        name: "Plan together",
+        description: "Nothing changes until you approve a plan",
+        permissions: Some(Mode::Plan),
         command: "",
     },
     Way {

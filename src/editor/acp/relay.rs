@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Editor;
 use super::calls::Calls;
-use crate::agent::{Event, Record, StepReport, StepState};
+use crate::agent::{Event, Record, StepReport, StepState, Todo, TodoStatus};
 use crate::chat::{Choice, Status};
 use crate::config::Project;
 use crate::editor::outcome;
@@ -48,7 +48,8 @@ impl Relay {
                 self.is_in_text = false;
                 self.calls.begin(key(&id), &name, arguments);
             }
-            Event::CommandOutput(live) => self.calls.show_output(&live.tail),
+            Event::CommandOutput(live) => self.calls.show_output(&live),
+            Event::Todos { items } => self.todos(&items),
             Event::ToolResult { id, ok, output, diff, .. } => {
                 self.calls.end(&key(&id), ok, &output, diff.as_deref());
             }
@@ -127,6 +128,18 @@ impl Relay {
             PlanEntry::new(text, PlanEntryPriority::Medium, status)
         };
         self.editor.update(SessionUpdate::Plan(Plan::new(self.steps.iter().map(entry).collect())));
+    }
+
+    fn todos(&self, items: &[Todo]) {
+        let entry = |item: &Todo| {
+            let status = match item.status {
+                TodoStatus::Pending => PlanEntryStatus::Pending,
+                TodoStatus::InProgress => PlanEntryStatus::InProgress,
+                TodoStatus::Completed => PlanEntryStatus::Completed,
+            };
+            PlanEntry::new(item.text.clone(), PlanEntryPriority::Medium, status)
+        };
+        self.editor.update(SessionUpdate::Plan(Plan::new(items.iter().map(entry).collect())));
     }
 
     pub fn status(&mut self, status: &Status) {

@@ -10,6 +10,8 @@ import { planView, verdictBadge } from "./status.js";
 
 /** @typedef {import("./api.js").TaskEvent} TaskEvent */
 
+const LAST_LINES = 12;
+
 export class Timeline {
   /** Text that is still arriving, by who writes it. @type {Map<string, {text: string, view: HTMLElement}>} */
   #prose = new Map();
@@ -21,8 +23,8 @@ export class Timeline {
   #log = h("div", "log");
   #activity = h("span", "dim", "Waiting its turn");
   #foot = h("div", "row working");
-  /** The last lines of the command that is running. */
-  #output = h("pre");
+  /** The last lines of the command that is running, and its timer. */
+  #output = h("div", "stack");
   #model = "";
 
   /** @param {import("./api.js").Task & {task: string}} task */
@@ -66,8 +68,8 @@ export class Timeline {
     this.#output.remove();
     switch (event.type) {
       case "command_output":
-        this.#output.textContent = event.tail;
-        if (event.tail) this.#log.append(this.#output);
+        fill(this.#output, event.tail && h("pre", {}, event.tail), timer(event.seconds));
+        this.#log.append(this.#output);
         break;
       case "within":
         this.#show(event.event, event.name);
@@ -178,6 +180,7 @@ export class Timeline {
       fill(undo, steps.length > 0 ? button("Revert", revert) : diff && badge("reverted", ""));
     };
     if (result.changes.length > 0 || !result.ok) attempt(showChanges);
+    const isJudged = result.tests || result.server || result.steps;
     const verdict = result.tests?.verdict;
     /** @type {import("./api.js").Change[]} */
     const tests = result.changed_tests;
@@ -189,6 +192,7 @@ export class Timeline {
         "row wrap",
         badge(word),
         verdict && verdictBadge(verdict),
+        result.changes.length > 0 && !isJudged && badge("not tested", ""),
         h("span", "dim small", figures.filter(Boolean).join(" · ")),
         undo,
       ),
@@ -201,6 +205,34 @@ export class Timeline {
       changes,
     );
   }
+}
+
+/**
+ * Counts on by itself while it is on the page, since a quiet command sends few events.
+ * @param {number} seconds
+ */
+function timer(seconds) {
+  const began = Date.now() - seconds * 1000;
+  const view = h("span", "dim small", `running for ${seconds} s`);
+  const ticking = setInterval(() => {
+    if (!view.isConnected) clearInterval(ticking);
+    view.textContent = `running for ${Math.round((Date.now() - began) / 1000)} s`;
+  }, 1000);
+  return view;
+}
+
+/**
+ * A command ends with what went wrong, and then its status.
+ * @param {string} output
+ */
+function endingView(output) {
+  const lines = output.split("\n");
+  const earlier = lines.splice(0, Math.max(0, lines.length - LAST_LINES));
+  const label = count(earlier.length, "earlier line");
+  return [
+    earlier.length > 0 && fold(label, () => h("pre", {}, earlier.join("\n"))),
+    h("pre", {}, lines.join("\n")),
+  ];
 }
 
 /**
@@ -228,7 +260,9 @@ function callLine({ name, arguments: given }, state) {
  * @param {TaskEvent} result
  */
 function resultView(call, { ok, output, diff }) {
-  const body = () => (diff ? diffView(diff) : h("pre", {}, output));
+  const isCommand = ["run_command", "command_status"].includes(call.name);
+  const text = () => (isCommand ? h("div", "stack", ...endingView(output)) : h("pre", {}, output));
+  const body = () => (diff ? diffView(diff) : text());
   const view = fold(callLine(call, ok ? "done" : "failed"), body, "act");
   view.open = Boolean(diff) || !ok;
   return view;

@@ -5,8 +5,10 @@ use serde_json::Value;
 use super::diff::{self, Names};
 use super::markdown;
 use super::text::{self, BAD, BOLD, DIM, Flow, GOOD, PLAIN, Row, STRONG, WARY, span};
+use crate::agent::{ASK_TOOL, PLAN_TOOL};
 use crate::chat::Shown;
 use crate::session::{Detail, Question};
+use crate::terminal::command_ending;
 use crate::terminal::plain::{some_of, subject};
 use crate::verify::TestRun;
 use crate::workspace::diff::count_changes;
@@ -15,7 +17,6 @@ const OWN_ROWS: usize = 12;
 const EDIT_ROWS: usize = 40;
 const PROPOSAL_ROWS: usize = 300;
 const FAILURE_ROWS: usize = 3;
-const COMMAND_ROWS: usize = 6;
 
 #[derive(Clone, Debug)]
 pub enum Cell {
@@ -128,13 +129,12 @@ fn tool(call: &Call, outcome: &Outcome, fold: Fold) -> Vec<Row> {
             rows.push(indented(Row::new(Flow::Exact, vec![span(call.arguments.to_string(), DIM)])));
         }
         rows.extend(text::rows(&outcome.output, Flow::Exact, PLAIN).map(indented));
-    } else if call.name.ends_with("run_command") && !outcome.ok {
-        // A command ends with what went wrong, and then its status.
-        let lines: Vec<&str> = outcome.output.lines().filter(|it| !it.trim().is_empty()).collect();
-        let flow = if lines.len() > 1 { Flow::Clipped } else { Flow::Words };
-        let last = lines[lines.len().saturating_sub(COMMAND_ROWS)..].join("\n");
-        rows.extend(text::rows(&last, flow, DIM).map(indented));
-    } else if !outcome.ok {
+    } else if let Some(ending) = command_ending::of(&call.name, outcome.ok, &outcome.output) {
+        let printed = ending.printed.iter().map(|it| Row::new(Flow::Clipped, vec![span(it, DIM)]));
+        let style = if outcome.ok { DIM } else { WARY };
+        let status = ending.status.iter().map(|line| Row::words(line, style));
+        rows.extend(printed.chain(status).map(indented));
+    } else if !outcome.ok || [ASK_TOOL, PLAN_TOOL].contains(&call.name.as_str()) {
         let flow = if outcome.output.lines().count() > 1 { Flow::Clipped } else { Flow::Words };
         rows.extend(text::rows(&outcome.output, flow, DIM).take(FAILURE_ROWS).map(indented));
     }

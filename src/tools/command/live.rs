@@ -6,18 +6,56 @@ use std::time::{Duration, Instant};
 use crate::platform::locked::Locked;
 use crate::platform::text::Cut;
 use crate::sandbox::{Finished, Running, SandboxError, plain};
-use crate::session::{LiveOutput, Session};
+use crate::session::{BackgroundJob, LiveOutput, Session, keep_recent};
 
 /// A quick command shows only its result.
 const FIRST_LOOK: Duration = Duration::from_secs(2);
 const NEXT_LOOK: Duration = Duration::from_secs(1);
-/// More than the longest private key, so that the redactor sees where one starts.
-const KEPT_BYTES: usize = 32 << 10;
+/// A quiet command is still reported this often, for front ends that have no clock of their own.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(15);
 const SHOWN_LINES: usize = 5;
 const WIDEST_LINE: usize = 200;
 
+/// Returns when the job has ended.
+pub(super) async fn watch(session: &Session, job: &BackgroundJob) {
+    let look = || (job.run_time(), settled_text(&job.recent()));
+    show_during(session, job.command(), look, job.ended()).await;
+}
+
+/// The last lines of a job, redacted.
+pub fn last_lines_of(session: &Session, job: &BackgroundJob) -> String {
+    let recent = job.recent();
+    let text = if job.is_running() { settled_text(&recent) } else { plain(&recent) };
+    last_lines(&session.redactor.redact(&text))
+}
+
+/// `look` says how long the command has run, and what it has printed lately.
+async fn show_during<T>(
+    session: &Session,
+    command: &str,
+    look: impl Fn() -> (Duration, String),
+    work: impl Future<Output = T>,
+) -> T {
+    let Some(show) = session.process.live_output.get() else { return work.await };
+    let mut work = Box::pin(work);
+    let mut shown: Option<(String, Instant)> = None;
+    loop {
+        let wait = if shown.is_none() { FIRST_LOOK } else { NEXT_LOOK };
+        if let Ok(result) = tokio::time::timeout(wait, &mut work).await {
+            return result;
+        }
+        let (run_time, text) = look();
+        let tail = last_lines(&session.redactor.redact(&text));
+        if shown.as_ref().is_none_or(|(last, at)| *last != tail || at.elapsed() >= SIGN_OF_LIFE) {
+            let command = session.redactor.redact(command).into_owned();
+            show(LiveOutput { command, seconds: run_time.as_secs(), tail: tail.clone() });
+            shown = Some((tail, Instant::now()));
+        }
+    }
+}
+
 /// The end of what `command` has printed.
-pub(super) struct Tail<'a> {
+pub(in crate::tools) struct Tail<'a> {
     command: &'a str,
     marker: Option<&'a str>,
     recent: Vec<u8>,
@@ -41,31 +79,11 @@ impl<'a> Tail<'a> {
         let command = self.command;
         let tail = Mutex::new(self);
         let began = Instant::now();
-        let mut finishing =
-            Box::pin(running.finish(timeout, &session.turn.cancel, |_, bytes: &[u8]| {
-                tail.locked().push(bytes);
-                watch(bytes);
-            }));
-        let mut shown = None;
-        loop {
-            let wait = if shown.is_none() { FIRST_LOOK } else { NEXT_LOOK };
-            if let Ok(finished) = tokio::time::timeout(wait, &mut finishing).await {
-                return finished;
-            }
-            let text = tail.locked().text();
-            let lines = last_lines(&session.redactor.redact(&text));
-            if let Some(show) = session.process.live_output.get()
-                && shown.as_ref() != Some(&lines)
-            {
-                let command = session.redactor.redact(command).into_owned();
-                show(LiveOutput {
-                    command,
-                    seconds: began.elapsed().as_secs(),
-                    tail: lines.clone(),
-                });
-            }
-            shown = Some(lines);
-        }
+        let finishing = running.finish(timeout, &session.turn.cancel, |_, bytes: &[u8]| {
+            tail.locked().push(bytes);
+            watch(bytes);
+        });
+        show_during(session, command, || (began.elapsed(), tail.locked().text()), finishing).await
     }
 
     fn push(&mut self, bytes: &[u8]) {
@@ -81,23 +99,24 @@ impl<'a> Tail<'a> {
             self.recent.truncate(from + at);
             self.is_over = true;
         }
-        if self.recent.len() > 2 * KEPT_BYTES {
-            let excess = self.recent.len() - KEPT_BYTES;
-            let line_end = memchr::memchr2(b'\n', b'\r', &self.recent[excess..]);
-            self.recent.drain(..excess + line_end.unwrap_or(0));
-        }
+        keep_recent(&mut self.recent);
     }
 
-    /// Without a last word that is still being written, since half a key is not redacted.
     fn text(&self) -> String {
-        let text = plain(&self.recent);
-        let is_in_word = |c: char| !c.is_whitespace();
-        let whole = text.trim_end_matches(is_in_word);
-        let is_progress = !text[whole.len()..].contains(char::is_alphabetic);
-        let text = if is_progress { text.as_str() } else { whole };
         let is_ours = |line: &&str| self.marker.is_some_and(|marker| line.contains(marker));
-        text.split_inclusive('\n').filter(|line| !is_ours(line)).collect()
+        settled_text(&self.recent).split_inclusive('\n').filter(|line| !is_ours(line)).collect()
     }
+}
+
+/// Without a last word that is still being written, since half a key is not redacted.
+fn settled_text(output: &[u8]) -> String {
+    let mut text = plain(output);
+    let whole = text.trim_end_matches(|c: char| !c.is_whitespace()).len();
+    let is_progress = !text[whole..].contains(char::is_alphabetic);
+    if !is_progress {
+        text.truncate(whole);
+    }
+    text
 }
 
 fn last_lines(text: &str) -> String {

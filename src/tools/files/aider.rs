@@ -47,7 +47,7 @@ pub(super) fn edit(
     let (before, request) = (LineEnd::Lf.apply(target.text()), request(edits));
     let holds_secret = |text: &String| session.redactor.redact(text) != *text;
     let refuse = |why: &str| Err(ToolError::Refused(format!("aider was not started: {why}")));
-    if session.mode() == Mode::ReadOnly {
+    if matches!(session.mode(), Mode::ReadOnly | Mode::Plan) {
         return refuse("this run is read-only");
     } else if settings.model.local {
         return refuse("--local cannot vouch for the model that it would use");

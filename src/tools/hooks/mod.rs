@@ -173,7 +173,7 @@ impl<'a> HookRunner<'a> {
 
     fn payload(self, event: Event, fields: Value) -> Fields {
         let mode = match self.session.mode() {
-            Mode::ReadOnly => "plan",
+            Mode::ReadOnly | Mode::Plan => "plan",
             Mode::ConfirmEdits => "default",
             Mode::AcceptEdits => "acceptEdits",
         };

@@ -193,7 +193,12 @@ fn one_key_cycles_the_mode_and_a_call_expands() {
     assert!(!scratch.read("shop/cart.py").contains("- 1") && !tmux.screen().contains("zebra"));
     tmux.until("the bell", |tmux| tmux.show("#{window_bell_flag}") == "1");
     tmux.press("C-o").sees("zebra crossing").press("q").loses("zebra").sees("Fixed.");
-    tmux.press("BTab").sees("read-only ·").press("BTab").sees("  ask ·");
+    tmux.press("BTab")
+        .sees("plan mode ·")
+        .press("BTab")
+        .sees("read-only ·")
+        .press("BTab")
+        .sees("  ask ·");
 }
 
 #[test]
