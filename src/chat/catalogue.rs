@@ -1,5 +1,7 @@
 //! The models that `/model` offers, and whether a typed name is one.
 
+use std::cmp::Reverse;
+
 use super::{Chat, Choice, Shown, Update};
 use crate::config::{ModelSettings, nearest};
 use crate::platform::problem::Problem;
@@ -9,7 +11,7 @@ use crate::provider::{self, ModelInfo, Offer, PROVIDERS};
 const MOST_SUGGESTED: usize = 5;
 
 impl Chat {
-    /// What the catalogue has for the providers that are set up. The one in use comes first.
+    /// What the catalogue has for the providers that are set up. The newest models come first.
     fn catalogue(&self) -> Vec<Offer> {
         let settings = &self.project().settings.model;
         let current = self.report.status().model.map(|it| it.provider).unwrap_or_default();
@@ -20,7 +22,13 @@ impl Chat {
             .filter(|it| !settings.local && (it.name == current || has_key(it.name)));
         let mut offers: Vec<Offer> =
             ready.flat_map(|it| provider::catalogued_models(it, settings)).collect();
-        offers.sort_by_key(|offer| (!offer.is_default, offer.provider != current));
+        offers.sort_by_cached_key(|offer| {
+            let provider = PROVIDERS.iter().find(|it| it.name == offer.provider);
+            let family = provider.and_then(|it| it.default_model?.split(['-', '/']).next());
+            let is_kin = offer.model.starts_with(family.unwrap_or_default());
+            let place = (!offer.is_default, offer.provider != current, offer.provider);
+            (place, !is_kin, Reverse(version(&offer.model)))
+        });
         offers
     }
 
@@ -98,6 +106,13 @@ impl Chat {
         };
         Err(problem.hint(format!("the model stays as it was; {hint}")))
     }
+}
+
+/// The small numbers in a name. A dated one has none, since it repeats a plainer name.
+fn version(model: &str) -> Vec<u32> {
+    let numbers = model.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
+    let numbers: Vec<u32> = numbers.collect();
+    if numbers.iter().all(|number| *number < 30) { numbers } else { Vec::new() }
 }
 
 fn full_name(offer: &Offer) -> String {

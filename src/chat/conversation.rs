@@ -150,7 +150,12 @@ impl Chat {
         let paths: Vec<String> = step.changes.into_iter().map(|change| change.path).collect();
         self.notes.push(prompt!(chat::undone, paths = paths.join(", ")));
         let (paths, id) = (name_some(&paths), step.id);
-        self.report.note(format!("Restored {paths}. To redo: snapcontext revert {id}"));
+        // From outside, as with --worktree, that number is another project's step.
+        let root = &self.project().root;
+        let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+        let place = (!here.starts_with(root)).then(|| format!(", in {}", root.display()));
+        let place = place.unwrap_or_default();
+        self.report.note(format!("Restored {paths}. To redo{place}: snapcontext revert {id}"));
         step.notices.into_iter().for_each(|notice| self.report.show(Shown::Warning(notice)));
     }
 

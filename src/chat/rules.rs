@@ -3,22 +3,24 @@
 use super::{Chat, Choice, Shown, Update};
 use crate::config::nearest;
 use crate::platform::problem::Problem;
-use crate::policy::{Rule, RuleStore, Stance};
+use crate::policy::{Rule, RuleStore, Secrets, Stance};
 use crate::tools;
 
 const USAGE: &str = "/permissions allow|ask|deny TOOL [PATTERN], or /permissions remove [NUMBER]";
 
 impl Chat {
-    pub(super) fn permissions(&self, words: &str) -> Result<(), Problem> {
+    pub(super) async fn permissions(&self, words: &str) -> Result<(), Problem> {
         let (verb, rest) = first_word(words);
         match verb {
-            "" | "list" => self.list_rules(),
+            "" | "list" => return self.list_rules(),
             "allow" => self.save_rule(Stance::Allow, rest),
             "ask" => self.save_rule(Stance::Ask, rest),
             "deny" => self.save_rule(Stance::Deny, rest),
             "remove" => self.remove_rule(rest),
             _ => Err(Problem::usage(format!("/permissions cannot `{verb}`")).hint(USAGE)),
-        }
+        }?;
+        self.session().conversation.sandbox.guard(Secrets::of(self.project())?).await;
+        Ok(())
     }
 
     fn rule_store(&self) -> RuleStore {
@@ -58,12 +60,6 @@ impl Chat {
         let rule = Rule::new(stance, &self.tool_of_rule(tool)?, pattern, Some(root));
         self.rule_store().add(std::slice::from_ref(&rule))?;
         self.report.note(format!("Saved: {}", rule.with_scope()));
-        let is_on_files =
-            ["read_file", "edit_file", "write_file"].iter().any(|it| rule.names_tool(it));
-        if stance == Stance::Deny && is_on_files && pattern.is_some() {
-            let text = "the sandbox guards those files from commands once the chat is opened again";
-            self.report.show(Shown::Warning(text.into()));
-        }
         Ok(())
     }
 

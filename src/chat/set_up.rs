@@ -75,7 +75,8 @@ impl Chat {
         let project = self.project();
         let branch = git::head(&project.root).and_then(|head| head.branch);
         let branch = branch.map(|it| format!(", on {it}"));
-        let trust = if project.trusted { "trusted" } else { "not trusted" };
+        let trust =
+            if project.awaits_trust { "; its settings await `snapcontext trust`" } else { "" };
         let conversation = self.conversation_id().map(|id| {
             let name = Conversations::of(project).name_of(&id);
             name.map_or(id.clone(), |name| format!("{name} ({id})"))
@@ -100,7 +101,7 @@ impl Chat {
             ("version", Some(env!("CARGO_PKG_VERSION").to_owned())),
             (
                 "project",
-                Some(format!("{}{}; {trust}", project.root.display(), branch.unwrap_or_default())),
+                Some(format!("{}{}{trust}", project.root.display(), branch.unwrap_or_default())),
             ),
             ("conversation", conversation),
             ("model", model.or(Some("none; /login sets one up".into()))),

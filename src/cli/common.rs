@@ -60,6 +60,14 @@ impl Common {
         Ok(())
     }
 
+    /// A hint such as `snapcontext revert` would otherwise be followed in the wrong tree.
+    pub fn remind_of_worktree(&self) {
+        if let Some((name, root)) = self.worktree.clone().flatten().zip(self.directory.as_ref()) {
+            let root = root.display();
+            terminal::notice(&format!("this ran in {root}; other commands need --worktree {name}"));
+        }
+    }
+
     /// The command that goes on with a conversation.
     pub fn resuming(&self, conversation: &str) -> String {
         let mut words = vec!["snapcontext"];

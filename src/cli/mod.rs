@@ -216,7 +216,12 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
             }
             _ => worktree::IfMissing::Fail,
         })?;
-        dispatch(cli.command, &cli.common)
+        let is_a_task = matches!(cli.command, Command::Run(_) | Command::Plan(_));
+        let outcome = dispatch(cli.command, &cli.common);
+        if is_a_task {
+            cli.common.remind_of_worktree();
+        }
+        outcome
     });
     let format = if wants_json { terminal::Format::Json } else { terminal::Format::Plain };
     let code = match outcome.map_err(|error| error.downcast::<ExitWith>()) {

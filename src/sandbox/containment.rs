@@ -1,6 +1,7 @@
 //! Keeps one enclosure running for the commands of a run, and replaces it when it has died or no
 //! longer fits.
 
+mod activity;
 mod guarding;
 mod loopback;
 
@@ -21,6 +22,7 @@ use super::scratch::Scratch;
 use super::view::{Guard, Scanner, Sources, View, write_filtered};
 use super::{Backend, BackendKind, Grant, Grants, Job, SandboxError, Site, docker, seatbelt};
 use crate::platform::inode;
+use crate::platform::locked::Locked;
 
 const TIME_FOR_SETUP: Duration = Duration::from_secs(1800);
 
@@ -75,12 +77,7 @@ impl Containment {
         }
         let mut grants = Grants::of(&site.state, &site.roots[0]).load()?;
         grants.extend(site.shown.get().into_iter().flatten().cloned().map(Grant::Read));
-        let scanner = Scanner::new(
-            &site.roots,
-            site.state.path(),
-            &site.secrets,
-            site.folder().join("secrets-v1.json"),
-        );
+        let scanner = Self::scanner(&site);
         Ok(Self {
             inherited: environment::inherited(),
             home,
@@ -92,6 +89,20 @@ impl Containment {
             scratch: None,
             live: None,
         })
+    }
+
+    fn scanner(site: &Site) -> Scanner {
+        let memory = site.folder().join("secrets-v1.json");
+        let scanner = Scanner::new(&site.roots, site.state.path(), &site.secrets.locked(), memory);
+        if !cfg!(target_os = "linux") || choice::uses_an_image(&site.settings, &site.roots[0]) {
+            return scanner.guarding_links();
+        }
+        scanner
+    }
+
+    pub fn renew_scanners(&mut self) {
+        self.scanner = Self::scanner(&self.site);
+        self.copy_scanner = self.site.stand_in.as_ref().map(|copy| copy.scanner(&self.site));
     }
 
     pub async fn grant(&mut self, grant: Grant) {
@@ -172,7 +183,7 @@ impl Containment {
             _claim: live.claim.clone(),
         };
         let launch = Launch {
-            line: super::prelude::for_git(line),
+            line: super::prelude::for_git(line, &self.site.roots[0]),
             cwd: self.site.roots[0].clone(),
             variables,
             network,
@@ -300,7 +311,7 @@ impl Containment {
             home: &self.home,
             state: site.state.path(),
             variables: &self.inherited,
-            secrets: &site.secrets,
+            secrets: &site.secrets.locked().clone(),
             grants: &self.grants,
             hides_outer_repository: site.settings.hides_outer_repository,
             scratch,

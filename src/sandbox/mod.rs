@@ -56,6 +56,7 @@ pub use fenced::apparmor_remedy;
 pub use grants::{Grant, Grants};
 use job::{Children, Job};
 pub use output::{Capture, plain};
+pub use planted::disarm_bare;
 pub use process::Streams;
 pub use running::Running;
 pub use stand_in::{Sharing, StandIn};
@@ -112,7 +113,7 @@ struct Site {
     roots: Vec<PathBuf>,
     state: Home,
     settings: SandboxSettings,
-    secrets: Secrets,
+    secrets: Arc<std::sync::Mutex<Secrets>>,
     notice: Notice,
     stand_in: Option<StandIn>,
     /// The folders of plugins.
@@ -155,7 +156,7 @@ impl Sandbox {
             roots,
             state: home.clone(),
             settings: settings.clone(),
-            secrets: secrets.clone(),
+            secrets: Arc::new(secrets.clone().into()),
             notice,
             stand_in: None,
             shown: Arc::default(),
@@ -249,6 +250,14 @@ impl Sandbox {
         *self.site.unsaved.locked() = paths;
     }
 
+    /// For rules that changed during a chat. Later commands follow them.
+    pub async fn guard(&self, secrets: Secrets) {
+        *self.site.secrets.locked() = secrets;
+        if let Some(containment) = &mut *self.containment.lock().await {
+            containment.renew_scanners();
+        }
+    }
+
     /// The files of secret names that commands could read, being test fixtures.
     pub fn open_fixtures(&self) -> Vec<PathBuf> {
         self.site.fixtures.locked().clone()
@@ -280,6 +289,28 @@ impl Sandbox {
     /// The kind that is up, if one is. Starts nothing.
     pub fn running(&self) -> Option<BackendKind> {
         self.containment.try_lock().ok()?.as_ref()?.running()
+    }
+
+    /// The paths that contained commands have changed since the last call, where that is known.
+    /// Noting them starts with the first call.
+    pub async fn take_written(&self) -> Vec<PathBuf> {
+        match &*self.containment.lock().await {
+            Some(containment) => containment.take_written().await,
+            None => Vec::new(),
+        }
+    }
+
+    /// Whether a contained command is known to have left a process behind.
+    pub async fn has_processes(&self) -> bool {
+        match &*self.containment.lock().await {
+            Some(containment) => containment.has_processes().await,
+            None => false,
+        }
+    }
+
+    /// Whether contained commands really are, as opposed to running on the host.
+    pub fn is_in_force(&self) -> bool {
+        !self.site.settings.disposable_environment && self.site.settings.sandbox != Some(false)
     }
 
     /// Starts nothing.

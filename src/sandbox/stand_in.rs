@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::view::{Access, Guard, Scanner, View};
 use super::{Notice, Sandbox, SandboxError, Site};
 use crate::config::SandboxSettings;
+use crate::platform::locked::Locked;
 
 #[derive(Clone, Debug)]
 pub struct StandIn {
@@ -48,7 +49,7 @@ impl Sandbox {
         let settings = SandboxSettings { sandbox_session: false, ..site.settings.clone() };
         Self::at(Site {
             roots: [&[copy.to_owned()], &site.roots[1..]].concat(),
-            secrets: site.secrets.at(copy),
+            secrets: std::sync::Arc::new(site.secrets.locked().at(copy).into()),
             shown: std::sync::Arc::new(linked.into()),
             stand_in: None,
             fixtures: Default::default(),
@@ -77,7 +78,7 @@ impl StandIn {
     pub(super) fn scanner(&self, site: &Site) -> Scanner {
         let memory = site.state.project_cache(&self.copy).join("secrets-v1.json");
         let roots = std::slice::from_ref(&self.copy);
-        Scanner::new(roots, site.state.path(), &site.secrets.at(&self.copy), memory)
+        Scanner::new(roots, site.state.path(), &site.secrets.locked().at(&self.copy), memory)
     }
 
     /// The copy's guards and those of the shared folders, by their paths inside.

@@ -17,17 +17,25 @@ pub fn rows(cells: &[Vec<Spans>], width: usize) -> Vec<Row> {
     let wanted: Vec<usize> = (0..headings.len()).map(widest).collect();
     let gaps = GAP * wanted.len().saturating_sub(1);
     let widths = share(&wanted, width.saturating_sub(gaps));
-    let set = |(number, row): (usize, &Vec<Spans>)| {
-        let Some(widths) = &widths else { return as_pairs(row, headings, number) };
-        let mut lines = in_columns(row, widths, if number == 0 { BOLD } else { PLAIN });
-        // Where cells wrap, only a rule shows where a row ends.
-        if *widths != wanted && number + 1 < cells.len() {
-            let rules: Vec<String> = widths.iter().map(|width| "─".repeat(*width)).collect();
+    let Some(widths) = widths else {
+        return cells
+            .iter()
+            .enumerate()
+            .map(|(number, row)| as_pairs(row, headings, number))
+            .collect();
+    };
+    let style = |number: usize| if number == 0 { BOLD } else { PLAIN };
+    let rows = cells.iter().enumerate();
+    let mut rows: Vec<_> =
+        rows.map(|(number, row)| in_columns(row, &widths, style(number))).collect();
+    // Where many cells wrap, only a rule shows where a row ends.
+    if rows.iter().filter(|lines| lines.len() > 1).count() * 4 > rows.len() {
+        let rules: Vec<String> = widths.iter().map(|width| "─".repeat(*width)).collect();
+        for lines in rows.iter_mut().rev().skip(1) {
             lines.push(vec![span(rules.join(&" ".repeat(GAP)), DIM)]);
         }
-        Row::stacked(Flow::Table, lines)
-    };
-    cells.iter().enumerate().map(set).collect()
+    }
+    rows.into_iter().map(|lines| Row::stacked(Flow::Table, lines)).collect()
 }
 
 /// Narrow columns get what they want, and the wide ones share the rest evenly.

@@ -68,6 +68,15 @@ fn permissions_are_listed_saved_and_removed_and_hold_at_once() {
 }
 
 #[test]
+#[ignore = "needs the OS sandbox"]
+fn a_path_that_is_denied_midway_is_kept_from_commands_too() {
+    let (_server, scratch) = setup(vec![]);
+    let read = "!python3 -c 'print(open(\"notes.txt\").read())'";
+    let lines = format!("{read}\n/permissions deny read_file notes.txt\n{read}\n");
+    assert_eq!(piped(&scratch, &lines).stdout.matches("zebra").count(), 1);
+}
+
+#[test]
 fn short_flags_print_continue_and_choose_the_model() {
     let (server, scratch) = setup(vec![Turn::text("Ok."); 3]);
     scratch.run(&["-m", "other", "-p", "which"]).exits(3).says("does not know the model other");

@@ -99,7 +99,7 @@ fn a_worktree_holds_a_second_task_under_the_projects_rules_and_trust() {
     scratch.run(&["trust"]).exits(0);
     scratch.run(&["permissions", "deny", "read_file", "notes.txt"]).exits(0);
     let ran = scratch.run(&["--worktree", "fix/total", "fix the cart total", "--auto"]);
-    ran.says("project.worktrees/fix-total").never_says("not trusted");
+    ran.says("other commands need --worktree fix/total").never_says("not trusted");
     let beside = "../project.worktrees/fix-total";
     assert_eq!(scratch.read(&format!("{beside}/shop/cart.py")), CART.replace(" - 1", ""));
     assert_eq!(scratch.read("shop/cart.py"), "my work in progress\n");
