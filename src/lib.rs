@@ -49,6 +49,9 @@ pub mod testing;
 /// Runs the program, and returns its exit code.
 pub fn main() -> u8 {
     sandbox::run_if_helper();
+    if std::env::args_os().nth(1).is_some_and(|first| first == git::lfs::AS_FILTER) {
+        return git::lfs::serve_as_filter().is_err().into();
+    }
     platform::grow_heap_in_strides();
     cli::main(std::env::args_os().collect())
 }

@@ -145,22 +145,22 @@ async fn database(project: &Project) -> Option<Check> {
 }
 
 fn git(project: &Project) -> Check {
-    let repository = git2::Repository::discover(&project.root);
-    match (repository, which::which("git")) {
-        (Err(error), git) if error.code() == git2::ErrorCode::NotFound => Check::warning(
+    let top = crate::git::find_top(&project.root);
+    match (top.map(|top| (top, crate::git::objects::Objects::open(top))), which::which("git")) {
+        (None, git) => Check::warning(
             "git",
             "not a repository: undo works, commits and git diffs do not",
             if git.is_ok() { "run `git init`" } else { "install git, and run `git init`" },
         ),
-        (Err(error), _) => Check::failed(
+        (Some((_, Err(error))), _) => Check::failed(
             "git",
-            format!("the repository cannot be read: {}", error.message()),
+            format!("the repository cannot be read: {}", error.root_cause()),
             "run `git status` to see why",
         ),
-        (Ok(_), Err(_)) => {
+        (Some(_), Err(_)) => {
             Check::warning("git", "git is not on PATH: the agent cannot run it", "install git")
         }
-        (Ok(repository), Ok(_)) => Check::ok("git", repository.path().display().to_string()),
+        (Some((top, _)), Ok(_)) => Check::ok("git", top.join(".git").display().to_string()),
     }
 }
 

@@ -182,7 +182,7 @@ fn is_large_update(root: &Path, manifest: &Manifest) -> bool {
 /// For a tree so large that even listing it is late. The stand-in applies the exact rules.
 fn list_in_time(root: &Path) -> Vec<String> {
     let start = Instant::now();
-    let mut walk = ignore::WalkBuilder::new(root);
+    let mut walk = crate::workspace::ignores::walker(root);
     walk.add_custom_ignore_filename(".snapcontextignore");
     walk.filter_entry(|it| {
         !store::is_dependency_folder(it.path(), &it.file_name().to_string_lossy())

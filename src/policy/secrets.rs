@@ -105,6 +105,7 @@ const FIXTURE_FOLDER_WORDS: &[&str] = &[
     "t", "fixture", "fixtures", "mock", "mocks", "example", "examples", "sample", "samples", "e2e",
     "cypress", "unittest",
 ];
+const NO_TESTS: &[&str] = &["testnet", "latest", "attest", "contest"];
 const SOURCE_ENDINGS: &[&str] = &[".py", ".js", ".mjs", ".ts", ".go", ".rs", ".rb", ".md"];
 
 #[derive(Clone, Debug, Default)]
@@ -273,12 +274,12 @@ pub(super) fn compile(globs: &[String]) -> Result<GlobSet, Problem> {
     set.build().map_err(invalid)
 }
 
-/// As `test_data`, `testcerts`, `__fixtures__` and `mock-server` do.
+/// As `test_data`, `testcerts`, `tlstest`, `__fixtures__` and `mock-server` do.
 fn holds_fixtures(folder: &OsStr) -> bool {
     let name = folder.to_string_lossy().to_ascii_lowercase();
-    // A testnet's keys are real ones.
     let is_for_tests = |word: &str| {
-        word.starts_with("test") && word != "testnet" || FIXTURE_FOLDER_WORDS.contains(&word)
+        let is_a_test = word.starts_with("test") || word.ends_with("test");
+        is_a_test && !NO_TESTS.contains(&word) || FIXTURE_FOLDER_WORDS.contains(&word)
     };
     name.split(['.', '-', '_']).any(is_for_tests)
 }

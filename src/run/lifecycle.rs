@@ -63,6 +63,7 @@ pub async fn interruptible<T>(
 }
 
 pub(super) async fn close(session: &Arc<Session>) {
+    crate::tools::review_background(session).await;
     HookRunner::of(session).end_session().await;
     session.close().await;
 }

@@ -56,6 +56,12 @@ pub trait Enclosure: Send + Sync {
         Box::pin(async { false })
     }
 
+    /// Those that start its commands.
+    #[cfg(target_os = "linux")]
+    fn supervisors(&self) -> Vec<super::link::Link> {
+        Vec::new()
+    }
+
     /// The supervisor that sits on the commands' loopback.
     #[cfg(target_os = "linux")]
     fn loopback<'a>(&'a self, plan: &'a Plan) -> BoxFuture<'a, Result<super::link::Link, String>>;

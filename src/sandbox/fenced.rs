@@ -164,6 +164,10 @@ impl Enclosure for Fenced {
         })
     }
 
+    fn supervisors(&self) -> Vec<Link> {
+        vec![self.link.clone()]
+    }
+
     fn loopback<'a>(&'a self, _: &'a Plan) -> BoxFuture<'a, Result<Link, String>> {
         Box::pin(async {
             Err("without namespaces, only `sandbox grant network` opens ports".into())

@@ -105,6 +105,10 @@ impl Enclosure for Native {
         Box::pin(async { self.link.ask(&Request::Guard(more)).await.is_ok() })
     }
 
+    fn supervisors(&self) -> Vec<Link> {
+        vec![self.link.clone()]
+    }
+
     fn loopback<'a>(&'a self, _: &'a Plan) -> BoxFuture<'a, Result<Link, String>> {
         Box::pin(async { Ok(self.link.clone()) })
     }

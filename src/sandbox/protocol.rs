@@ -34,6 +34,10 @@ pub enum Request {
     Dial(u16),
     /// Answered with the ports that are open inside.
     Listening,
+    /// Answered with the paths that commands have changed since this was last asked.
+    Written,
+    /// Answered with the processes of commands that are still there.
+    Lingering,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -22,7 +22,7 @@ const LARGEST_FILE: usize = 2 << 20;
 
 pub(super) async fn list(State(server): Shared) -> Reply<Files> {
     let walk = |session: &Session| {
-        let mut walker = ignore::WalkBuilder::new(session.workspace.root());
+        let mut walker = crate::workspace::ignores::walker(session.workspace.root());
         walker.hidden(false).require_git(false);
         OwnIgnores::apply_to(&mut walker, |it| {
             !matches!(it.file_name().to_str(), Some(".git" | ".snapcontext" | ".work"))

@@ -189,7 +189,7 @@ impl Steps {
         let retention = (&session.project.settings.undo).into();
         let mut added = Vec::new();
         for (number, pending) in self.added {
-            let (folder, recorder) = &session.turn.added_folders[number];
+            let recorder = &session.turn.added_folders[number].1;
             if let Some(step) = recorder.finish(pending)? {
                 let taken = Taken { owner: Owner::AddedFolder(number), id: step.id };
                 let command = taken.revert_command(session);

@@ -25,7 +25,9 @@ impl Recorder {
 }
 
 impl Meanwhile {
-    pub fn finish(self) -> Result<Option<Step>> {
-        self.recorder.finish(self.pending)
+    /// With the recorder that knows the step.
+    pub fn finish(self) -> Result<Option<(Step, Recorder)>> {
+        let step = self.recorder.finish(self.pending)?;
+        Ok(step.map(|step| (step, self.recorder)))
     }
 }

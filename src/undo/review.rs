@@ -43,6 +43,10 @@ impl CommandEdit {
         })
     }
 
+    pub fn is_ignored(&self) -> bool {
+        self.is_ignored
+    }
+
     /// A new file that git ignores replaces nothing, and is in no commit.
     pub fn is_new_and_ignored(&self) -> bool {
         self.is_new() && self.is_ignored

@@ -251,7 +251,7 @@ fn hides_everything(rules: &Gitignore, folder: &Path) -> bool {
 /// The rules from above the root: the user's, the repository's, and those of the folders between
 /// the repository's top and the root.
 fn outer_rules(root: &Path) -> (Arc<Rules>, u64) {
-    let top = root.ancestors().find(|folder| folder.join(".git").exists());
+    let top = crate::git::find_top(root);
     let files = top.map(|top| {
         let global = ignore::gitignore::gitconfig_excludes_path();
         global.into_iter().chain([top.join(".git/info/exclude")]).collect::<Vec<_>>()

@@ -211,6 +211,10 @@ impl Enclosure for Toolchain {
         })
     }
 
+    fn supervisors(&self) -> Vec<Link> {
+        self.online.get().into_iter().chain([&self.main]).map(|it| it.link.clone()).collect()
+    }
+
     fn loopback<'a>(&'a self, _: &'a Plan) -> BoxFuture<'a, Result<Link, String>> {
         Box::pin(async { Ok(self.main.link.clone()) })
     }

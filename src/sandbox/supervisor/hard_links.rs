@@ -33,15 +33,16 @@ pub(super) const CALLS: &[(c_long, When)] = &[
 ];
 
 pub(super) fn judge(call: &Call, began: SystemTime) -> Verdict {
-    let only_reads =
-        || call.bytes(2, 1).is_some_and(|flags| flags.first().is_some_and(|it| it & 3 == 0));
+    if CALLS.iter().all(|(number, _)| *number != call.number) {
+        return Verdict::Proceed;
+    }
     let is_exclusive = call.arguments[2] as i32 & libc::O_EXCL != 0;
     let path = match call.number {
         libc::SYS_fchmod => {
             Some(format!("/proc/{}/fd/{}", call.thread, call.arguments[0] as i32).into())
         }
         libc::SYS_openat if is_exclusive => None,
-        libc::SYS_openat2 if only_reads() => None,
+        libc::SYS_openat2 if only_reads(call) => None,
         libc::SYS_openat | libc::SYS_openat2 | libc::SYS_fchmodat | FCHMODAT2 => {
             call.path(Some(0), 1)
         }
@@ -55,6 +56,11 @@ pub(super) fn judge(call: &Call, began: SystemTime) -> Verdict {
         // Without a copy of its own, as on a full disk, the call would change the store.
         Some(Err(error)) => Verdict::Failed(Errno::from_io_error(&error).unwrap_or(Errno::ACCESS)),
     }
+}
+
+/// Of `openat2`, whose flags a filter cannot see.
+pub(super) fn only_reads(call: &Call) -> bool {
+    call.bytes(2, 1).is_some_and(|flags| flags.first().is_some_and(|it| it & 3 == 0))
 }
 
 /// Returns whether a copy was made. Links among files that were made since the sandbox `began` are

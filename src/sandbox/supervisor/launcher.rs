@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::confine::Network;
 use super::fence::Fence;
-use super::{Commands, Running, calls, confine, hard_links, reply, send_output, steward};
+use super::{Commands, Running, calls, confine, hard_links, reply, send_output, steward, written};
 use crate::sandbox::enclosure::Launch;
 use crate::sandbox::process::{self, Event};
 use crate::sandbox::protocol::Reply;
@@ -69,9 +69,12 @@ impl Launcher {
 fn confine_and_watch(bounds: &Bounds, began: SystemTime) -> Result<()> {
     let (sender, listeners) = mpsc::channel::<calls::Listener>();
     let watched = bounds.clone();
-    let judge = move |call: &calls::Call| match &watched {
-        Bounds::Mounted(_) => hard_links::judge(call, began),
-        Bounds::Fenced(fence, _) => steward::judge(fence, call, began),
+    let judge = move |call: &calls::Call| {
+        written::note(call);
+        match &watched {
+            Bounds::Mounted(_) => hard_links::judge(call, began),
+            Bounds::Fenced(fence, _) => steward::judge(fence, call, began),
+        }
     };
     // Started first, or its own calls would be held.
     thread::Builder::new().spawn(move || listeners.iter().for_each(|it| it.serve(&judge)))?;
@@ -79,7 +82,9 @@ fn confine_and_watch(bounds: &Bounds, began: SystemTime) -> Result<()> {
         Bounds::Mounted(writable) => {
             confine::this_thread(writable)?;
             // It fails on an old kernel, and where another program already holds calls.
-            let Ok(listener) = calls::hold(hard_links::CALLS) else { return Ok(()) };
+            let Ok(listener) = calls::hold(&[hard_links::CALLS, written::CALLS].concat()) else {
+                return Ok(());
+            };
             listener
         }
         Bounds::Fenced(fence, network) => {

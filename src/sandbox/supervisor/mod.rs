@@ -12,6 +12,7 @@ mod namespaces;
 mod relay;
 mod steward;
 mod watchdog;
+mod written;
 
 use std::collections::HashMap;
 use std::fs;
@@ -24,7 +25,7 @@ use rustix::process::{DumpableBehavior, WaitOptions, set_dumpable_behavior};
 
 use super::Stream;
 use super::enclosure::Limits;
-use super::process::Tree;
+use super::process::{Tree, table};
 use super::protocol::{Reply, Request};
 use crate::platform::inode;
 use crate::platform::locked::Locked;
@@ -54,6 +55,14 @@ struct Running {
 impl Commands {
     fn lock(&self) -> MutexGuard<'_, HashMap<u64, Running>> {
         self.0.locked()
+    }
+
+    fn processes(&self) -> Vec<String> {
+        let mut commands: Vec<Running> = self.lock().values().cloned().collect();
+        commands.retain(|command| command.tree.is_alive());
+        let all = if commands.is_empty() { Vec::new() } else { table::all() };
+        let started = commands.iter().flat_map(|it| table::descendants(&all, it.tree.keeper()));
+        started.filter(|it| !it.is_zombie).map(|it| it.id.as_raw_pid().to_string()).collect()
     }
 }
 
@@ -146,6 +155,8 @@ impl Supervisor {
             }
             Request::Admit(port) => relay::admit(port)?,
             Request::Dial(port) => relay::dial(port)?,
+            Request::Written => return Ok(Some(written::take())),
+            Request::Lingering => return Ok(Some(self.commands.processes())),
             Request::Listening => {
                 return Ok(Some(super::denial::open_ports().iter().map(u16::to_string).collect()));
             }

@@ -52,7 +52,7 @@ pub(super) const CALLS: &[(c_long, When)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_chmod, When::Always),
 ];
-const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
+pub(super) const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 struct Steward<'a> {
     fence: &'a Fence,

@@ -135,7 +135,7 @@ impl Folder<'_> {
         let base = self.root.join(self.relative);
         let is_foreign =
             |name: &OsStr| NOT_PACKAGES.iter().any(|it| name == *it) || name == "testdata";
-        let walk = ignore::WalkBuilder::new(&base)
+        let walk = crate::workspace::ignores::walker(&base)
             .require_git(false)
             .sort_by_file_name(Ord::cmp)
             .filter_entry(move |entry| entry.depth() == 0 || !is_foreign(entry.file_name()))
@@ -229,7 +229,7 @@ fn deno(folder: &Folder) -> Option<String> {
     })
 }
 
-fn test_script(folder: &Folder) -> Option<String> {
+pub(super) fn test_script(folder: &Folder) -> Option<String> {
     let script = folder.json("package.json")["scripts"]["test"].as_str()?.to_owned();
     (!script.contains("no test specified")).then_some(script)
 }

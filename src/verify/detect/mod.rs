@@ -1,6 +1,7 @@
 //! Finds a project's test suites and the commands that run them.
 
 mod coverage;
+mod dependents;
 mod dev_server;
 mod ecosystem;
 mod manifest;
@@ -9,10 +10,11 @@ mod python;
 
 use std::path::{Component, Path, PathBuf};
 
-pub use coverage::{Ran, extend_to_cover, is_covered};
+pub use coverage::{Ran, add_unless_included, extend_to_cover, is_covered};
+pub use dependents::add_dependents;
 pub use dev_server::{Flutter, WEB_DEVICE, dev_server};
 pub use ecosystem::{Ecosystem, is_source};
-pub use python::for_an_image;
+pub use python::{for_an_image, own_python};
 
 use crate::workspace::test_files;
 
@@ -126,20 +128,35 @@ fn nearest_suites(root: &Path, from: &Path) -> Vec<Suite> {
 /// The outermost folders below the root that have a manifest and tests.
 fn packages(root: &Path) -> Vec<Suite> {
     let mut found: Vec<Suite> = Vec::new();
-    let walk = ignore::WalkBuilder::new(root)
+    for folder in folders(root) {
+        if !found.iter().any(|suite| folder.starts_with(&suite.folder)) {
+            found.extend(manifest::suites(root, &folder));
+        }
+    }
+    found.retain(|suite| has_tests(root, suite));
+    found
+}
+
+/// Those of the root and of every package, nested ones included.
+pub fn every_suite(root: &Path) -> Vec<Suite> {
+    let suites = folders(root).flat_map(|folder| manifest::suites(root, &folder));
+    let is_fixture = |suite: &Suite| test_files::is_test_file(&suite.folder.join("file"));
+    suites.filter(|suite| !is_fixture(suite) && has_tests(root, suite)).collect()
+}
+
+fn has_tests(root: &Path, suite: &Suite) -> bool {
+    // Rust keeps tests inside its source files.
+    suite.kind == "Rust" || test_files::any_in(&root.join(&suite.folder))
+}
+
+/// Where a package may be, from the root.
+fn folders(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let walk = crate::workspace::ignores::walker(root)
         .require_git(false)
         .max_depth(Some(DEEPEST_PACKAGE))
         .sort_by_file_name(Ord::cmp)
         .filter_entry(|entry| !NOT_PACKAGES.iter().any(|name| entry.file_name() == *name))
         .build();
-    for entry in walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
-    {
-        let folder = entry.path().strip_prefix(root).unwrap_or(entry.path());
-        if !found.iter().any(|suite| folder.starts_with(&suite.folder)) {
-            found.extend(manifest::suites(root, folder));
-        }
-    }
-    // Rust keeps tests inside its source files.
-    found.retain(|suite| suite.kind == "Rust" || test_files::any_in(&root.join(&suite.folder)));
-    found
+    let entries = walk.flatten().filter(|entry| entry.file_type().is_some_and(|it| it.is_dir()));
+    entries.filter_map(move |entry| Some(entry.path().strip_prefix(root).ok()?.to_owned()))
 }

@@ -90,3 +90,9 @@ fn nothing_outlives_the_run_and_no_shared_store_changes() {
     eventually(|| processes_running(&sleep).is_empty());
     assert_eq!(project.read("node_modules/a") + &project.read("../home/stored"), "own\nshared\n");
 }
+
+#[test]
+#[ignore = "needs a sandbox"]
+fn edits_of_a_process_left_behind_need_approval() {
+    losses::edits_of_a_process_left_behind_need_approval_and_the_users_stay("landlock");
+}

@@ -11,6 +11,7 @@ on_both!(
     tests_read_their_fixtures_and_the_model_does_not,
     tools_get_their_settings_without_the_keys,
     git_moves_and_removes_files,
+    edits_of_a_process_left_behind_need_approval_and_the_users_stay,
 );
 
 fn read_at(path: PathBuf) -> String {
@@ -139,6 +140,25 @@ fn a_linked_file_that_cannot_be_parted_from_its_store_is_not_written() {
     assert_eq!(fs::metadata(stored).unwrap().len(), 1_400_000);
 }
 
+pub(super) fn edits_of_a_process_left_behind_need_approval_and_the_users_stay(backend: &str) {
+    let script = "(until [ -e go.log ]; do sleep 0.05; done; sed -i s/old/new/ app; rm gone; \
+        echo x > done.log) > /dev/null 2>&1 &";
+    let files = [("start.sh", script), ("app", "old\n"), ("gone", ""), (".gitignore", "*.log\n")];
+    let project = project(backend, &files);
+    let root = project.root.clone();
+    let model = ModelServer::responding(Dialect::Chat, move |request| {
+        if results(request).is_empty() {
+            return call("sh start.sh");
+        }
+        write(root.join("mine"), "");
+        write(root.join("go.log"), "");
+        eventually(|| root.join("done.log").exists());
+        Turn::text("Done.")
+    });
+    project.run_on(&model, &["start it"]).says("took back the command's edits of app, gone");
+    assert_eq!(project.git(&["status", "--short"]), "?? mine\n");
+}
+
 fn a_new_repository_keeps_no_hook_and_no_program(backend: &str) {
     let project = Scratch::new(&[("a", "")]).with_env([("SNAPCONTEXT_SANDBOX_BACKEND", backend)]);
     let plant = |top: &str| {
@@ -176,12 +196,15 @@ fn tests_read_their_fixtures_and_the_model_does_not(backend: &str) {
         "for f in testdata/* .env.test tests/* deploy/* testcerts/*; do cat $f >/dev/null && echo $f; done",
     );
     assert_eq!(ran.stdout, "testdata/key.pem\n.env.test\ntestcerts/a.key\n");
-    let later = json!({"command": "until [ -e go ]; do sleep 0.05; done; cat .env.test", "background": true});
-    let status = || Turn::call("command_status", json!({"id": 1}));
-    let turns =
-        vec![Turn::call("run_command", later), call("touch go; sleep 0.5"), status(), status()];
-    let results = agent(&project, &[], turns).concat();
-    assert!(results.contains("REDACTED") && !results.contains("decoy"), "{results}");
+    let later = json!({"command": "sleep 2; cat .env.test", "background": true});
+    let status = Turn::call("command_status", json!({"id": 1, "wait_seconds": 100}));
+    let model = ModelServer::start(
+        Dialect::Chat,
+        vec![Turn::call("run_command", later), status, Turn::text("Done.")],
+    );
+    project.run_on(&model, &["print it", "--auto"]);
+    let seen = model.requests().last().unwrap().to_string();
+    assert!(seen.contains("REDACTED-SECRET") && !seen.contains("decoy"), "{seen}");
     project.tool("read_file", json!({"path": ".env.test"})).exits(1).never_says("decoy");
     project.tool("run_command", json!({"command": "cat .env.test"})).exits(0).never_says("decoy");
     project.run(&["permissions", "deny", "read_file", "testdata/"]).exits(0);
