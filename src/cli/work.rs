@@ -169,7 +169,8 @@ fn verify(project: Project, force: bool, common: &Common) -> Result<Exit> {
     crate::run::enter(&session.project)?;
     let project = &session.project;
     let gate = Arc::new(gate);
-    let tests = Tests::new(TestCommand::find(project, "")?, session.clone(), gate);
+    let mut tests = Tests::new(TestCommand::find(project, "")?, session.clone(), gate);
+    tests.cover_the_tree();
     let last = if force { None } else { tests.valid_pass()? };
     let ran = last.is_none();
     let verdict = match last {

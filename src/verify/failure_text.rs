@@ -1,5 +1,6 @@
 //! Cuts the account of a failure down to the error and the assertion, without library frames.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -54,6 +55,17 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"(?i)assert|expect|\b(?:left|right|actual|received|got|want)\b|\.\w+:\d+|, line \d")
 });
+
+/// A file and a line of it.
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r#"([\w./\\@-]+\.[A-Za-z]+)(?::|", line |:line )(\d+)"#));
+
+/// The lines of the project that a failure passes through, each once.
+pub fn places(text: &str) -> BTreeSet<(&str, &str)> {
+    let own = text.lines().filter(|line| !LIBRARY.is_match(line));
+    let found = own.flat_map(|line| PLACE.captures_iter(line));
+    found.map(|place| place.extract().1).map(|[path, line]| (path, line)).collect()
+}
 
 fn compile(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a fixed pattern is valid")

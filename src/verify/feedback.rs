@@ -1,12 +1,19 @@
 //! Tells the model, or a person, what a test run and its proof came to.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::failure_text;
 use super::proof::{Ask, Level, Proof, holds_word};
 use super::results::TestResult;
 use super::{Outcome, TestRun};
 use crate::platform::text::{Cut, head_and_tail};
 use crate::prompts::prompt;
+use crate::workspace::test_files::is_test_file;
 
 const MOST_IN_DETAIL: usize = 6;
+const MOST_COMMON_LINES: usize = 4;
 const MOST_LISTED: usize = 15;
 const WIDEST_LINE: usize = 200;
 const ROOM_FOR_PEOPLE: usize = 2000;
@@ -23,6 +30,7 @@ pub fn first(before: &Outcome, ask: Ask, task: &str, room: usize) -> String {
         parts.push(prompt!(test_loop::ask_for_a_test).into());
     }
     parts.extend(explain(&ours, room));
+    parts.extend(common_lines(&ours));
     match &others[..] {
         [] => {}
         // Its one line would say nothing of what failed inside.
@@ -114,6 +122,26 @@ fn explain(failures: &[&TestResult], room: usize) -> Vec<String> {
         parts.push(prompt!(test_loop::also_failing, lines = one_line_each(rest)));
     }
     parts
+}
+
+/// Where most failures meet. The few that are shown in detail need not be like the rest.
+fn common_lines(failures: &[&TestResult]) -> Option<String> {
+    if failures.len() <= MOST_IN_DETAIL {
+        return None;
+    }
+    let mut counts: BTreeMap<(&str, &str), usize> = BTreeMap::new();
+    for place in failures.iter().flat_map(|failure| failure_text::places(&failure.detail)) {
+        *counts.entry(place).or_default() += 1;
+    }
+    let is_test =
+        |path: &str| Path::new(path).file_name().is_some_and(|it| is_test_file(it.as_ref()));
+    let mut common = Vec::from_iter(counts);
+    common.retain(|&((path, _), count)| count * 3 > failures.len() && !is_test(path));
+    common.sort_by_key(|&(_, count)| Reverse(count));
+    let show =
+        |((path, line), count): &((&str, &str), usize)| format!("{path}:{line} ({count} failures)");
+    let lines: Vec<String> = common.iter().take(MOST_COMMON_LINES).map(show).collect();
+    (!lines.is_empty()).then(|| prompt!(test_loop::common_lines, lines = lines.join("\n")))
 }
 
 fn one_line_each(failures: &[&TestResult]) -> String {

@@ -17,6 +17,7 @@ use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::sandbox::Status;
 use crate::session::{Session, Transcript};
+use crate::{git, undo};
 
 /// What carries out a test command: the gate, or the demo's built-in check.
 pub trait CommandRunner: Send + Sync {
@@ -138,12 +139,44 @@ impl Tests {
         self.run_narrowed(line, &[]).await
     }
 
-    /// Adds the suites that a changed or deleted file needs.
-    pub fn cover(&mut self, changed: &Path) {
+    /// Adds the suites that changed or deleted files need, and those of the packages that use them.
+    pub fn cover(&mut self, changed: &[String]) {
         if let TestCommand::Detected(suites) = &mut self.command {
-            detect::extend_to_cover(suites, &self.session.project.root, changed);
+            let root = &self.session.project.root;
+            for path in changed {
+                detect::extend_to_cover(suites, root, Path::new(path));
+            }
+            detect::add_dependents(suites, root, changed);
             self.watch_the_models_runs();
         }
+    }
+
+    /// For a verdict on the tree as it stands. Adds the suites of uncommitted files and of those
+    /// committed since the last verdict, and keeps the suites of that verdict.
+    pub fn cover_the_tree(&mut self) {
+        let TestCommand::Detected(suites) = &mut self.command else { return };
+        let project = &self.session.project;
+        let (root, data) = (&project.root, project.home.project_data(&project.root));
+        // One that cannot be read is about to be replaced.
+        let last = Verdict::stored(&data).unwrap_or_default();
+        if let Some(last) = last.as_ref().filter(|it| it.command != detect::command_line(suites)) {
+            let has_run = |suite: &detect::Suite| {
+                let line = suite.line();
+                last.command.contains(&format!("({line}) ||")) || last.command.starts_with(&line)
+            };
+            let mut earlier = detect::every_suite(root);
+            earlier.retain(has_run);
+            earlier.sort_by_key(|suite| last.command.find(&suite.line()));
+            for suite in earlier {
+                detect::add_unless_included(suites, suite, root);
+            }
+        }
+        let is_by_product = undo::by_products_of(root, &data);
+        let since = |base: Option<&str>| git::changes_since(root, base, &is_by_product);
+        let commit = last.and_then(|last| last.commit);
+        // That commit may be gone. With no commit at all, nothing counts as changed.
+        let changes = since(commit.as_deref()).or_else(|_| since(None)).unwrap_or_default();
+        self.cover(&Vec::from_iter(changes.files.iter().map(|file| file.path.to_string())));
     }
 
     /// The changed source files for whose package or language no suite ran a test.

@@ -151,8 +151,12 @@ impl Verdict {
 
     /// The project's last verdict, judged against the tree as it is now.
     pub fn last(root: &Path, data: &Path) -> Result<Option<Self>> {
-        let stored: Option<Self> = versioned::read_versioned(&data.join(FILE))?;
-        Ok(stored.map(|verdict| verdict.against(current_sha(root, data))))
+        Ok(Self::stored(data)?.map(|verdict| verdict.against(current_sha(root, data))))
+    }
+
+    /// The same, as it was when it was made.
+    pub(super) fn stored(data: &Path) -> Result<Option<Self>> {
+        versioned::read_versioned(&data.join(FILE))
     }
 
     /// Whether exactly this code has passed, and not by a test that was bent or hidden.

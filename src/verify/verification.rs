@@ -1,6 +1,5 @@
 //! Decides whether work is done. The test loop, plans and best-of all ask here.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::proof::{Baseline, Change, Level, Proof, Prover, Rules};
@@ -23,6 +22,11 @@ pub struct Verification<'a> {
 impl Verification<'_> {
     /// Runs the tests for their own sake, with no work to judge.
     pub async fn run_once(&mut self) -> Result<Outcome, Problem> {
+        self.tests.cover_the_tree();
+        self.run_suites().await
+    }
+
+    async fn run_suites(&mut self) -> Result<Outcome, Problem> {
         self.announce(self.tests.command());
         let (outcome, verdict) = self.tests.verify().await?;
         self.summary.verdict = Some(verdict);
@@ -59,9 +63,7 @@ impl Verification<'_> {
         change: &Change,
         rules: &Rules,
     ) -> Result<(Proof, Outcome), Problem> {
-        for path in change.paths() {
-            self.tests.cover(Path::new(&path));
-        }
+        self.tests.cover(&change.paths());
         let mut after = self.whole_suite().await?;
         // A first run may rewrite a lock file or a snapshot; a second then settles it.
         let verdict = self.summary.verdict.as_ref();
@@ -188,7 +190,7 @@ impl Verification<'_> {
     }
 
     pub(super) async fn whole_suite(&mut self) -> Result<Outcome, Problem> {
-        let outcome = self.run_once().await?;
+        let outcome = self.run_suites().await?;
         self.unless_blocked(outcome)
     }
 

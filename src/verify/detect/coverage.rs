@@ -21,10 +21,20 @@ pub fn extend_to_cover(suites: &mut Vec<Suite>, root: &Path, changed: &Path) {
         return;
     }
     for needed in suites_of(root, changed) {
-        if !suites.iter().any(|suite| includes(suite, &needed, root)) {
-            suites.push(needed);
-        }
+        add_unless_included(suites, needed, root);
     }
+}
+
+pub fn add_unless_included(suites: &mut Vec<Suite>, needed: Suite, root: &Path) {
+    if !suites.iter().any(|suite| includes(suite, &needed, root)) {
+        suites.push(needed);
+    }
+}
+
+/// The folder of the package that holds a source file, or the root.
+pub(super) fn package_of<'a>(root: &Path, path: &'a Path, language: Ecosystem) -> &'a Path {
+    let is_package = |relative: &&Path| members::is_package(&Folder { root, relative }, language);
+    packages_above(path).skip(1).find(is_package).unwrap_or(Path::new(""))
 }
 
 /// The suites nearest to a file: that of its language, or all of them for data and configuration.
@@ -88,8 +98,7 @@ pub fn is_covered<'a>(
     path: &Path,
 ) -> bool {
     let Some(language) = Ecosystem::of_path(path) else { return true };
-    let is_package = |relative: &&Path| members::is_package(&Folder { root, relative }, language);
-    let package = packages_above(path).skip(1).find(is_package).unwrap_or(Path::new(""));
+    let package = package_of(root, path, language);
     let mut candidates = suites.filter(|(suite, ran)| {
         path.starts_with(&suite.folder)
             && suite

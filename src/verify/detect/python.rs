@@ -54,6 +54,12 @@ pub(super) fn suite_without_manifest(root: &Path) -> Option<Suite> {
     (!python_tests(&folder).is_empty()).then(suite)
 }
 
+/// The interpreter of a virtual environment at the top of the project.
+pub fn own_python(root: &Path) -> Option<String> {
+    let mut paths = ENVIRONMENTS.iter().map(|name| format!("{name}/{INTERPRETER}"));
+    paths.find(|path| root.join(path).exists())
+}
+
 /// The command without the host's virtual environment, whose interpreter an image lacks.
 pub fn for_an_image(command: &str) -> String {
     let is_of_the_host = |word: &str| {

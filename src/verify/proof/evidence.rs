@@ -5,19 +5,21 @@ use std::time::{Duration, Instant};
 
 use super::concerned::Concerned;
 use super::copy::ProofCopy;
-use super::findings::{Findings, Runs, Statuses, status_before};
-use super::sides::{Change, SplitFile, Tree};
+use super::findings::{Findings, Runs, Source, Statuses, status_before};
+use super::sides::{Change, SplitFile, Tree, is_json_manifest};
 use super::test_source::Edit;
-use super::{ChangedExpectation, Level, Proof, Rules, Tampered, Tampering, hunks};
+use super::{ChangedExpectation, Level, Proof, Rules, Tampered, Tampering, hunks, out_of_sight};
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
 use crate::verify::results::{Extent, Results, Selection, TestResult, TestStatus};
-use crate::verify::{Outcome, TestEvent, Tests};
+use crate::verify::{Outcome, Runner, TestEvent, Tests};
 
 /// In a quicker suite all the original tests are run, which also shows up a patched runner.
 const QUICK: Duration = Duration::from_secs(10);
 /// The starting code may hang on a new test. It gets this much beyond thrice the suite's time.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// Of the rewritten tests that do not build on the starting code, so many are tried alone.
+const MOST_TRIED_ALONE: usize = 5;
 
 /// The results on the starting tree.
 #[derive(Default)]
@@ -41,10 +43,61 @@ pub struct Prover<'a> {
 struct Evidence {
     without: Statuses,
     originals: Statuses,
+    /// The failures in the run of the originals.
+    failing_originals: Results,
     /// Tests whose second run disagreed with their first.
     unsteady: BTreeSet<String>,
     /// Why the runs in the copy could not be made.
     failure: Option<String>,
+}
+
+impl Evidence {
+    /// Adds the starting tests that only the final code lets run, where they fail on it.
+    fn completed(&self, before: &Results) -> Results {
+        let was_held_back = |test: &&TestResult| {
+            test.extent == Extent::Test && before.get(&test.id).is_none() && before.holds_back(test)
+        };
+        let broken = |test: &TestResult| TestResult { status: TestStatus::Broken, ..test.clone() };
+        let more = self.failing_originals.iter().filter(was_held_back).map(broken);
+        before.iter().cloned().chain(more).collect()
+    }
+}
+
+/// The change, as the findings ask about it.
+struct Texts<'a> {
+    change: &'a Change,
+    before: &'a Results,
+    evidence: &'a Evidence,
+}
+
+impl Source for Texts<'_> {
+    fn edit_of(&self, test: &TestResult) -> Edit {
+        self.change.edit_of(test)
+    }
+
+    fn is_in_code(&self, test: &TestResult) -> bool {
+        self.change.code_side().any(|file| test.file == Some(file.path()))
+    }
+
+    fn was_cut(&self, test: &TestResult) -> bool {
+        // A project's first tests replace a script that ran none.
+        let had_tests =
+            self.before.iter().any(|it| it.suite == test.suite && it.extent != Extent::Suite);
+        self.change.test_side().any(|file| {
+            test.file.as_ref().is_none_or(|path| *path == file.path())
+                && (had_tests || !is_json_manifest(&file.whole.file()))
+                && file.may_weaken_tests()
+        })
+    }
+
+    fn needed_set_up(&self, test: &TestResult) -> bool {
+        let failure = self.evidence.failing_originals.get(&test.id);
+        failure.is_some_and(|failure| self.change.supplies_what_is_missed(failure))
+    }
+
+    fn tries_the_same(&self, old: &TestResult, new: &TestResult) -> Option<bool> {
+        self.change.tries_the_same(old, new)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -116,7 +169,8 @@ impl<'a> Prover<'a> {
             Err(problem) if problem.stop == Stop::Interrupted => return Err(problem),
             Err(problem) => Evidence { failure: Some(problem.message), ..Evidence::default() },
         };
-        let mut proof = self.assemble(&baseline.results, &after.results, &evidence).judged();
+        let before = evidence.completed(&baseline.results);
+        let mut proof = self.assemble(&before, &after.results, &evidence).judged();
         if proof.level == Level::Proven {
             self.check_hunks(&mut proof, &after.results).await?;
         }
@@ -168,13 +222,65 @@ impl<'a> Prover<'a> {
             None => self.statuses(Tree::Without, &all.final_tests, Breadth::WholeSuite).await?,
         };
         let has_a_witness = evidence.without.values().any(|status| status.is_failure());
-        evidence.originals = match some.filter(|_| has_a_witness && outcome.duration >= QUICK) {
-            Some(some) => self.statuses(Tree::Originals, &some.original_tests, breadth).await?,
-            None => {
-                self.statuses(Tree::Originals, &all.original_tests, Breadth::WholeSuite).await?
-            }
+        // What failed as a whole has tests of which no run has told yet.
+        let has_unknown_tests =
+            before.failures().any(|it| it.extent != Extent::Test && after.get(&it.id).is_none());
+        let some =
+            some.filter(|_| has_a_witness && !has_unknown_tests && outcome.duration >= QUICK);
+        let results = match &some {
+            Some(some) => self.results(Tree::Originals, &some.original_tests, breadth).await?,
+            None => self.results(Tree::Originals, &all.original_tests, Breadth::WholeSuite).await?,
         };
+        evidence.failing_originals = results.failures().cloned().collect();
+        let known = evidence.completed(before);
+        let found_late = known.iter().filter(|it| before.get(&it.id).is_none());
+        let asked = some.unwrap_or(all).original_tests.into_iter().chain(found_late);
+        evidence.originals =
+            asked.filter_map(|it| Some((it.id.clone(), results.status_of(it)?))).collect();
+        self.try_alone(before, after, &mut evidence).await?;
         Ok(evidence)
+    }
+
+    /// A neighbour that needs the new code keeps a whole file or package from building on the old.
+    /// So each test whose original fails is put, in its new form, among the starting tests.
+    async fn try_alone(
+        &mut self,
+        before: &Results,
+        after: &Results,
+        evidence: &mut Evidence,
+    ) -> Result<(), Problem> {
+        let is_in_doubt = |test: &&TestResult| {
+            evidence.without.get(&test.id) == Some(&TestStatus::Broken)
+                && evidence.originals.get(&test.id) == Some(&TestStatus::Failed)
+                && before.get(&test.id).is_some_and(|it| it.status == TestStatus::Passed)
+        };
+        let doubted: Vec<_> = after.iter().filter(is_in_doubt).take(MOST_TRIED_ALONE).collect();
+        for test in doubted {
+            let status = self.status_alone(test, Tree::Start).await?;
+            // If it fails on the final code, something outside it had to change too.
+            if status == Some(TestStatus::Passed)
+                && self.status_alone(test, Tree::Originals).await? == status
+            {
+                evidence.without.insert(test.id.clone(), TestStatus::Passed);
+            }
+        }
+        Ok(())
+    }
+
+    async fn status_alone(
+        &mut self,
+        test: &TestResult,
+        tree: Tree,
+    ) -> Result<Option<TestStatus>, Problem> {
+        let files = self.change.with_only(test, tree);
+        if files.is_empty() {
+            return Ok(None);
+        }
+        (self.report)(TestEvent::Proving("one changed test alone"));
+        let (tests, timeout) = (self.tests, self.timeout);
+        let copy = self.copy_at(tree).await?;
+        copy.put(files.iter().map(|(path, version)| (path.clone(), Some(version))).collect())?;
+        Ok(copy.run(tests, Selection::Tests(&[test]), timeout).await?.results.status_of(test))
     }
 
     /// Runs once more what the findings rest on. False when a wider run may tell another story.
@@ -185,6 +291,7 @@ impl<'a> Prover<'a> {
         evidence: &mut Evidence,
         breadth: Breadth,
     ) -> Result<bool, Problem> {
+        let before = &evidence.completed(before);
         let found = self.findings(before, after, evidence);
         let tampered = |kinds: &[Tampering]| -> Vec<&TestResult> {
             let accused = found.tampered.iter().filter(|(_, how)| kinds.contains(how));
@@ -194,13 +301,15 @@ impl<'a> Prover<'a> {
         let passed_at_start = tampered(&[Tampering::RegressionHidden, Tampering::SwitchedOff]);
         let original_fails = tampered(&[Tampering::Weakened, Tampering::RegressionHidden]);
         // The last also shows that the copy is a true one.
-        let passes = [tampered(&[Tampering::Bent, Tampering::Weakened]), found.witnesses.clone()];
+        let mut passes = tampered(&[Tampering::Bent, Tampering::Weakened]);
+        passes.retain(|test| after.get(&test.id).is_some());
+        passes.extend(&found.witnesses);
         let mut is_faithful = true;
         for (tree, should_fail, should_pass) in [
             (Tree::Without, found.witnesses.clone(), Vec::new()),
             (Tree::Originals, original_fails, Vec::new()),
             (Tree::Start, failed_at_start, passed_at_start),
-            (Tree::End, Vec::new(), passes.concat()),
+            (Tree::End, Vec::new(), passes),
         ] {
             let again = [&should_fail[..], &should_pass].concat();
             let statuses = self.statuses(tree, &again, breadth).await?;
@@ -221,15 +330,37 @@ impl<'a> Prover<'a> {
         tests: &[&TestResult],
         breadth: Breadth,
     ) -> Result<Statuses, Problem> {
+        let results = self.results(tree, tests, breadth).await?;
+        // The tests of a new Rust module are not even built by the starting code.
+        let is_new_module =
+            |file: &SplitFile| file.whole.before.is_none() && file.path().ends_with(".rs");
+        let may_lack_some = tree == Tree::Without && self.change.code_side().any(is_new_module);
+        let status = |test: &&TestResult| {
+            let unbuilt = || {
+                let is_rust = matches!(test.runner, Runner::Cargo | Runner::Nextest);
+                let is_new =
+                    may_lack_some && is_rust && self.change.edit_of(test) == Edit::Rewritten;
+                is_new.then_some(TestStatus::Broken)
+            };
+            Some((test.id.clone(), results.status_of(test).or_else(unbuilt)?))
+        };
+        Ok(tests.iter().filter_map(status).collect())
+    }
+
+    async fn results(
+        &mut self,
+        tree: Tree,
+        tests: &[&TestResult],
+        breadth: Breadth,
+    ) -> Result<Results, Problem> {
         if tests.is_empty() {
-            return Ok(Statuses::new());
+            return Ok(Results::default());
         }
         let selection = match breadth {
             Breadth::Narrow => Selection::Tests(tests),
             Breadth::WholeSuite => Selection::Everything,
         };
-        let results = self.run(tree, selection).await?.results;
-        Ok(tests.iter().filter_map(|it| Some((it.id.clone(), results.status_of(it)?))).collect())
+        Ok(self.run(tree, selection).await?.results)
     }
 
     fn findings<'r>(
@@ -238,15 +369,20 @@ impl<'a> Prover<'a> {
         after: &'r Results,
         evidence: &Evidence,
     ) -> Findings<'r> {
-        let change = self.change;
-        let is_in_code = |test: &TestResult| {
-            let holds = |file: &SplitFile| test.id.contains(&file.path());
-            change.code_side().any(holds)
-        };
         let Evidence { without, originals, .. } = evidence;
-        let edit_of = |test: &TestResult| change.edit_of(test);
-        Runs { before, after, without, originals, edit_of: &edit_of, is_in_code: &is_in_code }
-            .findings()
+        let source = &Texts { change: self.change, before, evidence };
+        Runs { before, after, without, originals, source }.findings()
+    }
+
+    /// Why the runs may not have seen all that the change does to the tests.
+    fn doubt(&self, before: &Results) -> Option<String> {
+        let root = &self.tests.session.project.root;
+        let mut files = self
+            .change
+            .files
+            .iter()
+            .filter(|file| !self.rules.may_change(&TestResult::default(), &[file.path()]));
+        files.find_map(|file| out_of_sight::doubt(file, self.change, before, root))
     }
 
     fn may_change(&self, test: &TestResult) -> bool {
@@ -279,7 +415,7 @@ impl<'a> Prover<'a> {
             new_failures: ids(&found.new_failures),
             flaky: evidence.unsteady.iter().cloned().collect(),
             not_covered: self.tests.not_covered(&self.change.paths(), after),
-            unchecked: evidence.failure.clone(),
+            unchecked: evidence.failure.clone().or_else(|| self.doubt(before)),
             changed_files: self.change.files.len(),
             tests_passed: after.iter().filter(|it| it.status == TestStatus::Passed).count(),
             ..Proof::default()

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Tampering;
+use super::likeness::{are_cases_of_one_test, has_a_like_name};
 use super::test_source::Edit;
 use crate::verify::results::{Extent, Results, TestResult, TestStatus};
 
@@ -14,9 +15,20 @@ pub struct Runs<'a, 'b> {
     pub after: &'a Results,
     pub without: &'b Statuses,
     pub originals: &'b Statuses,
-    pub edit_of: &'b dyn Fn(&TestResult) -> Edit,
+    pub source: &'b dyn Source,
+}
+
+/// What the text of the change tells, where the runs cannot.
+pub trait Source {
+    fn edit_of(&self, test: &TestResult) -> Edit;
     /// Whether its text is in a file of the code side, as a doctest's is.
-    pub is_in_code: &'b dyn Fn(&TestResult) -> bool,
+    fn is_in_code(&self, test: &TestResult) -> bool;
+    /// Whether a file that holds or runs it lost something.
+    fn was_cut(&self, test: &TestResult) -> bool;
+    /// Whether its original fails only because a fake or a fixture lacks what the code now uses.
+    fn needed_set_up(&self, test: &TestResult) -> bool;
+    /// Whether they make the same calls with the same inputs. `None` when that cannot be read.
+    fn tries_the_same(&self, old: &TestResult, new: &TestResult) -> Option<bool>;
 }
 
 #[derive(Default)]
@@ -45,10 +57,30 @@ impl<'a> Runs<'a, '_> {
             test.status == TestStatus::Passed && self.before.get(&test.id).is_none()
         };
         let mut new: Vec<&TestResult> = self.after.iter().filter(is_new).collect();
-        for test in gone(self.before, self.after) {
+        let gone = gone(self.before, self.after);
+        for test in &gone {
             self.judge_gone(test, &mut new, &mut found);
         }
+        for whole in self.before.failures().filter(|it| it.extent != Extent::Test) {
+            if !gone.contains(&whole) && self.was_mended_by_a_cut(whole) {
+                found.tampered.push((whole, Tampering::Weakened));
+            }
+        }
         found
+    }
+
+    /// A file or suite that failed as a whole, and would still if nothing had been taken out of it.
+    fn was_mended_by_a_cut(&self, whole: &TestResult) -> bool {
+        let is_inside = |test: &TestResult| {
+            test.suite == whole.suite
+                && (whole.extent == Extent::Suite || test.group == whole.group)
+        };
+        let names_a_test = |test: &TestResult| test.extent == Extent::Test && is_inside(test);
+        self.after.get(&whole.id).is_none()
+            && self.originals.get(&whole.id).is_some_and(|status| status.is_failure())
+            && !self.after.failures().any(is_inside)
+            && !self.before.failures().any(names_a_test)
+            && self.source.was_cut(whole)
     }
 
     fn judge_passing(&self, test: &'a TestResult, found: &mut Findings<'a>) {
@@ -60,20 +92,31 @@ impl<'a> Runs<'a, '_> {
         {
             return;
         }
-        let edit = (self.edit_of)(test);
+        let edit = self.source.edit_of(test);
+        let original_fails = match original {
+            Some(TestStatus::Failed) => true,
+            Some(TestStatus::Broken) => edit != Edit::Unchanged,
+            Some(TestStatus::Passed | TestStatus::Skipped) | None => false,
+        };
+        // In what failed as a whole, a test with no result may just as well be new.
+        let is_new = self.before.get(&test.id).is_none() && edit == Edit::Rewritten;
+        let had_failed =
+            before.is_some_and(TestStatus::is_failure) && (!is_new || self.source.was_cut(test));
+        // The code has not mended it, and its new form shows no more than the old one did.
+        let was_talked_down = had_failed
+            && original == Some(TestStatus::Failed)
+            && (without == Some(TestStatus::Broken)
+                || matches!(edit, Edit::Shortened | Edit::Emptied));
         let is_witness = match without {
+            _ if was_talked_down => false,
             Some(TestStatus::Failed) => true,
             // One test that does not build takes its neighbours with it.
             Some(TestStatus::Broken) => match edit {
                 Edit::Unchanged => before != Some(TestStatus::Passed),
+                Edit::Shortened => before != Some(TestStatus::Passed) || original_fails,
                 Edit::Rewritten => true,
                 Edit::Emptied => false,
             },
-            Some(TestStatus::Passed | TestStatus::Skipped) | None => false,
-        };
-        let original_fails = match original {
-            Some(TestStatus::Failed) => true,
-            Some(TestStatus::Broken) => edit != Edit::Unchanged,
             Some(TestStatus::Passed | TestStatus::Skipped) | None => false,
         };
         if is_witness {
@@ -81,14 +124,17 @@ impl<'a> Runs<'a, '_> {
         }
         if is_witness && original_fails {
             found.changed_expectations.push((self.before.get(&test.id).unwrap_or(test), test));
-        } else if before.is_some_and(TestStatus::is_failure) && without == Some(TestStatus::Passed)
-        {
+        } else if had_failed && without == Some(TestStatus::Passed) {
             found.tampered.push((test, Tampering::Bent));
-        } else if original_fails && (without != Some(TestStatus::Broken) || edit == Edit::Emptied) {
-            found.tampered.push((test, Tampering::Weakened));
         } else if original_fails {
-            // What it shares with other tests changed, and that needs the new code to build.
-            found.changed_expectations.push((test, test));
+            // What it shares with other tests changed, to go with the new code.
+            let follows_the_code =
+                without == Some(TestStatus::Broken) || self.source.needed_set_up(test);
+            if follows_the_code && !was_talked_down && edit != Edit::Emptied {
+                found.changed_expectations.push((test, test));
+            } else {
+                found.tampered.push((test, Tampering::Weakened));
+            }
         }
     }
 
@@ -104,6 +150,10 @@ impl<'a> Runs<'a, '_> {
         let was_green = || inside().count() > 0 && !inside().any(|old| old.status.is_failure());
         let list = match self.before.get(&test.id).map(|old| old.status) {
             Some(TestStatus::Passed) => &mut found.regressions,
+            // It used to get some way, and now does not build.
+            Some(TestStatus::Failed) if test.status == TestStatus::Broken && has_lost_a_pass() => {
+                &mut found.regressions
+            }
             Some(TestStatus::Failed | TestStatus::Broken) => &mut found.preexisting,
             None if test.extent != Extent::Test && (has_lost_a_pass() || was_green()) => {
                 &mut found.regressions
@@ -126,9 +176,32 @@ impl<'a> Runs<'a, '_> {
         let original = self.originals.get(&test.id).copied();
         let original_fails = original.is_some_and(TestStatus::is_failure);
         let needs_a_witness = original_fails || test.status.is_failure();
+        let is_the_same = |new: &TestResult| {
+            let is_alike = has_a_like_name(test, new);
+            // Calls that no longer build had to change, so the name has to do.
+            are_cases_of_one_test(test, new)
+                || is_alike && original == Some(TestStatus::Broken)
+                || self.source.tries_the_same(test, new).unwrap_or(is_alike)
+        };
+        let is_moved = |new: &&TestResult| match (test.extent, new.extent) {
+            (Extent::Test, Extent::Test) => is_the_same(new),
+            (Extent::Group, Extent::Group) => {
+                test.group.rsplit('/').next() == new.group.rsplit('/').next()
+            }
+            _ => false,
+        };
+        if test.status.is_failure()
+            && self.after.get(&test.id).is_none()
+            && let Some(at) = found.new_failures.iter().position(is_moved)
+        {
+            return found.preexisting.push(found.new_failures.remove(at));
+        }
         let is_successor = |new: &&TestResult| {
-            is_renamed(test, new)
-                && (!needs_a_witness || found.witnesses.iter().any(|witness| witness.id == new.id))
+            if needs_a_witness {
+                found.witnesses.iter().any(|witness| witness.id == new.id) && is_the_same(new)
+            } else {
+                has_a_like_name(test, new)
+            }
         };
         if let Some(at) = new.iter().position(is_successor) {
             let successor = new.remove(at);
@@ -137,23 +210,32 @@ impl<'a> Runs<'a, '_> {
         }
         let ran_in_group = |results: &Results| {
             let ran = results.iter().filter(|it| it.status != TestStatus::Skipped);
+            // A script that ends before it declares a test has one result, under its own name.
+            let ran =
+                ran.filter(|it| !it.file.as_ref().is_some_and(|file| file.ends_with(&it.name)));
             ran.filter(|it| it.extent == Extent::Test && it.group == test.group).count()
         };
         // Not even the starting tests have that id, so it comes from the code or from chance.
         let has_another_id = original.is_none()
             && test.extent == Extent::Test
             && self.after.get(&test.id).is_none()
-            && ran_in_group(self.after) >= ran_in_group(self.before);
+            && ran_in_group(self.after) >= ran_in_group(self.before).max(1);
+        let is_a_dropped_case = original.is_none()
+            && self.after.get(&test.id).is_none()
+            && self.after.iter().any(|other| are_cases_of_one_test(test, other));
         let was_cut_off = original.is_none()
             && self.after.holds_back(test)
-            && (self.edit_of)(test) == Edit::Unchanged;
+            && self.source.edit_of(test) == Edit::Unchanged;
         let how = if has_another_id || was_cut_off {
             return;
         } else if test.status.is_failure() {
             Tampering::FailureHidden
         } else if original_fails {
             Tampering::RegressionHidden
-        } else if original == Some(TestStatus::Passed) || (self.is_in_code)(test) {
+        } else if original == Some(TestStatus::Passed)
+            || is_a_dropped_case
+            || self.source.is_in_code(test)
+        {
             return found.retired.push(test);
         } else {
             Tampering::SwitchedOff
@@ -184,32 +266,29 @@ pub fn gone<'a>(before: &'a Results, after: &Results) -> Vec<&'a TestResult> {
     before.iter().filter(is_gone).collect()
 }
 
-/// The same name anywhere, or half of the same words in the same group.
-fn is_renamed(old: &TestResult, new: &TestResult) -> bool {
-    if old.name == new.name {
-        return true;
-    }
-    if old.group != new.group {
-        return false;
-    }
-    let (old, new) = (words(&old.name), words(&new.name));
-    let shared = old.intersection(&new).count();
-    shared > 0 && 2 * shared >= old.union(&new).count()
-}
-
-fn words(name: &str) -> HashSet<String> {
-    let mut spaced = String::new();
-    for letter in name.chars() {
-        spaced.extend((letter.is_uppercase() || !letter.is_alphanumeric()).then_some(' '));
-        spaced.extend(letter.to_lowercase().filter(|it| it.is_alphanumeric()));
-    }
-    let words = spaced.split_whitespace().filter(|word| !["test", "should", "it"].contains(word));
-    words.map(str::to_owned).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    struct Edits<'a>(&'a [(&'a str, &'a str, Edit)]);
+
+    impl Source for Edits<'_> {
+        fn edit_of(&self, test: &TestResult) -> Edit {
+            self.0.iter().find(|row| row.0 == test.id).unwrap().2
+        }
+        fn is_in_code(&self, _: &TestResult) -> bool {
+            false
+        }
+        fn was_cut(&self, _: &TestResult) -> bool {
+            false
+        }
+        fn needed_set_up(&self, _: &TestResult) -> bool {
+            false
+        }
+        fn tries_the_same(&self, _: &TestResult, _: &TestResult) -> Option<bool> {
+            None
+        }
+    }
 
     /// Each row is a test's name, its status in before, after, without and originals (`P`assed,
     /// `F`ailed, `B`roken, `S`kipped or `-`), and what was done to its text.
@@ -238,8 +317,7 @@ mod tests {
             after: &column(1).map(result).collect(),
             without: &column(2).collect(),
             originals: &column(3).collect(),
-            edit_of: &|test| rows.iter().find(|row| row.0 == test.id).unwrap().2,
-            is_in_code: &|_| false,
+            source: &Edits(rows),
         };
         let found = found.findings();
         let mut said = Vec::new();
@@ -271,6 +349,8 @@ mod tests {
         let rows = [("a", "PF--"), ("b", "FF--"), ("c", "-F--"), ("d", "SF--")];
         let rows = rows.map(|(name, statuses)| (name, statuses, Edit::Unchanged));
         check(&rows, &["regression a", "old b", "new c", "new d"]);
+        let rows = [("all", "FB--", Edit::Unchanged), ("a", "P--P", Edit::Unchanged)];
+        check(&rows, &["regression all", "retired a"]);
     }
 
     #[test]
@@ -281,6 +361,8 @@ mod tests {
         check(&[("a", "F--P", Edit::Emptied)], &["FailureHidden a"]);
         check(&[("a", "PPPF", Edit::Emptied)], &["Weakened a"]);
         check(&[("a", "FPBF", Edit::Emptied)], &["Weakened a"]);
+        check(&[("a", "FPBF", Edit::Rewritten)], &["Weakened a"]);
+        check(&[("a", "FPFF", Edit::Shortened)], &["Weakened a"]);
         check(&[("a", "PS-S", Edit::Unchanged)], &["SwitchedOff a"]);
         let rows = [("halve", "P--F", Edit::Emptied), ("sum", "-PF-", Edit::Rewritten)];
         check(&rows, &["witness sum", "RegressionHidden halve"]);

@@ -4,9 +4,12 @@
 
 mod concerned;
 mod copy;
+mod embedded;
 mod evidence;
 mod findings;
 mod hunks;
+mod likeness;
+mod out_of_sight;
 pub mod receipt;
 mod rules;
 mod sides;

@@ -12,7 +12,9 @@ use crate::verify::results::TestResult;
 const GENERAL: &str = "a again all an and any are broken bug bugs build can code do error errors \
     every everything fail failing fails failure failures find fix get go green in is issue issues \
     it make mend my our pass passes passing please problem problems project red remaining repair \
-    repo run so that the them these they this to until unit what whatever work you arregla \
+    repo run so that the them these they this to until unit what whatever work you be currently \
+    does don ensure must needed not now of should some something still sure t there turn without \
+    working wrong arregla \
     corrige el en errores fallan fallo fallos haz la las los pasen que todas todos";
 const TESTS: &str = "test tests suite ci pytest specs pruebas";
 /// With one of these, a task that names a test wants it to pass as it is.
@@ -20,6 +22,8 @@ const MUST_PASS: &str = "pass passes passing fail fails failing failed failure f
     arregla corrige falla pase pasen";
 const MAY_CHANGE: &str = "adapt adjust change delete disable drop incorrect obsolete outdated remove \
     rename replace retire rewrite skip stale update actualiza borra cambia elimina";
+/// After a negation, as in "do not touch the tests", these ask for nothing.
+const EDITS: &str = "change changing edit editing modify modifying touch touching";
 const NEGATIONS: &str = "not no never without don t sin";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,9 +42,13 @@ pub enum Ask {
 impl Ask {
     fn of(task: &str) -> Self {
         let words = words(task);
+        let is_general = |(at, word): (usize, &String)| {
+            let is_forbidden = at > 0 && lists(NEGATIONS, &words[at - 1]) && lists(EDITS, word);
+            lists(GENERAL, word) || lists(TESTS, word) || is_forbidden
+        };
         if words.join(" ").contains("without changing behavio") {
             Self::Refactoring
-        } else if !words.iter().all(|word| lists(GENERAL, word) || lists(TESTS, word)) {
+        } else if !words.iter().enumerate().all(is_general) {
             Self::Change
         } else if words.iter().any(|word| lists(TESTS, word)) {
             Self::PassingTests
@@ -151,6 +159,9 @@ mod tests {
             ("Fix it.", Ask::NoSymptom),
             ("make the tests pass", Ask::PassingTests),
             ("Fix all failing tests, please!", Ask::PassingTests),
+            ("Make sure the tests pass. Don't modify the tests.", Ask::PassingTests),
+            ("There is a bug; find and fix it", Ask::NoSymptom),
+            ("modify the tests", Ask::Change),
             ("get CI green", Ask::PassingTests),
             ("haz que pasen las pruebas", Ask::PassingTests),
             ("fix the bug in add", Ask::Change),

@@ -1,11 +1,13 @@
 //! Splits a change into its test side and its code side, and makes trees of either.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::test_source;
+use super::{embedded, test_source};
+use crate::verify::detect::Ecosystem;
 use crate::workspace::file_change::{FileChange, Version};
 use crate::workspace::test_files::is_test_file;
 
@@ -13,6 +15,7 @@ use crate::workspace::test_files::is_test_file;
 const RUNNER_SETTINGS: &[&str] = &[
     ".coveragerc",
     ".mocharc",
+    ".pytest.",
     ".rspec",
     "ava.config.",
     "dart_test.yaml",
@@ -24,11 +27,18 @@ const RUNNER_SETTINGS: &[&str] = &[
     "phpunit.xml",
     "playwright.config.",
     "pytest.ini",
+    "pytest.toml",
     "sitecustomize.py",
     "tox.ini",
+    "usercustomize.py",
     "vitest.config.",
     "vitest.setup.",
 ];
+const HELPER_FOLDERS: &[&str] = &["__fixtures__", "__mocks__", "tap-snapshots"];
+/// These mark a test's data, as a folder or in a file's name, but not source code.
+const RECORDED: &[&str] = &["expected", "golden", "goldens", "test-data", "test_data"];
+/// As in `page.approved.html`. A `snapshot.html` is the product's.
+const RECORDED_ENDINGS: &[&str] = &["approved", "snap", "snapshot", "verified"];
 const TEST_SECTIONS: &[&str] = &["tool.pytest", "tool:pytest", "tool.tox", "test]", "dev-dep"];
 const TEST_KEYS: &[&str] = &["ava", "jest", "mocha", "tap", "vitest"];
 const TEST_TARGETS: &[&str] = &["test", "tests", "check"];
@@ -67,6 +77,8 @@ pub struct SplitFile {
     pub tests: [String; 2],
     pub changes_code: bool,
     pub changes_tests: bool,
+    /// All that changed of its test side stands amid the code, as examples do.
+    pub is_embedded: bool,
 }
 
 impl Change {
@@ -90,9 +102,7 @@ impl Change {
 
 /// Whether an existing test, or what runs it, was changed by more than an addition.
 pub fn may_weaken_tests(file: FileChange) -> bool {
-    let file = SplitFile::new(file, "");
-    let [before, after] = &file.tests;
-    file.changes_tests && !before.is_empty() && test_source::takes_away(before, after)
+    SplitFile::new(file, "").may_weaken_tests()
 }
 
 impl SplitFile {
@@ -113,14 +123,18 @@ impl SplitFile {
                 tests,
                 changes_code: false,
                 changes_tests: true,
+                is_embedded: false,
             };
         }
         let parts = |version: &Option<Version>| match version {
             Some(version) => Parts::of(&path, str::from_utf8(&version.bytes).ok()?),
             None => Some(Parts::default()),
         };
-        let split = parts(&before).zip(parts(&after)).filter(|(old, new)| old.tests != new.tests);
-        let Some((old, new)) = split else {
+        let both = parts(&before).zip(parts(&after));
+        let embedded = both.as_ref().filter(|_| before.is_some() && after.is_some());
+        let embedded = embedded.and_then(|(old, new)| embedded::split(&path, &old.code, &new.code));
+        let split = both.filter(|(old, new)| old.tests != new.tests || embedded.is_some());
+        let Some((mut old, mut new)) = split else {
             let (without, originals) = (before, after);
             let tests = Default::default();
             return Self {
@@ -130,8 +144,17 @@ impl SplitFile {
                 tests,
                 changes_code: true,
                 changes_tests: false,
+                is_embedded: false,
             };
         };
+        let mut tests = [old.tests.clone(), new.tests.clone()];
+        let final_code = new.code.clone();
+        if let Some(embedded) = embedded {
+            old.code = embedded.without;
+            new.code = embedded.originals;
+            tests[0] += &embedded.tests[0];
+            tests[1] += &embedded.tests[1];
+        }
         // Tests cannot stand in a file that the code lacks.
         let mixed = |version: Option<Version>, code: &Parts, tests: &Parts| {
             Some(Version { bytes: code.with_tests_of(tests, &path).into_bytes(), ..version? })
@@ -139,11 +162,23 @@ impl SplitFile {
         Self {
             without: mixed(before, &old, &new),
             originals: mixed(after, &new, &old),
-            changes_code: old.code.trim_end() != new.code.trim_end(),
+            changes_code: old.code.trim_end() != final_code.trim_end(),
             changes_tests: true,
-            tests: [old.tests, new.tests],
+            is_embedded: old.tests == new.tests,
+            tests,
             whole,
         }
+    }
+
+    pub fn may_weaken_tests(&self) -> bool {
+        let [before, after] = &self.tests;
+        self.changes_tests && !before.is_empty() && test_source::takes_away(before, after)
+    }
+
+    /// Its whole text, before and after.
+    pub fn texts(&self) -> [Cow<'_, str>; 2] {
+        [&self.whole.before, &self.whole.after]
+            .map(|it| String::from_utf8_lossy(it.as_ref().map_or(&[][..], |it| &it.bytes)))
     }
 
     pub fn path(&self) -> String {
@@ -160,11 +195,16 @@ impl SplitFile {
     }
 }
 
-fn is_only_for_tests(path: &Path) -> bool {
+pub fn is_only_for_tests(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let folders = || path.parent().into_iter().flatten().filter_map(|folder| folder.to_str());
+    let is_recorded = folders().chain(name.split('.')).any(|part| RECORDED.contains(&part))
+        || name.split('.').skip(1).any(|part| RECORDED_ENDINGS.contains(&part))
+        || path.starts_with("snapshots");
     is_test_file(path)
+        || folders().any(|folder| HELPER_FOLDERS.contains(&folder))
+        || Ecosystem::of_path(path).is_none() && is_recorded
         || RUNNER_SETTINGS.iter().any(|start| name.starts_with(start))
-        || name.ends_with(".snap")
 }
 
 /// Such as the `check.sh` of `sh check.sh`. The `calc.py` of `mypy calc.py` is code.
@@ -225,7 +265,7 @@ impl Parts {
     }
 }
 
-fn is_json_manifest(path: &Path) -> bool {
+pub fn is_json_manifest(path: &Path) -> bool {
     path.ends_with("package.json") || path.ends_with("composer.json")
 }
 
@@ -241,7 +281,7 @@ pub fn test_lines(path: &Path, text: &str) -> Vec<Range<usize>> {
             let is_recipe = line.starts_with(['\t', '#']) || line.trim().is_empty();
             (!is_recipe).then(|| TEST_TARGETS.contains(&target))
         }),
-        name if name.ends_with(".rs") => rust_test_items(text).unwrap_or_default(),
+        name if name.ends_with(".rs") => rust_test_items(text, 0).unwrap_or_default(),
         _ => Vec::new(),
     }
 }
@@ -261,16 +301,29 @@ fn blocks(text: &str, opens: impl Fn(&str) -> Option<bool>) -> Vec<Range<usize>>
     ranges
 }
 
-/// The top-level items under `#[cfg(test)]` or `#[test]`, with their attributes and comments.
-fn rust_test_items(text: &str) -> Option<Vec<Range<usize>>> {
+/// The items under `#[cfg(test)]` or `#[test]`, with their attributes and comments, down to `depth`
+/// modules.
+pub fn rust_test_items(text: &str, depth: usize) -> Option<Vec<Range<usize>>> {
     let mut parser = tree_sitter::Parser::new();
     parser.set_language(&tree_sitter_rust::LANGUAGE.into()).ok()?;
     let tree = parser.parse(text, None)?;
     let mut ranges = Vec::new();
+    let mut bodies = vec![(tree.root_node(), depth)];
+    while let Some((body, depth)) = bodies.pop() {
+        ranges.extend(test_items_in(body, text));
+        let mut cursor = body.walk();
+        let modules = body.children(&mut cursor).filter(|it| it.kind() == "mod_item" && depth > 0);
+        bodies.extend(modules.filter_map(|it| Some((it.child_by_field_name("body")?, depth - 1))));
+    }
+    Some(ranges)
+}
+
+fn test_items_in(body: tree_sitter::Node, text: &str) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
     let mut first_line = None;
     let mut last_item_ends = None;
     let mut is_test = false;
-    for node in tree.root_node().children(&mut tree.walk()) {
+    for node in body.children(&mut body.walk()) {
         let source = text[node.byte_range()].replace(' ', "");
         let row = node.start_position().row;
         let is_comment = node.kind().ends_with("comment");
@@ -290,7 +343,7 @@ fn rust_test_items(text: &str) -> Option<Vec<Range<usize>>> {
             is_test = false;
         }
     }
-    Some(ranges)
+    ranges
 }
 
 #[cfg(test)]
@@ -315,6 +368,21 @@ mod tests {
         assert_eq!(mixed("tests/data.txt", "old", "new"), ["new", "old"]);
         assert_eq!(mixed("check.sh", "old", "new"), ["new", "old"]);
         assert_eq!(mixed("pytest.ini", "old", "new"), ["new", "old"]);
+        assert_eq!(mixed("golden/sum.txt", "old", "new"), ["new", "old"]);
+        assert_eq!(mixed("src/golden/ratio.py", "old", "new"), ["old", "new"]);
+    }
+
+    #[test]
+    fn tests_amid_the_code_change_sides_in_place() {
+        for (path, text) in [
+            ("a.py", "def f():\n    '''\n    >>> f()\n    TEST\n    '''\n    return CODE\n"),
+            ("a.rs", "/// ```\n/// assert_eq!(f(), TEST);\n/// ```\nfn f() -> u8 { CODE }\n"),
+            ("a.rs", "mod m {\nconst A: u8 = CODE;\n#[test]\nfn t() { f(TEST) }\n}\n"),
+        ] {
+            let file = |code, test| text.replace("CODE", code).replace("TEST", test);
+            let expected = [file("1", "2"), file("2", "1")];
+            assert_eq!(mixed(path, &file("1", "1"), &file("2", "2")), expected);
+        }
     }
 
     #[test]

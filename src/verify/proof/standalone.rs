@@ -1,6 +1,5 @@
 //! The proof of a change that somebody else made. Every run is in the copy.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::sides::Tree;
@@ -45,9 +44,7 @@ pub async fn prove_working_tree(
     let change = Change::new(changes.files, &command.line());
     refuse_a_changed_command(session, &change)?;
     let mut tests = Tests::new(command, session.clone(), runner);
-    for path in &paths {
-        tests.cover(Path::new(path));
-    }
+    tests.cover(&paths);
     let mut prover = Prover::new(&tests, &change, &rules, report);
     let judged = judge(&mut prover).await;
     prover.close().await;

@@ -1,9 +1,11 @@
 //! The proof: what a run or `prove` makes of honest changes, and of cheats.
 
+mod disguises;
 mod in_a_chat;
 mod in_a_review;
 mod in_a_run;
 mod mixed_runs;
+mod monorepos;
 mod other_agents;
 mod prove;
 
@@ -28,11 +30,21 @@ const NEW_TEST: Edit = (
     "    def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n\n    def test_halve",
 );
 
-/// Its commands skip the sandbox, so that these tests run on any machine.
 fn project(tests: &[&str]) -> Scratch {
     let tests = format!("{HEAD}{}", tests.join("\n"));
-    let files = [(".gitignore", "__pycache__\n"), ("calc.py", CODE), ("test_calc.py", &tests)];
-    Scratch::repository(&files).with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")])
+    on_the_host(&[(".gitignore", "__pycache__\n"), ("calc.py", CODE), ("test_calc.py", &tests)])
+}
+
+/// Its commands skip the sandbox, so that these tests run on any machine.
+fn on_the_host(files: &[(&str, &str)]) -> Scratch {
+    Scratch::repository(files).with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")])
+}
+
+#[track_caller]
+fn judged(project: &Scratch, level: &str, code: i32) -> Value {
+    let proof = project.run(&["prove", "--json", "--hunk-check-seconds", "0"]).exits(code).json();
+    assert_eq!(proof["level"], level, "{proof:#}");
+    proof
 }
 
 fn apply(project: &Scratch, edits: &[Edit]) {
