@@ -138,8 +138,10 @@ impl Servers {
         }
         let forwarded = &session.project.settings.sandbox.sandbox_forward;
         let is_announced = |port: u16| {
-            let jobs = conversation.background.all();
-            jobs.iter().any(|job| plain(&job.recent()).contains(&format!(":{port}")))
+            conversation.background.all().iter().any(|job| {
+                job.command().contains(&port.to_string())
+                    || plain(&job.recent()).contains(&format!(":{port}"))
+            })
         };
         listening.retain(|port| forwarded.iter().all(|it| it.get() != *port));
         listening.retain(|port| *port < FIRST_RANDOM_PORT || is_announced(*port));

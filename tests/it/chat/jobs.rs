@@ -23,7 +23,8 @@ fn start(command: &str) -> Turn {
 fn polling_a_quiet_job_is_not_repeating_and_a_wait_ends_with_the_job() {
     let poll = |seconds| Turn::call("command_status", json!({"id": 1, "wait_seconds": seconds}));
     let mut script = vec![start("sh build.sh")];
-    script.extend(vec![poll(0); 8]);
+    script.extend(vec![Turn::call("command_status", json!({"id": 1})); 5]);
+    script.extend(vec![poll(0); 3]);
     script.push(Turn::calls([
         ("run_command", json!({"command": "(sleep 1; touch ../go) >/dev/null 2>&1 &"})),
         ("command_status", json!({"id": 1, "wait_seconds": 3000})),

@@ -118,7 +118,8 @@ fn an_edit_waits_for_permission_and_shows_the_whole_file() {
     let ended = editor.updates("tool_call_update").pop().unwrap();
     assert_eq!(ended["toolCallId"], asked["toolCallId"]);
     assert_eq!((&ended["status"], &ended["content"][0]), (&json!("completed"), &change));
-    assert!(editor.said().ends_with("It adds now.\n\nchanged: calc.py\n\n"), "{}", editor.said());
+    let ending = "It adds now.\n\nchanged: calc.py\n\nwarning: not tested";
+    assert!(editor.said().contains(ending), "{}", editor.said());
 
     editor.say("/undo");
     assert_eq!(project.read("calc.py"), WRONG);
@@ -222,6 +223,20 @@ fn a_plan_is_approved_in_the_editor_and_its_steps_are_followed() {
     states.dedup();
     assert_eq!(states, ["pending", "in_progress", "completed"]);
     assert!(openings(&model, "make a")[0].contains("See main.py."));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_running_command_shows_its_last_lines_and_its_time() {
+    let build = json!({"command": "echo compi''ling; until [ -e ../go ]; do sleep 0.1; done"});
+    let (project, _model) = scripted(vec![Turn::call("run_command", build), done()]);
+    let project = project.with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")]);
+    let mut editor = Editor::open(&project, &[]);
+    let turn = editor.send("make add add");
+    let update = editor.peer.until(|message| message.to_string().contains("compiling"));
+    assert!(update.to_string().contains("running for"), "{update}");
+    project.write("../go", "");
+    assert_eq!(editor.ending(turn), "end_turn");
 }
 
 #[test]

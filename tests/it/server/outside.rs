@@ -87,6 +87,21 @@ fn the_page_shows_all_that_is_approved_and_applies_no_more() {
 }
 
 #[test]
+#[ignore = "needs Chromium and playwright"]
+fn the_page_shows_a_running_command_and_then_how_it_ended() {
+    let build = "seq -f 'step %g.' 30; until [ -e ../go ]; do sleep 0.1; done; exit 3";
+    let run = Turn::call("run_command", json!({"command": build}));
+    let model = ModelServer::start(Dialect::Chat, vec![run, write("new.py", "x = 1\n"), done()]);
+    let project = project(&model).with_env([("SNAPCONTEXT_DISPOSABLE_ENVIRONMENT", "1")]);
+    project.configure(json!({"candidates": 0}));
+    let served = Served::start(&project, &["--no-confirm"]);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/server/live_output.py");
+    let mut python = project.program(program("python"));
+    python.args([script, &served.url, &served.key]).arg(project.root.join("../go"));
+    Ran::from(python.current_dir(&project.home).output().unwrap()).exits(0);
+}
+
+#[test]
 #[ignore = "needs schemathesis"]
 fn schemathesis_finds_no_server_error() {
     let model = cast(vec![]);
