@@ -310,7 +310,7 @@ fn is_secret_name(name: &str) -> bool {
 }
 
 fn is_harmless(name: &str) -> bool {
-    let words = || name.split(['.', '-', '_']);
+    let words = || name.split(['.', '-', '_', '~']);
     if words().any(|word| word.ends_with("key") && word != "pubkey" || word == "private") {
         return name.ends_with(".example") || name.ends_with(".pub");
     }
