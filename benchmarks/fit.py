@@ -29,7 +29,7 @@ ROW = re.compile(r"\(Signal::(\w+), \[(\S+), (\S+)\], \[(\S+), (\S+)\]\)")
 # A commit's title names the function that it fixes, where a user names the one that they call.
 BY_JUDGEMENT = {"Changed", "CommonFrame", "Diagnostic", "FailingTest", "UnderTest", "CalledByNamed"}
 # Every other signal is evidence, which never counts against a file.
-MAY_BE_NEGATIVE = {"Size", "IsType", "IsHead", "IsInlineTest", "IsConstructor", "IsPrivate"}
+MAY_BE_NEGATIVE = {"Size", "Importers", "IsType", "IsHead", "IsInlineTest", "IsConstructor", "IsPrivate"}
 PULL = 1.5
 FOLDS = 4
 

@@ -21,6 +21,7 @@ const HURRIED: Patience = Patience { newer: Duration::from_millis(60), older: Du
 pub struct Activity {
     pub changed: Vec<FileId>,
     pub history: History,
+    pub checkout: Option<Checkout>,
 }
 
 impl Activity {
@@ -53,7 +54,8 @@ impl Activity {
             // If no thread can start, the next query tries again.
             _ = std::thread::Builder::new().spawn(move || read_older_commits(&root, &folder));
         }
-        Some(Self { changed, history })
+        drop(tree);
+        Some(Self { changed, history, checkout: Some(checkout) })
     }
 }
 

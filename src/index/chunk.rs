@@ -29,6 +29,11 @@ impl Chunk {
         (self.branches as f32).ln_1p() / 4.0
     }
 
+    /// A function, or what JavaScript writes in place of one: `const Row = memo(() => …)`.
+    pub fn is_code(&self) -> bool {
+        self.shape == Shape::Function || self.shape == Shape::Value && self.branches > 0
+    }
+
     /// Without the names of the definitions around it.
     pub fn own_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use git2::{Commit, ObjectType, Oid, Repository, Tree};
+use git2::{Blob, Commit, ObjectType, Oid, Repository, Tree};
 
 use super::words::{self, Term, Vocabulary};
 use crate::git;
@@ -34,6 +34,7 @@ pub struct History {
 }
 
 pub struct PastCommit<'a> {
+    pub id: &'a str,
     terms: &'a str,
     paths: &'a str,
 }
@@ -117,6 +118,20 @@ impl Checkout {
         History { log, is_cut_short: count < COMMITS && next.is_some() }
     }
 
+    /// A file of the project as a commit left it, and as that commit found it.
+    pub fn after(&self, id: &str, path: &str) -> Option<Blob<'_>> {
+        self.blob(&self.repository.find_commit(Oid::from_str(id).ok()?).ok()?, path)
+    }
+
+    pub fn before(&self, id: &str, path: &str) -> Option<Blob<'_>> {
+        self.blob(&self.parent_of(id)?, path)
+    }
+
+    fn blob(&self, commit: &Commit, path: &str) -> Option<Blob<'_>> {
+        let entry = commit.tree().ok()?.get_path(&self.prefix.join(path)).ok()?;
+        self.repository.find_blob(entry.id()).ok()
+    }
+
     fn parent_of(&self, id: &str) -> Option<Commit<'_>> {
         self.repository.find_commit(Oid::from_str(id).ok()?).ok()?.parent(0).ok()
     }
@@ -186,8 +201,9 @@ impl History {
     /// Newest first.
     pub fn commits(&self) -> impl Iterator<Item = PastCommit<'_>> {
         self.log.lines().filter_map(|line| {
-            let (terms, paths) = line.split_once('\t')?.1.split_once('\t')?;
-            Some(PastCommit { terms, paths })
+            let (id, rest) = line.split_once('\t')?;
+            let (terms, paths) = rest.split_once('\t')?;
+            Some(PastCommit { id, terms, paths })
         })
     }
 

@@ -42,18 +42,37 @@ impl Role {
         let is_code = Language::of_path(Path::new(name)).is_some() || listed(OTHER_CODE, extension);
         let top = folders.split('/').next().unwrap_or_default();
         let title = stem.to_ascii_lowercase();
-        if under(FOREIGN_FOLDERS) || listed("build dist out", top) {
+        let is_script = listed("js mjs cjs jsx ts mts cts tsx", extension);
+        // JavaScript's tools tell files apart by a second extension, as in `vite.config.ts`.
+        let is_marked = |marks: &str| {
+            is_script && title.rsplit_once('.').is_some_and(|(_, mark)| listed(marks, mark))
+        };
+        if under(FOREIGN_FOLDERS)
+            || listed("build dist out", top)
+            || is_script && under("dist flow-typed")
+            || is_marked("umd esm bundle iife")
+        {
             Self::Foreign
         } else if listed(DATA, extension) || !is_code && listed(HISTORIES, &title) {
             Self::Data
-        } else if is_code && is_test_file(Path::new(path)) {
+        } else if is_code && is_test_file(Path::new(path))
+            || is_marked("cy e2e test-d tst")
+            || is_script && under("__mocks__ __fixtures__ cypress")
+        {
             Self::Test
         } else if !is_code && is_in_test_folder(Path::new(path)) {
             Self::Data
         } else if under(
             "example examples demo demos sample samples benchmark benchmarks benches bench tutorials",
-        ) {
+        ) || is_marked("stories story bench")
+            || is_script && listed("playground playgrounds website", top)
+        {
             Self::Example
+        } else if is_script
+            && folders.is_empty()
+            && (is_marked("config conf") || listed(SCRIPTS, &title))
+        {
+            Self::Support
         } else if is_code && !under("doc docs documentation") {
             Self::Source
         } else if under("doc docs documentation man")
@@ -69,6 +88,7 @@ impl Role {
 
 const FOREIGN_FOLDERS: &str =
     "vendor vendors _vendor vendored third_party third-party thirdparty 3rdparty extern cextern";
+const SCRIPTS: &str = "gruntfile gulpfile .eslintrc .prettierrc .babelrc .mocharc";
 const OTHER_CODE: &str = "pyx pxd vue svelte astro scala groovy lua pl pm ex exs erl hs ml clj zig \
     nim jl r m mm f90 fs vb sql cu s asm y l el tcl ps1 sol ipynb";
 const PROSE: &str = "md mdx markdown rst txt adoc texi tex pod org 1 3 5 7 8";
@@ -77,5 +97,6 @@ const HISTORIES: &str = "changelog changes releasenotes releases news history au
 
 /// Whether `word` is one of the words of `list`.
 pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.split(' ').any(|entry| entry == word)
+    // Most words fail the first test, which is far quicker.
+    list.contains(word) && list.split(' ').any(|entry| entry == word)
 }

@@ -194,6 +194,75 @@ fn the_model_is_told_where_it_is_and_what_commands_may_do() {
 }
 
 #[test]
+fn the_model_is_told_of_what_was_granted_and_of_the_projects_python() {
+    let python = if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" };
+    let project = Scratch::new(&[("a.py", "x = 1\n"), (python, "")]);
+    project.run(&["sandbox", "grant", "network"]).exits(0);
+    project.run(&["sandbox", "grant", "port", "5432"]).exits(0);
+    let ran = project.run(&["--preview", "what is x?"]).exits(0).never_says("no network");
+    ran.says("they have the network").says("port 5432").says(&format!("Python: `{python}`"));
+    let ran = project.run(&["--preview", "--no-sandbox", "--auto", "what is x?"]);
+    ran.exits(0).says("no sandbox, and nobody can be asked");
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn frames_are_counted_over_all_failures_and_not_only_those_shown() {
+    let source = format!(
+        "{}def store(key):\n    return SHELF[key]\n\n\ndef run(key):\n    return globals()['sto' + 're'](key)\n",
+        filler("pad", 300)
+    );
+    let case = |it| match it {
+        0..8 => format!("    def test_{it:02}(self):\n        self.assertFalse(pad_{it}(1))\n"),
+        _ => format!("    def test_{it:02}(self):\n        run({it})\n"),
+    };
+    let cases: String = (0..40).map(case).collect();
+    let tests =
+        format!("import unittest\nfrom cache import *\nclass T(unittest.TestCase):\n{cases}");
+    let project = project(&[("cache.py", &source), ("test_cache.py", &tests)]);
+    project.configure(json!({"test_command": "python3 -B -m unittest", "max_iterations": 1}));
+    let model = ModelServer::start(Dialect::Chat, vec![done(); 3]);
+    project.run_on(&model, &["fix the bug", "--test-loop", "--auto", "--candidates=0"]);
+    let sent = model.requests()[0].to_string();
+    assert!(sent.contains("cache.py:1202 (32 failures)"), "{sent}");
+    assert!(sent.contains("def store(key):"), "{sent}");
+}
+
+#[test]
+fn the_functions_of_components_and_of_wrappers_are_ranked() {
+    let component =
+        "<template><p>it's (</p></template>\n<script setup>\nfunction feedWalrus() {}\n</script>\n";
+    let wrapped = "defineGetter(zoo, 'open', function countOtters() {\n  return 1;\n});\n";
+    let project = project(&[("Zoo.vue", component), ("zoo.js", wrapped)]);
+    project.run(&["context", "feed the walrus"]).says("feedWalrus (3-3)");
+    project.run(&["context", "count the otters"]).says("countOtters (1-3)");
+}
+
+#[test]
+fn bundles_stories_and_mocks_rank_below_their_source() {
+    let code = "export function feedWalrus(walrus) {\n  if (walrus) feed(walrus);\n}\n";
+    let mapped = format!("{code}//# sourceMappingURL=walrus.js.map\n");
+    let project = Scratch::new(&[
+        ("src/zoo.js", code),
+        ("lib/walrus.js", &mapped),
+        ("lib/walrus.umd.js", code),
+        ("packages/a/dist/walrus.js", code),
+        ("src/walrus.stories.js", code),
+        ("src/__mocks__/walrus.js", code),
+    ]);
+    assert_eq!(ranked(&project, "feed the walrus")[0], "src/zoo.js");
+}
+
+#[test]
+fn a_name_with_hyphens_leads_to_its_file() {
+    let project = Scratch::new(&[
+        ("rules/no-idle-walrus.js", "module.exports = rule(walrus);\n"),
+        ("rules/walrus-idle-no.js", "module.exports = rule(walrus, idle);\n"),
+    ]);
+    assert_eq!(ranked(&project, "no-idle-walrus crashes")[0], "rules/no-idle-walrus.js");
+}
+
+#[test]
 fn a_first_run_in_a_large_project_needs_no_index_and_leaves_one() {
     let project = Scratch::new(&[
         ("zoo/feeding.py", "def feed_walrus():\n    return 'herring'\n"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::index::syntax::embedded;
 use crate::index::{Definition, Facts, Index, Kind, Language, Reference, Role, facts};
 use crate::platform::text::Cut;
 
@@ -24,7 +25,9 @@ pub(super) struct Source {
 
 /// A script may have no extension, only a `#!` line.
 pub(super) fn may_be_code(path: &str) -> bool {
-    Language::of_path(Path::new(path)).is_some() || Path::new(path).extension().is_none()
+    let path = Path::new(path);
+    Language::of_path(path).or_else(|| embedded::language(path)).is_some()
+        || path.extension().is_none()
 }
 
 /// Lower for the code that people mean when they do not say.
@@ -50,7 +53,8 @@ impl Source {
             }
             positions
         }
-        let language = Language::of(Path::new(path), &text)?;
+        let language =
+            embedded::language(Path::new(path)).or_else(|| Language::of(Path::new(path), &text))?;
         let facts = facts(Path::new(path), &text)?;
         let feeds = memchr::memchr_iter(b'\n', text.as_bytes());
         let declared = text.lines().take(200).find_map(|line| {

@@ -70,6 +70,16 @@ pub enum Signal {
     PastCommit,
     /// The titles of all its commits are.
     PastWords,
+    /// How many files import it. What many rely on is seldom at fault.
+    Importers,
+    /// It holds a name, option or quotation exactly as the task writes it.
+    Verbatim,
+    /// The task's words that it holds outside comments.
+    CodeWords,
+    /// How many lines it has outside comments.
+    CodeLines,
+    /// A commit with a title like the task wrote some of its lines.
+    PastLines,
     Size,
     /// The chunk before or after it matches.
     Adjacent,

@@ -10,6 +10,9 @@ use crate::index::{ChunkId, FileId, Index, Posting, Role};
 
 /// How many of a task's words that the project knows are used.
 const MAX_WORDS: usize = 300;
+/// A file's name is looked for in this many sentences, and counts most among the first words.
+const SPOKEN_LINES: usize = 30;
+const TITLE_PARTS: usize = 15;
 /// The signals that every file gets, which are the first of [`Signal`].
 const DENSE: usize = Signal::BestChunk as usize + 1;
 
@@ -20,6 +23,8 @@ pub struct Lexical<'a> {
     pub words: Vec<Weighted<'a>>,
     /// The terms of the task's own sentences.
     said: HashSet<Term>,
+    /// The parts of their words, in order.
+    spoken: Vec<Term>,
     usual_file: f32,
     usual_chunk: f32,
 }
@@ -39,6 +44,10 @@ pub fn rarity(holders: usize, population: usize) -> f32 {
 
 pub fn saturate(count: f32, k: f32) -> f32 {
     count * (k + 1.0) / (count + k)
+}
+
+fn parts_of(text: &str) -> Vec<Term> {
+    words::words(text).flat_map(words::parts).map(words::whole).collect()
 }
 
 fn by_file(postings: &[Posting]) -> impl Iterator<Item = &[Posting]> {
@@ -62,6 +71,7 @@ impl<'a> Lexical<'a> {
             best_chunk: 0.0,
             words: Vec::new(),
             said: task.terms.iter().filter(|it| it.in_prose > 0).map(|it| it.term).collect(),
+            spoken: task.sentences.iter().take(SPOKEN_LINES).flat_map(|it| parts_of(it)).collect(),
             usual_file: (length / file_count as f32).max(1.0),
             usual_chunk: (length / chunk_count as f32).max(1.0),
         };
@@ -199,9 +209,12 @@ impl<'a> Lexical<'a> {
 
     /// The signals of a file that cost too much to work out for all of them.
     pub fn look_closer(&self, index: &Index, file: FileId, evidence: &mut Evidence) {
-        let name = words::module_path(index.path(file)).pop().map(words::whole);
-        if let Some(word) = self.words.iter().find(|word| Some(word.term) == name) {
+        let name = words::module_path(index.path(file)).pop().unwrap_or_default();
+        let term = words::whole(&name.replace(['-', '.'], ""));
+        if let Some(word) = self.words.iter().find(|word| word.term == term) {
             evidence.for_file(file, Signal::Namesake, word.source_rarity / 7.0, word.text);
+        } else if let Some(place) = self.spelling_out(name) {
+            evidence.for_file(file, Signal::Namesake, place, name);
         }
         let mut best = 0.0;
         for id in index.file(file).chunks.clone() {
@@ -213,8 +226,14 @@ impl<'a> Lexical<'a> {
         }
         let signals = evidence.files.entry(file).or_default();
         signals[Signal::BestLogic] = best;
-        let name = words::module_path(index.path(file)).pop().unwrap_or_default();
         signals[Signal::NameCovered] = self.covers(name);
+    }
+
+    /// How clearly the task says a name of several words, such as `no-unused-vars`, in a row.
+    fn spelling_out(&self, name: &str) -> Option<f32> {
+        let parts = parts_of(name);
+        let mut runs = self.spoken.windows(parts.len().max(2));
+        Some(if runs.position(|run| run == parts)? < TITLE_PARTS { 1.0 } else { 0.6 })
     }
 
     /// The share of a name's parts that the task says.

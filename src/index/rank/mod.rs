@@ -5,6 +5,7 @@
 
 mod calls;
 mod clues;
+mod code_lines;
 mod commonplace;
 mod evidence;
 mod example;
@@ -12,6 +13,7 @@ mod failing;
 mod focus;
 mod lexical;
 mod neighbours;
+mod past_lines;
 mod places;
 mod ranking;
 mod reading;
@@ -44,6 +46,8 @@ const LEADERS: usize = 30;
 const LISTED_SYMBOLS: usize = 10;
 /// Flattens the early scores, so that more files than the first get to vouch for others.
 const SOFTENING: f32 = 1.5;
+/// The history of lines is read for this many files.
+const DATED_FILES: usize = 3;
 const SPANS_PER_FILE: usize = 60;
 /// Calls are followed from this many chunks of this many files.
 const FOLLOWED_CHUNKS: usize = 6;
@@ -175,7 +179,8 @@ impl<'a> Scorer<'a> {
         let shortlist = ids(&self.best(everything, count));
         self.lexical.contrast(index, &shortlist, &mut self.evidence);
         shortlist.iter().for_each(|&it| self.lexical.look_closer(index, it, &mut self.evidence));
-        repository::past(index, activity, &self.lexical, &shortlist, &mut self.evidence);
+        let likeness =
+            repository::past(index, activity, &self.lexical, &shortlist, &mut self.evidence);
 
         let scored = self.best(shortlist.into_iter(), usize::MAX);
         let mut shortlist = ids(&scored);
@@ -190,7 +195,10 @@ impl<'a> Scorer<'a> {
         shortlist.extend(self.follow_calls(&likely).into_iter().filter(|&it| index.in_scope(it)));
         shortlist.sort_unstable();
         shortlist.dedup();
-        self.best(shortlist.into_iter(), usize::MAX)
+        let scored = self.best(shortlist.into_iter(), usize::MAX);
+        let leaders = ids(&scored[..scored.len().min(DATED_FILES)]);
+        past_lines::credit(index, activity, &likeness, &leaders, &mut self.evidence);
+        scored
     }
 
     /// Returns the files that the likeliest functions call into.
@@ -331,7 +339,7 @@ impl<'a> Scorer<'a> {
             signals[Signal::Adjacent] = telling(id.wrapping_sub(1)).max(telling(id + 1)).powi(2);
             signals[Signal::Size] = (self.index.chunk_length(file, id) as f32 / 10.0).ln_1p() / 5.0;
             signals[Signal::IsPrivate] = f32::from(name.starts_with('_'));
-            signals[Signal::IsFunction] = f32::from(chunk.shape == Shape::Function);
+            signals[Signal::IsFunction] = f32::from(chunk.is_code());
             signals[Signal::IsType] = f32::from(chunk.shape == Shape::Type);
             signals[Signal::IsHead] =
                 f32::from(chunk.shape == Shape::Lines && Some(chunk.start_line) < first);

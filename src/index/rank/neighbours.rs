@@ -19,6 +19,8 @@ pub fn vouch(index: &Index, shortlist: &[(FileId, f32)], evidence: &mut Evidence
             words::module_path(path).into_iter().rev().nth(usize::from(path.ends_with(".go")));
         let importers =
             name.map(|name| index.files_with(Space::Imported.term(name))).unwrap_or_default();
+        evidence.files.entry(file).or_default()[Signal::Importers] =
+            (importers.len() as f32).ln_1p() / 5.0;
         let mut beside = 0.0;
         for (&(leader, chance), imports) in
             leaders.iter().zip(&mut imports).filter(|it| it.0.0 != file)

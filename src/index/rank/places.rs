@@ -93,11 +93,14 @@ fn common_frames(
     evidence: &mut Evidence,
 ) {
     let is_test = |file| index.file(file).role == Role::Test;
-    if frames.iter().filter(|frame| is_test(frame.0)).count() < MIN_FAILURES {
+    let is_counted = task.places.iter().any(|place| stated_failures(place).is_some());
+    if !is_counted && frames.iter().filter(|frame| is_test(frame.0)).count() < MIN_FAILURES {
         return;
     }
     let mut counts: foldhash::HashMap<_, usize> = foldhash::HashMap::default();
-    task.places.iter().for_each(|place| *counts.entry((place.text, place.line)).or_default() += 1);
+    for place in &task.places {
+        *counts.entry((place.text, place.line)).or_default() += stated_failures(place).unwrap_or(1);
+    }
     let sources = || frames.iter().filter(|frame| !is_test(frame.0));
     let count = |place: &Place| counts[&(place.text, place.line)];
     let most = sources().map(|frame| count(frame.1)).max().unwrap_or(0);
@@ -108,6 +111,12 @@ fn common_frames(
             evidence.for_chunk(chunk, Signal::CommonFrame, strength);
         }
     }
+}
+
+/// The 112 of `cache.py:77 (112 failures)`, which is how the test loop sums up a long list.
+fn stated_failures(place: &Place) -> Option<usize> {
+    let count = place.context.strip_suffix(" failures)")?.rsplit('(').next()?;
+    count.parse::<u16>().ok().map(usize::from)
 }
 
 /// Whether a compiler or a linter printed this place, rather than a stack trace.
@@ -208,6 +217,18 @@ fn frame_chunk(index: &Index, file: FileId, place: &Place) -> Option<ChunkId> {
 pub fn chunk_at(index: &Index, file: FileId, line: u32) -> Option<ChunkId> {
     let around = index.chunks(file).filter(|(_, it)| (it.start_line..=it.end_line).contains(&line));
     around.min_by_key(|(_, chunk)| chunk.end_line - chunk.start_line).map(|(id, _)| id)
+}
+
+/// The innermost chunk of each line of a file, from the first line to the last that has one.
+pub fn owners(index: &Index, file: FileId) -> Vec<Option<ChunkId>> {
+    let mut owners = Vec::new();
+    // A chunk is stored before those inside it.
+    for (id, chunk) in index.chunks(file) {
+        let end = chunk.end_line.min(index.entry(file).size + 1) as usize;
+        owners.resize(owners.len().max(end), None);
+        owners[(chunk.start_line as usize).saturating_sub(1).min(end)..end].fill(Some(id));
+    }
+    owners
 }
 
 /// Files that the task's sentences name by their whole path, but that the index leaves out.

@@ -5,9 +5,10 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::Focus;
+use super::code_lines::Sought;
 use super::evidence::{Evidence, Signal};
 use super::lexical::Lexical;
-use super::places::chunk_at;
+use super::places::{chunk_at, owners};
 use super::task::Task;
 use crate::index::{FileId, Index, words};
 
@@ -24,17 +25,21 @@ pub fn look(
     leaders: &[FileId],
     evidence: &mut Evidence,
 ) {
-    let (quoted, pairs) = (quoted_lines(task), task_pairs(task, lexical));
+    let quoted = quoted_lines(task);
+    let pairs = task_pairs(task, lexical);
+    let sought = Sought::of(task, lexical);
     let read = |&file: &FileId| {
         let mut bytes = index.text_of(file).unwrap_or_default().into_bytes();
         bytes.truncate(MAX_READ_BYTES);
         let mut found = Vec::new();
-        each_pair(&bytes, |pair| found.extend(pairs.contains_key(&pair).then_some(pair)));
+        let note_pair = |pair| found.extend(pairs.contains_key(&pair).then_some(pair));
+        let chunks = sought.find(&bytes, &owners(index, file), note_pair);
         found.sort_unstable();
         found.dedup();
-        (file, pasted(&bytes, &quoted), found)
+        ((file, pasted(&bytes, &quoted), found), (file, chunks))
     };
-    let read: Vec<_> = leaders.par_iter().map(read).collect();
+    let (read, chunks): (Vec<_>, Vec<_>) = leaders.par_iter().map(read).unzip();
+    sought.credit(&chunks, evidence);
 
     let mut places: Vec<(&[u8], FileId, u32)> = Vec::new();
     let mut holders: HashMap<u64, f32> = HashMap::default();
@@ -107,7 +112,7 @@ fn task_pairs(task: &Task, lexical: &Lexical) -> HashMap<u64, f32> {
 
 /// Calls `visit` with each word or part of an identifier in the low half, and the one before it
 /// in the high half. A word is known by its first four letters, which is stemming enough here.
-fn each_pair(bytes: &[u8], mut visit: impl FnMut(u64)) {
+pub fn each_pair(bytes: &[u8], mut visit: impl FnMut(u64)) {
     let (mut previous, mut word, mut was_lower) = (0_u32, 0_u32, false);
     for &byte in bytes.iter().chain(b" ") {
         let is_letter = byte.is_ascii_alphabetic();

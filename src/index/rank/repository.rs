@@ -21,14 +21,15 @@ pub fn changes(activity: &Activity, evidence: &mut Evidence) {
     }
 }
 
-/// Credits the files that changed lately, or whose commits were described like the task.
+/// Credits the files that changed lately, or whose commits were described like the task. Returns
+/// how like the task each commit is.
 pub fn past(
     index: &Index,
     activity: &Activity,
     lexical: &Lexical,
     shortlist: &[FileId],
     evidence: &mut Evidence,
-) {
+) -> Vec<f32> {
     let likeness = likeness(activity, lexical);
     let commits_of = activity.history.commits_of(shortlist.iter().map(|&file| index.path(file)));
     let mut topic = Vec::new();
@@ -45,6 +46,7 @@ pub fn past(
     for (file, score) in topic {
         evidence.files.entry(file).or_default()[Signal::PastWords] = score / best;
     }
+    likeness
 }
 
 /// For each commit, from 0 to 1, how much its title is like the task.

@@ -30,6 +30,8 @@ pub struct Task<'a> {
     pub names: Vec<Name<'a>>,
     pub places: Vec<Place<'a>>,
     pub lines: Vec<&'a str>,
+    /// The lines that are not pasted code or output.
+    pub sentences: Vec<&'a str>,
     pub title: &'a str,
     /// Some of its terms are English guesses for its words.
     pub is_translated: bool,
@@ -91,6 +93,7 @@ impl<'a> Task<'a> {
                 names: Vec::new(),
                 places: Vec::new(),
                 lines: Vec::new(),
+                sentences: Vec::new(),
                 title,
                 is_translated: false,
             },
@@ -143,6 +146,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn line(&mut self, line: &'a str, is_first: bool, in_prose: bool) {
+        self.task.sentences.extend(in_prose.then_some(line));
         let mut quoted = false;
         let mut read_to = 0;
         let mut previous = "";
@@ -156,7 +160,7 @@ impl<'a> Reader<'a> {
                 .then_some(previous);
             let owns =
                 after.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_alphabetic));
-            let is_capital = word.starts_with(char::is_uppercase) && gap == " ";
+            let is_capital = word.starts_with(char::is_uppercase) && matches!(gap, " " | " <");
             let is_code = quoted
                 || owner.is_some()
                 || owns

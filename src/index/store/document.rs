@@ -8,8 +8,7 @@ use foldhash::HashMap;
 use super::skip::{self, Skip};
 use crate::index::chunk::{self, Chunk, Shape};
 use crate::index::words::{self, Space, Term, Vocabulary};
-use crate::index::{Language, Role, syntax};
-use crate::workspace::notebook;
+use crate::index::{Role, syntax};
 
 /// How a term occurs in a chunk: a count above two flag bits.
 #[derive(Clone, Copy, Default)]
@@ -52,7 +51,8 @@ impl Document {
 }
 
 fn analyse(path: &str, text: &str, vocabulary: &mut Vocabulary) -> Document {
-    let language = Language::of(Path::new(path), text);
+    let code = syntax::embedded::code_of(Path::new(path), text);
+    let language = code.as_ref().map(|(language, _)| *language);
     let role = match Role::of(path) {
         Role::Support if language.is_some() && !path.contains('.') && path != "configure" => {
             Role::Source
@@ -60,11 +60,7 @@ fn analyse(path: &str, text: &str, vocabulary: &mut Vocabulary) -> Document {
         role => role,
     };
     let lines: Vec<&str> = text.lines().collect();
-    let definitions = if notebook::is_notebook(Path::new(path)) {
-        syntax::outline(Language::Python, &notebook::code_only(text))
-    } else {
-        language.and_then(|language| syntax::outline(language, text))
-    };
+    let definitions = code.and_then(|(language, code)| syntax::outline(language, &code));
     let definitions = definitions.unwrap_or_default();
     let mut chunks = if language.is_none() && (role == Role::Docs || path.ends_with(".md")) {
         chunk::of_headings(&lines)

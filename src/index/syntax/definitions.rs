@@ -54,6 +54,11 @@ fn refine(node: Node, kind: Kind, text: &str) -> Option<Kind> {
         "struct_specifier" | "enum_specifier" | "union_specifier" | "class_specifier"
         | "mod_item" => node.child_by_field_name("body").map(|_| kind),
         "pair" | "assignment_expression" => is_function(held()?).then_some(kind),
+        // As in `memo(function Row() {…})`. Elsewhere it goes by the name that it is given to.
+        "function_expression" => {
+            node.child_by_field_name("name")?;
+            matches!(node.parent()?.kind(), "arguments" | "return_statement").then_some(kind)
+        }
         "call_expression" => is_test_case(node, text).then_some(kind),
         "variable_declarator" | "field_definition" | "public_field_definition" => match held() {
             Some(value) if is_function(value) => Some(Kind::Function),

@@ -6,6 +6,7 @@
 //! Lines count from 1. Columns are byte offsets in their line, from 0.
 
 mod definitions;
+pub(super) mod embedded;
 mod imports;
 mod references;
 mod rules;
@@ -113,7 +114,8 @@ pub struct SyntaxError {
 
 /// Everything in `text`. `None` when no grammar fits or the parse took too long.
 pub fn facts(path: &Path, text: &str) -> Option<Facts> {
-    extract(Language::of(path, text)?, text, Depth::Everything)
+    let (language, code) = embedded::code_of(path, text)?;
+    extract(language, &code, Depth::Everything)
 }
 
 /// The definitions outside function bodies, which is all that the stored index needs.

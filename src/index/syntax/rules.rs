@@ -128,6 +128,7 @@ fn defines(language: Language, node: &str) -> Option<Kind> {
         | (TypeScript | Tsx, "method_signature" | "abstract_method_signature")
         | (TypeScript | Tsx, "function_signature")
         | (JavaScript | TypeScript | Tsx, "pair" | "assignment_expression" | "call_expression")
+        | (JavaScript | TypeScript | Tsx, "function_expression")
         | (_, "function_declaration" | "generator_function_declaration")
         | (_, "method_declaration" | "method_definition" | "constructor_declaration") => {
             Kind::Function
