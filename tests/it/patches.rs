@@ -55,6 +55,15 @@ fn a_patch_adds_deletes_and_moves_files() {
 }
 
 #[test]
+fn a_patch_rewrites_a_file_by_deleting_and_adding_it() {
+    let project = project(&[("a.py", TWINS)]);
+    project
+        .tool("apply_patch", patch("*** Delete File: a.py\n*** Add File: a.py\n+x = 1"))
+        .exits(0);
+    assert_eq!(project.read("a.py"), "x = 1\n");
+}
+
+#[test]
 fn a_patch_that_does_not_fit_changes_nothing() {
     for (rest, complaint) in [
         ("*** Update File: a.py\n@@\n-    return 1\n+    return 2", "more than once"),
@@ -173,6 +182,8 @@ fn a_notebook_is_found_and_read_as_its_cells() {
     ] {
         ran.exits(0).says("# %% [code cell]").says("    return 900").never_says("iVBOR");
     }
+    let definition = json!({"operation": "definition", "target": "weigh_walrus"});
+    project.tool("code_graph", definition).exits(0).says("5\t    return 900");
     project.tool("search", json!({"pattern": "900"})).exits(0).says("zoo.ipynb:5:    return 900");
 }
 

@@ -56,7 +56,7 @@ pub fn calls(
             Change::Add(_) if target.before.is_some() => {
                 return Err(refuse(format!("{path} exists; use `*** Update File:`")));
             }
-            Change::Add(content) => {
+            Change::Add(content) | Change::Rewrite(content) => {
                 calls.push((
                     part("write_file", json!({"path": file.path, "content": content})),
                     None,

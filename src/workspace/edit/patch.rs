@@ -10,7 +10,12 @@ pub struct FilePatch<'a> {
 pub enum Change<'a> {
     Add(String),
     Delete,
-    Update { hunks: Vec<Hunk<'a>>, move_to: Option<&'a str> },
+    /// A file that is deleted and then added, which is how a patch rewrites one.
+    Rewrite(String),
+    Update {
+        hunks: Vec<Hunk<'a>>,
+        move_to: Option<&'a str>,
+    },
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -43,14 +48,16 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, PatchError> {
     for (number, &line) in (1..).zip(&lines).take(end).skip(start + 1) {
         let after = |mark| line.strip_prefix(mark).map(str::trim);
         if let Some(path) = after("*** Add File:") {
-            files.push(FilePatch { path, change: Change::Add(String::new()) });
+            let deleted = files.pop_if(|last| last.path == path && last.change == Change::Delete);
+            let change = if deleted.is_some() { Change::Rewrite } else { Change::Add };
+            files.push(FilePatch { path, change: change(String::new()) });
         } else if let Some(path) = after("*** Delete File:") {
             files.push(FilePatch { path, change: Change::Delete });
         } else if let Some(path) = after("*** Update File:") {
             files.push(FilePatch { path, change: Change::Update { hunks: vec![], move_to: None } });
         } else {
             let is_read = match files.last_mut().map(|file| &mut file.change) {
-                Some(Change::Add(text)) => {
+                Some(Change::Add(text) | Change::Rewrite(text)) => {
                     line.strip_prefix('+').map(|added| text.extend([added, "\n"])).is_some()
                 }
                 Some(Change::Update { move_to, .. }) if line.starts_with("*** Move to:") => {
