@@ -98,7 +98,7 @@ def record(binary: Path, view: str, columns: int, home: Path) -> str:
 
     run("git", "init", "-q")
     flags = ["--sandbox-backend", "native", "--test-command", "python3 -m unittest"]
-    tmux("new-session", "-d", "-x", str(columns), "-y", "34", str(binary), view, *flags)
+    tmux("new-session", "-d", "-x", str(columns), "-y", "39", str(binary), view, *flags)
     try:
         wait_for("Describe")
         tmux("send-keys", "/fix the cart's total is too low with a discount", "Enter")

@@ -336,7 +336,7 @@ impl App {
             self.show(Shown::Note(format!("changed: {changed}  (/diff, /undo)")));
         }
         summary::cautions(&summary).into_iter().for_each(|text| self.show(Shown::Warning(text)));
-        summary::evidence(&summary).into_iter().for_each(|text| self.show(Shown::Text(text)));
+        summary::evidence(&summary).into_iter().for_each(|it| self.feed.push(Cell::Receipt(it)));
         if summary.stop == Stop::Interrupted {
             return self.show(Shown::Note("Interrupted.".into()));
         }

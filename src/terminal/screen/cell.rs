@@ -27,6 +27,8 @@ pub enum Cell {
     Tool(Call, Outcome),
     Proposal(Question),
     Tests(TestRun),
+    /// What the tests say of a turn.
+    Receipt(String),
     Shown(Shown),
 }
 
@@ -75,6 +77,7 @@ impl Cell {
             Self::Tool(call, outcome) => tool(call, outcome, fold),
             Self::Proposal(question) => proposal(question, fold),
             Self::Tests(run) => tests(run, fold),
+            Self::Receipt(text) => at_most(text.lines().map(indented_words), PROPOSAL_ROWS, fold),
             Self::Shown(shown) => show(shown, width, fold),
         }
     }
@@ -87,9 +90,11 @@ impl Cell {
     /// About the bytes that it holds.
     pub fn size(&self) -> usize {
         match self {
-            Self::Banner(text) | Self::User(text) | Self::Reply(text) | Self::Reasoning(text) => {
-                text.len()
-            }
+            Self::Banner(text)
+            | Self::Receipt(text)
+            | Self::User(text)
+            | Self::Reply(text)
+            | Self::Reasoning(text) => text.len(),
             Self::Tool(_, it) => {
                 it.output.len() + it.diff.as_ref().map_or(0, |diff| diff.len() * 2)
             }
@@ -144,6 +149,12 @@ fn tool(call: &Call, outcome: &Outcome, fold: Fold) -> Vec<Row> {
         rows.extend(at_most(diff::render(diff, Names::Hidden), EDIT_ROWS, fold));
     }
     rows
+}
+
+/// Wraps under its own indent.
+fn indented_words(line: &str) -> Row {
+    let words = line.trim_start();
+    Row::words(words, PLAIN).after(span(&line[..line.len() - words.len()], PLAIN))
 }
 
 fn proposal(question: &Question, fold: Fold) -> Vec<Row> {

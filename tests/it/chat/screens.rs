@@ -22,10 +22,12 @@ fn the_main_screens_look_as_they_did() {
     {
         let (_server, scratch) = setup(script());
         let name = |screen: &str| format!("{view}-{screen}-{}x{}", size.0, size.1);
-        let tmux = open(&scratch, size, &format!("clear; snapcontext {view}"));
+        let command =
+            format!("clear; snapcontext {view} --test-command 'grep -c total shop/cart.py'");
+        let tmux = open(&scratch, size, &command);
         tmux.sees("native sandbox").matches(&name("start"), MASKS);
         tmux.say("fix the cart total").sees("[y] yes").matches(&name("approval"), MASKS);
-        tmux.press("y").sees("🎉").sees(IDLE).say("/test grep -c total shop/cart.py");
+        tmux.press("y").sees("🎉");
         tmux.sees("tests passing").sees(IDLE).matches(&name("done"), MASKS);
         tmux.say("/undo").sees("changed since the tests");
     }
@@ -45,7 +47,7 @@ fn the_panes_answer_to_keyboard_and_mouse() {
     };
     tmux.say("fix the cart total").sees("🎉").sees(IDLE);
     mouse(0, "read_file").sees("zebra crossing");
-    tmux.press("M-Up M-Up Enter").loses("zebra crossing");
+    tmux.press("M-Up M-Up M-Up Enter").loses("zebra crossing");
     tmux.press("Tab").sees("read by the model");
     mouse(0, "Diff").sees("12 +").loses("read by the model");
     tmux.press("F1").say("list").sees("item 99.");

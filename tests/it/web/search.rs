@@ -22,7 +22,8 @@ fn search(service: &str, host: &Host, stance: &str) -> String {
 
 #[test]
 fn each_service_is_asked_in_its_own_form() {
-    let page = |snippet: &str| json!([{"title": "select", "url": "https://a.test/s", snippet: "Waits."}]);
+    let page =
+        |snippet: &str| json!([{"title": "select", "url": "https://a.test/s", snippet: "Waits."}]);
     let encoded = "q=tokio+select+%26+cancel+%23safety";
     let of_brave = format!("GET /res/v1/web/search?{encoded}");
     let of_searxng = format!("GET /search?{encoded}&format=json");
