@@ -37,7 +37,9 @@ impl Repeats {
             Standing::Stuck(problem.hint("make the task more specific, or try another model"))
         };
         match self.stale {
-            STOP_AFTER.. if calls.is_empty() => stuck("keeps sending empty or cut-off replies, or broken calls"),
+            STOP_AFTER.. if calls.is_empty() => {
+                stuck("keeps sending empty or cut-off replies, or broken calls")
+            }
             STOP_AFTER.. => stuck("keeps repeating the same tool calls"),
             _ if self.failed >= MOST_FAILED_STEPS => stuck("keeps making calls that fail"),
             NUDGE_AFTER.. => Standing::Repeating,
