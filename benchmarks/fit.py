@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits the weights of src/index/rank/weights.rs. Fitting needs numpy and scipy.
+"""Fits the weights of src/index/rank/weights.rs. Needs numpy and scipy.
 
     fit.py history --bin PATH [--tasks 80] GIT_DIR... > short.jsonl
     fit.py issues --bin PATH TASKS.jsonl > long.jsonl
@@ -20,8 +20,17 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import score
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+Json = dict[str, Any]
+Numbers = NDArray[np.float64]
+# A row of signals for each candidate, and which of them are right.
+Choice = tuple[Numbers, NDArray[np.bool_]]
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "src/index/rank/weights.rs"
 ROW = re.compile(r"\(Signal::(\w+), \[(\S+), (\S+)\], \[(\S+), (\S+)\]\)")
@@ -34,8 +43,8 @@ PULL = 1.5
 FOLDS = 4
 
 
-def run(command: list, folder: Path, text: str = "", **more) -> str:
-    done = subprocess.run(command, cwd=folder, input=text, capture_output=True, text=True, check=True, **more)
+def run(command: list[str | Path], folder: Path, text: str = "", env: dict[str, str] | None = None) -> str:
+    done = subprocess.run(command, cwd=folder, input=text, capture_output=True, text=True, check=True, env=env)
     return done.stdout
 
 
@@ -69,32 +78,27 @@ def record_issues(binary: str, tasks: Path) -> None:
         emit(found, task.package)
 
 
-def emit(found: dict, project: str) -> None:
+def emit(found: Json, project: str) -> None:
     for file in found["files"]:
         if not file["right"]:
             del file["chunks"]
     print(json.dumps(found | {"project": project}), flush=True)
 
 
-def choice(items: list[dict], length: float, names: list[str]):
+def choice(items: list[Json], length: float, names: list[str]) -> Choice:
     """A row of signals for each item, for a short and for a long task, and which items are right."""
-    import numpy as np
-
     rows = np.array([[it["signals"].get(name, 0) * it.get("share", 1) for name in names] for it in items])
     return np.hstack([rows * (1 - length), rows * length]), np.array([it.get("right", False) for it in items])
 
 
-def regress(choices: list, start, names: list[str]):
-    import numpy as np
-    from scipy.optimize import minimize
-
+def regress(choices: list[Choice], start: Numbers, names: list[str]) -> Numbers:
     choices = [it for it in choices if it[1].any()]
     rows = np.vstack([it[0] for it in choices])
     wanted = np.concatenate([it[1] / it[1].sum() for it in choices])
     sizes = [len(it[1]) for it in choices]
     firsts = np.cumsum([0, *sizes[:-1]])
 
-    def loss(weights):
+    def loss(weights: Numbers) -> tuple[float, Numbers]:
         scores = rows @ weights
         scores -= np.repeat(np.maximum.reduceat(scores, firsts), sizes)
         scores -= np.repeat(np.log(np.add.reduceat(np.exp(scores), firsts)), sizes)
@@ -108,14 +112,13 @@ def regress(choices: list, start, names: list[str]):
     return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
 
 
-def rank(rows, right, weights) -> int:
+def rank(candidates: Choice, weights: Numbers) -> int:
+    rows, right = candidates
     scores = rows @ weights
     return int((scores > scores[right].max()).sum()) + 1 if right.any() else 10**6
 
 
 def fit(paths: list[Path], write: bool) -> None:
-    import numpy as np
-
     source = WEIGHTS.read_text()
     table = ROW.findall(source)
     names = [row[0] for row in table]
@@ -135,11 +138,11 @@ def fit(paths: list[Path], write: bool) -> None:
         apart = [regress([case[2] for case in cases if case[1] != fold], start, names) for fold in range(FOLDS)]
         for path in paths:
             for label, weights in (("before", [start] * FOLDS), ("fitted", [fitted[-1]] * FOLDS), ("held out", apart)):
-                ranks = np.array([rank(*case[2], weights[case[1]]) for case in cases if case[0] == path.name])
+                ranks = np.array([rank(case[2], weights[case[1]]) for case in cases if case[0] == path.name])
                 shares = "  ".join(f"@{k} {100 * (ranks <= k).mean():.1f}" for k in (1, 3, 5, 10))
                 print(f"{level:7}{path.name:16}{label:9}{len(ranks):5}  {shares}")
 
-    def row(match: re.Match) -> str:
+    def row(match: re.Match[str]) -> str:
         at = names.index(match[1])
         file, chunk = ([round(float(it[at + half]), 1) + 0.0 for half in (0, len(names))] for it in fitted)
         return f"(Signal::{match[1]}, {file}, {chunk})"
