@@ -13,6 +13,7 @@ use super::objects::{Files, ObjectId, Objects, SUBMODULE};
 use super::{changes, index, lfs, repo};
 use crate::platform::os_name;
 use crate::workspace::rel_path::RelPath;
+use crate::workspace::{diff, notebook};
 
 const MAX_DIFF_BYTES: usize = 1 << 20;
 
@@ -214,6 +215,11 @@ impl<'a> WorkingTree<'a> {
         }
         let patch = make()?;
         let patch = String::from_utf8_lossy(&patch);
+        let patch = if notebook::is_notebook(&path.to_path()) {
+            diff::without_long_lines(&patch)
+        } else {
+            diff::shortened(&patch)
+        };
         let lines = patch.split_inclusive('\n').skip(1).filter(|it| !it.starts_with("index "));
         let mut is_in_heading = true;
         for (number, line) in lines.enumerate() {

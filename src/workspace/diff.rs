@@ -23,6 +23,11 @@ pub fn unified(path: &str, before: &str, after: &str) -> String {
         .unified_diff()
         .header(&format!("a/{path}"), &format!("b/{path}"))
         .to_string();
+    shortened(&diff)
+}
+
+/// A diff without what stays the same in its very long lines.
+pub fn shortened(diff: &str) -> String {
     let lines: Vec<&str> = diff.split_inclusive('\n').collect();
     let is_change = |line: &str| line.starts_with(['-', '+', '\\']);
     let runs = lines.chunk_by(|a, b| is_change(a) && is_change(b));
@@ -32,6 +37,17 @@ pub fn unified(path: &str, before: &str, after: &str) -> String {
         _ => only_differences(run),
     };
     runs.map(shorten).collect()
+}
+
+/// A notebook's very long lines are plots and other outputs.
+pub fn without_long_lines(diff: &str) -> String {
+    let shorten = |line: &str| {
+        if line.len() <= LONG_LINE_BYTES {
+            return line.to_owned();
+        }
+        format!("{}[… {} bytes]\n", line.first_bytes(SHOWN_AROUND_A_CHANGE), line.len())
+    };
+    diff.split_inclusive('\n').map(shorten).collect()
 }
 
 /// Removed and added lines, without the long stretches that they share.

@@ -89,6 +89,18 @@ impl<'a> Notebook<'a> {
         Some(notebook)
     }
 
+    /// Whether it has the fields that Jupyter requires.
+    pub fn is_complete(&self) -> bool {
+        let whole: Value = serde_json::from_str(self.json).unwrap_or_default();
+        let is_complete = |(_, cell): &(_, Map<String, Value>)| {
+            let has = |key: &str| cell.contains_key(key);
+            has("metadata")
+                && (cell["cell_type"] != "code" || has("outputs") && has("execution_count"))
+        };
+        ["nbformat", "nbformat_minor", "metadata"].iter().all(|key| whole.get(key).is_some())
+            && self.stored.iter().all(is_complete)
+    }
+
     pub fn text(&self) -> String {
         let show = |cell: &Cell| format!("# %% [{} cell]\n{}\n", cell.kind, cell.source);
         self.cells.iter().map(show).collect()

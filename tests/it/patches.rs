@@ -64,11 +64,46 @@ fn a_patch_rewrites_a_file_by_deleting_and_adding_it() {
 }
 
 #[test]
+fn a_hunk_with_other_blanks_keeps_its_anchor_and_the_files_indent() {
+    let code = "func a() {\n\tgo()\n\tstop()\n}\nfunc b() {\n\tgo()\n\tstop()\n}\n";
+    let project = project(&[("a.go", code)]);
+    let hunks = "@@ func a() {\n-    stop()\n@@ func b() {\n     go()\n+    wait()";
+    let new_file = "*** Add File: b.md\n+one\n\n+two\n\n";
+    project
+        .tool("apply_patch", patch(&format!("{new_file}*** Update File: a.go\n{hunks}")))
+        .exits(0);
+    let wanted = "func a() {\n\tgo()\n}\nfunc b() {\n\tgo()\n\twait()\n\tstop()\n}\n";
+    assert_eq!(project.read("a.go"), wanted);
+    assert_eq!(project.read("b.md"), "one\n\ntwo\n");
+}
+
+#[test]
+fn gits_diff_shows_a_change_in_a_long_line_and_no_plot() {
+    let bundle = |token| format!("{0}token={token};{0}\n", "var a=1;".repeat(30_000));
+    let project = Scratch::repository(&[("app.min.js", &bundle(5))]);
+    project.write("app.min.js", bundle(6));
+    project.write("a.ipynb", format!("{{\n\"image/png\": \"{}\"\n}}\n", "iVBOR".repeat(9000)));
+    let ran = project.tool("git_diff", json!({})).exits(0).says("token=6").says("a.ipynb");
+    assert!(ran.stdout.len() < 2000, "{}", ran.stdout.len());
+}
+
+#[test]
+fn a_new_notebook_gets_the_fields_that_jupyter_requires() {
+    let project = project(&[]);
+    let content = json!({"cells": [{"cell_type": "code", "source": "x"}]}).to_string();
+    project.tool("write_file", json!({"path": "a.ipynb", "content": content})).exits(0);
+    let written: Value = serde_json::from_str(&project.read("a.ipynb")).unwrap();
+    assert_eq!(json!([written["nbformat"], written["cells"][0]["outputs"]]), json!([4, []]));
+}
+
+#[test]
 fn a_patch_that_does_not_fit_changes_nothing() {
     for (rest, complaint) in [
         ("*** Update File: a.py\n@@\n-    return 1\n+    return 2", "more than once"),
         ("*** Update File: a.py\n@@\n-    return 7\n+    return 2", "was not found"),
         ("*** Update File: a.py\n@@ def c():\n+    pass", "is not in the file"),
+        ("*** Update File: a.py\n@@ def b():\n-def a():\n+def c():", "not found below"),
+        ("*** Update File: a.py\n@@\n-a():\n+c():", "was not found"),
         ("*** Add File: a.py\n+x", "a.py exists"),
         ("*** Delete File: ../b.py", "outside the project"),
         ("*** Delete File: .env", "holds secrets"),

@@ -60,7 +60,9 @@ impl Target {
             Ok(Content { decoded: format.decode(&bytes), bytes, notebook: None })
         };
         if let Some(notebook) = self.notebook_to_fill(text) {
-            let json = notebook.with_text(text);
+            let cells =
+                Notebook::parse(text).filter(|_| self.text().is_empty()).map(|it| it.text());
+            let json = notebook.with_text(cells.as_deref().unwrap_or(text));
             return Content::of(
                 &self.file,
                 json.map_err(|error| ToolError::Failed(format!("{name}: {error}")))?.into_bytes(),
@@ -81,12 +83,14 @@ impl Target {
         encode(format, &edit::keep_line_ends(&decoded.text, text))
     }
 
-    /// The notebook whose cells `text` is. A new one may also be written as JSON.
+    /// The notebook whose cells `text` is. A new one may also be written as JSON, and
+    /// only its cells are taken if that lacks what Jupyter requires.
     fn notebook_to_fill(&self, text: &str) -> Option<Notebook<'_>> {
         if let Some(before) = self.before.as_ref().filter(|before| !before.bytes.is_empty()) {
             return Notebook::parse(before.notebook.as_ref()?);
         }
-        let is_cells = is_notebook(self.file.path()) && Notebook::parse(text).is_none();
+        let is_cells = is_notebook(self.file.path())
+            && Notebook::parse(text).is_none_or(|it| !it.is_complete());
         Notebook::parse(Notebook::EMPTY).filter(|_| is_cells)
     }
 

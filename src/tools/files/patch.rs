@@ -13,7 +13,7 @@ use crate::prompts::prompt;
 use crate::provider::{ToolCall, ToolSpec};
 use crate::session::Session;
 use crate::tools::{ToolError, arguments, typed};
-use crate::workspace::edit::patch::{self, Change, Hunk};
+use crate::workspace::edit::patch::{self, Change, Hunk, PatchError};
 use crate::workspace::edit::{self, Edit, EditError, Scope};
 
 pub const NAME: &str = "apply_patch";
@@ -98,19 +98,17 @@ fn edits(target: &Target, hunks: &[Hunk]) -> Result<Vec<Value>, ToolError> {
     let mut edits = Vec::new();
     let mut from = 0;
     for (number, hunk) in (1..).zip(hunks).filter(|(_, hunk)| !hunk.changes_nothing()) {
-        let refuse = |why: String| {
+        let refuse = |error: PatchError| {
             let name = target.file.name();
-            ToolError::Failed(format!("{name}: hunk {number}: {why}\nNothing was written."))
+            let why = error.to_string().replacen("old_string", "its old text", 1);
+            let is_ambiguous = matches!(error, PatchError::NoPlace(EditError::Ambiguous { .. }));
+            let hint = if is_ambiguous { "; add context lines, or a line after `@@`" } else { "" };
+            ToolError::Failed(format!("{name}: hunk {number}: {why}{hint}\nNothing was written."))
         };
-        let (old, new) =
-            hunk.as_edit(&decoded.text, &mut from).map_err(|it| refuse(it.to_string()))?;
+        let (old, new) = hunk.as_edit(&decoded.text, &mut from).map_err(refuse)?;
         let edited =
             edit::apply(&bytes, &decoded, Edit { old: &old, new: &new, scope: Scope::Unique });
-        let edited = edited.map_err(|error| {
-            let is_ambiguous = matches!(error, EditError::Ambiguous { .. });
-            let hint = if is_ambiguous { "; add context lines, or a line after `@@`" } else { "" };
-            refuse(error.to_string().replacen("old_string", "its old text", 1) + hint)
-        })?;
+        let edited = edited.map_err(|error| refuse(error.into()))?;
         bytes = edited.bytes;
         decoded = edited.after;
         edits.push(json!({"old_string": old, "new_string": new}));

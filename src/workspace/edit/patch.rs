@@ -1,5 +1,7 @@
 //! Reads the patch format of OpenAI's models, and turns its hunks into ordinary edits.
 
+use super::{Edit, EditError, Scope, nearest, tolerant};
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct FilePatch<'a> {
     pub path: &'a str,
@@ -37,6 +39,10 @@ pub enum PatchError {
     BadLine(usize),
     #[error("the line after `@@` is not in the file: {0}")]
     NoAnchor(String),
+    #[error("its old text was not found below the line after `@@`: {0}")]
+    NotBelowAnchor(String),
+    #[error(transparent)]
+    NoPlace(#[from] EditError),
 }
 
 pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, PatchError> {
@@ -58,7 +64,11 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch<'_>>, PatchError> {
         } else {
             let is_read = match files.last_mut().map(|file| &mut file.change) {
                 Some(Change::Add(text) | Change::Rewrite(text)) => {
-                    line.strip_prefix('+').map(|added| text.extend([added, "\n"])).is_some()
+                    // A blank line inside the file may lack its `+`.
+                    let next = || lines[number..].iter().find(|line| !line.is_empty());
+                    let is_inside = line.is_empty() && next().is_some_and(|it| it.starts_with('+'));
+                    let added = if is_inside { Some("") } else { line.strip_prefix('+') };
+                    added.map(|added| text.extend([added, "\n"])).is_some()
                 }
                 Some(Change::Update { move_to, .. }) if line.starts_with("*** Move to:") => {
                     *move_to = after("*** Move to:");
@@ -107,27 +117,13 @@ impl Hunk<'_> {
     }
 
     /// The old and the new text of an edit of `text`. `from` is the line after the previous hunk,
-    /// and is moved past this one. A hunk with no sure place is left for the editor to judge.
+    /// and is moved past this one.
     pub fn as_edit(&self, text: &str, from: &mut usize) -> Result<(String, String), PatchError> {
         let lines: Vec<&str> = text.lines().collect();
         let (old, new) = self.without_closing_blanks();
-        let anchor = self.anchor(&lines, *from);
-        let fits = |&at: &usize| {
-            lines[at..at + old.len()].iter().zip(old).all(|(a, b)| a.trim_end() == b.trim_end())
-        };
-        let lowest = anchor.unwrap_or(*from);
-        let places = (lowest..(lines.len() + 1).saturating_sub(old.len())).filter(fits);
-        let places: Vec<usize> = places.collect();
-        let place = match (anchor, &places[..]) {
-            (Some(anchor), _) if old.is_empty() && !self.ends_the_file => Some(anchor + 1),
-            (None, _) if old.is_empty() && !self.anchors.is_empty() => {
-                return Err(PatchError::NoAnchor(self.anchors.join(", ")));
-            }
-            (_, [.., last]) if old.is_empty() || self.ends_the_file => Some(*last),
-            (Some(_), [first, ..]) | (None, [first]) => Some(*first),
-            _ => None,
-        };
-        let Some(place) = place else { return Ok((old.join("\n"), new.join("\n"))) };
+        let place = self.place(&lines, old, *from)?;
+        let fitted = fit_to_the_file(&lines, place, old, new)?;
+        let new: &[&str] = &fitted.iter().map(String::as_str).collect::<Vec<_>>();
         *from = place + new.len();
 
         // Neighbouring lines are added until the text occurs once.
@@ -150,6 +146,37 @@ impl Hunk<'_> {
         let after = [&lines[above..place], new, &lines[place + old.len()..below]].concat();
         let end = if text.is_empty() { "\n" } else { "" };
         Ok((lines[above..below].join("\n"), after.join("\n") + end))
+    }
+
+    /// The line where `old` starts. Only whole lines fit, and none that lie above the anchor.
+    fn place(&self, lines: &[&str], old: &[&str], from: usize) -> Result<usize, PatchError> {
+        let anchor = self.anchor(lines, from);
+        if old.is_empty() {
+            return match anchor {
+                Some(anchor) if !self.ends_the_file => Ok(anchor + 1),
+                None if !self.anchors.is_empty() => {
+                    Err(PatchError::NoAnchor(self.anchors.join(", ")))
+                }
+                _ => Ok(lines.len()),
+            };
+        }
+        // A hunk may hold its own anchor. Without one, hunks may come out of order.
+        let starts = anchor.map_or([from, 0], |at| [at, at.saturating_sub(old.len() - 1)]);
+        let places = places_of(lines, old, starts);
+        match (anchor, &places[..]) {
+            (_, [.., last]) if self.ends_the_file => Ok(*last),
+            (Some(_), [first, ..]) | (None, [first]) => Ok(*first),
+            (Some(at), []) if !places_of(lines, old, [0, 0]).is_empty() => {
+                Err(PatchError::NotBelowAnchor(lines[at].trim().to_owned()))
+            }
+            (_, []) => {
+                let nearest = nearest::find(&lines.join("\n"), &old.join("\n"));
+                Err(EditError::NotFound { nearest }.into())
+            }
+            (None, _) => {
+                Err(EditError::Ambiguous { lines: places.iter().map(|at| at + 1).collect() }.into())
+            }
+        }
     }
 
     /// A blank line after a hunk may only set it apart from the next.
@@ -176,4 +203,43 @@ impl Hunk<'_> {
         let start = find(outermost, from).or_else(|| find(outermost, 0))?;
         inner.iter().try_fold(start, |above, anchor| find(anchor, above + 1))
     }
+}
+
+fn is_same(line: &str, quoted: &str) -> bool {
+    line.trim_end() == quoted.trim_end()
+}
+
+/// The places from the first of `starts` that has any. Exact ones hide those that are misquoted.
+fn places_of(lines: &[&str], old: &[&str], starts: [usize; 2]) -> Vec<usize> {
+    let search = |start: usize, agrees: fn(&str, &str) -> bool| -> Vec<usize> {
+        let windows = lines.windows(old.len()).enumerate().skip(start);
+        let fits = |window: &[&str]| window.iter().zip(old).all(|(a, b)| agrees(a, b));
+        windows.filter(|(_, window)| fits(window)).map(|(at, _)| at).collect()
+    };
+    let tries = [is_same, tolerant::is_alike].map(|agrees| starts.map(|start| (start, agrees)));
+    let mut found = tries.into_iter().flatten().map(|(start, agrees)| search(start, agrees));
+    found.find(|places| !places.is_empty()).unwrap_or_default()
+}
+
+/// `new`, indented as the file is where `old` was misquoted.
+fn fit_to_the_file(
+    lines: &[&str],
+    place: usize,
+    old: &[&str],
+    new: &[&str],
+) -> Result<Vec<String>, EditError> {
+    if new.is_empty() || lines[place..].iter().zip(old).all(|(a, b)| is_same(a, b)) {
+        return Ok(new.iter().map(|line| (*line).to_owned()).collect());
+    }
+    let text_of = |lines: &[&str]| lines.iter().flat_map(|line| [*line, "\n"]).collect::<String>();
+    let mut text = text_of(lines);
+    let start = text_of(&lines[..place]).len();
+    let end = start + text_of(&lines[place..place + old.len()]).len();
+    let edit = Edit { old: &text_of(old), new: &text_of(new), scope: Scope::All };
+    let mut candidates = tolerant::find(&text, edit).into_iter();
+    let found = candidates.find(|it| start <= it.range.start && it.range.end <= end);
+    let found = found.ok_or(EditError::NotFound { nearest: Some(text[start..end].to_owned()) })?;
+    text.truncate(end);
+    text.replace_range(found.range, &found.text.ok_or(EditError::Outdented)?);
+    Ok(text[start..].lines().map(str::to_owned).collect())
 }

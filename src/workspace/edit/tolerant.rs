@@ -95,6 +95,12 @@ fn fold(c: char) -> char {
     }
 }
 
+/// Whether two lines differ only in the blanks at their ends, and in typographic characters.
+pub(super) fn is_alike(line: &str, quoted: &str) -> bool {
+    let [line, quoted] = [line, quoted].map(|it| it.trim_matches(is_blank).chars().map(fold));
+    line.eq(quoted)
+}
+
 fn is_blank(c: char) -> bool {
     matches!(fold(c), ' ' | '\t')
 }
