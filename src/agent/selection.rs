@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Job;
 use super::recollection::recollect;
-use crate::index::{Index, Options, Pack, Ranking};
+use crate::index::{Index, Options, Pack, RankedFile, Ranking};
 use crate::platform::problem::Problem;
 use crate::platform::text::head_and_tail;
 use crate::prompts::prompt;
@@ -89,7 +89,7 @@ impl Ranked {
             ranking = follow_model(&index, task, &reply, limit).unwrap_or(ranking);
         }
         if stage == Stage::FollowUp && !session.seen().is_empty() {
-            keep_what_is_new(session, &mut ranking);
+            keep_what_is_new(session, task, &mut ranking);
         }
         if settings.context.expert {
             review(session, &index, task, &mut ranking).await?;
@@ -101,17 +101,22 @@ impl Ranked {
     }
 }
 
-/// Keeps the files that the task names, or names something in, unless the model knows them.
-fn keep_what_is_new(session: &Session, ranking: &mut Ranking) {
-    let is_known = |path: &str| {
-        let Ok(file) = session.workspace.locate(path) else { return false };
-        file.read().is_ok_and(|bytes| session.seen().knows(file.path(), ContentHash::of(&bytes)))
+/// Keeps the files that the task names, or names something in, unless the model has seen that.
+fn keep_what_is_new(session: &Session, task: &str, ranking: &mut Ranking) {
+    let words: Vec<&str> = task.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let is_known = |ranked: &RankedFile| {
+        let Ok(file) = session.workspace.locate(&ranked.path) else { return false };
+        let is_said = |name: &str| name.rsplit('.').next().is_some_and(|it| words.contains(&it));
+        let named = ranked.symbols.iter().find(|symbol| is_said(&symbol.name));
+        let lines = named.map_or(1..=u32::MAX, |it| it.start_line..=it.end_line);
+        let hash = file.read().map(|bytes| ContentHash::of(&bytes));
+        hash.is_ok_and(|hash| session.seen().knows_a_line(file.path(), hash, &lines))
     };
     // A name that the known code defines means that code, and not a namesake elsewhere.
-    if ranking.files.iter().find(|file| file.is_named).is_some_and(|file| is_known(&file.path)) {
+    if ranking.files.iter().find(|file| file.is_named).is_some_and(is_known) {
         ranking.files.retain(|file| file.pinned);
     }
-    ranking.files.retain(|file| file.is_named && !is_known(&file.path));
+    ranking.files.retain(|file| file.is_named && !is_known(file));
     ranking.exact = true;
     ranking.example = None;
 }

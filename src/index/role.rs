@@ -47,8 +47,10 @@ impl Role {
         let is_marked = |marks: &str| {
             is_script && title.rsplit_once('.').is_some_and(|(_, mark)| listed(marks, mark))
         };
+        // There a folder is a package, so `doc` and `build` hold source like any other.
+        let is_in_a_package = listed("go rs", extension);
         if under(FOREIGN_FOLDERS)
-            || listed("build dist out", top)
+            || listed("build dist out", top) && !is_in_a_package
             || is_script && under("dist flow-typed")
             || is_marked("umd esm bundle iife")
         {
@@ -73,7 +75,7 @@ impl Role {
             && (is_marked("config conf") || listed(SCRIPTS, &title))
         {
             Self::Support
-        } else if is_code && !under("doc docs documentation") {
+        } else if is_in_a_package || is_code && !under("doc docs documentation") {
             Self::Source
         } else if under("doc docs documentation man")
             || listed(PROSE, extension) && stem != "CMakeLists" && !stem.starts_with("requirements")

@@ -3,6 +3,7 @@
 //! Content is compared by hash, so a `touch` changes nothing here. Paths are resolved and absolute.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -32,7 +33,8 @@ impl Drop for Aside {
 struct Sight {
     hash: ContentHash,
     whole: bool,
-    /// Which lines were shown, so that reading page by page adds up to the whole.
+    /// Which lines were shown, so that reading page by page adds up to the whole. Empty where
+    /// that is not known, as after an edit.
     lines: Vec<bool>,
 }
 
@@ -65,7 +67,9 @@ impl Seen {
     }
 
     pub fn saw_part(&self, path: &Path, hash: ContentHash) {
-        self.saw_lines(path, hash, &[], 1);
+        if !self.knows(path, hash) {
+            self.files().insert(path.to_owned(), Sight { hash, whole: false, lines: Vec::new() });
+        }
     }
 
     /// `numbers` count from 1 to `total`.
@@ -105,6 +109,19 @@ impl Seen {
     /// Whether the model has seen any of this content.
     pub fn knows(&self, path: &Path, present: ContentHash) -> bool {
         matches!(self.knowledge(path, present), Knowledge::Part | Knowledge::Whole)
+    }
+
+    /// Whether it may have seen one of these lines, which count from 1.
+    pub fn knows_a_line(
+        &self,
+        path: &Path,
+        present: ContentHash,
+        lines: &RangeInclusive<u32>,
+    ) -> bool {
+        self.files().get(path).filter(|sight| sight.hash == present).is_some_and(|sight| {
+            let mut numbered = (1..).zip(&sight.lines);
+            sight.lines.is_empty() || numbered.any(|(at, shown)| *shown && lines.contains(&at))
+        })
     }
 
     pub(crate) fn knowledge(&self, path: &Path, present: ContentHash) -> Knowledge {

@@ -143,7 +143,9 @@ impl Session {
             if file.whole {
                 self.seen().saw_whole(&path, file.hash);
             } else {
-                self.seen().saw_part(&path, file.hash);
+                let numbers = (1..).zip(&file.shown).filter(|(_, shown)| **shown);
+                let numbers: Vec<usize> = numbers.map(|(number, _)| number).collect();
+                self.seen().saw_lines(&path, file.hash, &numbers, file.shown.len().max(1));
             }
         }
     }

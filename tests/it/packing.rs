@@ -161,6 +161,27 @@ fn a_follow_up_gets_code_only_for_something_new() {
 }
 
 #[test]
+fn a_follow_up_gets_an_unseen_function_of_a_file_that_was_shown_in_part() {
+    let source = format!(
+        "def parse_duration(text):\n    return 'seconds'\n\n\n{}def feed_walrus():\n    return 'herring'\n",
+        filler("pad", 900)
+    );
+    let model = ModelServer::start(Dialect::Chat, vec![done(); 2]);
+    let project = project(&[("time.py", &source)]).with_env(model.env());
+    let input = "what does parse_duration do?\nand `feed_walrus`?\n";
+    project.run_with_input(&["chat", "--auto", "--candidates=0"], input).exits(0);
+    let holds = |at: usize| model.requests()[at].to_string().contains("herring");
+    assert_eq!([holds(0), holds(1)], [false, true]);
+}
+
+#[test]
+fn a_go_package_called_doc_is_source() {
+    let code = "package doc\n\nfunc Walrus() {\n\tfeed()\n}\n";
+    let project = project(&[("doc/pages.go", code), ("zoo.go", "package zoo\n\n// A walrus.\n")]);
+    assert_eq!(ranked(&project, "the walrus is not fed")[0], "doc/pages.go");
+}
+
+#[test]
 fn the_model_is_told_where_it_is_and_what_commands_may_do() {
     let project = Scratch::repository(&[
         ("lib/a.py", "x = 1\n"),
@@ -256,8 +277,8 @@ fn bundles_stories_and_mocks_rank_below_their_source() {
 #[test]
 fn a_name_with_hyphens_leads_to_its_file() {
     let project = Scratch::new(&[
+        ("rules/idle-no-walrus.js", "module.exports = rule(walrus);\n"),
         ("rules/no-idle-walrus.js", "module.exports = rule(walrus);\n"),
-        ("rules/walrus-idle-no.js", "module.exports = rule(walrus, idle);\n"),
     ]);
     assert_eq!(ranked(&project, "no-idle-walrus crashes")[0], "rules/no-idle-walrus.js");
 }

@@ -51,6 +51,8 @@ pub struct PackedFile {
     /// Of the bytes on disk that the text was taken from.
     pub hash: ContentHash,
     pub whole: bool,
+    /// Which of its lines are shown.
+    pub shown: Vec<bool>,
     pub reasons: Vec<String>,
 }
 

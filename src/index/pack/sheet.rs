@@ -181,6 +181,7 @@ impl Sheet {
     pub fn packed(self) -> PackedFile {
         PackedFile {
             whole: self.is_whole(),
+            shown: self.shown,
             path: self.ranked.path,
             hash: self.hash,
             reasons: self.ranked.reasons,

@@ -1,9 +1,11 @@
 //! Picks the test that a new test would stand beside.
 
+use std::path::Path;
+
 use super::evidence::Signal;
 use super::{RankedFile, Scorer, failing};
 use crate::index::chunk::Shape;
-use crate::index::{FileId, Role, words};
+use crate::index::{FileId, Language, Role, words};
 
 /// A longer test is a poor pattern, and costs too much.
 const USUAL_LINES: f32 = 20.0;
@@ -28,7 +30,9 @@ impl Scorer<'_> {
     /// `leader` is the likeliest file to change.
     pub(super) fn example(&self, leader: &RankedFile) -> Option<RankedFile> {
         let index = self.index;
-        let source = index.find(&leader.path).filter(|&it| index.file(it).role == Role::Source)?;
+        let is_code = Language::of_path(Path::new(&leader.path)).is_some();
+        let may_be_tested = |role| role == Role::Source || is_code && role != Role::Test;
+        let source = index.find(&leader.path).filter(|&it| may_be_tested(index.file(it).role))?;
         let function = leader.spans.iter().map(|it| &it.0).find(|it| !it.name.is_empty());
         let users = function.into_iter().flat_map(|it| index.postings(words::whole(it.own_name())));
         let users: foldhash::HashSet<_> = users.map(|posting| posting.chunk).collect();
