@@ -81,6 +81,9 @@ impl Agent<'_> {
     pub async fn turn(&mut self, input: Vec<String>) -> Result<String, Problem> {
         self.add_input(input);
         let answer = self.work().await;
+        if !self.job.session().turn.cancel.is_cancelled() {
+            self.job.gate.review_background().await;
+        }
         self.store_spending();
         let changed =
             self.job.session().turn.recorder.changes().into_iter().map(|change| change.path);
@@ -251,14 +254,16 @@ impl Agent<'_> {
         let gate = &self.job.gate;
         let mut results: Vec<ToolResult> = Vec::new();
         let earlier_refusals = gate.refusals().len();
+        let earlier_take_backs = gate.attempted_changes().take_backs();
         for group in
             calls.chunk_by(|a, b| self.job.gate.is_read_only(a) && self.job.gate.is_read_only(b))
         {
             group.iter().for_each(|call| self.announce(call));
             let is_failed_edit = |it: &ToolResult| it.is_error && gate.edits_files(&it.name);
+            let was_taken_back = gate.attempted_changes().take_backs() > earlier_take_backs;
             if let [call] = group
                 && !gate.is_read_only(call)
-                && results.iter().any(is_failed_edit)
+                && (was_taken_back || results.iter().any(is_failed_edit))
             {
                 let why = if gate.refusals().len() > earlier_refusals {
                     prompt!(agent::after_a_refused_edit)

@@ -65,20 +65,26 @@ impl Summary {
 
     /// Whether it changed more than prose, and no tests, server or steps' checks judged that.
     pub fn is_untested(&self) -> bool {
-        const PROSE: [&str; 5] = [".md", ".txt", ".rst", ".adoc", "LICENSE"];
-        const BUILD_FILES: [&str; 3] = ["CMakeLists", "requirements", "constraints"];
-        let is_code = |Change { path, .. }: &Change| {
-            !PROSE.iter().any(|ending| path.ends_with(ending))
-                || path.ends_with(".txt") && BUILD_FILES.iter().any(|name| path.contains(name))
-        };
         let is_judged = self.tests.is_some() || self.server.is_some() || !self.steps.is_empty();
-        !is_judged && self.changes.iter().any(is_code)
+        !is_judged && !self.changes.iter().all(|change| is_prose(&change.path))
     }
 
     /// Why the run is not done.
     pub fn problem(&self) -> Option<Problem> {
         Some(Problem { stop: self.stop, message: self.error.clone()?, hint: self.hint.clone() })
     }
+}
+
+/// A text file may be a test's data or a build's input, so only its name or folder makes it prose.
+fn is_prose(path: &str) -> bool {
+    const NAMES: [&str; 7] = ["readme", "license", "licence", "change", "notes", "notice", "todo"];
+    let path = path.to_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let is_in_docs = path.starts_with("docs/") || path.starts_with("doc/");
+    let is_text = name.ends_with(".txt") || !name.contains('.');
+    [".md", ".rst", ".adoc"].iter().any(|ending| name.ends_with(ending))
+        || is_text && NAMES.iter().any(|it| name.starts_with(it))
+        || name.ends_with(".txt") && is_in_docs && !name.contains("requirements")
 }
 
 /// For a run that could not start.

@@ -106,7 +106,10 @@ impl Chat {
             tokio::select! {
                 biased;
                 line = &mut next => return line,
-                () = background.an_ending() => self.note_job_endings(),
+                () = background.an_ending() => {
+                    self.note_job_endings();
+                    self.look_around();
+                }
                 () = tokio::time::sleep(LOOK_FOR_SERVERS), if background.is_busy() => {}
             }
             self.servers.point_out(&session).await;

@@ -1,6 +1,6 @@
 //! What became of the changes that were tried through a gate.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crate::platform::problem::Problem;
 use crate::platform::stop::Stop;
@@ -8,6 +8,7 @@ use crate::platform::stop::Stop;
 #[derive(Default)]
 pub struct AttemptedChanges {
     refused: AtomicBool,
+    take_backs: AtomicUsize,
     failed: AtomicBool,
     succeeded: AtomicBool,
 }
@@ -15,6 +16,16 @@ pub struct AttemptedChanges {
 impl AttemptedChanges {
     pub(super) fn note_refusal(&self) {
         self.refused.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn note_take_back(&self) {
+        self.note_refusal();
+        self.take_backs.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// How many commands have had edits taken back.
+    pub fn take_backs(&self) -> usize {
+        self.take_backs.load(Ordering::Relaxed)
     }
 
     pub(super) fn note_failure(&self) {

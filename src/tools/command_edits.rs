@@ -52,26 +52,39 @@ pub(super) async fn review(
     (!remarks.is_empty()).then(|| remarks.join("; "))
 }
 
-/// The same for what background commands wrote since the last step. A server's databases and logs
-/// are left alone, and so is all that the user may have written.
+/// The same for what background commands wrote since the last step, which then counts as the turn's
+/// change. A server's databases and logs are left alone, and so is all that the user may have written.
 pub async fn review_background(session: &Arc<Session>) -> Option<String> {
     if session.conversation.meanwhile.locked().is_none() {
         return None;
     }
     let written = session.conversation.sandbox.take_written().await;
     let inside = written.iter().filter_map(|path| path.strip_prefix(&session.project.root).ok());
-    let written: HashSet<&Path> = inside.collect();
+    let written: HashSet<PathBuf> = inside.map(Path::to_owned).collect();
     if written.is_empty() {
         return None;
     }
     let shared = session.clone();
-    let cut = off_thread(move || Ok(snapshot::cut_meanwhile(&shared)?)).await;
-    let step = cut.inspect_err(|error| session.notify(error.to_string())).ok()??;
-    let mut edits = step.recorder(session).edits_of(step.id);
-    edits.retain(|it| !it.is_ignored() && it.path().ancestors().any(|it| written.contains(it)));
+    let adopted = off_thread(move || Ok(adopt_written(&shared, &written)?)).await;
+    let (step, edits) = adopted.inspect_err(|error| session.notify(error.to_string())).ok()??;
     let mode = if session.mode() == Mode::Plan { Mode::ConfirmEdits } else { session.mode() };
     let remark = settle_or_say_why(session, BACKGROUND, &step, edits, mode).await?;
     Some(format!("A background command ran on, but {remark}."))
+}
+
+fn adopt_written(
+    session: &Session,
+    written: &HashSet<PathBuf>,
+) -> anyhow::Result<Option<(Taken, Vec<CommandEdit>)>> {
+    let Some(step) = snapshot::cut_meanwhile(session)? else { return Ok(None) };
+    let mut edits = step.recorder(session).edits_of(step.id);
+    let is_by_product = session.turn.recorder.by_product_test();
+    edits.retain(|it| !it.is_ignored() && it.path().ancestors().any(|it| written.contains(it)));
+    edits.retain(|it| !is_by_product(it));
+    if edits.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some((step.adopted(session, &edits)?, edits)))
 }
 
 async fn settle_or_say_why(

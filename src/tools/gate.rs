@@ -111,6 +111,13 @@ impl Gate {
         self.refusals.locked().clone()
     }
 
+    /// Keeps or takes back what background commands have edited. Returns what the model must know.
+    pub async fn review_background(&self) -> Option<String> {
+        let remark = command_edits::review_background(&self.session).await?;
+        self.refusals.locked().push(self.redact(&remark));
+        Some(remark)
+    }
+
     pub fn attempted_changes(&self) -> &AttemptedChanges {
         &self.changes
     }
@@ -210,11 +217,7 @@ impl Gate {
         let committed = super::committed_secrets::redactor(&self.session, &action.effect);
         let may_change_files = !action.effect.is_read_only();
         let effect = action.effect.clone();
-        let earlier = if may_change_files {
-            command_edits::review_background(&self.session).await
-        } else {
-            None
-        };
+        let earlier = if may_change_files { self.review_background().await } else { None };
         let began = std::time::Instant::now();
         let recorded = self.perform_as_step(&spec.name, action).await;
         let Recorded { result: mut output, steps } =
@@ -228,12 +231,14 @@ impl Gate {
         if let Some(remark) =
             command_edits::review(&self.session, &effect, &steps, began.elapsed()).await
         {
-            self.changes.note_refusal();
+            self.changes.note_take_back();
             self.refusals.locked().push(self.redact(&format!("{}: {remark}", spec.name)));
             let said = output.map_or_else(|error| error.to_string(), |output| output.text);
             output = Ok(Output::failed(format!("{said}\nThe command ran, but {remark}.")));
         }
-        if let (Some(remark), Ok(output)) = (earlier, &mut output) {
+        let later =
+            if spec.name == "command_status" { self.review_background().await } else { None };
+        if let (Some(remark), Ok(output)) = (earlier.or(later), &mut output) {
             output.text.extend(["\n", &remark]);
         }
         // Before the commit, which then holds what a formatter did.
@@ -302,7 +307,7 @@ impl Gate {
 
     /// Permission, snapshot, run. The caller redacts what it passes on.
     pub(super) async fn perform<T>(&self, tool: &str, action: Action<T>) -> Result<T, ToolError> {
-        command_edits::review_background(&self.session).await;
+        self.review_background().await;
         self.perform_as_step(tool, action).await?.result
     }
 

@@ -10,7 +10,7 @@ use crate::platform::log::LogError;
 use crate::policy::{Effect, Reach};
 use crate::sandbox::Placement;
 use crate::session::Session;
-use crate::undo::{Meanwhile, PendingStep, Recorder, Scope, Step};
+use crate::undo::{CommandEdit, Meanwhile, PendingStep, Recorder, Scope, Step};
 use crate::workspace::with_canonical_start;
 
 /// Work that was done, and the steps that hold its changes.
@@ -61,6 +61,12 @@ impl Taken {
             format!(" --directory {}", crate::verify::detect::quote(&folder.to_string_lossy()))
         });
         format!("snapcontext revert {}{}", self.id, folder.unwrap_or_default())
+    }
+
+    /// Makes these edits of the time between two steps a step of the turn.
+    pub fn adopted(&self, session: &Session, edits: &[CommandEdit]) -> anyhow::Result<Self> {
+        let id = session.turn.recorder.adopt(self.recorder(session), self.id, edits)?;
+        Ok(Self { owner: Owner::Project, id })
     }
 
     /// Another step of the same folder.

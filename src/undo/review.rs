@@ -1,5 +1,6 @@
 //! A command's changes as edits: to be shown, and taken back where they are not wanted.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
@@ -106,9 +107,7 @@ impl Recorder {
         let _hold = self.journal.hold()?;
         let mut part = self.record(step).context("the step is not of this run")?;
         let whole = part.every_transition().count();
-        let files = edits.iter().map(|edit| &edit.transition.path);
-        let paths: std::collections::BTreeSet<RelPath> =
-            files.flat_map(|path| path.folders().chain([path.clone()])).collect();
+        let paths = paths_with_folders(edits);
         part.transitions.retain(|it| paths.contains(&it.path));
         part.ignored.retain(|it| paths.contains(&it.path));
         let reverted = Vec::from_iter((part.every_transition().count() == whole).then_some(step));
@@ -116,9 +115,14 @@ impl Recorder {
         Ok(self.revert_records(&[&part], reverted, &label, &ByProducts::default())?.step.id)
     }
 
-    fn record(&self, step: u64) -> Option<Record> {
+    pub(super) fn record(&self, step: u64) -> Option<Record> {
         self.progress().records.iter().rfind(|record| record.id == step).cloned()
     }
+}
+
+pub(super) fn paths_with_folders(edits: &[CommandEdit]) -> BTreeSet<RelPath> {
+    let files = edits.iter().map(|edit| &edit.transition.path);
+    files.flat_map(|path| path.folders().chain([path.clone()])).collect()
 }
 
 /// Whether a change of an untracked file looks like a tool's output. Deleting a file, or cutting

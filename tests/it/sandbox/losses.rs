@@ -12,6 +12,8 @@ on_both!(
     tools_get_their_settings_without_the_keys,
     git_moves_and_removes_files,
     edits_of_a_process_left_behind_need_approval_and_the_users_stay,
+    a_jobs_edits_are_the_runs_changes_and_the_users_are_not,
+    a_command_whose_edits_are_taken_back_ends_its_batch,
 );
 
 fn read_at(path: PathBuf) -> String {
@@ -157,6 +159,35 @@ pub(super) fn edits_of_a_process_left_behind_need_approval_and_the_users_stay(ba
     });
     project.run_on(&model, &["start it"]).says("took back the command's edits of app, gone");
     assert_eq!(project.git(&["status", "--short"]), "?? mine\n");
+}
+
+fn a_jobs_edits_are_the_runs_changes_and_the_users_are_not(backend: &str) {
+    let line =
+        "until [ -e go.log ]; do sleep 0.05; done; sed -i s/old/new/ app.py; echo > done.log";
+    let project = project(backend, &[("app.py", "old\n"), (".gitignore", "*.log\n")]);
+    let root = project.root.clone();
+    let model = ModelServer::responding(Dialect::Chat, move |request| {
+        if results(request).is_empty() {
+            return Turn::call("run_command", json!({"command": line, "background": true}));
+        }
+        write(root.join("mine"), "");
+        write(root.join("go.log"), "");
+        eventually(|| root.join("done.log").exists());
+        Turn::text("The tests pass.")
+    });
+    let ran = project.run_on(&model, &["start it", "--auto"]).exits(0);
+    ran.says("changed: app.py\n").says("not tested");
+    project.run(&["revert"]).exits(0);
+    assert_eq!(project.git(&["status", "--short"]), "?? mine\n");
+}
+
+fn a_command_whose_edits_are_taken_back_ends_its_batch(backend: &str) {
+    let project = project(backend, &[("app.py", "old\n"), (".gitignore", "*.log\n")]);
+    let lines = ["sed -i s/old/new/ app.py", "sh -c 'echo $((6 * 7)) ran'"];
+    let batch = Turn::calls(lines.map(|line| ("run_command", json!({"command": line}))));
+    let model = ModelServer::start(Dialect::Chat, vec![batch, Turn::text("Done.")]);
+    project.run_on(&model, &["change it"]).says("took back");
+    assert!(!model.requests()[1].to_string().contains("42 ran"));
 }
 
 fn a_new_repository_keeps_no_hook_and_no_program(backend: &str) {
