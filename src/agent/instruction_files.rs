@@ -230,5 +230,7 @@ fn mentions(text: &str) -> Vec<String> {
     let words = open.flat_map(str::split_whitespace);
     let named = words.filter_map(|word| word.trim_start_matches(['(', '*']).strip_prefix('@'));
     let bare = named.map(|word| word.trim_end_matches([',', '.', ';', ':', '?', '!', ')', '*']));
-    bare.map(|word| word.replace(KEPT_SPACE, " ")).collect()
+    // `guide.md#tests` names a heading, and imports its file.
+    let files = bare.map(|word| word.find(".md#").map_or(word, |at| &word[..at + ".md".len()]));
+    files.map(|word| word.replace(KEPT_SPACE, " ")).collect()
 }

@@ -166,6 +166,10 @@ fn split(line: &str) -> Option<(String, &str)> {
     (!name.contains(['/', '*'])).then(|| (name.to_lowercase(), rest.trim()))
 }
 
+pub(super) fn is_built_in(name: &str) -> bool {
+    find(name).is_some()
+}
+
 fn find(name: &str) -> Option<(Command, &'static str)> {
     COMMANDS.iter().find(|it| it.1.contains(&name)).map(|it| (it.0, it.2))
 }
@@ -343,12 +347,7 @@ impl Chat {
         let choice = |name: &str, takes: &str, what: &str| {
             Choice::new(format!("/{name} {takes}").trim_end(), what, format!("/{name}"))
         };
-        let (own, hidden): (Vec<_>, Vec<_>) =
-            custom::files(self.session()).into_iter().partition(|(name, _)| find(name).is_none());
-        for (name, file) in hidden.iter().filter(|(_, file)| !file.ends_with(SKILL_FILE)) {
-            self.session()
-                .notify_once(format!("{} is not used: /{name} is built in", file.display()));
-        }
+        let own = custom::files(self.session());
         let own = own.into_iter().map(|(name, file)| match Custom::read(&file) {
             Ok(custom) => choice(&name, &custom.takes, &custom.description),
             Err(problem) => choice(&name, "", &problem.message),

@@ -52,7 +52,18 @@ pub fn files(session: &Session) -> BTreeMap<String, PathBuf> {
         .chain(shared.filter(is_the_projects))
         .chain(claude_folder().into_iter().flat_map(|folder| commands_in(&folder)))
         .chain(commands_in(session.project.home.path()));
-    all.map(|(name, path)| (name.to_lowercase().replace(char::is_whitespace, "-"), path)).collect()
+    let reachable = |(name, path): (String, PathBuf)| {
+        let name = name.to_lowercase().replace(char::is_whitespace, "-");
+        if !super::commands::is_built_in(&name) {
+            return (name, path);
+        }
+        if !path.ends_with(SKILL_FILE) {
+            let file = session.workspace.name_of(&path);
+            session.notify_once(format!("/{name} is built in, so {file} is /my:{name}"));
+        }
+        (format!("my:{name}"), path)
+    };
+    all.map(reachable).collect()
 }
 
 fn commands_in(folder: &Path) -> Vec<(String, PathBuf)> {

@@ -1,5 +1,7 @@
 //! What `doctor` says of the instructions, skills, commands and roles that the user has brought.
 
+use std::env;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -9,8 +11,8 @@ use crate::agent::Instructions;
 use crate::chat;
 use crate::config::{Project, parse_object, read_text};
 use crate::plan::team::Roles;
-use crate::platform::claude_folder;
 use crate::platform::locked::Locked;
+use crate::platform::{claude_folder, codex_folder};
 use crate::session::{Attendance, Caller, Session};
 
 pub(super) fn checks(project: &Project) -> Vec<Check> {
@@ -58,6 +60,8 @@ fn unread(project: &Project, imported: &[String]) -> Vec<String> {
         let is_unread = project.root.join(name).exists() && imported.iter().all(|it| it != name);
         lines.extend(is_unread.then(|| format!("{name} is not read: {advice}")));
     }
+    let personal = personal_servers(project).into_iter();
+    lines.extend(personal.map(|file| format!("{} is not read: {SERVERS}", file.display())));
     let own =
         ["settings.json", "settings.local.json"].map(|it| project.root.join(".claude").join(it));
     for file in own.into_iter().chain(claude_folder().map(|it| it.join("settings.json"))) {
@@ -73,4 +77,18 @@ fn unread(project: &Project, imported: &[String]) -> Vec<String> {
         }
     }
     lines
+}
+
+/// The files in which Claude Code and Codex keep MCP servers for this user.
+fn personal_servers(project: &Project) -> Vec<PathBuf> {
+    let text = |file: &Path| read_text(file).ok().flatten().unwrap_or_default();
+    let claudes = env::home_dir().map(|home| home.join(".claude.json")).filter(|file| {
+        let all: Value = serde_json::from_str(&text(file)).unwrap_or_default();
+        let scopes = [&all, &all["projects"][&*project.root.to_string_lossy()]];
+        scopes.iter().any(|scope| scope["mcpServers"].as_object().is_some_and(|it| !it.is_empty()))
+    });
+    let codexes = codex_folder().map(|folder| folder.join("config.toml")).filter(|file| {
+        text(file).parse::<toml_edit::DocumentMut>().is_ok_and(|it| it.contains_key("mcp_servers"))
+    });
+    claudes.into_iter().chain(codexes).collect()
 }

@@ -223,7 +223,7 @@ impl Entry {
     ) -> Result<BTreeMap<String, String>, String> {
         let written = self.field::<BTreeMap<String, Value>>(key)?.unwrap_or_default();
         let spell = |text: String| {
-            if self.origin == Origin::Editor { text } else { with_braces(self.spelt_out(&text)) }
+            if self.origin == Origin::Editor { text } else { with_braces(&self.spelt_out(&text)) }
         };
         written
             .into_iter()
@@ -231,14 +231,14 @@ impl Entry {
             .collect()
     }
 
-    /// A word that is `$NAME`, or starts with `~/`, in the form that is filled in. No shell reads it.
+    /// A word's variables and `~/`, in the form that is filled in. No shell reads it.
     fn spelt_out(&self, word: &str) -> String {
-        match word.strip_prefix("~/") {
-            _ if self.origin == Origin::Editor => word.to_owned(),
-            Some(rest) => format!("${{userHome}}/{rest}"),
-            None if word.contains(' ') => word.to_owned(),
-            None => with_braces(word.to_owned()),
+        if self.origin == Origin::Editor {
+            return word.to_owned();
         }
+        let word = word.strip_prefix("~/").map_or(word.into(), |it| format!("${{userHome}}/{it}"));
+        // With a space it may be a script, whose variables are its own.
+        if word.contains(' ') { word } else { with_braces(&word.replace("=~/", "=${userHome}/")) }
     }
 
     fn variable(&self, name: &str, project: &Project, secrets: &mut Vec<String>) -> Option<String> {
@@ -279,18 +279,21 @@ fn keys_among(pairs: &BTreeMap<String, String>) -> impl Iterator<Item = String> 
     keys.map(|(_, value)| value.trim_start_matches("Bearer ").to_owned())
 }
 
-/// A value that ends in the word `$NAME` or `%NAME%`, as some clients write a variable.
-fn with_braces(text: String) -> String {
-    let word = text.rsplit(' ').next().unwrap_or_default();
-    let name = word.strip_prefix('$').or_else(|| word.strip_prefix('%')?.strip_suffix('%'));
+/// `$NAME` and `%NAME%`, as some clients write a variable, where one is a whole value or starts a path
+/// in the last word. Elsewhere a dollar sign may be part of a password.
+fn with_braces(text: &str) -> String {
+    let (start, word) = text.split_at(text.rfind(' ').map_or(0, |at| at + 1));
     let is_name = |name: &&str| {
         name.starts_with(|c: char| c.is_ascii_uppercase())
             && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
     };
-    match name.filter(is_name) {
-        Some(name) => format!("{}${{{name}}}", &text[..text.len() - word.len()]),
-        None => text.clone(),
-    }
+    let braced = |part: &str| {
+        let (first, rest) =
+            part.split_at(part.find(['/', '\\', '=', ':', ';']).unwrap_or(part.len()));
+        let name = first.strip_prefix('$').or_else(|| first.strip_prefix('%')?.strip_suffix('%'));
+        name.filter(is_name).map_or(part.to_owned(), |name| format!("${{{name}}}{rest}"))
+    };
+    start.to_owned() + &word.split_inclusive(['=', ':', ';']).map(braced).collect::<String>()
 }
 
 /// Fills in `${NAME}`, `${NAME:-default}`, `${env:NAME}` and `{env:NAME}`. What only an editor can

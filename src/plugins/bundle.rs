@@ -9,6 +9,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
 
 use super::{RECORD, manifest};
 use crate::platform;
@@ -58,8 +59,9 @@ impl Bundle {
         Ok(())
     }
 
-    pub fn of_folder(root: &Path) -> Result<Self> {
-        ensure!(manifest::FILES.iter().any(|it| root.join(it).exists()), NO_MANIFEST);
+    pub fn of_folder(root: &Path, entry: Option<&Value>) -> Result<Self> {
+        let has_manifest = manifest::FILES.iter().any(|it| root.join(it).exists());
+        ensure!(has_manifest || entry.is_some(), NO_MANIFEST);
         let (mut bundle, mut waiting) = (Self::default(), vec![PathBuf::new()]);
         while let Some(folder) = waiting.pop() {
             for entry in fs::read_dir(root.join(&folder))? {
@@ -77,7 +79,24 @@ impl Bundle {
                 }
             }
         }
-        Ok(bundle)
+        bundle.described_by(entry)
+    }
+
+    /// A plugin in Claude Code's index need have no manifest. Its entry there stands in, and may pick
+    /// some skills out of a folder that several plugins share.
+    pub fn described_by(mut self, entry: Option<&Value>) -> Result<Self> {
+        let has_manifest = self.files.keys().any(|path| path.ends_with(manifest::FILES[0]));
+        let Some(entry) = entry.filter(|_| !has_manifest) else { return Ok(self) };
+        let picked = entry["skills"].as_array().into_iter().flatten();
+        let picked: Vec<PathBuf> = picked.filter_map(|it| inner_path(it.as_str()?)).collect();
+        self.files.retain(|path, _| {
+            let is_picked = picked.is_empty() || picked.iter().any(|it| path.starts_with(it));
+            is_picked || !path.starts_with("skills")
+        });
+        let keys = ["name", "version", "description", "author", "hooks", "mcpServers"];
+        let manifest: Value = keys.into_iter().map(|key| (key, entry[key].clone())).collect();
+        self.add(manifest::FILES[1], &mut manifest.to_string().as_bytes(), false)?;
+        Ok(self)
     }
 
     /// The plugin at `inner`, also where an archive has put everything in one top folder.

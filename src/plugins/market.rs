@@ -33,6 +33,8 @@ pub struct Listing {
     pub tags: Vec<String>,
     /// `None` for one that is built in, or whose entry names no usable place.
     pub source: Option<Source>,
+    #[serde(skip)]
+    entry: Value,
 }
 
 #[derive(Default)]
@@ -54,7 +56,7 @@ pub async fn search(project: &Project, term: &str) -> Result<Index> {
 }
 
 /// Asks the index anew, since an update must see its newest pin.
-pub(super) async fn find(project: &Project, name: &str) -> Result<Source> {
+pub(super) async fn find(project: &Project, name: &str) -> Result<(Source, Value)> {
     let listings = load(project, Duration::ZERO).await?.listings;
     let found = listings.into_iter().find(|listing| listing.name.eq_ignore_ascii_case(name));
     let found = found.ok_or_else(|| {
@@ -62,7 +64,7 @@ pub(super) async fn find(project: &Project, name: &str) -> Result<Source> {
             "see `snapcontext plugin search`, or name an index in SNAPCONTEXT_MARKETPLACE_INDEX",
         )
     })?;
-    found.source.context("its entry in the index names no usable source")
+    Ok((found.source.context("its entry in the index names no usable source")?, found.entry))
 }
 
 async fn load(project: &Project, fresh_for: Duration) -> Result<Index> {
@@ -158,6 +160,7 @@ fn listing(entry: &Value, base: Option<&Url>) -> Option<Listing> {
         author: author_name(entry.get("author").unwrap_or(&entry["autor"])).into(),
         tags: tags.map(String::from).collect(),
         source: base.and_then(|base| source(entry, base)),
+        entry: entry.clone(),
     })
 }
 

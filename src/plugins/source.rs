@@ -6,6 +6,7 @@ use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use url::Url;
 
 use super::bundle::{Bundle, MOST_BYTES, inner_path};
@@ -52,7 +53,13 @@ impl Source {
         };
         match path.canonicalize() {
             Ok(path) if is_local => Self::at(&path.to_string_lossy()),
-            _ => Self::at(text),
+            // Claude Code writes `name@marketplace`, and there is only one index here.
+            _ => match text.split_once('@') {
+                Some((name, index)) if check_name(name).and(check_name(index)).is_ok() => {
+                    Self::at(name)
+                }
+                _ => Self::at(text),
+            },
         }
     }
 
@@ -67,7 +74,7 @@ impl Source {
     pub(super) async fn fetch(&self, project: &Project) -> Result<Fetched> {
         let name = &self.location;
         if check_name(name).is_err() {
-            return self.fetch_direct(project).await;
+            return self.fetch_direct(project, None).await;
         }
         ensure!(*self == Self::at(name), "a name takes neither --path nor --sha256");
         // An index cannot put other code behind the name of a plugin that is built in.
@@ -75,11 +82,12 @@ impl Source {
             let (bundle, origin) = (bundle?, "this program".into());
             return Ok(Fetched { pin: format!("sha256:{}", bundle.digest()), bundle, origin });
         }
-        let listed = market::find(project, name).await?;
-        listed.fetch_direct(project).await.with_context(|| listed.to_string())
+        let (listed, entry) = market::find(project, name).await?;
+        listed.fetch_direct(project, Some(&entry)).await.with_context(|| listed.to_string())
     }
 
-    async fn fetch_direct(&self, project: &Project) -> Result<Fetched> {
+    /// `entry` is what an index says of the plugin.
+    async fn fetch_direct(&self, project: &Project, entry: Option<&Value>) -> Result<Fetched> {
         let inner = inner_path(self.path.as_deref().unwrap_or_default());
         let inner = inner.context("the plugin's path must lie inside its source")?;
         let (bundle, pin) = match Place::of(&self.location)? {
@@ -87,13 +95,13 @@ impl Source {
                 bail!("a checksum is for an archive; pin a repository with URL#COMMIT")
             }
             Place::Folder(folder) => {
-                let bundle = Bundle::of_folder(&folder.join(inner))?;
+                let bundle = Bundle::of_folder(&folder.join(inner), entry)?;
                 let pin = format!("sha256:{}", bundle.digest());
                 (bundle, pin)
             }
             Place::Repository(url, revision) => {
                 let (bundle, commit) = git::fetch(&url, &revision, &inner).await?;
-                (bundle.plugin_at(Path::new(""))?, format!("commit:{commit}"))
+                (bundle.described_by(entry)?.plugin_at(Path::new(""))?, format!("commit:{commit}"))
             }
             Place::File(file) => {
                 let size = fs::metadata(&file)?.len();

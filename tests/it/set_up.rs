@@ -44,7 +44,7 @@ fn the_first_personal_file_is_used_and_the_others_are_named() {
 
 #[test]
 fn a_projects_files_rules_and_imports_are_loaded_and_doctor_lists_them() {
-    let imports = "@docs/a.md, @docs/gone.md, @types/node, `@docs/b.md`\n```\n@docs/b.md\n```";
+    let imports = "@docs/a.md#part, @docs/gone.md, @types/node, `@docs/b.md`\n```\n@docs/b.md\n```";
     let (project, model) = project(&[
         ("CLAUDE.md", imports),
         ("docs/a.md", "Alpha. @../CLAUDE.md"),
@@ -117,8 +117,10 @@ fn a_command_in_a_subfolder_takes_arguments_but_not_in_prices_or_scripts() {
     let text = "Apply $1. It costs $1.50 or $1,000.\n```sh\ncut $1 $ARGUMENTS\n```\nThen $2.";
     let (project, model) = project(&[(".claude/commands/spec/apply.md", text)]);
     project.write("../home/.claude/commands/help.md", "Mine.");
-    let ran = project.run_with_input(&["chat", "--auto"], "/spec:apply one two\n");
+    project.run(&["doctor"]).says("/my:help, /spec:apply");
+    let ran = project.run_with_input(&["chat", "--auto"], "/my:help\n/spec:apply one two\n");
     ran.exits(0).says("/help is built in");
+    assert!(model.requests().iter().any(|it| it.to_string().contains("Mine.")));
     last_request(
         &model,
         &["Apply one. It costs $1.50 or $1,000.", "cut $1 one two", "Then two."],
@@ -152,6 +154,7 @@ fn claudes_marketplace_installs_by_name() {
     let (project, _model) = project(&[]);
     let index = json!({"plugins": [
         {"name": "near", "source": "./plugins/near"},
+        {"name": "bare", "source": "./plugins/all", "skills": ["./skills/wanted"]},
         {"name": "far", "source": {"source": "github", "repo": "shop/far", "ref": "v2"}},
     ]});
     project.write("../home/market/.claude-plugin/marketplace.json", index.to_string());
@@ -159,7 +162,13 @@ fn claudes_marketplace_installs_by_name() {
     project.configure(json!({"marketplace_index": "~/market"}));
     project.run(&["plugin", "search", "far", "--json"]).exits(0).says("shop/far#v2");
     project.run(&["plugin", "install", "near", "--yes"]).exits(0);
-    project.run(&["plugin", "list"]).says("near");
+    for skill in ["wanted", "unwanted"] {
+        let text = format!("---\ndescription: The {skill} one\n---\nDo it.");
+        project.write(&format!("../home/market/plugins/all/skills/{skill}/SKILL.md"), text);
+    }
+    project.run(&["plugin", "install", "bare@shop", "--yes"]).exits(0);
+    project.run(&["plugin", "list"]).says("near").says("bare");
+    project.run(&["--skills"]).says("The wanted one").never_says("unwanted");
 }
 
 #[test]
@@ -300,13 +309,17 @@ fn a_tilde_means_home_in_rules_servers_and_mentions() {
     let ran = project.run_with_input(&["chat", "--auto"], "see @~/notes/private.txt\n");
     ran.says("is not attached: it is outside the project");
     let servers = json!({"mcpServers": {
-        "home": {"command": "touch", "args": ["~/started"]},
+        "home": {"command": "touch", "args": ["~/started", "$HOME/begun"]},
+        "flag": {"command": "true", "args": ["--root=%NO_ROOT%/a"]},
         "word": {"command": "true", "args": ["--token", "$NOT_SET"]},
         "file": {"command": "true", "env": {"KEY": "{file:key.txt}"}},
         "dotenv": {"command": "true", "envFile": ".env"},
     }});
     project.write(".mcp.json", servers.to_string());
+    project.write("../home/.claude.json", r#"{"mcpServers": {"a": {"command": "true"}}}"#);
+    project.write("../home/.codex/config.toml", "[mcp_servers.a]\ncommand = 'true'\n");
     let ran = project.run(&["doctor", "--trust-project"]).says("NOT_SET is not set");
-    ran.says("file:key.txt").says("\"envFile\" is not read");
-    assert!(project.home.join("started").exists());
+    let ran = ran.says(".claude.json is not read").says("config.toml is not read");
+    ran.says("NO_ROOT is not set").says("file:key.txt").says("\"envFile\" is not read");
+    assert!(project.home.join("started").exists() && project.home.join("begun").exists());
 }

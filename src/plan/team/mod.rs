@@ -43,7 +43,7 @@ impl Team {
         let project = &gate.session().project;
         let roles = Roles::load(project);
         for fault in &roles.faults {
-            job.emit(Event::Notice { message: fault.clone() });
+            gate.session().notify_once(fault.clone());
         }
         let models = Models::new(job.model.clone(), project.clone());
         Arc::new(Self {

@@ -341,7 +341,9 @@ impl App {
             return self.show(Shown::Note("Interrupted.".into()));
         }
         // Someone who has just declined an edit does not need to be told so as an error.
-        if let Some(problem) = summary.problem().filter(|it| it.stop != Stop::ChangesRefused) {
+        let problem = summary.problem().filter(|it| it.stop != Stop::ChangesRefused);
+        let headline = summary.proof.as_ref().map(|proof| proof.headline());
+        if let Some(problem) = problem.filter(|it| Some(&it.message) != headline.as_ref()) {
             self.show(Shown::Problem(problem));
         }
         self.ring();
