@@ -32,6 +32,12 @@ fn prompt(project: &Scratch, task: &str) -> String {
     project.run(&[task, "--preview"]).exits(0).stdout
 }
 
+/// A test loop that changes nothing is not done.
+fn a_change(project: &Scratch) -> Turn {
+    let path = format!("note{}.md", project.root.read_dir().unwrap().count());
+    Turn::call("write_file", json!({"path": path, "content": "Done.\n"}))
+}
+
 fn play(project: &Scratch, turns: Vec<Turn>, flags: &[&str]) -> Ran {
     let model = ModelServer::start(Dialect::Chat, turns);
     let mut command = project.command(&[&["do the chore", "--auto"], flags].concat());
@@ -222,7 +228,8 @@ fn a_skill_is_listed_loaded_on_demand_and_retired_when_it_keeps_failing() {
         .exits(1)
         .never_says("decoy");
     for command in ["true", "false", "false"] {
-        let turns = vec![Turn::call("load_skill", json!({"name": "release"})), Turn::text("Done.")];
+        let load = Turn::call("load_skill", json!({"name": "release"}));
+        let turns = vec![load, a_change(&project), Turn::text("Done.")];
         play(&project, turns, &["--test-command", command, "--max-iterations", "1"]);
     }
     project.run(&["--skills"]).exits(0).says("1 passed, 2 failed");
@@ -235,7 +242,7 @@ fn only_a_verified_run_can_propose_a_skill() {
     let project = Scratch::new(SHOP);
     for (command, pending) in [("false", 0), ("true", 1)] {
         let skill = json!({"skill": "add-tax", "text": "When adding a tax\n1. Edit shop/tax.py"});
-        let turns = vec![Turn::call("remember", skill), Turn::text("Done.")];
+        let turns = vec![Turn::call("remember", skill), a_change(&project), Turn::text("Done.")];
         play(&project, turns, &["--test-command", command, "--max-iterations", "1"]);
         assert_eq!(texts(&memory(&project, &["review"])).len(), pending);
     }

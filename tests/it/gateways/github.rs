@@ -95,7 +95,7 @@ fn failing_work_is_a_draft_and_the_projects_rules_hold_in_the_clone() {
     (opened["action"], opened["issue"]["user"]["login"]) = ("opened".into(), "maintainer".into());
     deliver(&gateway.url, "issues", &opened);
 
-    github.shows("has failed. Verdict: the tests FAIL");
+    github.shows("has failed. Verdict: tests failing");
     let pull = github.state().0.pulls[0].clone();
     assert_eq!(pull["draft"], true);
     let changed = ["diff", "--name-only", "main", pull["head"].as_str().unwrap()];

@@ -130,10 +130,10 @@ fn another_branch_is_tested_without_touching_the_checkout() {
     let telegram = set_up(&project, &["--allow", "11"]);
     let _gateway = Running::start(&project, &["gateway"]);
     telegram.offer(telegram.message(OWNER, OWNER, "/tests mended"));
-    telegram.shows("Verdict: proven");
+    telegram.shows("Verdict: tests passing");
     assert_eq!(project.git(&["status", "-sb", "--ignored"]), "## main\n");
     for (said, answer) in [
-        ("/tests", "Verdict: the tests FAIL"),
+        ("/tests", "Verdict: tests failing"),
         ("/tests --upload-pack=x", "no such branch"),
         ("/pr 5", "GitHub is not set up"),
         ("/cancel", "Usage: /cancel ID"),

@@ -105,7 +105,7 @@ fn results_are_bounded_and_keep_their_error_flag_and_their_images() {
     project.tool("mcp_s_fail", json!({})).exits(1).says("no such ticket");
     let (results, model) =
         calls(&project, &[("mcp_s_huge", json!({})), ("mcp_s_picture", json!({}))]);
-    assert!(results[0].len() < 41_000 && results[0].contains("bytes omitted"));
+    assert!(results[0].len() < 41_000 && results[0].contains("omitted; read_file shows them"));
     holds(&results[1], "left out: it is not a PNG");
     assert_eq!(model.requests()[2].to_string().matches("iVBORw0KGgo").count(), 1);
 }

@@ -116,7 +116,9 @@ impl<'a> Tmux<'a> {
         let file =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/snapshots/{name}.txt"));
         let masked = |tmux: &Self| {
-            masks.iter().fold(tmux.screen(), |screen, (pattern, mask)| {
+            // How far the screen has scrolled depends on how tall the live rows once were.
+            let rows = tmux.run(&["capture-pane", "-p", "-S", "-"]).trim_end().to_owned() + "\n";
+            masks.iter().fold(rows, |screen, (pattern, mask)| {
                 regex::Regex::new(pattern).unwrap().replace_all(&screen, *mask).into_owned()
             })
         };

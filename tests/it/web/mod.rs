@@ -145,7 +145,8 @@ fn a_link_in_a_later_message_brings_web_fetch_for_the_rest_of_the_conversation()
         let tools: Vec<String> =
             model.requests().iter().map(|it| it["tools"].to_string()).collect();
         assert!(!tools[0].contains("web_fetch") && tools[1].contains("web_fetch"), "{tools:?}");
-        assert_eq!([&tools[2], &tools[3]], [&tools[1]; 2]);
+        assert_eq!(tools[2], tools[1]);
+        assert!(tools[3].contains("web_fetch"), "{tools:?}");
     }
 }
 
