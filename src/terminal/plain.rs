@@ -30,6 +30,7 @@ pub struct Plain {
     held: String,
     open_line: Option<Stream>,
     last_tail: Option<Instant>,
+    last_proof_run: String,
     /// Starts each line of a step or a sub-agent.
     prefix: String,
     within: HashMap<String, Plain>,
@@ -50,6 +51,7 @@ impl Plain {
             held: String::new(),
             open_line: None,
             last_tail: None,
+            last_proof_run: String::new(),
             prefix: String::new(),
             within: HashMap::new(),
         }
@@ -132,12 +134,18 @@ impl Plain {
                     prefix: format!("[{name}] "),
                     held: String::new(),
                     within: HashMap::new(),
+                    last_proof_run: String::new(),
                     ..*self
                 };
                 self.within.entry(name).or_insert(fresh).show(*event);
             }
             Event::Tests(run) => self.tests(&run),
-            Event::Proving { run } => self.dim(&format!("proof: running {run}")),
+            Event::Proving { run } => {
+                if run != self.last_proof_run {
+                    self.dim(&format!("proof: running {run}"));
+                }
+                self.last_proof_run = run;
+            }
             Event::Notice { message } => {
                 self.end_line();
                 notice(&format!("{}{message}", self.prefix));

@@ -175,6 +175,22 @@ fn a_follow_up_gets_an_unseen_function_of_a_file_that_was_shown_in_part() {
 }
 
 #[test]
+fn the_test_to_extend_is_the_files_own_and_comes_with_its_block() {
+    let own = format!(
+        "inPool('deep', function () {{\n  it('swims', function () {{\n{}  }})\n}})\n",
+        "    paddle()\n".repeat(40)
+    );
+    let other = "it('feedWalrus refuses a herring', function () {\n  feedWalrus(herring)\n})\n";
+    let project = project(&[
+        ("walrus.js", "function feedWalrus(fish) {\n  if (fish) eat(fish)\n}\n"),
+        ("walrus.test.js", &own),
+        ("keeper.test.js", other),
+    ]);
+    let ran = project.run(&["--preview", "feedWalrus refuses a herring"]).exits(0);
+    ran.says("it('swims'").says("inPool('deep'");
+}
+
+#[test]
 fn a_go_package_called_doc_is_source() {
     let code = "package doc\n\nfunc Walrus() {\n\tfeed()\n}\n";
     let project = project(&[("doc/pages.go", code), ("zoo.go", "package zoo\n\n// A walrus.\n")]);

@@ -208,7 +208,11 @@ impl Packer {
         let imports = if case.is_of_inline_tests() { 0..0 } else { sheet.imports() };
         let lines = sheet.extent(case);
         let lines = lines.start..lines.end.min(lines.start + EXAMPLE_LINES);
+        let openers = sheet.openers(lines.start);
         self.show_start_of(at, lines, allowance * 3 / 4);
+        for line in openers {
+            self.show_start_of(at, line..line + 1, limit.saturating_sub(self.spent));
+        }
         self.show_start_of(at, imports, limit.saturating_sub(self.spent));
     }
 

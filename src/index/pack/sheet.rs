@@ -106,6 +106,17 @@ impl Sheet {
         }
     }
 
+    /// The lines that open the blocks around a line, innermost first. A test may get its input from
+    /// one that is no definition, such as `withHeader('a', () => {`.
+    pub fn openers(&self, line: usize) -> Vec<usize> {
+        let indent = |at: usize| self.lines[at].len() - self.lines[at].trim_start().len();
+        let outer = |&inner: &usize| {
+            (0..inner).rfind(|&at| indent(at) < indent(inner) && !self.lines[at].trim().is_empty())
+        };
+        let start = (line < self.lines.len()).then_some(line);
+        std::iter::successors(start, outer).skip(1).collect()
+    }
+
     /// From the first import to the last, among the lines before the first definition.
     pub fn imports(&self) -> Range<usize> {
         let first = self.chunks.iter().find(|it| matches!(it.shape, Shape::Function | Shape::Type));

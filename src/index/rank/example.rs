@@ -10,6 +10,8 @@ use crate::index::{FileId, Language, Role, words};
 /// A longer test is a poor pattern, and costs too much.
 const USUAL_LINES: f32 = 20.0;
 const COMPARED_FILES: usize = 3;
+/// A new test belongs among the file's own tests, even where another file reads more like the task.
+const OWN_TESTS: f32 = 4.0;
 
 impl Scorer<'_> {
     /// The test files that read most like the task, each with a score from 0 to 1.
@@ -41,8 +43,8 @@ impl Scorer<'_> {
         let stem = words::stem_of(&leader.path);
         let namesakes = self.test_files().filter(|&file| index.path(file).contains(stem));
         let twins = namesakes.filter(|&file| failing::tested_by(index, file).contains(&source));
-        files.extend(twins.take(COMPARED_FILES).map(|file| (file, 1.5)));
-        files.push((source, 1.5));
+        files.extend(twins.take(COMPARED_FILES).map(|file| (file, OWN_TESTS)));
+        files.push((source, OWN_TESTS));
         let mut best = (0.0, None);
         for (file, nearness) in files {
             let companion = self.evidence.files.get(&file).map_or(0.0, |it| it[Signal::CoChanged]);
