@@ -1,6 +1,5 @@
 //! The test commands that one folder's manifests imply.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
@@ -53,12 +52,11 @@ pub(super) fn suites(root: &Path, relative: &Path) -> Vec<Suite> {
     if found.len() < 2 {
         return found;
     }
-    let tested = folder.languages_with_tests();
     let has_tests = |suite: &&Suite| match suite.kind {
         // Rust keeps tests inside its source files, and CMake in its manifest.
         "Rust" | "CMake" => true,
         "JavaScript" if test_script(&folder).is_some() => true,
-        _ => suite.ecosystem.is_some_and(|it| tested.contains(&it)),
+        _ => suite.ecosystem.is_some_and(|it| folder.has_tests_in(it)),
     };
     let with_tests: Vec<Suite> = found.iter().filter(has_tests).cloned().collect();
     if !with_tests.is_empty() {
@@ -131,7 +129,8 @@ impl Folder<'_> {
         names.filter(|name| ends.iter().any(|end| name.ends_with(end))).collect()
     }
 
-    fn languages_with_tests(&self) -> HashSet<Ecosystem> {
+    /// Stops at the first, since every run's first request waits for this.
+    fn has_tests_in(&self, language: Ecosystem) -> bool {
         let base = self.root.join(self.relative);
         let is_foreign =
             |name: &OsStr| NOT_PACKAGES.iter().any(|it| name == *it) || name == "testdata";
@@ -145,8 +144,8 @@ impl Folder<'_> {
             ["test", "tests", "spec"].iter().filter_map(|it| fs::read_dir(base.join(it)).ok());
         let usual = usual.flatten().flatten().map(|entry| entry.path());
         let paths = usual.chain(walk.flatten().take(MOST_ENTRIES).map(|entry| entry.into_path()));
-        let tests = paths.filter(|path| path.strip_prefix(&base).is_ok_and(is_test_file));
-        tests.filter_map(|path| Ecosystem::of_path(&path)).collect()
+        let mut tests = paths.filter(|path| path.strip_prefix(&base).is_ok_and(is_test_file));
+        tests.any(|path| Ecosystem::of_path(&path) == Some(language))
     }
 
     fn is_root(&self) -> bool {
@@ -241,11 +240,9 @@ fn javascript(folder: &Folder) -> Option<String> {
     let manager = package_manager(folder, &folder.json("package.json"));
     let script = test_script(folder);
     let is_bun = manager == "bun" || folder.has("bunfig.toml");
-    if is_bun && script.as_deref().is_none_or(|script| script == "bun test") {
-        let has_tests = || folder.languages_with_tests().contains(&Ecosystem::JavaScript);
-        if script.is_some() || has_tests() {
-            return Some("bun test".into());
-        }
+    let has_tests = || folder.has_tests_in(Ecosystem::JavaScript);
+    if is_bun && script.as_deref().map_or_else(has_tests, |script| script == "bun test") {
+        return Some("bun test".into());
     }
     // Many projects in other languages keep a package.json for their tooling alone.
     let others = [python::by_manifest, dotnet, cmake, make];
