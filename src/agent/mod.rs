@@ -82,7 +82,7 @@ impl Agent<'_> {
         self.add_input(input);
         let answer = self.work().await;
         if !self.job.session().turn.cancel.is_cancelled() {
-            self.job.gate.review_background().await;
+            self.job.gate.settle_background().await;
         }
         self.store_spending();
         let changed =

@@ -60,7 +60,8 @@ pub async fn review_background(session: &Arc<Session>) -> Option<String> {
     }
     let written = session.conversation.sandbox.take_written().await;
     let inside = written.iter().filter_map(|path| path.strip_prefix(&session.project.root).ok());
-    let written: HashSet<PathBuf> = inside.map(Path::to_owned).collect();
+    let written: HashSet<PathBuf> =
+        inside.filter(|path| *path != Path::new("")).map(Path::to_owned).collect();
     if written.is_empty() {
         return None;
     }

@@ -118,6 +118,15 @@ impl Gate {
         Some(remark)
     }
 
+    /// The same at the end of a turn, where no later call would commit what is kept.
+    pub async fn settle_background(&self) {
+        let may_have_edited = self.session.conversation.meanwhile.locked().is_some();
+        self.review_background().await;
+        if self.commits && may_have_edited {
+            super::commit::after_change(&self.session).await;
+        }
+    }
+
     pub fn attempted_changes(&self) -> &AttemptedChanges {
         &self.changes
     }

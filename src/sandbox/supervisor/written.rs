@@ -1,9 +1,10 @@
 //! Notes the paths that commands change. While one runs in the background, nothing else tells its
 //! edits from the user's.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use libc::c_long;
 
@@ -31,18 +32,38 @@ pub(super) const CALLS: &[(c_long, When)] = &[
     (libc::SYS_symlink, When::Always),
 ];
 
-/// `None` until the host first asks, so that other runs do not pay for it.
-static WRITTEN: Mutex<Option<BTreeSet<PathBuf>>> = Mutex::new(None);
+/// A write follows the call that opened its file by less than this, unless the file is kept open.
+const WRITING_TIME: Duration = Duration::from_secs(2);
 
-/// The paths since the last call.
+/// `None` until the host first asks, so that other runs do not pay for it.
+static WRITTEN: Mutex<Option<Written>> = Mutex::new(None);
+
+struct Written {
+    since: SystemTime,
+    /// When a command last touched each. `None` where someone else had changed it first.
+    paths: BTreeMap<PathBuf, Option<SystemTime>>,
+}
+
+/// The paths since the last call, but for files that someone else seems to have changed too. A
+/// folder among them was moved, and stands for all that it holds.
 pub(super) fn take() -> Vec<String> {
-    let paths = WRITTEN.locked().replace(BTreeSet::new()).unwrap_or_default();
-    paths.iter().map(|path| path.to_string_lossy().into_owned()).collect()
+    let fresh = Written { since: SystemTime::now(), paths: BTreeMap::new() };
+    let paths = WRITTEN.locked().replace(fresh).into_iter().flat_map(|written| written.paths);
+    let is_ours = |(path, touched): &(PathBuf, Option<SystemTime>)| {
+        touched.is_some_and(|time| !is_changed_after(path, time + WRITING_TIME))
+    };
+    paths.filter(is_ours).map(|(path, _)| path.to_string_lossy().into_owned()).collect()
+}
+
+fn is_changed_after(path: &Path, time: SystemTime) -> bool {
+    let file = path.symlink_metadata().ok().filter(|found| found.is_file());
+    let changed = file.and_then(|found| found.modified().ok());
+    changed.is_some_and(|changed| time < changed && changed <= SystemTime::now())
 }
 
 pub(super) fn note(call: &Call) {
     let mut written = WRITTEN.locked();
-    let Some(written) = written.as_mut().filter(|paths| paths.len() < MOST_PATHS) else { return };
+    let Some(written) = written.as_mut().filter(|it| it.paths.len() < MOST_PATHS) else { return };
     // Each path's argument, after that of the folder from which it starts. Some calls follow a link.
     let (arguments, follows): (&[(Option<usize>, usize)], bool) = match call.number {
         libc::SYS_openat2 if only_reads(call) => return,
@@ -69,5 +90,11 @@ pub(super) fn note(call: &Call) {
         whole.or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))
     };
     let paths = arguments.iter().filter_map(|(folder, at)| real(call.path(*folder, *at)?));
-    written.extend(paths.filter(|path| !is_in_packages(path)));
+    let is_a_move = arguments.len() == 2;
+    for path in paths.filter(|path| !is_in_packages(path) && (is_a_move || !path.is_dir())) {
+        let now = SystemTime::now();
+        let first = |path: &PathBuf| (!is_changed_after(path, written.since)).then_some(now);
+        let touched = written.paths.entry(path).or_insert_with_key(first);
+        *touched = touched.and(Some(now));
+    }
 }

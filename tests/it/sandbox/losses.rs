@@ -162,23 +162,27 @@ pub(super) fn edits_of_a_process_left_behind_need_approval_and_the_users_stay(ba
 }
 
 fn a_jobs_edits_are_the_runs_changes_and_the_users_are_not(backend: &str) {
-    let line =
-        "until [ -e go.log ]; do sleep 0.05; done; sed -i s/old/new/ app.py; echo > done.log";
-    let project = project(backend, &[("app.py", "old\n"), (".gitignore", "*.log\n")]);
+    let line = "until [ -e go.log ]; do sleep 0.05; done; sed -i s/old/new/ app.py; \
+        chmod u+w . src; touch src both.py; echo > done.log";
+    let files = [("app.py", "old\n"), ("both.py", ""), ("src/a.py", ""), (".gitignore", "*.log\n")];
+    let project = project(backend, &files);
     let root = project.root.clone();
     let model = ModelServer::responding(Dialect::Chat, move |request| {
         if results(request).is_empty() {
             return Turn::call("run_command", json!({"command": line, "background": true}));
         }
-        write(root.join("mine"), "");
-        write(root.join("go.log"), "");
+        // File times are coarser than the clock.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        ["both.py", "src/mine", "go.log"].iter().for_each(|path| write(root.join(path), "mine"));
         eventually(|| root.join("done.log").exists());
         Turn::text("The tests pass.")
     });
-    let ran = project.run_on(&model, &["start it", "--auto"]).exits(0);
+    let ran = project.run_on(&model, &["start it", "--auto", "--git-commit"]).exits(0);
     ran.says("changed: app.py\n").says("not tested");
+    assert_eq!(project.git(&["show", "--format=", "--name-only"]), "app.py\n");
     project.run(&["revert"]).exits(0);
-    assert_eq!(project.git(&["status", "--short"]), "?? mine\n");
+    assert_eq!(project.read("app.py"), "old\n");
+    assert_eq!(project.git(&["status", "--short"]), " M both.py\n?? src/mine\n");
 }
 
 fn a_command_whose_edits_are_taken_back_ends_its_batch(backend: &str) {
