@@ -78,6 +78,29 @@ fn a_hunk_with_other_blanks_keeps_its_anchor_and_the_files_indent() {
 }
 
 #[test]
+fn a_hunk_changes_only_the_lines_that_it_means() {
+    let change = "-    return 1\n+    return 9";
+    for (before, hunk, after) in [
+        (
+            "def f():\n    if a:\n        return 1\ndef g():\n    return 1\n",
+            format!("@@ def f():\n{change}"),
+            "def f():\n    if a:\n        return 9\ndef g():\n    return 1\n",
+        ),
+        (
+            "def get_all():\n    return 1\ndef get():\n    return 1\n",
+            format!("@@ def get\n{change}"),
+            "def get_all():\n    return 1\ndef get():\n    return 9\n",
+        ),
+        ("one  \nold\n", "@@\n one\n-old\n+new".into(), "one  \nnew\n"),
+        ("only\n", "@@\n-only".into(), ""),
+    ] {
+        let project = project(&[("a.txt", before)]);
+        project.tool("apply_patch", patch(&format!("*** Update File: a.txt\n{hunk}"))).exits(0);
+        assert_eq!(project.read("a.txt"), after);
+    }
+}
+
+#[test]
 fn gits_diff_shows_a_change_in_a_long_line_and_no_plot() {
     let bundle = |token| format!("{0}token={token};{0}\n", "var a=1;".repeat(30_000));
     let project = Scratch::repository(&[("app.min.js", &bundle(5))]);
@@ -103,6 +126,8 @@ fn a_patch_that_does_not_fit_changes_nothing() {
         ("*** Update File: a.py\n@@\n-    return 7\n+    return 2", "was not found"),
         ("*** Update File: a.py\n@@ def c():\n+    pass", "is not in the file"),
         ("*** Update File: a.py\n@@ def b():\n-def a():\n+def c():", "not found below"),
+        ("*** Update File: a.py\n@@ def c():\n-def a():\n+def d():", "is not in the file"),
+        ("*** Update File: a.py\n@@ -1,2 +1,3 @@\n+    pass", "give a line of context"),
         ("*** Update File: a.py\n@@\n-a():\n+c():", "was not found"),
         ("*** Add File: a.py\n+x", "a.py exists"),
         ("*** Delete File: ../b.py", "outside the project"),

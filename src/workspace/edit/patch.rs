@@ -26,6 +26,9 @@ pub struct Hunk<'a> {
     anchors: Vec<&'a str>,
     old: Vec<&'a str>,
     new: Vec<&'a str>,
+    /// Each line of context, by its positions in `old` and `new`.
+    kept: Vec<(usize, usize)>,
+    is_numbered: bool,
     ends_the_file: bool,
 }
 
@@ -41,6 +44,8 @@ pub enum PatchError {
     NoAnchor(String),
     #[error("its old text was not found below the line after `@@`: {0}")]
     NotBelowAnchor(String),
+    #[error("line numbers are not read, so give a line of context")]
+    OnlyNumbers,
     #[error(transparent)]
     NoPlace(#[from] EditError),
 }
@@ -95,6 +100,7 @@ fn add_to_hunks<'a>(hunks: &mut Vec<Hunk<'a>>, line: &'a str) -> bool {
     if let Some(anchor) = line.strip_prefix("@@").map(str::trim) {
         // The numbers of a unified diff are seldom right, and are not needed.
         let is_numbers = anchor.starts_with('-') && anchor.contains("@@");
+        hunk.is_numbered |= is_numbers;
         hunk.anchors.extend((!anchor.is_empty() && !is_numbers).then_some(anchor));
         return true;
     }
@@ -102,6 +108,7 @@ fn add_to_hunks<'a>(hunks: &mut Vec<Hunk<'a>>, line: &'a str) -> bool {
         ("-", old) => hunk.old.push(old),
         ("+", new) => hunk.new.push(new),
         (" " | "", kept) => {
+            hunk.kept.push((hunk.old.len(), hunk.new.len()));
             hunk.old.push(kept);
             hunk.new.push(kept);
         }
@@ -122,7 +129,18 @@ impl Hunk<'_> {
         let lines: Vec<&str> = text.lines().collect();
         let (old, new) = self.without_closing_blanks();
         let place = self.place(&lines, old, *from)?;
-        let fitted = fit_to_the_file(&lines, place, old, new)?;
+        let mut fitted = fit_to_the_file(&lines, place, old, new)?;
+        // Context stays as the file has it, with its trailing blanks.
+        for &(in_old, in_new) in self.kept.iter().filter(|kept| kept.0 < old.len()) {
+            let own = lines[place + in_old];
+            if let Some(line) = fitted.get_mut(in_new).filter(|line| tolerant::is_alike(own, line))
+            {
+                own.clone_into(line);
+            }
+        }
+        if fitted.is_empty() && old.len() == lines.len() {
+            return Ok((text.to_owned(), String::new()));
+        }
         let new: &[&str] = &fitted.iter().map(String::as_str).collect::<Vec<_>>();
         *from = place + new.len();
 
@@ -151,18 +169,24 @@ impl Hunk<'_> {
     /// The line where `old` starts. Only whole lines fit, and none that lie above the anchor.
     fn place(&self, lines: &[&str], old: &[&str], from: usize) -> Result<usize, PatchError> {
         let anchor = self.anchor(lines, from);
+        if anchor.is_none() && !self.anchors.is_empty() {
+            return Err(PatchError::NoAnchor(self.anchors.join(", ")));
+        }
         if old.is_empty() {
             return match anchor {
                 Some(anchor) if !self.ends_the_file => Ok(anchor + 1),
-                None if !self.anchors.is_empty() => {
-                    Err(PatchError::NoAnchor(self.anchors.join(", ")))
-                }
+                None if self.is_numbered && !lines.is_empty() => Err(PatchError::OnlyNumbers),
                 _ => Ok(lines.len()),
             };
         }
         // A hunk may hold its own anchor. Without one, hunks may come out of order.
         let starts = anchor.map_or([from, 0], |at| [at, at.saturating_sub(old.len() - 1)]);
-        let places = places_of(lines, old, starts);
+        let block = anchor.filter(|_| !self.ends_the_file).map(|at| end_of_block(lines, at));
+        let near = &lines[..block.map_or(0, |end| lines.len().min(end + old.len() - 1))];
+        let mut places = places_of(near, old, starts);
+        if places.is_empty() {
+            places = places_of(lines, old, starts);
+        }
         match (anchor, &places[..]) {
             (_, [.., last]) if self.ends_the_file => Ok(*last),
             (Some(_), [first, ..]) | (None, [first]) => Ok(*first),
@@ -197,12 +221,31 @@ impl Hunk<'_> {
         let find = |anchor: &str, from: usize| {
             let below = || (from..lines.len()).map(|at| (at, lines[at].trim()));
             let exact = below().find(|(_, line)| *line == anchor);
-            exact.or_else(|| below().find(|(_, line)| line.starts_with(anchor))).map(|it| it.0)
+            exact
+                .or_else(|| below().find(|(_, line)| starts_with_words(line, anchor)))
+                .map(|it| it.0)
         };
         let (outermost, inner) = self.anchors.split_first()?;
         let start = find(outermost, from).or_else(|| find(outermost, 0))?;
         inner.iter().try_fold(start, |above, anchor| find(anchor, above + 1))
     }
+}
+
+/// `def get` starts `def get():`, and not `def get_all():`.
+fn starts_with_words(line: &str, start: &str) -> bool {
+    let is_in_a_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let rest = line.strip_prefix(start);
+    rest.is_some_and(|rest| !(start.ends_with(is_in_a_word) && rest.starts_with(is_in_a_word)))
+}
+
+/// The first line after `head` that is indented no deeper, and is no bracket of its own.
+fn end_of_block(lines: &[&str], head: usize) -> usize {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_outside = |line: &str| {
+        let body = line.trim_start();
+        !body.is_empty() && !body.starts_with([')', '{']) && indent(line) <= indent(lines[head])
+    };
+    (head + 1..lines.len()).find(|&at| is_outside(lines[at])).unwrap_or(lines.len())
 }
 
 fn is_same(line: &str, quoted: &str) -> bool {
