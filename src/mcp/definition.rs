@@ -236,9 +236,21 @@ impl Entry {
         if self.origin == Origin::Editor {
             return word.to_owned();
         }
-        let word = word.strip_prefix("~/").map_or(word.into(), |it| format!("${{userHome}}/{it}"));
-        // With a space it may be a script, whose variables are its own.
-        if word.contains(' ') { word } else { with_braces(&word.replace("=~/", "=${userHome}/")) }
+        let is_a_flag = |start: &str| start.starts_with('-') && !start.contains(['=', ' ']);
+        let word = match word.split_once("~/") {
+            Some((start, rest))
+                if start.is_empty() || start.strip_suffix('=').is_some_and(is_a_flag) =>
+            {
+                format!("{start}${{userHome}}/{rest}")
+            }
+            _ => word.to_owned(),
+        };
+        // With a space it may be a script, whose variables are its own. It may start with a path.
+        match word.split_once(' ') {
+            None => with_braces(&word),
+            Some((first, rest)) if first.contains('/') => format!("{} {rest}", with_braces(first)),
+            Some(_) => word,
+        }
     }
 
     fn variable(&self, name: &str, project: &Project, secrets: &mut Vec<String>) -> Option<String> {
@@ -291,7 +303,12 @@ fn with_braces(text: &str) -> String {
         let (first, rest) =
             part.split_at(part.find(['/', '\\', '=', ':', ';']).unwrap_or(part.len()));
         let name = first.strip_prefix('$').or_else(|| first.strip_prefix('%')?.strip_suffix('%'));
-        name.filter(is_name).map_or(part.to_owned(), |name| format!("${{{name}}}{rest}"))
+        let is_meant = |name: &&str| {
+            part == word || rest.starts_with(['/', '\\']) || env::var_os(name).is_some()
+        };
+        name.filter(is_name)
+            .filter(is_meant)
+            .map_or(part.to_owned(), |name| format!("${{{name}}}{rest}"))
     };
     start.to_owned() + &word.split_inclusive(['=', ':', ';']).map(braced).collect::<String>()
 }

@@ -85,18 +85,30 @@ impl Bundle {
     /// A plugin in Claude Code's index need have no manifest. Its entry there stands in, and may pick
     /// some skills out of a folder that several plugins share.
     pub fn described_by(mut self, entry: Option<&Value>) -> Result<Self> {
-        let has_manifest = self.files.keys().any(|path| path.ends_with(manifest::FILES[0]));
+        let has_manifest =
+            manifest::FILES.iter().any(|name| self.files.contains_key(Path::new(name)));
         let Some(entry) = entry.filter(|_| !has_manifest) else { return Ok(self) };
-        let picked = entry["skills"].as_array().into_iter().flatten();
-        let picked: Vec<PathBuf> = picked.filter_map(|it| inner_path(it.as_str()?)).collect();
-        self.files.retain(|path, _| {
-            let is_picked = picked.is_empty() || picked.iter().any(|it| path.starts_with(it));
-            is_picked || !path.starts_with("skills")
-        });
+        self.keep_only("skills", &entry["skills"])?;
+        self.keep_only("commands", &entry["commands"])?;
         let keys = ["name", "version", "description", "author", "hooks", "mcpServers"];
         let manifest: Value = keys.into_iter().map(|key| (key, entry[key].clone())).collect();
         self.add(manifest::FILES[1], &mut manifest.to_string().as_bytes(), false)?;
         Ok(self)
+    }
+
+    /// Leaves in `folder` only what `listed` names, which is a path or a list of them.
+    fn keep_only(&mut self, folder: &str, listed: &Value) -> Result<()> {
+        let listed = listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice);
+        let mut picked = Vec::new();
+        for name in listed.iter().filter_map(Value::as_str) {
+            let is_there = |it: &PathBuf| self.files.keys().any(|path| path.starts_with(it));
+            let path = inner_path(name).filter(|it| it.starts_with(folder)).filter(is_there);
+            picked.push(path.with_context(|| format!("{name:?} is not in its {folder} folder"))?);
+        }
+        let is_picked = |path: &Path| picked.iter().any(|it| path.starts_with(it));
+        self.files
+            .retain(|path, _| picked.is_empty() || is_picked(path) || !path.starts_with(folder));
+        Ok(())
     }
 
     /// The plugin at `inner`, also where an archive has put everything in one top folder.

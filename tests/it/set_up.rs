@@ -155,6 +155,7 @@ fn claudes_marketplace_installs_by_name() {
     let index = json!({"plugins": [
         {"name": "near", "source": "./plugins/near"},
         {"name": "bare", "source": "./plugins/all", "skills": ["./skills/wanted"]},
+        {"name": "typo", "source": "./plugins/all", "skills": "./skills/wantd"},
         {"name": "far", "source": {"source": "github", "repo": "shop/far", "ref": "v2"}},
     ]});
     project.write("../home/market/.claude-plugin/marketplace.json", index.to_string());
@@ -166,6 +167,8 @@ fn claudes_marketplace_installs_by_name() {
         let text = format!("---\ndescription: The {skill} one\n---\nDo it.");
         project.write(&format!("../home/market/plugins/all/skills/{skill}/SKILL.md"), text);
     }
+    project.write("../home/market/plugins/all/examples/plugin.json", "{}");
+    project.run(&["plugin", "install", "typo", "--yes"]).says("is not in its skills folder");
     project.run(&["plugin", "install", "bare@shop", "--yes"]).exits(0);
     project.run(&["plugin", "list"]).says("near").says("bare");
     project.run(&["--skills"]).says("The wanted one").never_says("unwanted");
@@ -309,7 +312,8 @@ fn a_tilde_means_home_in_rules_servers_and_mentions() {
     let ran = project.run_with_input(&["chat", "--auto"], "see @~/notes/private.txt\n");
     ran.says("is not attached: it is outside the project");
     let servers = json!({"mcpServers": {
-        "home": {"command": "touch", "args": ["~/started", "$HOME/begun"]},
+        "home": {"command": "touch", "args": ["~/started", "$HOME/has begun"]},
+        "password": {"command": "true", "env": {"DB": "User=a;Password=$ECRET;Db=b"}},
         "flag": {"command": "true", "args": ["--root=%NO_ROOT%/a"]},
         "word": {"command": "true", "args": ["--token", "$NOT_SET"]},
         "file": {"command": "true", "env": {"KEY": "{file:key.txt}"}},
@@ -320,6 +324,9 @@ fn a_tilde_means_home_in_rules_servers_and_mentions() {
     project.write("../home/.codex/config.toml", "[mcp_servers.a]\ncommand = 'true'\n");
     let ran = project.run(&["doctor", "--trust-project"]).says("NOT_SET is not set");
     let ran = ran.says(".claude.json is not read").says("config.toml is not read");
-    ran.says("NO_ROOT is not set").says("file:key.txt").says("\"envFile\" is not read");
-    assert!(project.home.join("started").exists() && project.home.join("begun").exists());
+    ran.never_says("ECRET")
+        .says("NO_ROOT is not set")
+        .says("file:key.txt")
+        .says("\"envFile\" is not read");
+    assert!(project.home.join("started").exists() && project.home.join("has begun").exists());
 }
