@@ -22,7 +22,6 @@ pub fn in_checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-#[cfg(target_os = "linux")]
 #[track_caller]
 pub fn eventually(holds: impl Fn() -> bool) {
     use std::time::{Duration, Instant};

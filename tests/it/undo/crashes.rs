@@ -17,7 +17,7 @@ fn killed_runs_and_reverts_leave_whole_files_and_a_working_undo() {
 
 #[test]
 #[ignore = "slow"]
-fn slow_g15_200_kills() {
+fn slow_two_hundred_kills() {
     soak(200);
 }
 
