@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::installed::output_of;
 use super::repo::Folders;
-use super::write::{Git, Programs};
+use super::write::{FILTERS, Git, Programs};
 use crate::platform::log::LogError;
 use crate::platform::problem::Problem;
 
@@ -57,7 +57,7 @@ impl Worktree {
         if self.git.objects.head()?.is_none() {
             bail!(Problem::usage("a worktree starts from a commit, and there is none yet"));
         }
-        self.git.vet(&["filter.", "lfs."])?;
+        self.git.vet(FILTERS)?;
         let mut add = self.git.host()?;
         add.args(["worktree", "add", "--quiet", "--no-checkout"]);
         if self.git.objects.commit(&format!("refs/heads/{}", self.name)).is_some() {
@@ -72,7 +72,7 @@ impl Worktree {
     /// Apart from adding it, since settings can depend on the branch and must be vetted there.
     fn check_out(&self, programs: Programs) -> Result<()> {
         let new = Git::open(&self.top, programs)?;
-        new.vet(&["filter.", "lfs."])?;
+        new.vet(FILTERS)?;
         let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
         output_of(new.host()?.args(reset)).map(drop).context("cannot fill the worktree")
     }

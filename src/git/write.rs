@@ -21,7 +21,7 @@ use crate::platform::problem::Problem;
 use crate::platform::set_apart;
 use crate::workspace::rel_path::RelPath;
 
-const FILTERS: &[&str] = &["filter.", "lfs."];
+pub(super) const FILTERS: &[&str] = &["filter.", "lfs."];
 
 /// Whose signer and filters may be started on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -89,7 +89,7 @@ fn confine_and_watch(bounds: &Bounds, began: SystemTime) -> Result<()> {
         }
         Bounds::Fenced(fence, network) => {
             confine::this_thread_within(fence, *network)?;
-            calls::hold(steward::CALLS)?
+            calls::hold(&[hard_links::CALLS, written::CALLS, steward::CALLS].concat())?
         }
     };
     sender.send(listener).ok().context("its watcher has stopped")

@@ -16,41 +16,17 @@ use rustix::io::{Errno, Result};
 
 use super::calls::{Call, Verdict, When};
 use super::fence::{Fence, Zone, lies_in};
-use super::hard_links::{self, FCHMODAT2};
+use super::hard_links;
 use crate::platform::locked::Locked;
 
+/// Besides those of `hard_links` and `written`.
 pub(super) const CALLS: &[(c_long, When)] = &[
-    (libc::SYS_openat, When::Writing(2)),
-    (libc::SYS_openat2, When::Always),
     (libc::SYS_mkdirat, When::Always),
     (libc::SYS_mknodat, When::Always),
-    (libc::SYS_unlinkat, When::Always),
-    (libc::SYS_renameat2, When::Always),
-    (libc::SYS_linkat, When::Always),
-    (libc::SYS_symlinkat, When::Always),
-    (libc::SYS_truncate, When::Always),
-    (libc::SYS_fchmod, When::Always),
-    (libc::SYS_fchmodat, When::Always),
-    (FCHMODAT2, When::Always),
-    (RENAMEAT, When::Always),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_open, When::Writing(1)),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_creat, When::Always),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_mkdir, When::Always),
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_rmdir, When::Always),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_unlink, When::Always),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_rename, When::Always),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_link, When::Always),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_symlink, When::Always),
-    #[cfg(target_arch = "x86_64")]
-    (libc::SYS_chmod, When::Always),
 ];
 pub(super) const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
